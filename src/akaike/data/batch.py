@@ -1,0 +1,85 @@
+"""What a model asks of the data, and what it gets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True)
+class Need:
+    """The columns that one model reads.
+
+    ``optional`` columns are read if present. ``categorical`` ones are coded 0, 1, ... even if they
+    hold numbers. ``levels`` are those of an earlier fit: any other level raises.
+    """
+
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    categorical: frozenset[str] = frozenset()
+    levels: Mapping[str, tuple] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Checked arrays for one model on ``size`` data sets. They never alias the user's memory.
+
+    Attributes:
+        keys: A label for each data set.
+        shared: The columns that are the same for all data sets.
+        columns: The others: one array with a leading axis if all shapes agree, else a list.
+        levels: What the codes of each coded column stand for.
+        factors: The columns that are text, or categorical by their type.
+        unusable: Why a data set cannot be used. Its entries are copies of a usable one's.
+        spliced: For each data set that lost rows from its middle, a phrase that names them.
+        origins: For each column whose rows moved, the user's positions of all its rows, and where
+            each data set starts among those.
+    """
+
+    size: int
+    keys: Sequence[Any]
+    shared: dict[str, np.ndarray]
+    columns: dict[str, np.ndarray | list[np.ndarray]]
+    levels: dict[str, tuple] = field(default_factory=dict)
+    factors: frozenset[str] = frozenset()
+    unusable: dict[int, str] = field(default_factory=dict)
+    spliced: dict[int, str] = field(default_factory=dict)
+    origins: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, repr=False)
+
+    def dataset(self, i: int) -> dict[str, np.ndarray]:
+        """Return all the columns of data set ``i``."""
+        return self.shared | {name: np.asarray(each[i]) for name, each in self.columns.items()}
+
+    def take(self, indices: Sequence[int] | np.ndarray) -> "Batch":
+        """Return the batch of these data sets, in this order."""
+        index = np.asarray(indices, dtype=np.intp)
+        chosen = np.where(index < 0, index + self.size, index).tolist()
+
+        def pick(column: np.ndarray | list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
+            if isinstance(column, np.ndarray):
+                return column[index]
+            parts = [column[i] for i in chosen]
+            return np.stack(parts) if len({part.shape for part in parts}) == 1 else parts
+
+        def renumber(messages: dict[int, str]) -> dict[int, str]:
+            return {new: messages[old] for new, old in enumerate(chosen) if old in messages}
+
+        return replace(
+            self,
+            size=len(chosen),
+            keys=[self.keys[i] for i in chosen],
+            columns={name: pick(column) for name, column in self.columns.items()},
+            unusable=renumber(self.unusable),
+            spliced=renumber(self.spliced),
+            origins={name: (rows, starts[index]) for name, (rows, starts) in self.origins.items()},
+        )
+
+    def original_rows(self, i: int, name: str, rows: ArrayLike) -> np.ndarray:
+        """Return where these rows of a column of data set ``i`` are in the user's data."""
+        kept = np.asarray(rows, dtype=np.intp)
+        if name not in self.origins:
+            return kept
+        positions, starts = self.origins[name]
+        return np.asarray(positions[starts[i] + kept])

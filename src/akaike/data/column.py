@@ -1,0 +1,113 @@
+"""One column of every data set, laid end to end so that each check is one pass."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+Faults = dict[int, str]
+"""Why a data set is unusable, by its index. The first cause found is kept."""
+
+
+def starts(counts: np.ndarray) -> np.ndarray:
+    """Return where each of some consecutive runs begins."""
+    return np.cumsum(counts) - counts
+
+
+def _runs(counts: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Return the positions that the chosen runs cover."""
+    lengths = counts[chosen]
+    return np.repeat(starts(counts)[chosen] - starts(lengths), lengths) + np.arange(lengths.sum())
+
+
+@dataclass
+class Column:
+    """Flat ``values``, and the shape that each data set's share of them has.
+
+    With ``labels``, the values are indices into them. ``missing`` has an entry per value, and is
+    None if nothing is missing. ``origin`` has one per row, and is None if no row has moved.
+    """
+
+    values: np.ndarray
+    shapes: list[tuple[int, ...]]
+    missing: np.ndarray | None = None
+    labels: list[Any] | None = None
+    factor: bool = False
+    shared: bool = False
+    origin: np.ndarray | None = None
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """The number of rows in each data set. A scalar has one."""
+        return np.array([shape[0] if shape else 1 for shape in self.shapes], dtype=np.intp)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The number of values in each data set."""
+        return np.array(list(map(math.prod, self.shapes)), dtype=np.intp)
+
+    @cached_property
+    def owner(self) -> np.ndarray:
+        """The data set of each row."""
+        return np.repeat(np.arange(len(self.shapes)), self.rows)
+
+    @cached_property
+    def row_of_value(self) -> np.ndarray:
+        """The row of each value, counted through all data sets."""
+        widths = self.sizes // np.maximum(self.rows, 1)
+        return np.repeat(np.arange(len(self.owner)), widths[self.owner])
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """Where each row is in the user's data."""
+        if self.origin is not None:
+            return self.origin
+        return np.arange(len(self.owner)) - starts(self.rows)[self.owner]
+
+    def rows_with(self, flagged: np.ndarray | None) -> np.ndarray:
+        """Return a mask of the rows that hold a flagged value."""
+        mask = np.zeros(len(self.owner), dtype=bool)
+        if flagged is not None:
+            mask[self.row_of_value[flagged]] = True
+        return mask
+
+    def first_flagged(self, flagged: np.ndarray) -> list[tuple[int, Any, int]]:
+        """Return the data set, value and position of each data set's first flagged value."""
+        where = np.flatnonzero(flagged)
+        rows = self.row_of_value[where]
+        owners, first = np.unique(self.owner[rows], return_index=True)
+        values, positions = self.values[where[first]], self.positions[rows[first]]
+        return list(zip(owners.tolist(), values.tolist(), positions.tolist(), strict=True))
+
+    def select(self, index: np.ndarray, shapes: list, origin: np.ndarray | None) -> "Column":
+        """Return the column of the indexed values."""
+        missing = None if self.missing is None else self.missing[index]
+        if missing is not None and not missing.any():
+            missing = None
+        values = self.values[index]
+        return replace(self, values=values, missing=missing, shapes=shapes, origin=origin)
+
+    def take(self, chosen: np.ndarray) -> "Column":
+        """Return the column of these data sets."""
+        origin = None if self.origin is None else self.origin[_runs(self.rows, chosen)]
+        shapes = [self.shapes[i] for i in chosen.tolist()]
+        return self.select(_runs(self.sizes, chosen), shapes, origin)
+
+    def without(self, dropped: np.ndarray) -> "Column":
+        """Return the column without the masked rows."""
+        kept = np.bincount(self.owner[~dropped], minlength=len(self.shapes)).tolist()
+        shapes = [(n, *old[1:]) if old else () for n, old in zip(kept, self.shapes, strict=True)]
+        return self.select(~dropped[self.row_of_value], shapes, self.positions[~dropped])
+
+    def split(self) -> np.ndarray | list[np.ndarray]:
+        """Return one array with a leading axis if all shapes agree, else a list of arrays."""
+        shapes, values = self.shapes, self.values
+        if self.shared:
+            return values.reshape(shapes[0])
+        if shapes.count(shapes[0]) == len(shapes):
+            return values.reshape(len(shapes), *shapes[0])
+        edges = pairwise(accumulate(map(math.prod, shapes), initial=0))
+        return [values[a:b].reshape(shape) for (a, b), shape in zip(edges, shapes, strict=True)]

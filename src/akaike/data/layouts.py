@@ -1,0 +1,123 @@
+"""Data sets given alone, stacked along an axis, or in a list."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from akaike.data.column import Column, Faults
+from akaike.data.sheet import Sheet, absent, is_table
+from akaike.data.values import to_column
+from akaike.errors import DataError, listing
+
+
+class Single:
+    """One data set."""
+
+    def __init__(self, data: Any) -> None:
+        self.sheet = Sheet(data)
+        self.names = self.sheet.names
+        self.keys: Sequence[Any] = range(1)
+        self.spliced: Faults = {}
+
+    def column(self, name: str, faults: Faults) -> Column:
+        return self.sheet.column(name)
+
+    def empty_rows(self, suspects: list[int]) -> dict[int, np.ndarray]:
+        return {0: self.sheet.empty_rows} if suspects and self.sheet.table else {}
+
+
+class Stacked:
+    """Arrays whose leading axis runs over data sets, beside columns that all of them share."""
+
+    def __init__(self, columns: Any, shared: Any) -> None:
+        self.own, self.shared = Sheet(columns), Sheet(shared)
+        self.names = self.own.names + self.shared.names
+        self.spliced: Faults = {}
+        if both := [repr(name) for name in self.own.names if name in self.shared.names]:
+            raise DataError(f"{listing(both)} cannot be both stacked and shared. Keep one.")
+        lengths = {name: _length(name, self.own.data[name]) for name in self.own.names}
+        if len(set(lengths.values())) > 1:
+            found = listing(f"{length} in {name!r}" for name, length in lengths.items())
+            raise DataError(
+                f"Stacked columns need one entry per data set, but the leading axes have {found}. "
+                "Put columns that are the same for all data sets in shared=."
+            )
+        self.keys: Sequence[Any] = range(max(lengths.values(), default=0))
+
+    def column(self, name: str, faults: Faults) -> Column:
+        if name not in self.names:
+            raise DataError(absent(name, self.names))
+        if name in self.shared.names:
+            return self.shared.column(name)
+        array, factor = self.own.array(name)
+        return to_column(name, array.flatten(), [array.shape[1:]] * len(array), factor, faults)
+
+    def empty_rows(self, suspects: list[int]) -> dict[int, np.ndarray]:
+        return {}
+
+
+def _length(name: str, value: Any) -> int:
+    if isinstance(value, str) or not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0:
+        raise DataError(f"Column {name!r} has no leading axis over data sets. Put it in shared=.")
+    return len(value)
+
+
+class Listed:
+    """Separate data sets, whose sizes may differ."""
+
+    def __init__(self, datasets: list, keys: Sequence[Any]) -> None:
+        self.datasets, self.keys = datasets, keys
+        self.spliced: Faults = {}
+        self._sheets: dict[int, Sheet] = {}
+
+    def _sheet(self, i: int) -> Sheet:
+        if i not in self._sheets:
+            self._sheets[i] = Sheet(self.datasets[i])
+        return self._sheets[i]
+
+    @cached_property
+    def names(self) -> tuple[Any, ...]:
+        each = (
+            data if type(data) is dict else self._names(i) for i, data in enumerate(self.datasets)
+        )
+        return tuple(dict.fromkeys(chain.from_iterable(each)))
+
+    def _names(self, i: int) -> tuple[Any, ...]:
+        try:
+            return self._sheet(i).names
+        except DataError:  # Reported against that data set when a column is read.
+            return ()
+
+    def column(self, name: str, faults: Faults) -> Column:
+        parts: list = [data.get(name) if type(data) is dict else None for data in self.datasets]
+        factor = False
+        if set(map(type, parts)) != {np.ndarray} or not _numeric(parts):
+            parts, factor = self._convert(name, faults)
+        shapes = [part.shape for part in parts]
+        if any(len(shape) != 1 for shape in set(shapes)):
+            parts = [part.ravel() for part in parts]
+        return to_column(name, np.concatenate(parts), shapes, factor, faults)
+
+    def _convert(self, name: str, faults: Faults) -> tuple[list[np.ndarray], bool]:
+        parts, factor = [], False
+        # Bool yields to every other type, so an empty part cannot change the column's.
+        nothing = np.empty(0, dtype=bool)
+        for i in range(len(self.datasets)):
+            try:
+                part, typed = self._sheet(i).array(name)
+            except DataError as error:
+                faults.setdefault(i, str(error))
+                part, typed = nothing, False
+            parts.append(part if part.size else nothing)
+            factor |= typed
+        return parts if _numeric(parts) else [part.astype(object) for part in parts], factor
+
+    def empty_rows(self, suspects: list[int]) -> dict[int, np.ndarray]:
+        return {i: self._sheet(i).empty_rows for i in suspects if is_table(self.datasets[i])}
+
+
+def _numeric(parts: list[np.ndarray]) -> bool:
+    return all(dtype.kind in "biuf" for dtype in {part.dtype for part in parts})

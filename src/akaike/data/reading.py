@@ -1,0 +1,154 @@
+"""From raw columns to one checked Batch per model."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from akaike.data import missing as gaps
+from akaike.data import text
+from akaike.data.batch import Batch, Need
+from akaike.data.column import Column, Faults, starts
+from akaike.data.missing import Columns
+from akaike.errors import DataError, suggestion
+
+_POLICIES = ("raise", "drop")
+
+
+class Layout(Protocol):
+    """How the user's data sets are laid out."""
+
+    keys: Sequence[Any]
+    spliced: Faults
+
+    @property
+    def names(self) -> tuple[Any, ...]:
+        """The columns present."""
+
+    def column(self, name: str, faults: Faults) -> Column:
+        """Return a copy of a column, and note the data sets that cannot give it."""
+
+    def empty_rows(self, suspects: list[int]) -> dict[int, np.ndarray]:
+        """Return a mask of wholly empty rows, for those of these data sets that are tables."""
+
+
+def read(layout: Layout, needs: Sequence[Need], missing: str) -> list[Batch]:
+    """Return a Batch per Need. All have the same rows and the same unusable data sets."""
+    if missing not in _POLICIES:
+        hint = suggestion(missing, _POLICIES)
+        raise DataError(f"missing= must be 'raise' or 'drop', not {missing!r}.{hint}")
+    size = len(layout.keys)
+    faults: Faults = {}
+    spliced = dict(layout.spliced)
+    wanted = [_wanted(need, layout) for need in needs]
+    columns = _gather(layout, wanted, faults)
+
+    _check_rows(columns, size, "has no rows.", faults)
+    if any(column.missing is not None for column in columns.values()):
+        columns = _complete(layout, columns, missing == "drop", faults, spliced)
+    for need in needs:
+        for name, levels in need.levels.items():
+            if (column := columns.get((name, True))) is not None:
+                unseen: Faults = {}
+                text.check_levels(name, column, levels, unseen)
+                _merge(unseen, column, faults)
+    if faults:
+        columns = _stand_in(layout, columns, faults)
+        faults = dict(sorted(faults.items()))
+        spliced = {i: rows for i, rows in spliced.items() if i not in faults}
+
+    finished: dict[tuple, tuple] = {}
+    batches = []
+    for need, keys in zip(needs, wanted, strict=True):
+        arrays: tuple[dict, dict] = ({}, {})
+        coded, origins, factors = {}, {}, []
+        for name, declared in keys:
+            column, fixed = columns[name, declared], need.levels.get(name)
+            if (name, declared, fixed) not in finished:
+                finished[name, declared, fixed] = _finish(column, declared, fixed)
+            arrays[not column.shared][name], used = finished[name, declared, fixed]
+            if used is not None:
+                coded[name] = used
+            if column.factor or column.labels is not None:
+                factors.append(name)
+            if column.origin is not None:
+                origins[name] = column.origin, np.broadcast_to(starts(column.rows), size)
+        batches.append(
+            Batch(size, layout.keys, *arrays, coded, frozenset(factors), faults, spliced, origins)
+        )
+    return batches
+
+
+def _wanted(need: Need, layout: Layout) -> list[tuple[str, bool]]:
+    names = [*need.required, *(name for name in need.optional if name in layout.names)]
+    return [(name, name in need.categorical or name in need.levels) for name in names]
+
+
+def _gather(layout: Layout, wanted: list[list[tuple[str, bool]]], faults: Faults) -> Columns:
+    raw: dict[str, Column] = {}
+    columns: Columns = {}
+    for keys in wanted:
+        for name, declared in keys:
+            if name not in raw:
+                raw[name] = layout.column(name, faults)
+            if (name, declared) not in columns:
+                found: Faults = {}
+                columns[name, declared] = text.screen(name, raw[name], declared, found)
+                _merge(found, raw[name], faults)
+    return columns
+
+
+def _merge(found: Faults, column: Column, faults: Faults) -> None:
+    """Add a column's faults to the rest. One in a shared column leaves nothing to fit."""
+    for i, message in found.items():
+        if column.shared:
+            raise DataError(message)
+        faults.setdefault(i, message)
+
+
+def _check_rows(columns: Columns, size: int, problem: str, faults: Faults) -> None:
+    for (name, _), column in columns.items():
+        if any(0 in shape for shape in set(column.shapes)):
+            for i in np.flatnonzero(np.broadcast_to(column.sizes == 0, size)).tolist():
+                faults.setdefault(i, f"Column {name!r} {problem}")
+
+
+def _complete(
+    layout: Layout, columns: Columns, drop: bool, faults: Faults, spliced: Faults
+) -> Columns:
+    """Remove the rows that may go, and find the data sets that are incomplete even so."""
+    size = len(layout.keys)
+    # A wholly empty row is missing from every column, so any one of them shows where to look.
+    first = next(iter(columns.values()))
+    suspects = np.unique(first.owner[first.rows_with(first.missing)]).tolist()
+    if empty := layout.empty_rows(suspects):
+        columns = gaps.drop_empty(columns, empty, size, spliced)
+        _check_rows(columns, size, "has no rows, other than wholly empty ones.", faults)
+    if drop:
+        names = ", ".join({repr(n): 0 for (n, _), c in columns.items() if c.missing is not None})
+        columns = gaps.drop_incomplete(columns, size, spliced)
+        _check_rows(
+            columns, size, f"has no rows left after dropping those that lack {names}.", faults
+        )
+    gaps.report(columns, size, drop, faults)
+    return columns
+
+
+def _stand_in(layout: Layout, columns: Columns, faults: Faults) -> Columns:
+    """Put a copy of a usable data set in the place of each unusable one."""
+    size = len(layout.keys)
+    if len(faults) == size:
+        if len(set(faults.values())) == 1:
+            raise DataError(faults[0])
+        raise DataError(
+            f"None of the {size} data sets is usable. In {layout.keys[0]!r}: {faults[0]}"
+        )
+    chosen = np.arange(size)
+    chosen[list(faults)] = next(i for i in range(size) if i not in faults)
+    return {key: each if each.shared else each.take(chosen) for key, each in columns.items()}
+
+
+def _finish(column: Column, declared: bool, levels: tuple | None) -> tuple[Any, tuple | None]:
+    if declared or column.labels is not None:
+        column, levels = text.encode(column, levels)
+    return column.split(), levels

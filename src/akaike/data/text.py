@@ -1,0 +1,166 @@
+"""Text to level codes, once it is sure that the text is not numbers in disguise."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from akaike.data.column import Column, Faults
+from akaike.data.values import numbers
+from akaike.errors import listing, suggestion
+
+_SIGNS = r"\s<>=~\u2264\u2265\u00b1+\-\u2212\u2013$\u00a2-\u00a5\u20a0-\u20bf('\""
+_DIGITS = r"[.,]?\d[\d.,'\u2019_\s]*(?:[eEdD][+\-\u2212]?\d+)?"
+_CURRENCY = r"(?:USD|EUR|GBP|CHF|JPY|R\$|US\$|kr)?"
+_NUMBER = rf"[{_SIGNS}]*{_CURRENCY}[{_SIGNS}]*{_DIGITS}[{_SIGNS}%\u2030\u00b0)*]*{_CURRENCY}\s*"
+_WITH_UNIT = rf"[{_SIGNS}]*{_DIGITS}[^\d]{{1,8}}\d?"
+_PLAIN = r"\s*[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|[iI]nf)\s*"
+_SEPARATED = r".*(?:\d[,'\u2019\s]\d|\d\.\d+\.\d).*"
+_DATE = (
+    r"\s*(?:(?:\d{1,4}([-/.])\d{1,2}\1\d{1,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}"
+    r"|[A-Za-z]{3,9} \d{1,2}, \d{4})(?:[ T].*)?|\d{1,2}:\d\d(?::[\d.]+)?(?: ?[AP]M)?)\s*"
+)
+# pandas reads these as missing and Polars as text.
+_MARKERS = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"})
+# A few values such as "5 mg" or "1st" are levels; more are measurements.
+_MOST_LEVELS_WITH_UNITS = 12
+_DECLARE = (
+    " If these are categories, say so with a categorical type, shape= naming the column, "
+    "or C(...) in a formula."
+)
+
+
+def screen(name: str, column: Column, declared: bool, faults: Faults) -> Column:
+    """Find the data sets whose text must not be coded. Those that can be keep their numbers."""
+    labels = column.labels
+    if labels is None:
+        return column
+
+    def blame(flags: Sequence[bool] | np.ndarray, problem: Callable[[Any], str]) -> None:
+        if any(flags):
+            for i, code, row in column.first_flagged(np.asarray(flags)[column.values]):
+                found = f"Column {name!r} holds {labels[code]!r} in row {row}"
+                faults.setdefault(i, found + problem(labels[code]))
+
+    if not (declared or column.factor):
+        text = np.array([isinstance(label, str) for label in labels])
+        present = np.array([label is not None for label in labels])
+        counts = np.bincount(column.values, minlength=len(labels))
+
+        def mostly(flags: np.ndarray) -> bool:
+            by_row = 2 * counts[flags].sum() >= counts[present].sum()
+            return bool(by_row or 2 * flags.sum() > present.sum())
+
+        dates = _matches(_DATE, labels)
+        numeric = _matches(_NUMBER, labels) | (present & ~text)
+        if present.sum() > _MOST_LEVELS_WITH_UNITS:
+            numeric |= _matches(_WITH_UNIT, labels)
+        if mostly(dates):
+            cure = ", a date or time as text. Parse the column and convert it to numbers."
+            blame(dates, lambda _: cure + _DECLARE)
+        elif mostly(numeric):
+            plain = _matches(_PLAIN, labels)
+            stray = text & ~plain
+            blame(stray, _not_a_number)
+            # One stray makes text of a whole column, so the other groups get their numbers back.
+            # Beside "1,5", though, "1.234" is ambiguous.
+            if not stray.any() or _matches(_SEPARATED, labels).any():
+                blame(text, _number_as_text)
+            parsed = [None if bad else _parse(x) for x, bad in zip(labels, stray, strict=True)]
+            return replace(column, values=numbers(parsed)[column.values], labels=None)
+
+    if not column.factor:
+        marker = (
+            ", which often marks a missing value. If it does, read the file with null_values= "
+            "(Polars) or na_values= (pandas). If it is a level, give the column a categorical type."
+        )
+        blame([label in _MARKERS for label in labels], lambda _: marker)
+    blame(
+        padded_twins(labels),
+        lambda label: (
+            f", which differs from another level, {label.strip()!r}, only by surrounding "
+            "whitespace. Strip the column if they are the same level, or rename one."
+        ),
+    )
+    return column
+
+
+def padded_twins(labels: list) -> list[bool]:
+    """Flag the padded labels that would equal another one if stripped."""
+    spellings: dict[str, int] = {}
+    for label in labels:
+        if isinstance(label, str):
+            spellings[label.strip()] = spellings.get(label.strip(), 0) + 1
+    return [isinstance(x, str) and x != x.strip() and spellings[x.strip()] > 1 for x in labels]
+
+
+def _matches(pattern: str, labels: list) -> np.ndarray:
+    match = re.compile(pattern).fullmatch
+    return np.array([isinstance(x, str) and match(x) is not None for x in labels], dtype=bool)
+
+
+def _parse(label: Any) -> Any:
+    if not isinstance(label, str):
+        return label
+    return int(label) if re.fullmatch(r"\s*[+-]?\d+\s*", label) else float(label)
+
+
+def _not_a_number(label: str) -> str:
+    if re.fullmatch(_SEPARATED, label):
+        cure = (
+            "For decimal commas, read the file with decimal=',' (pandas) or decimal_comma=True "
+            "(Polars); for thousands separators, with thousands= (pandas), or remove them."
+        )
+    elif re.match(r"\s*[<>\u2264\u2265]", label):
+        cure = "Put the limit in a numeric column, and model the value as censored."
+    elif re.search(r"\d", label):
+        cure = "Remove units and signs such as % or $, and convert the column to numbers."
+    else:
+        cure = (
+            "If it marks a missing value, read the file with na_values= (pandas) or null_values= "
+            "(Polars) and pass missing='drop'. If it is a heading or a note, remove that row."
+        )
+    return f", so it is text, though mostly numbers. {cure}{_DECLARE}"
+
+
+def _number_as_text(label: str) -> str:
+    first = "Strip the spaces and convert" if label != label.strip() else "Convert"
+    return (
+        f", a number stored as text. {first} the column with pd.to_numeric, or "
+        f".cast(pl.Float64) in Polars.{_DECLARE}"
+    )
+
+
+def _distinct(column: Column) -> tuple[list, np.ndarray]:
+    """Return the labels in use, and each value's index among them."""
+    if column.labels is None:
+        used, index = np.unique(column.values, return_inverse=True)
+        return used.tolist(), index
+    used = np.bincount(column.values, minlength=len(column.labels)) > 0
+    labels = [column.labels[code] for code in np.flatnonzero(used)]
+    return labels, (np.cumsum(used) - 1)[column.values]
+
+
+def check_levels(name: str, column: Column, levels: tuple, faults: Faults) -> None:
+    """Find the data sets that hold a level outside those given."""
+    labels, index = _distinct(column)
+    known = set(levels)
+    unseen = np.array([label not in known for label in labels], dtype=bool)[index]
+    for i, code, row in replace(column, values=index).first_flagged(unseen):
+        faults.setdefault(
+            i,
+            f"Column {name!r} holds {labels[code]!r} in row {row}, a level that the fit has not "
+            f"seen. Its levels are {listing(map(repr, levels))}.{suggestion(labels[code], levels)}",
+        )
+
+
+def encode(column: Column, levels: tuple | None) -> tuple[Column, tuple]:
+    """Return the column as codes, with its levels: those given, or else those in use, sorted."""
+    labels, index = _distinct(column)
+    if levels is None:
+        levels = tuple(sorted(set(labels), key=lambda label: (isinstance(label, str), label)))
+    code = {level: i for i, level in enumerate(levels)}
+    codes = np.array([code[label] for label in labels], dtype=np.int64)
+    return replace(column, values=codes[index], labels=None), levels

@@ -1,0 +1,166 @@
+"""Whatever holds one column, to float64, int64, bool or labels."""
+
+import datetime
+import math
+import sys
+from collections.abc import Mapping, Set
+from decimal import Decimal
+from enum import Enum
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from akaike.data.column import Column, Faults
+from akaike.errors import DataError
+
+_DATES = (
+    "holds dates, times or durations. Convert it to numbers in a unit of your choice, such as "
+    "(t - t.min()) / np.timedelta64(1, 'D') for days, or to text if it labels groups."
+)
+_COMPLEX = "holds complex numbers. Pass the real and imaginary parts as two columns."
+_RAGGED = "has entries of unequal length. Pad them to one length, or use one row per value."
+
+
+def library(value: object) -> str:
+    """Return which table library made the value, if any, without importing one."""
+    for base in type(value).__mro__:
+        package = base.__module__.partition(".")[0]
+        if package in ("pandas", "polars", "pyarrow"):
+            return package
+    return ""
+
+
+def to_array(name: str, value: Any) -> tuple[np.ndarray, bool]:
+    """Return a plain array, perhaps a view, and whether the column's type is categorical."""
+    factor = False
+    if type(value) is np.ndarray:
+        array = value
+    elif isinstance(value, np.ma.MaskedArray):
+        array = to_array(name, np.asarray(value.data))[0]
+        if np.ma.is_masked(value):
+            array = np.where(value.mask, np.nan if array.dtype.kind == "f" else None, array)  # type: ignore[arg-type]
+    elif library(value):
+        array, factor = _from_series(name, value)
+    else:
+        array = _from_python(name, value)
+    kind = array.dtype.kind
+    if kind in "biufOUST":
+        return array, factor
+    if np.can_cast(array.dtype, np.float64):  # bfloat16 and its kin
+        return array.astype(np.float64), factor
+    problem = {"M": _DATES, "m": _DATES, "c": _COMPLEX}.get(kind, _unsupported(array.dtype))
+    raise DataError(f"Column {name!r} {problem}")
+
+
+def _unsupported(kind: object) -> str:
+    return f"holds values of type {kind}. Pass an array or a list of numbers, Booleans or text."
+
+
+def _from_python(name: str, value: Any) -> np.ndarray:
+    if isinstance(value, Mapping | Set):
+        raise DataError(f"Column {name!r} {_unsupported(type(value).__name__)}")
+    if isinstance(value, list | tuple) and np.ma.MaskedArray in map(type, value):
+        value = [to_array(name, row)[0] for row in value]
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise DataError(f"Column {name!r} {_RAGGED}") from None
+    # NumPy would spell a NaN among text as "nan".
+    return np.array(value, dtype=object) if array.dtype.kind in "US" else array
+
+
+def _from_series(name: str, value: Any) -> tuple[np.ndarray, bool]:
+    import narwhals as nw
+
+    package = library(value)
+    if hasattr(value, "columns"):  # A whole table as one matrix.
+        columns = value.columns if package == "pyarrow" else [value[c] for c in value.columns]
+        return np.column_stack([to_array(name, column)[0] for column in columns]), False
+    if not hasattr(value, "__len__"):
+        return np.asarray(value.as_py() if package == "pyarrow" else value), False
+    if package == "pandas":
+        value = sys.modules[package].Series(value)
+        if isinstance(value.dtype, np.dtype) and value.dtype.kind != "O":
+            return value.to_numpy(), False
+    elif package == "pyarrow" and not hasattr(value, "chunks"):
+        value = sys.modules[package].chunked_array([value])
+    series = nw.from_native(value, series_only=True)
+    dtype = series.dtype
+    if dtype.is_temporal():
+        raise DataError(f"Column {name!r} {_DATES}")
+    if dtype.is_float() or (
+        (dtype.is_integer() or dtype == nw.Boolean) and not series.null_count()
+    ):
+        return series.to_numpy(), False
+    # Through Python objects, since to_numpy() makes floats of integers and levels of nulls.
+    return np.array(series.to_list(), dtype=object), dtype in (nw.Categorical, nw.Enum)
+
+
+def to_column(name: str, flat: np.ndarray, shapes: list, factor: bool, faults: Faults) -> Column:
+    """Return the column of a flat array, which it may keep: the caller passes a copy."""
+    kind = flat.dtype.kind
+    if kind == "f" or (kind == "u" and flat.size and flat.max() > np.iinfo(np.int64).max):
+        values = flat.astype(np.float64, copy=False)
+        missing = np.isnan(values)
+        return Column(values, shapes, missing if missing.any() else None, factor=factor)
+    if kind in "biu":
+        values = flat if kind == "b" else flat.astype(np.int64, copy=False)
+        return Column(values, shapes, factor=factor)
+    return _from_objects(name, flat.tolist(), shapes, factor, faults)
+
+
+def _from_objects(name: str, items: list, shapes: list, factor: bool, faults: Faults) -> Column:
+    try:
+        index = {item: i for i, item in enumerate(dict.fromkeys(items))}
+    except TypeError:
+        raise DataError(f"Column {name!r} {_RAGGED}") from None
+    codes = np.fromiter(map(index.__getitem__, items), np.int64, len(items))
+    column = Column(codes, shapes, factor=factor)
+    labels = [_plain(item, factor) for item in index]
+
+    odd = np.array([not isinstance(x, str | int | float | None) for x in labels], dtype=bool)
+    if odd.any():
+        for i, code, _ in column.first_flagged(odd[codes]):
+            faults.setdefault(i, f"Column {name!r} {_problem(labels[code])}")
+        labels = [None if bad else label for label, bad in zip(labels, odd, strict=True)]
+
+    absent = np.array([label is None for label in labels], dtype=bool)
+    column.missing = absent[codes] if absent.any() else None
+    if any(isinstance(label, str) for label in labels):
+        column.labels = labels
+    else:
+        column.values = numbers(labels)[codes]
+    return column
+
+
+def numbers(labels: list) -> np.ndarray:
+    """Return Python numbers as bool, int64 or float64, with a filler for None."""
+    array = np.array([False if label is None else label for label in labels])
+    return array if array.dtype.kind in "bi" else array.astype(np.float64)
+
+
+def _plain(item: Any, factor: bool) -> Any:
+    """Return the item as a built-in number or text, None if it is missing, or else unchanged."""
+    if isinstance(item, Enum):
+        item = item.value if isinstance(item, str | int) else item.name
+    if isinstance(item, bytes):
+        item = item.decode(errors="backslashreplace")
+    if isinstance(item, str):
+        return str(item) if item.strip() else None
+    if isinstance(item, bool | np.bool_):
+        return bool(item)
+    if isinstance(item, Integral) and not isinstance(item, np.timedelta64):
+        return int(item)
+    if isinstance(item, Real | Decimal) and not isinstance(item, np.timedelta64):
+        return None if math.isnan(item) else float(item)
+    if item is None or type(item).__name__ in ("NAType", "NaTType"):
+        return None
+    return str(item) if factor else item
+
+
+def _problem(item: object) -> str:
+    dates = datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64
+    if isinstance(item, dates) or type(item).__name__ == "Period":
+        return _DATES
+    return _COMPLEX if isinstance(item, complex) else _unsupported(type(item).__name__)
