@@ -1,0 +1,93 @@
+"""A table's content, and the spelling of its cells, which all formats share."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+DASH = "-"
+_LARGEST_FIXED = 1e9
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+@dataclass(frozen=True)
+class Column:
+    """A header and its values. ``format`` is a format spec for numbers, and empty for text."""
+
+    header: str
+    values: Sequence[Any] | np.ndarray
+    format: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of equal length under a title.
+
+    ``marks`` maps a row to the indices of its footnotes in ``notes``. Notes that no row refers to
+    are printed without a mark. ``omitted`` counts further rows that are not shown.
+    """
+
+    title: str
+    columns: Sequence[Column]
+    notes: Sequence[str] = ()
+    marks: Mapping[int, Sequence[int]] = field(default_factory=dict)
+    omitted: int = 0
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A table spelt out but not escaped. A mark is like "1,2", and empty where there is none."""
+
+    title: str
+    headers: list[str]
+    numeric: list[bool]
+    rows: list[list[str]]
+    marks: list[str]
+    notes: list[tuple[str, str]]
+
+
+def spell(table: Table) -> Cells:
+    """Format every cell, and number the footnotes that a row refers to."""
+    columns = [[_cell(value, each.format) for value in each.values] for each in table.columns]
+    rows = [list(row) for row in zip(*columns, strict=True)]
+    referred = [sorted(set(table.marks.get(i, ()))) for i in range(len(rows))]
+    number = {note: str(i) for i, note in enumerate(sorted(set().union(*referred)), 1)}
+    notes = [(number.get(i, ""), printable(note)) for i, note in enumerate(table.notes)]
+    if table.omitted:
+        notes.insert(0, ("", f"... and {table.omitted:,} more row{'s' * (table.omitted > 1)}"))
+    return Cells(
+        title=printable(table.title),
+        headers=[printable(each.header) for each in table.columns],
+        numeric=[bool(each.format) for each in table.columns],
+        rows=rows,
+        marks=[",".join(number[note] for note in each) for each in referred],
+        notes=notes,
+    )
+
+
+def bracketed(mark: str) -> str:
+    """Return a footnote mark for a format without superscripts."""
+    return f"({mark})" if mark else ""
+
+
+def printable(value: object) -> str:
+    """Return one line of text, with control characters spelt out so that they cannot act."""
+    return _CONTROL.sub(lambda c: " " if c[0].isspace() else ascii(c[0])[1:-1], str(value))
+
+
+def _cell(value: Any, spec: str) -> str:
+    if value is None or (isinstance(value, float | np.floating) and math.isnan(value)):
+        return DASH
+    if not spec or isinstance(value, str):
+        return printable(value)
+    if not math.isfinite(value):
+        return DASH if math.isnan(value) else str(float(value))
+    if spec.endswith("d"):
+        return format(int(value), spec) if value == int(value) else format(value, "g")
+    if spec[-1] in "fF" and abs(value) >= _LARGEST_FIXED:
+        return format(value, ".3e")
+    # A tiny negative number would otherwise round to "-0.00".
+    return re.sub(r"^-(?=[0.]+%?$)", "", format(value, spec))
