@@ -7,6 +7,7 @@ import subprocess
 import sys
 from decimal import Decimal
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -34,6 +35,7 @@ def read(data, names="x", missing="raise", **options):
         ([1.0, np.inf], [1.0, np.inf]),
         ([Decimal("1.5"), 2], [1.5, 2.0]),
         (np.ma.array([1, 2]), [1, 2]),
+        (jnp.array([1, 2], dtype="bfloat16"), [1.0, 2.0]),
         (pd.Series([1, 2], dtype="Int32", index=[9, 3]), [1, 2]),
         (pd.Series([1, 2], dtype="Float32"), [1.0, 2.0]),
         (pd.Series([True, False], dtype="boolean"), [True, False]),
@@ -45,6 +47,8 @@ def read(data, names="x", missing="raise", **options):
         (pa.chunked_array([[1], [2]]), [1, 2]),
         (pa.array(["b", "a"]).dictionary_encode(), [1, 0]),
         (np.array([b"b", b"a"]), [1, 0]),
+        (["aa", "Aa", "AA"], [2, 1, 0]),
+        (pd.Categorical(["male", "Male"]), [1, 0]),
         (["1st", "3rd", "2nd"], [0, 2, 1]),
     ],
 )
@@ -91,6 +95,8 @@ def test_missing_values_raise_or_drop(value):
         ([f"{i} kg" for i in range(20)], "units and signs"),
         ([" 1.5", " 2"], "Strip"),
         (["a", "a ", "b"], "whitespace"),
+        (["caf\u00e9", "cafe\u0301"], "Unicode"),
+        (["male", "Male", "male"], "'Male' in row 1.*letter case"),
         (["f", "m", "NA"], "missing value"),
         (["2024-01-02", "2024-01-03"], "date"),
         (np.array(["2024-01-02"], dtype="M8[ns]"), "dates"),

@@ -98,3 +98,9 @@ def test_a_missing_key_raises_unless_the_row_is_empty():
     table = pd.DataFrame({"g": [1, None, 1, None, 2], "x": [1, None, 2, None, 3]})
     batch = read(grouped(table, "g"))
     assert (batch.keys, list(batch.spliced)) == ([1, 2], [0])
+
+
+def test_a_nan_in_one_data_set_leaves_the_others_integers():
+    batch = read([{"x": [0, 1]}, {"x": [1, np.nan]}])
+    assert batch.columns["x"].dtype == np.int64
+    assert list(batch.unusable) == [1]

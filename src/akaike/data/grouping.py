@@ -9,7 +9,7 @@ from akaike.data.column import Column, Faults
 from akaike.data.missing import name_rows
 from akaike.data.sheet import Sheet
 from akaike.data.source import Source
-from akaike.data.text import padded_twins
+from akaike.data.text import misspelt
 from akaike.data.values import to_column
 from akaike.errors import DataError
 
@@ -55,12 +55,8 @@ class Grouped:
         key = self.sheet.column(name)
         if len(key.shapes[0]) != 1:
             raise DataError(f"Column {name!r} cannot define groups: it needs one value per row.")
-        for label, twin in zip(key.labels or (), padded_twins(key.labels or []), strict=True):
-            if twin:
-                raise DataError(
-                    f"Column {name!r} holds {label!r}, which differs from another group only by "
-                    "surrounding whitespace. Strip the column, or rename one of the two."
-                )
+        for label, problem in misspelt(key, loosely=not key.factor).items():
+            raise DataError(f"Column {name!r} holds {label!r}{problem}")
         return key
 
     def _check_length(self, name: str, shape: tuple[int, ...]) -> None:

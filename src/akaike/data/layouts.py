@@ -9,7 +9,7 @@ import numpy as np
 
 from akaike.data.column import Column, Faults
 from akaike.data.sheet import Sheet, absent, is_table
-from akaike.data.values import to_column
+from akaike.data.values import as_integers, to_column
 from akaike.errors import DataError, listing
 
 
@@ -99,7 +99,15 @@ class Listed:
         shapes = [part.shape for part in parts]
         if any(len(shape) != 1 for shape in set(shapes)):
             parts = [part.ravel() for part in parts]
-        return to_column(name, np.concatenate(parts), shapes, factor, faults)
+        column = to_column(name, np.concatenate(parts), shapes, factor, faults)
+        # A NaN in one data set must not make floats of the integers in the others.
+        if column.missing is not None and column.values.dtype.kind == "f":
+            floats = [part for part in parts if part.dtype.kind == "f"]
+            if 0 < len(floats) < len(parts) and all(np.isnan(part).any() for part in floats):
+                integers = as_integers(column.values, column.missing)
+                if integers is not None and any(part.dtype.kind in "iu" for part in parts):
+                    column.values = integers
+        return column
 
     def _convert(self, name: str, faults: Faults) -> tuple[list[np.ndarray], bool]:
         parts, factor = [], False

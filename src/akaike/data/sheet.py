@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from akaike.data.column import Column, Faults
-from akaike.data.values import library, to_array, to_column
+from akaike.data.values import as_integers, library, to_array, to_column
 from akaike.errors import DataError, listing, suggestion
 
 _SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars", ",": "commas"}
@@ -30,7 +30,8 @@ class Sheet:
     """Columns by name. Only those asked for are touched."""
 
     def __init__(self, data: Any) -> None:
-        self.data = data = {} if data is None else data
+        data = {} if data is None else data
+        self.data: Any = data
         self.table = not isinstance(data, Mapping)
         self.names: tuple[Any, ...]
         if not self.table:
@@ -59,10 +60,10 @@ class Sheet:
         if array.dtype.kind == "f" and library(self.data) == "pandas":
             # One empty row makes pandas read a column of integers as floats.
             gaps = np.isnan(array)
-            if array.ndim == 1 and gaps.any() and (gaps == self.empty_rows).all():
-                rest = np.where(gaps, 0, array)
-                if (np.abs(rest) < 2.0**53).all() and (rest == np.round(rest)).all():
-                    array = np.where(gaps, None, rest.astype(np.int64))  # type: ignore[call-overload]
+            only_there = array.ndim == 1 and gaps.any() and (gaps == self.empty_rows).all()
+            if only_there and (integers := as_integers(array, gaps)) is not None:
+                array = integers.astype(object)
+                array[gaps] = None
         return array, factor
 
     def column(self, name: str) -> Column:
@@ -133,6 +134,8 @@ def _cause(name: str, names: Sequence[Any], data: Any) -> str:
     words = [str(each) for each in names]
     if any(word.startswith(("\ufeff", "\xef\xbb\xbf")) and name in word for word in words):
         return " One name starts with a byte order mark: read the file with encoding='utf-8-sig'."
+    if any("\r" in word for word in words):
+        return " The file's lines seem to end in carriage returns: pass eol_char='\\r' to Polars."
     if words and words[0].lower().startswith("sep="):
         return " The file's first line names its separator: skip that line, and pass the separator."
     for separator, plural in _SEPARATORS.items():

@@ -1,6 +1,7 @@
 """Text to level codes, once it is sure that the text is not numbers in disguise."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -77,23 +78,41 @@ def screen(name: str, column: Column, declared: bool, faults: Faults) -> Column:
             "(Polars) or na_values= (pandas). If it is a level, give the column a categorical type."
         )
         blame([label in _MARKERS for label in labels], lambda _: marker)
-    blame(
-        padded_twins(labels),
-        lambda label: (
-            f", which differs from another level, {label.strip()!r}, only by surrounding "
-            "whitespace. Strip the column if they are the same level, or rename one."
-        ),
-    )
+    twins = misspelt(column, loosely=not column.factor)
+    blame([label in twins for label in labels], twins.__getitem__)
     return column
 
 
-def padded_twins(labels: list) -> list[bool]:
-    """Flag the padded labels that would equal another one if stripped."""
-    spellings: dict[str, int] = {}
-    for label in labels:
-        if isinstance(label, str):
-            spellings[label.strip()] = spellings.get(label.strip(), 0) + 1
-    return [isinstance(x, str) and x != x.strip() and spellings[x.strip()] > 1 for x in labels]
+def misspelt(column: Column, loosely: bool) -> dict[str, str]:
+    """Return the labels that look like a commoner one, each with the rest of a message.
+
+    ``loosely`` also disregards letter case and a final full stop.
+    """
+    labels = column.labels or []
+    counts = np.bincount(column.values).tolist() if labels else []
+    texts = [(x, n) for x, n in zip(labels, counts, strict=True) if isinstance(x, str)]
+    usual: dict[str, str] = {}
+    found = {}
+    for label, _ in sorted(texts, key=lambda each: (each[0] != each[0].strip(), -each[1])):
+        look = _look(label)
+        # Case is all that tells apart short codes, such as the genotypes AA, Aa and aa.
+        fold = loosely and len(set(filter(str.isalpha, look.casefold()))) > 2
+        other = usual.setdefault(look.casefold().rstrip(".") if fold else look, label)
+        if other != label:
+            invisible = look == _look(other)
+            how = "whitespace or Unicode form" if invisible else "letter case or a full stop"
+            cure = "rename one" if invisible else "give the column a categorical type"
+            found[label] = (
+                f", which differs from {other!r} only by {how}. If they are the same, "
+                f"spell them alike; if not, {cure}."
+            )
+    return found
+
+
+def _look(label: str) -> str:
+    """Return the text as a reader sees it."""
+    visible = "".join(filter(str.isprintable, " ".join(label.split())))
+    return unicodedata.normalize("NFKC", visible).strip()
 
 
 def _matches(pattern: str, labels: list) -> np.ndarray:
@@ -115,7 +134,7 @@ def _not_a_number(label: str) -> str:
         )
     elif re.match(r"\s*[<>\u2264\u2265]", label):
         cure = "Put the limit in a numeric column, and model the value as censored."
-    elif re.search(r"\d", label):
+    elif re.search(r"\d", label) and not label.startswith("#"):
         cure = "Remove units and signs such as % or $, and convert the column to numbers."
     else:
         cure = (
@@ -126,10 +145,9 @@ def _not_a_number(label: str) -> str:
 
 
 def _number_as_text(label: str) -> str:
-    first = "Strip the spaces and convert" if label != label.strip() else "Convert"
     return (
-        f", a number stored as text. {first} the column with pd.to_numeric, or "
-        f".cast(pl.Float64) in Polars.{_DECLARE}"
+        ", a number stored as text, as happens when cells or lines are padded with spaces. Strip "
+        f"the column, and convert it with pd.to_numeric or .cast(pl.Float64).{_DECLARE}"
     )
 
 

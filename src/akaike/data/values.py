@@ -89,9 +89,8 @@ def _from_series(name: str, value: Any) -> tuple[np.ndarray, bool]:
     dtype = series.dtype
     if dtype.is_temporal():
         raise DataError(f"Column {name!r} {_DATES}")
-    if dtype.is_float() or (
-        (dtype.is_integer() or dtype == nw.Boolean) and not series.null_count()
-    ):
+    exact = dtype == nw.Boolean or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128))
+    if dtype.is_float() or (exact and not series.null_count()):
         return series.to_numpy(), False
     # Through Python objects, since to_numpy() makes floats of integers and levels of nulls.
     return np.array(series.to_list(), dtype=object), dtype in (nw.Categorical, nw.Enum)
@@ -138,6 +137,13 @@ def numbers(labels: list) -> np.ndarray:
     """Return Python numbers as bool, int64 or float64, with a filler for None."""
     array = np.array([False if label is None else label for label in labels])
     return array if array.dtype.kind in "bi" else array.astype(np.float64)
+
+
+def as_integers(values: np.ndarray, gaps: np.ndarray) -> np.ndarray | None:
+    """Return floats as int64, with a filler in the gaps, or None unless all are whole."""
+    rest = np.where(gaps, 0, values)
+    whole = (np.abs(rest) < 2.0**53).all() and (rest == np.round(rest)).all()
+    return rest.astype(np.int64) if whole else None
 
 
 def _plain(item: Any, factor: bool) -> Any:
