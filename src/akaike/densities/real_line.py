@@ -1,0 +1,125 @@
+"""Families with a location and a scale. Throughout, z = (x - location) / scale."""
+
+import math
+
+import jax.numpy as jnp
+from jax import Array
+
+from akaike.densities import tails
+from akaike.densities.family import REAL, Family
+from akaike.densities.incomplete import beta_ratio
+from akaike.densities.special import (
+    LOG_ROOT_2PI,
+    deviance,
+    exp,
+    finite,
+    log,
+    log1p,
+    reciprocal,
+    scaled_log1p,
+    stirling_error,
+)
+from akaike.densities.tails import Tails
+
+
+def _standard(x: Array, loc: Array, scale: Array) -> Array:
+    return (x - loc) * reciprocal(scale)
+
+
+def normal_density(x: Array, mean: Array, sd: Array) -> Array:
+    z = _standard(x, mean, sd)
+    return -0.5 * z * z - (log(sd) + LOG_ROOT_2PI)
+
+
+def normal_tails(x: Array, mean: Array, sd: Array) -> Tails:
+    return tails.normal(_standard(x, mean, sd))
+
+
+def _logistic_density(x: Array, loc: Array, scale: Array) -> Array:
+    lower, upper = _logistic_tails(x, loc, scale)
+    return lower + upper - log(scale)
+
+
+def _logistic_tails(x: Array, loc: Array, scale: Array) -> Tails:
+    return tails.logistic(_standard(x, loc, scale))
+
+
+def _laplace_density(x: Array, loc: Array, scale: Array) -> Array:
+    return -jnp.abs(_standard(x, loc, scale)) - log(2 * scale)
+
+
+def _laplace_tails(x: Array, loc: Array, scale: Array) -> Tails:
+    return tails.symmetric(_standard(x, loc, scale), lambda d: -d - math.log(2))
+
+
+def _cauchy_density(x: Array, loc: Array, scale: Array) -> Array:
+    z = _standard(x, loc, scale)
+    return -log1p(z * z) - log(math.pi * scale)
+
+
+def _cauchy_tails(x: Array, loc: Array, scale: Array) -> Tails:
+    return tails.symmetric(_standard(x, loc, scale), lambda d: log(jnp.arctan2(1.0, d) / math.pi))
+
+
+def _gumbel_density(x: Array, loc: Array, scale: Array) -> Array:
+    z = _standard(x, loc, scale)
+    return -z - exp(-z) - log(scale)
+
+
+def _gumbel_tails(x: Array, loc: Array, scale: Array) -> Tails:
+    return tails.smallest_extreme(-_standard(x, loc, scale))[::-1]
+
+
+def _gev_to_gumbel(z: Array, shape: Array) -> tuple[Array, Array]:
+    outside = shape * z <= -1
+    return outside, scaled_log1p(jnp.where(outside, 0.0, z), shape)
+
+
+def _gev_density(x: Array, loc: Array, scale: Array, shape: Array) -> Array:
+    outside, y = _gev_to_gumbel(_standard(x, loc, scale), shape)
+    return jnp.where(outside, -jnp.inf, -(1 + shape) * y - exp(-y) - log(scale))
+
+
+def _gev_tails(x: Array, loc: Array, scale: Array, shape: Array) -> Tails:
+    outside, y = _gev_to_gumbel(_standard(x, loc, scale), shape)
+    inner = tails.smallest_extreme(-y)[::-1]
+    return tails.bounded(outside & (shape > 0), outside & (shape < 0), inner)
+
+
+def _standard_t_density(z: Array, df: Array) -> Array:
+    r, half = reciprocal(df), 0.5 * df
+    # ln Gamma(half + 1/2) - ln Gamma(half) - ln sqrt(half), in terms that each vanish with 1 / df.
+    gammas = stirling_error(half + 0.5) - stirling_error(half)
+    gammas -= deviance(half, jnp.full_like(half, 0.5), log1p(r))
+    return gammas - LOG_ROOT_2PI - 0.5 * (1 + r) * scaled_log1p(z * z, r)
+
+
+def _t_density(x: Array, loc: Array, scale: Array, df: Array) -> Array:
+    return _standard_t_density(_standard(x, loc, scale), finite(df)) - log(scale)
+
+
+def _t_tails(x: Array, loc: Array, scale: Array, df: Array) -> Tails:
+    df = finite(df)
+    r = reciprocal(df)
+
+    def beyond(d: Array) -> Array:
+        # P(|Z| > d) is I_x(df / 2, 1 / 2) at x = df / (df + d^2), whose kernel is d f(d).
+        common = 0.5 * (1 + r) * reciprocal(1 + d * d * r)
+        outer, log_ratio = beta_ratio(0.5 * df, jnp.full_like(df, 0.5), common * df, common * d * d)
+        log_part = _standard_t_density(d, df) + log_ratio
+        # The central part keeps d outside the logarithm, for its derivatives at d = 0.
+        central = d * jnp.exp(jnp.where(outer, -jnp.inf, log_part))
+        return log(0.5 * jnp.where(outer, d, 1 - central)) + jnp.where(outer, log_part, 0.0)
+
+    return tails.symmetric(_standard(x, loc, scale), beyond)
+
+
+_KINDS = ("real", "positive")
+
+normal = Family("normal", REAL, _KINDS, normal_density, normal_tails)
+logistic = Family("logistic", REAL, _KINDS, _logistic_density, _logistic_tails)
+laplace = Family("laplace", REAL, _KINDS, _laplace_density, _laplace_tails)
+cauchy = Family("cauchy", REAL, _KINDS, _cauchy_density, _cauchy_tails)
+gumbel = Family("gumbel", REAL, _KINDS, _gumbel_density, _gumbel_tails)
+gev = Family("gev", REAL, (*_KINDS, "real"), _gev_density, _gev_tails)
+student_t = Family("student_t", REAL, (*_KINDS, "positive"), _t_density, _t_tails)

@@ -1,0 +1,131 @@
+"""Elementwise building blocks whose first two derivatives are as accurate as their values.
+
+A branch that `jnp.where` discards still reaches a reverse-mode gradient, so each branch is fed only
+arguments at which it is finite.
+"""
+
+import math
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
+
+# Series take over within this distance of 0, where the closed forms cancel.
+_NEAR = 0.2
+_ATANH = tuple(1 / (2 * n + 3) for n in range(9))
+_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
+
+
+# JAX differentiates 1 / x through x ** -2, which leaves the range of floats long before x does.
+# These three rules multiply by one reciprocal at a time.
+@jax.custom_jvp
+def reciprocal(x: Array) -> Array:
+    return 1 / x
+
+
+@jax.custom_jvp
+def log(x: Array) -> Array:
+    return jnp.log(x)
+
+
+@jax.custom_jvp
+def log1p(x: Array) -> Array:
+    return jnp.log1p(x)
+
+
+reciprocal.defjvps(lambda dx, inverse, x: -(dx * inverse) * inverse)
+log.defjvps(lambda dx, _, x: dx * reciprocal(x))
+log1p.defjvps(lambda dx, _, x: dx * reciprocal(1 + x))
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def polynomial(coefficients: tuple[float, ...], x: Array) -> Array:
+    """Ascending powers of x. Its own rule keeps each derivative to one pass of Horner's scheme."""
+    total = jnp.full_like(x, coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        total = total * x + coefficient
+    return total
+
+
+@polynomial.defjvp
+def _polynomial_jvp(
+    coefficients: tuple[float, ...], primals: tuple[Array], tangents: tuple[Array]
+) -> tuple[Array, Array]:
+    slope = tuple(power * c for power, c in enumerate(coefficients))[1:] or (0.0,)
+    return polynomial(coefficients, *primals), polynomial(slope, *primals) * tangents[0]
+
+
+def exp(x: Array) -> Array:
+    """e^x, overflowing a little early so that its derivatives never do."""
+    over = x > math.log(jnp.finfo(x.dtype).max) - 15
+    return jnp.where(over, jnp.inf, jnp.exp(jnp.where(over, 0.0, x)))
+
+
+def finite(x: Array) -> Array:
+    """Replace +inf by a number at which every limit has been reached."""
+    most = float(jnp.finfo(x.dtype).max) / 1e4
+    return jnp.where(x > most, most, x)
+
+
+def log1mexp(x: Array) -> Array:
+    """ln(1 - e^x) for x <= 0."""
+    near = x > -math.log(2)
+    return jnp.where(
+        near, log(-jnp.expm1(jnp.where(near, x, -1.0))), log1p(-jnp.exp(jnp.where(near, -1.0, x)))
+    )
+
+
+def times(count: Array, log_value: Array) -> Array:
+    """count * log_value, where 0 * -inf is 0."""
+    return count * jnp.where(count == 0, 0.0, log_value)
+
+
+def _shortfall(u: Array) -> Array:
+    """1 - ln(1 + u) / u near 0, from ln(1 + u) = 2 atanh(u / (2 + u))."""
+    half = reciprocal(2 + u)
+    s = u * half
+    return s - 2 * half * (s * s) * polynomial(_ATANH, s * s)
+
+
+def scaled_log1p(x: Array, r: Array) -> Array:
+    """ln(1 + r x) / r, which passes smoothly through x at r = 0."""
+    u = r * x
+    near = jnp.abs(u) < _NEAR
+    series = x * (1 - _shortfall(jnp.where(near, u, 0.0)))
+    return jnp.where(near, series, log1p(u) * reciprocal(jnp.where(near, 1.0, r)))
+
+
+def deviance(a: Array, excess: Array, log_ratio: Array) -> Array:
+    """m - a - a ln(m / a) for a >= 0, given excess = m - a and log_ratio = ln(m / a).
+
+    Densities built from this and `log_peak` have no large terms that cancel.
+    """
+    near = jnp.abs(excess) < _NEAR * a
+    u = jnp.where(near, excess, 0.0) * reciprocal(jnp.where(near, a, 1.0))
+    return jnp.where(near, excess * _shortfall(u), excess - times(a, log_ratio))
+
+
+def stirling_error(x: Array) -> Array:
+    """ln Gamma(x + 1) - (x + 1/2) ln x + x - ln sqrt(2 pi), for x > 0."""
+    small = x < 10
+    s = jnp.where(small, x, 1.0)
+    r = reciprocal(jnp.where(small, x + 10, x))
+    # Gamma(s + 10) / Gamma(s + 1) is the product of s + 1 to s + 9, paired around s + 5.
+    square = (s + 5) * (s + 5)
+    rising = (s + 5) * ((square - 1) * (square - 4)) * ((square - 9) * (square - 16))
+    shift = (s + 9.5) * log(s + 10) - (s + 0.5) * log(s) - 10 - log(rising)
+    return r * polynomial(_STIRLING, r * r) + jnp.where(small, shift, 0.0)
+
+
+def log_count(x: Array) -> Array:
+    """ln x, and 0 at x = 0, for a term that x multiplies."""
+    return log(jnp.where(x == 0, 1.0, x))
+
+
+def log_peak(x: Array) -> Array:
+    """ln Gamma(x + 1) - x ln x + x for x >= 0: minus the Poisson log-mass at its own mean."""
+    safe = jnp.where(x == 0, 1.0, x)
+    return jnp.where(x == 0, 0.0, LOG_ROOT_2PI + 0.5 * log(safe) + stirling_error(safe))
