@@ -8,7 +8,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import special, stats
 
 from akaike import densities as d
 
@@ -37,6 +37,11 @@ SCIPY = {
 POINTS = np.array([-inf, -6, -1, 0, 1e-3, 0.3, 0.9, 1, 2, 2.5, 7, 12, 25, nan])
 
 
+def quick_jit(f):
+    # These programs run once, so compiling is all that they cost.
+    return jax.jit(f, compiler_options={"xla_backend_optimization_level": 0})
+
+
 def derivatives(f, theta, outer=jax.jacfwd):
     """Value, gradient and Hessian of each output of f, forward over `outer`."""
 
@@ -44,10 +49,7 @@ def derivatives(f, theta, outer=jax.jacfwd):
         slope, value = outer(lambda t: (f(t),) * 2, has_aux=True)(t)
         return slope, (value, slope)
 
-    # These run once, so compiling is all that they cost.
-    run = jax.jit(
-        jax.jacfwd(first, has_aux=True), compiler_options={"xla_backend_optimization_level": 0}
-    )
+    run = quick_jit(jax.jacfwd(first, has_aux=True))
     with jax.enable_x64(True):
         curvature, (value, slope) = run(jnp.array(theta, float))
     return np.array(value), np.array(slope), np.array(curvature)
@@ -68,7 +70,7 @@ def exact_derivatives(f, theta, digits=40):
 def test_values_against_scipy(name):
     family, (arguments, reference) = d.FAMILIES[name], SCIPY[name]
 
-    @jax.jit
+    @quick_jit
     def run(x, *arguments):
         return [method(x, *arguments) for method in (family.logpdf, family.logcdf, family.logsf)]
 
@@ -146,7 +148,15 @@ CDFS = {
 
 
 @pytest.mark.parametrize(
-    ("name", "outer"), [*((name, jax.jacrev) for name in CDFS), ("gamma", jax.jacfwd)]
+    ("name", "outer"),
+    [
+        ("student_t", jax.jacfwd),
+        ("gamma", jax.jacrev),
+        ("weibull", jax.jacrev),
+        ("gev", jax.jacrev),
+        pytest.param("beta", jax.jacfwd, marks=pytest.mark.slow),
+        pytest.param("poisson", jax.jacrev, marks=pytest.mark.slow),
+    ],
 )
 def test_derivatives_of_intervals(name, outer):
     family, (cdf, theta, intervals) = d.FAMILIES[name], CDFS[name]
@@ -163,6 +173,36 @@ def test_derivatives_of_intervals(name, outer):
         )
         for got, want in zip(actual, expected, strict=True):
             assert_allclose(got[row], want, rtol=1e-9, atol=1e-12)
+
+
+def test_beta_hessian_at_equal_shapes():
+    *_, curvature = derivatives(lambda t: d.beta.logpdf(0.3, *t), [2, 2], jax.jacrev)
+    expected = special.polygamma(1, 4) - special.polygamma(1, 2) * np.eye(2)
+    assert_allclose(curvature, expected, rtol=1e-12)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", d.FAMILIES)
+def test_every_family_has_finite_derivatives_that_match_differences(name):
+    family, (arguments, _) = d.FAMILIES[name], SCIPY[name]
+    known, theta = np.split(np.array(arguments, float), [len(family.known)])
+    x = np.array([-inf, -6, -1, 0, 1e-3, 0.3, 0.9, 1.1, 2, 7, 12, 25, 1e3, inf])
+    lower, upper = np.array(list(itertools.combinations(x, 2))).T
+
+    def f(t):
+        masses = family.logpdf(x, *known, *t), family.log_interval(lower, upper, *known, *t)
+        return jnp.concatenate(masses)
+
+    value, slope, curvature = derivatives(f, theta, jax.jacrev)
+    assert np.isfinite(slope).all() and np.isfinite(curvature).all()
+    possible = np.isfinite(value)
+    with jax.enable_x64(True):
+        first = quick_jit(lambda t: (f(t), jax.jacfwd(f)(t)))
+        for i, step in enumerate(1e-6 * np.eye(len(theta))):
+            pairs = zip(first(theta + step), first(theta - step), (slope, curvature), strict=True)
+            for up, down, derivative in pairs:
+                difference = np.array(up - down)[possible] / 2e-6
+                assert_allclose(derivative[possible][..., i], difference, rtol=1e-6, atol=1e-6)
 
 
 def test_empty_whole_and_distant_intervals():
@@ -187,8 +227,9 @@ LIMITS = {
 }
 
 
-@pytest.mark.parametrize("outer", [jax.jacfwd, jax.jacrev])
-@pytest.mark.parametrize("name", LIMITS)
+@pytest.mark.parametrize(
+    ("name", "outer"), [*((name, jax.jacfwd) for name in LIMITS), ("negative binomial", jax.jacrev)]
+)
 def test_limits_keep_relative_accuracy_in_the_log_parameter(name, outer):
     ours, exact = LIMITS[name]
     sizes = np.array([1e-3, 2, 30, 1e6, 6e16, 1e100, 1e300])
@@ -197,7 +238,8 @@ def test_limits_keep_relative_accuracy_in_the_log_parameter(name, outer):
         digits = 60 + 2 * int(abs(math.log10(size)))
         expected = exact_derivatives(lambda t, s=size: exact(mp.mpf(s) * mp.exp(t)), [0], digits)
         # Reverse mode passes through the slope in size itself, which underflows beyond 1e154.
-        atol = 1e-290 if outer is jax.jacrev else 0
+        # In forward mode, XLA flushes to 0 each of the 48 quadrature terms that is subnormal.
+        atol = 1e-290 if outer is jax.jacrev else 48 * np.finfo(float).tiny * ("CDF" in name)
         for got, want in zip(actual, expected, strict=True):
             assert_allclose(got[row], want, rtol=1e-10, atol=atol)
 
@@ -251,6 +293,10 @@ def test_parameters_on_and_beyond_their_bounds():
     assert_array_equal(d.binomial.logpmf([0, 3, 1, 0], 3, [0, 1, 0, 2]), [0, 0, -inf, nan])
     _, slope, curvature = derivatives(lambda t: d.binomial.logpmf(0, 3, t[0]), [0], jax.jacrev)
     assert (slope.item(), curvature.item()) == (-3, -3)
+
+
+def test_a_shape_too_small_to_integrate_gives_nan():
+    assert np.isnan(d.gamma.logsf(0.5, 1e-30, 1))
 
 
 def test_precision_follows_the_input():

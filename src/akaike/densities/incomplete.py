@@ -5,9 +5,9 @@ the density there, which the caller has, times the integral over s > 0 of exp(-d
 
     drop(s) = ln(1 + r m (e^(sign s) - 1)) / r - sign shape s.
 
-For a beta, r = 1 / (a + b) and m = x / r; a gamma is the case r = 0. One Gauss-Legendre rule,
-stretched to each integrand, costs the same for any shape, where a series or a continued fraction
-needs a number of terms that grows as its root.
+For a beta, r = 1 / (a + b) and m = x / r; a gamma, the limit r = 0, passes None. One
+Gauss-Legendre rule, stretched to each integrand, costs the same for any shape, where a series or a
+continued fraction needs a number of terms that grows as its root.
 """
 
 from functools import cache
@@ -22,6 +22,8 @@ from akaike.densities.tails import Tails, from_one
 _NODES = 48
 # The integral ends where the integrand has fallen by this many nats.
 _DEPTH = 42.0
+# A shape below about 1e-9 needs a longer span than the rule resolves: NaN beats a wrong number.
+_SPAN = 24.0
 
 
 @cache
@@ -30,11 +32,12 @@ def _rule() -> np.ndarray:
     return np.stack([nodes + 1, weights]) / 2
 
 
-def _drop(s: Array, sign: Array, shape: Array, m: Array, r: Array) -> Array:
-    return scaled_log1p(m * jnp.expm1(sign * s), r) - shape * (sign * s)
+def _drop(s: Array, sign: Array, shape: Array, m: Array, r: Array | None) -> Array:
+    change = m * jnp.expm1(sign * s)
+    return (change if r is None else scaled_log1p(change, r)) - shape * (sign * s)
 
 
-def _stretch(sign: Array, shape: Array, m: Array, r: Array) -> tuple[Array, Array]:
+def _stretch(sign: Array, shape: Array, m: Array, r: Array | None) -> tuple[Array, Array]:
     """Return unit and span, such that s = unit (e^t - 1) covers the integrand for t up to span."""
     unit = 2 / (1 + jnp.abs(m - shape) + jnp.sqrt(m))
 
@@ -43,24 +46,29 @@ def _stretch(sign: Array, shape: Array, m: Array, r: Array) -> tuple[Array, Arra
         short = _drop(unit * jnp.expm1(span - step), sign, shape, m, r) < _DEPTH
         return jnp.where(short, span, span - step), step / 2
 
-    start = jnp.full_like(unit, 32.0), jnp.asarray(16.0, unit.dtype)
-    return unit, lax.fori_loop(0, 10, bisect, start)[0]
+    start = jnp.full_like(unit, _SPAN), jnp.asarray(_SPAN / 2, unit.dtype)
+    span, _ = lax.fori_loop(0, 10, bisect, start)
+    return unit, jnp.where(span < _SPAN, span, jnp.nan)
 
 
-def _log_integral(downward: Array, shape: Array, m: Array, r: Array) -> Array:
-    arguments = jnp.broadcast_arrays(jnp.where(downward, -1.0, 1.0), shape, m, r)
+def _log_integral(downward: Array, shape: Array, m: Array, r: Array | None) -> Array:
+    arguments = jnp.where(downward, -1.0, 1.0), shape, m, r
     # The integral does not depend on where the nodes lie, so they need no derivatives.
     unit, span = _stretch(*lax.stop_gradient(arguments))
-    nodes, weights = jnp.array(_rule().tolist(), unit.dtype).reshape(2, -1, *[1] * unit.ndim)
-    growth = jnp.expm1(span * nodes)
-    terms = weights * (1 + growth) * jnp.exp(-_drop(unit * growth, *arguments))
-    return jnp.log(unit * span) + log(jnp.sum(terms, axis=0))
+
+    def add(total: Array, node_and_weight: Array) -> tuple[Array, None]:
+        growth = jnp.expm1(span * node_and_weight[0])
+        term = (1 + growth) * jnp.exp(-_drop(unit * growth, *arguments))
+        return total + node_and_weight[1] * term, None
+
+    total, _ = lax.scan(add, jnp.zeros_like(unit), jnp.array(_rule().T.tolist(), unit.dtype))
+    return jnp.log(unit * span) + log(total)
 
 
 def gamma_tails(a: Array, z: Array, log_kernel: Array) -> Tails:
     """ln P(a, z) and ln Q(a, z), given log_kernel = ln(z^a e^-z / Gamma(a))."""
     lower = z < a + 1
-    return from_one(lower, log_kernel + _log_integral(lower, a, z, jnp.zeros_like(z)))
+    return from_one(lower, log_kernel + _log_integral(lower, a, z, None))
 
 
 def beta_ratio(a: Array, b: Array, nx: Array, ny: Array) -> tuple[Array, Array]:

@@ -108,16 +108,46 @@ def deviance(a: Array, excess: Array, log_ratio: Array) -> Array:
     return jnp.where(near, excess * _shortfall(u), excess - times(a, log_ratio))
 
 
-def stirling_error(x: Array) -> Array:
-    """ln Gamma(x + 1) - (x + 1/2) ln x + x - ln sqrt(2 pi), for x > 0."""
+@partial(jax.jit, static_argnums=0)
+def _stirling_derivative(order: int, x: Array) -> Array:
+    """The 0th, 1st or 2nd derivative of `stirling_error` with respect to ln x."""
     small = x < 10
     s = jnp.where(small, x, 1.0)
-    r = reciprocal(jnp.where(small, x + 10, x))
-    # Gamma(s + 10) / Gamma(s + 1) is the product of s + 1 to s + 9, paired around s + 5.
-    square = (s + 5) * (s + 5)
-    rising = (s + 5) * ((square - 1) * (square - 4)) * ((square - 9) * (square - 16))
-    shift = (s + 9.5) * log(s + 10) - (s + 0.5) * log(s) - 10 - log(rising)
-    return r * polynomial(_STIRLING, r * r) + jnp.where(small, shift, 0.0)
+    r = 1 / jnp.where(small, x + 10, x)
+
+    def series(n: int) -> Array:
+        return r * polynomial(tuple(c * (-2 * i - 1) ** n for i, c in enumerate(_STIRLING)), r * r)
+
+    # Below 10 the series is taken at s + 10, and the factors s + 1 to s + 9 are divided out.
+    stretch = jnp.log(s + 10) - jnp.log(s)
+    if order == 0:
+        square = (s + 5) * (s + 5)
+        rising = (s + 5) * ((square - 1) * (square - 4)) * ((square - 9) * (square - 16))
+        shift = (s + 0.5) * stretch - 10 - jnp.log(rising * r**9)
+        return series(0) + jnp.where(small, shift, 0.0)
+    w, shares = s * r, [s / (s + j) for j in range(1, 10)]
+    if order == 1:
+        shifted = w * (series(1) - 0.5) + s * stretch - 0.5 - sum(shares)
+    else:
+        shifted = w * w * series(2) + (1 - w) * (w * (series(1) - 0.5) - s) + s * stretch
+        shifted -= sum(share * (1 - share) for share in shares)
+    return jnp.where(small, shifted, series(order))
+
+
+# Derivatives in closed form compile much faster than those that JAX would derive.
+_stirling = jax.custom_jvp(_stirling_derivative, nondiff_argnums=(0,))
+
+
+@_stirling.defjvp
+def _stirling_jvp(order: int, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    (x,), (dx,) = primals, tangents
+    slope = (_stirling if order == 0 else _stirling_derivative)(order + 1, x)
+    return _stirling(order, x), slope * (dx * reciprocal(x))
+
+
+def stirling_error(x: Array) -> Array:
+    """ln Gamma(x + 1) - (x + 1/2) ln x + x - ln sqrt(2 pi), for x > 0."""
+    return _stirling(0, x)
 
 
 def log_count(x: Array) -> Array:
