@@ -1,0 +1,52 @@
+"""Fit statistical models written in JAX, and rank them by AIC, BIC and their kin."""
+
+from akaike import criteria, densities, information, least_squares
+from akaike.api.calls import compare, compare_many, fit, fit_many
+from akaike.api.comparison import Comparison
+from akaike.api.comparisons import Comparisons
+from akaike.api.fit import Fit, reported
+from akaike.api.fits import Fits
+from akaike.data import grouped, stacked
+from akaike.declare import (
+    Model,
+    covariance,
+    interval,
+    model,
+    ordered,
+    positive,
+    real,
+    simplex,
+    unit,
+)
+from akaike.errors import DataError, FitError, FitWarning, ModelError
+
+__all__ = [
+    "Comparison",
+    "Comparisons",
+    "DataError",
+    "Fit",
+    "FitError",
+    "FitWarning",
+    "Fits",
+    "Model",
+    "ModelError",
+    "compare",
+    "compare_many",
+    "covariance",
+    "criteria",
+    "densities",
+    "fit",
+    "fit_many",
+    "grouped",
+    "information",
+    "interval",
+    "least_squares",
+    "model",
+    "ordered",
+    "positive",
+    "real",
+    "reported",
+    "simplex",
+    "stacked",
+    "unit",
+]

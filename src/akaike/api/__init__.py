@@ -1,0 +1,1 @@
+"""The calls that users make, and the results that they get."""

@@ -1,0 +1,69 @@
+"""Refuse to compare likelihoods that are not of the same data."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from akaike.api.fit import Fit
+from akaike.declare import Model
+from akaike.errors import DataError, ModelError, listing
+
+
+def check_names(names: Sequence[str]) -> None:
+    if not names:
+        raise ModelError("There are no models to compare.")
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise ModelError(
+            f"Two models have the same name, {twice[0]!r}. Pass a dict from names to models, or "
+            "rename one with model.named(...)."
+        )
+
+
+def check_declarations(names: Sequence[str], models: Sequence[Model]) -> None:
+    """Check what the models say of themselves: their response, and mass or density."""
+    pairs = list(zip(names, models, strict=True))
+    responses = {m.column(m.response): name for name, m in pairs if m.response is not None}
+    if len(responses) > 1:
+        raise DataError(
+            "Likelihoods of different responses cannot be compared: "
+            f"{listing(f'{name} is of {response!r}' for response, name in responses.items())}."
+        )
+    kinds = {bool(model.discrete): name for name, model in pairs if model.discrete is not None}
+    if len(kinds) > 1:
+        raise DataError(
+            f"{kinds[True]} is a probability mass and {kinds[False]} is a density, whose size "
+            "depends on the units, so the two cannot be compared. Use discrete models only, or "
+            "continuous ones only."
+        )
+
+
+def check_sizes(names: Sequence[str], n: np.ndarray) -> None:
+    """Check that the models x data sets counts of observations agree wherever they are known."""
+    differing = np.flatnonzero(np.fmax.reduce(n) > np.fmin.reduce(n))
+    if len(differing):
+        counts = {size: name for name, size in zip(names, n[:, differing[0]], strict=True)}
+        words = [f"{name} has n = {size:g}" for size, name in counts.items() if size > 0]
+        raise DataError(
+            f"Likelihoods of different observations cannot be compared: {listing(words)}. Give all "
+            "models the same rows, and have each return one term for each observation."
+        )
+
+
+def check_fits(fits: Sequence[Fit]) -> None:
+    """Check everything that can be known of finished fits."""
+    check_sizes([fit.name for fit in fits], np.array([[fit._n] for fit in fits]))
+    fitted = [fit for fit in fits if fit._run is not None]
+    check_declarations([fit.name for fit in fitted], [fit._run.bound.model for fit in fitted])
+    seen: dict[str, tuple[str, np.ndarray]] = {}
+    for fit in fitted:
+        batch = fit._run.batch
+        for column, values in batch.dataset(fit._dataset).items():
+            if column in batch.levels:
+                values = np.array(batch.levels[column], object)[values]
+            name, first = seen.setdefault(column, (fit.name, values))
+            if not np.array_equal(first, values):
+                raise DataError(
+                    f"{name} and {fit.name} were fitted to different data: their columns "
+                    f"{column!r} differ. Pass the models and the data to ak.compare together."
+                )

@@ -1,0 +1,175 @@
+"""The ranking of models on one data set."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from akaike import criteria, show
+from akaike.api.display import Displayed, frame
+from akaike.api.fit import Fit
+from akaike.api.scores import STATUS_NAMES, Criterion, observations
+from akaike.errors import listing, suggestion
+from akaike.problem import Status
+
+_SMALL_SAMPLE = 40  # observations for each parameter, after Burnham and Anderson (2002)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Models in the order given, as arrays. ``names`` and ``fits`` may make items on demand."""
+
+    names: Sequence[str]
+    fits: Sequence[Fit]
+    loglik: np.ndarray
+    k: np.ndarray
+    status: np.ndarray
+    n: float
+    notes: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(fits: Sequence[Fit]) -> "Candidates":
+        fields = ([getattr(fit, name) for fit in fits] for name in ("loglik", "k", "_status"))
+        n = np.fmax.reduce([fit._n for fit in fits])
+        return Candidates([fit.name for fit in fits], fits, *map(np.array, fields), n)  # type: ignore[call-arg]
+
+    def scores(self, criterion: Criterion) -> np.ndarray:
+        return criterion(self.loglik, self.k, self.n)
+
+
+def ranking(score: np.ndarray, k: np.ndarray) -> np.ndarray:
+    """Order over the last axis: best first, ties to the smaller k then as given, failures last."""
+    order = np.argsort(score, -1, kind="stable")
+    ranked = np.take_along_axis(score, order, -1)
+    with np.errstate(invalid="ignore"):
+        # Two forms of one model differ by rounding, which must not decide between them.
+        apart = (np.diff(ranked) > 1e-9 + 1e-14 * np.abs(ranked[..., :-1])) | np.isnan(
+            ranked[..., 1:]
+        )
+    if apart.all():
+        return order
+    tier = np.cumsum(np.insert(apart, 0, False, -1), -1)
+    return np.take_along_axis(
+        order, np.lexsort((order, np.take_along_axis(k, order, -1), tier)), -1
+    )
+
+
+class Comparison(Displayed):
+    """Models ranked by a criterion, best first. ``result[name]`` is a `Fit`.
+
+    Attributes:
+        loglik, k, score: Aligned with ``names``. A model that is not ranked comes last, with NaN.
+        delta: Each score less the best.
+        relative_likelihood: exp(-delta / 2).
+        weight: The relative likelihoods, scaled to sum to 1.
+        criterion: The criterion's name.
+    """
+
+    def __init__(self, candidates: Candidates, criterion: Criterion) -> None:
+        self._candidates, self._criterion = candidates, criterion
+        score = candidates.scores(criterion)
+        self._order = ranking(score, candidates.k)
+        self.criterion, self.score = criterion.name, score[self._order]
+        self.loglik, self.k = candidates.loglik[self._order], candidates.k[self._order]
+        self.delta = criteria.delta(self.score)
+        self.relative_likelihood = criteria.relative_likelihood(self.score)
+        self.weight = criteria.weights(self.score)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The models' names, best first."""
+        return self._names(None)
+
+    def _names(self, count: int | None) -> list[str]:
+        return [self._candidates.names[i] for i in self._order[:count].tolist()]
+
+    @property
+    def n(self) -> Any:
+        return observations(np.asarray(self._candidates.n))
+
+    @property
+    def status(self) -> np.ndarray:
+        return STATUS_NAMES[self._candidates.status[self._order]]
+
+    @property
+    def best(self) -> Fit:
+        """The fit with the best score, or None if no model has a finite one."""
+        return self[0] if self.score[0] < np.inf else None  # type: ignore[return-value]
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._candidates.names
+
+    def __getitem__(self, key: str | int) -> Fit:
+        """Return a fit by its name, or by its rank from 0."""
+        if not isinstance(key, str):
+            return self._candidates.fits[int(self._order[key])]
+        if key not in self:
+            known = self._names(200)
+            raise KeyError(
+                f"There is no model {key!r} among {listing(known)}.{suggestion(key, known)}"
+            )
+        return self._candidates.fits[self._candidates.names.index(key)]
+
+    def rank_by(self, criterion: Any, c_hat: float | None = None) -> "Comparison":
+        """Return the same fits under another criterion."""
+        return Comparison(self._candidates, Criterion.of(criterion, c_hat))
+
+    def to_frame(self) -> Any:
+        """Return the table as a pandas one, indexed by name."""
+        columns = {"k": self.k, "loglik": self.loglik, self.criterion: self.score}
+        for name in ("delta", "relative_likelihood", "weight", "status"):
+            columns[name] = getattr(self, name)
+        return frame(columns, self.names, "model")
+
+    def table(self, rows: int | None = None) -> show.Table:
+        names = self._names(rows)
+        columns = [
+            show.Column("model", names),
+            show.Column("k", self.k[:rows], "g"),
+            show.Column("loglik", self.loglik[:rows], ".3f"),
+            show.Column(self._criterion.title, self.score[:rows], ".2f"),
+            show.Column("delta", self.delta[:rows], ".2f"),
+            show.Column("rel. lik.", self.relative_likelihood[:rows], ".3f"),
+            show.Column("weight", self.weight[:rows], ".3f"),
+        ]
+        notes: dict[str, int] = {}
+        marks = {
+            row: [notes.setdefault(note, len(notes)) for note in self._footnotes(row)]
+            for row in range(len(names))
+        }
+        size = "" if self.n is None else f", n = {self.n:,}"
+        title = (
+            f"{len(self):,} model{'s' * (len(self) > 1)} ranked by {self._criterion.title}{size}"
+        )
+        remarks = [*notes, *self._candidates.notes, *self._small_sample()]
+        return show.Table(title, columns, remarks, marks, len(self) - len(names))
+
+    def _footnotes(self, row: int) -> list[str]:
+        status = self._candidates.status[self._order[row]]
+        if status != Status.OK:
+            unranked = ", so not ranked" * int(status >= Status.FAILED)
+            return [f"{STATUS_NAMES[status]}{unranked}: {self[row].message}"]
+        if self.score[row] == np.inf:
+            return [f"Too few observations for {self._criterion.title} with this many parameters."]
+        return []
+
+    def _small_sample(self) -> list[str]:
+        candidates = self._candidates
+        if self.criterion != "aic" or not candidates.n < _SMALL_SAMPLE * self.k.max():
+            return []
+        score = candidates.scores(Criterion.of("aicc"))
+        winner = int(ranking(score, candidates.k)[0])
+        if winner == self._order[0] or not np.isfinite(score[winner]):
+            return []
+        return [
+            f"With fewer than {_SMALL_SAMPLE} observations for each parameter, AICc is the safer "
+            f"criterion, and it picks {candidates.names[winner]}. See rank_by('aicc')."
+        ]

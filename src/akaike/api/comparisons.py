@@ -1,0 +1,130 @@
+"""The ranking of models on many data sets."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from akaike import criteria, show
+from akaike.api.comparison import Candidates, Comparison, ranking
+from akaike.api.display import Displayed, frame
+from akaike.api.fit import reported
+from akaike.api.fits import Fits, position, tally
+from akaike.api.scores import STATUS_NAMES, Criterion, observations
+from akaike.errors import FitError
+
+
+class Comparisons(Displayed):
+    """A ranking for each data set. ``result[i]`` is a `Comparison`.
+
+    Attributes:
+        names: The models, in the order given.
+        loglik, k, score, delta, weight, status: Data sets x models.
+        keys, n, best: For each data set. ``best`` is a name, or None if no model is ranked.
+        frequency: The share of the data sets with a winner that each model wins.
+        fits: The `Fits` of each model, by name.
+    """
+
+    def __init__(self, fits: Sequence[Fits], criterion: Criterion) -> None:
+        self.fits = {each.name: each for each in fits}
+        self.names, self.keys = list(self.fits), fits[0].keys
+        self._criterion, self.criterion = criterion, criterion.name
+        self.loglik = np.column_stack([each.loglik for each in fits])
+        self.k = np.column_stack([each.k for each in fits])
+        self._status = np.column_stack([each._run.status for each in fits])
+        self.status = STATUS_NAMES[self._status]
+        self._n = np.fmax.reduce([each._n for each in fits])
+        self.n = observations(self._n)
+        self.score = criterion(self.loglik, self.k, self._n[:, None])
+        self.delta, self.weight = criteria.delta(self.score), criteria.weights(self.score)
+        decided = (self.score < np.inf).any(1)
+        winner = np.where(decided, ranking(self.score, self.k)[:, 0], -1)
+        self.best = np.array([*self.names, None], object)[winner]
+        self._wins = np.bincount(winner[decided], minlength=len(fits))
+        self.frequency = self._wins / max(decided.sum(), 1)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, index: Any) -> Comparison:
+        at = position(index, self.keys)
+        return Comparison(Candidates.of([each[at] for each in self.fits.values()]), self._criterion)
+
+    def __iter__(self) -> Iterator[Comparison]:
+        return (self[i] for i in range(len(self)))
+
+    def rank_by(self, criterion: Any, c_hat: float | None = None) -> "Comparisons":
+        """Return the same fits under another criterion."""
+        return Comparisons(list(self.fits.values()), Criterion.of(criterion, c_hat))
+
+    def total(self) -> Comparison:
+        """Rank by the criterion summed over the data sets on which every model has a score.
+
+        ``left_out`` on the result counts the others.
+        """
+        return Total(self, self._criterion)
+
+    def to_frame(self) -> Any:
+        """Return a pandas table with a row for each data set and model."""
+        models = len(self.names)
+        columns = {"model": np.tile(self.names, len(self)), "k": self.k.ravel()}
+        columns |= {"loglik": self.loglik.ravel(), self.criterion: self.score.ravel()}
+        columns |= {name: getattr(self, name).ravel() for name in ("delta", "weight", "status")}
+        return frame(columns, [key for key in self.keys for _ in range(models)], "dataset")
+
+    def table(self, rows: int | None = None) -> show.Table:
+        order = np.argsort(-self._wins, kind="stable")[:rows]
+        decided = max(self._wins.sum(), 1)
+        columns = [
+            show.Column("model", [self.names[i] for i in order]),
+            show.Column("k", self.k.max(0)[order], "g"),
+            show.Column("wins", self._wins[order], ",d"),
+            show.Column("frequency", self.frequency[order], ".3f"),
+            show.Column("mean weight", self.weight.sum(0)[order] / decided, ".3f"),
+        ]
+        troubled = [row for row, i in enumerate(order) if self._status[:, i].any()]
+        notes = [tally(self._status[:, order[row]]) for row in troubled]
+        if undecided := len(self) - self._wins.sum():
+            notes.append(f"No model is ranked on {undecided:,} of the data sets.")
+        title = (
+            f"{len(self.names)} models ranked by {self._criterion.title} on {len(self):,} data sets"
+        )
+        marks = {row: [note] for note, row in enumerate(troubled)}
+        return show.Table(title, columns, notes, marks, len(self.names) - len(order))
+
+
+@dataclass(frozen=True, eq=False)
+class _Summed(Candidates):
+    summed: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    def scores(self, criterion: Criterion) -> np.ndarray:
+        return self.summed
+
+
+class Total(Comparison):
+    """A ranking by scores that are summed over data sets. ``left_out`` counts those skipped."""
+
+    def __init__(self, parts: Comparisons, criterion: Criterion) -> None:
+        self._parts = parts = parts.rank_by(criterion)
+        kept = np.isfinite(parts.score).all(1)
+        if not kept.any():
+            raise FitError("There is no data set on which every model has a score.")
+        self.left_out = int((~kept).sum())
+        loglik, k, score, n = (
+            each[kept].sum(0) for each in (parts.loglik, parts.k, parts.score, parts._n)
+        )
+        fits = [
+            reported(name, loglik=loglik[i], k=k[i], n=observations(np.asarray(n)))
+            for i, name in enumerate(parts.names)
+        ]
+        note = f"Summed over {kept.sum():,} data sets."
+        if self.left_out:
+            note += f" {self.left_out:,} left out, where some model has no score."
+        status = np.zeros(len(fits), int)
+        super().__init__(
+            _Summed(parts.names, fits, loglik, k, status, n, (note,), score), criterion
+        )
+
+    def rank_by(self, criterion: Any, c_hat: float | None = None) -> Comparison:
+        return Total(self._parts, Criterion.of(criterion, c_hat))

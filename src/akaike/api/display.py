@@ -1,0 +1,33 @@
+"""What all results share: they show themselves as a table."""
+
+from typing import Any
+
+from akaike import show
+
+
+class Displayed:
+    def table(self, rows: int | None = None) -> show.Table:
+        """Return the result as a plain table, with at most ``rows`` rows."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return show.text(self.table(30))
+
+    def _repr_html_(self) -> str:
+        return show.html(self.table(30))
+
+    def to_markdown(self, rows: int | None = None) -> str:
+        """Return the table as Markdown, with all rows or the first ``rows``."""
+        return show.markdown(self.table(rows))
+
+    def to_latex(self, rows: int | None = None) -> str:
+        """Return the table as LaTeX, with all rows or the first ``rows``."""
+        return show.latex(self.table(rows))
+
+
+def frame(columns: dict[str, Any], index: Any, name: str) -> Any:
+    """Return a pandas table. Labels that are tuples give it several levels."""
+    import pandas as pd
+
+    labels = pd.Index(list(index))
+    return pd.DataFrame(columns, index=labels if labels.nlevels > 1 else labels.rename(name))

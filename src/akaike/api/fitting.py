@@ -1,0 +1,135 @@
+"""Fit models to a source: read, bind, solve, and mend what can be mended."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import jax
+import numpy as np
+
+from akaike import show
+from akaike.api.remote import solve_remotely
+from akaike.api.run import Run
+from akaike.data import Source
+from akaike.declare import Bound, Model, bind
+from akaike.errors import FitWarning, ModelError, listing, suggestion
+from akaike.infer.impossible import explain_impossible
+from akaike.infer.nesting import restart_from_restrictions
+from akaike.problem import Status
+from akaike.solve import Options
+from akaike.solve.hardware import THREADS
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keyword options of the fitting calls. `akaike.fit` describes them."""
+
+    init: Mapping[str, Any] | None = None
+    starts: int | None = None
+    seed: int = 0
+    missing: str = "raise"
+    optimizer: Any = None
+    max_steps: int | None = None
+    progress: bool | None = None
+    executor: Executor | None = None
+
+    @staticmethod
+    def of(options: Mapping[str, Any], allow_init: bool = False) -> "Settings":
+        known = list(Settings.__annotations__)[not allow_init :]
+        for name, value in options.items():
+            if name not in known:
+                raise TypeError(f"There is no option {name}= here.{suggestion(name, known)}")
+            least = {"starts": 1, "max_steps": 1, "seed": 0}.get(name)
+            counts = isinstance(value, Integral) and value >= (least or 0)
+            if least is not None and not counts and (value is not None or name == "seed"):
+                raise ValueError(f"{name}= must be a whole number, {least} or more, not {value!r}.")
+        settings = Settings(**options)
+        if settings.optimizer is not None and not hasattr(settings.optimizer, "update"):
+            raise ValueError("optimizer= must be an optax optimiser, such as optax.adam(0.01).")
+        if not isinstance(settings.init, Mapping | None):
+            raise ModelError("init= must be a dict from parameter names to starting values.")
+        return settings
+
+    @property
+    def solver(self) -> Options:
+        return Options(self.starts, self.seed, self.optimizer, self.max_steps or Options.max_steps)
+
+
+def fit_all(
+    models: Sequence[Model],
+    source: Source,
+    settings: Settings,
+    check: Callable[[list[Run]], None] = lambda runs: None,
+) -> list[Run]:
+    """Return one solved run for each model. ``check`` sees the runs before they are solved."""
+    batches = source.read([model.need for model in models], settings.missing)
+    bounds: dict[Any, Bound] = {}
+    families: dict[Any, list[Run]] = {}
+    runs = []
+    for model, batch in zip(models, batches, strict=True):
+        parent = model.lineage
+        if parent not in bounds:
+            bounds[parent] = bind(model.unrestricted, batch)
+        runs.append(Run(model, batch, settings.solver, bounds[parent]))
+        families.setdefault(parent, []).append(runs[-1])
+    check(runs)
+
+    with show.progress("Fitting", len(models) * len(source), settings.progress) as advance:
+
+        def solve(family: list[Run]) -> None:
+            for run in family:
+                run.solve(settings.init, advance)
+
+        if settings.executor is not None:
+            solve_remotely(runs, settings.init, settings.executor, advance)
+        else:
+            _side_by_side(solve, list(families.values()), len(source) == 1)
+    for family in families.values():
+        for parts in zip(*(run.parts for run in family), strict=True) if len(family) > 1 else ():
+            restart_from_restrictions(parts)
+    for run in runs:
+        for part in run.parts:
+            explain_impossible(part, raising=len(source) == 1)
+    return runs
+
+
+def _side_by_side(
+    solve: Callable[[list[Run]], None], families: list[list[Run]], small: bool
+) -> None:
+    """Give models that have yet to compile a thread each, since compiling is most of their time."""
+    new = sum(not family[0].bound.groups[0].problem.density.is_compiled for family in families)
+    if new < 2 or not small:
+        for family in families:
+            solve(family)
+        return
+    device = jax.config.jax_default_device  # type: ignore[attr-defined]
+
+    def on_the_same_device(family: list[Run]) -> None:
+        with jax.default_device(device):
+            solve(family)
+
+    pool = ThreadPoolExecutor(THREADS)
+    try:
+        list(pool.map(on_the_same_device, families))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def warn_of_failures(runs: Sequence[Run]) -> None:
+    """Give one warning for everything that is not ranked."""
+    lines = []
+    for run in runs:
+        lost = np.flatnonzero(run.status >= Status.FAILED)
+        if len(lost) and run.batch.size == 1:
+            lines.append(f"{run.model.name}: {run.message(0)}")
+        elif len(lost):
+            keys = listing([run.batch.keys[i] for i in lost], 5)
+            count = f"{len(lost)} of {run.batch.size} data sets ({keys})"
+            lines.append(f"{run.model.name}, on {count}. For the first: {run.message(lost[0])}")
+    if lines:
+        more = [f"... and {len(lines) - 5} more models"] * (len(lines) > 5)
+        text = "\n".join([f"No maximum for {len(lines)} of {len(runs)} models:", *lines[:5], *more])
+        warnings.warn(text, FitWarning, stacklevel=3)

@@ -1,0 +1,127 @@
+"""One model fitted to a batch: what `Fit` and `Fits` are views of."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from akaike.data import Batch
+from akaike.declare import Bound, Model, bind, restrict
+from akaike.infer.fitted import Fitted
+from akaike.problem import Solution, Status, Tasks
+from akaike.solve import Options, solve
+
+
+class Run:
+    """A model, a batch, and a solution for each group of its data sets.
+
+    A pickle leaves out what was traced, and the model is bound again when that is next needed.
+    """
+
+    def __init__(
+        self, model: Model, batch: Batch, options: Options, bound: Bound | None = None
+    ) -> None:
+        self.model, self.batch, self.options = model, batch, options
+        if bound is not None:
+            self.bound = bound
+        groups = self.bound.groups
+        self.solutions = [Solution.empty(len(g.members), g.problem.space.size) for g in groups]
+        self.members = [group.members for group in groups]
+        self.unusable = self.bound.batch.unusable
+        self.n = self.gather([group.problem.n for group in groups], np.nan)
+        self.declared_k = int(self.parts[0].restricted.row.free.sum())
+
+    @cached_property
+    def bound(self) -> Bound:
+        return bind(self.model.unrestricted, self.batch)
+
+    @cached_property
+    def parts(self) -> list[Fitted]:
+        bound = self.bound
+        restrictions = bound.model.restrictions + self.model.restrictions
+        return [
+            Fitted(
+                bound,
+                group,
+                restrict(restrictions, bound.sizes[group.members[0]]),
+                np.arange(len(group.members)),
+                solution,
+                self.options,
+            )
+            for group, solution in zip(bound.groups, self.solutions, strict=True)
+        ]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: each for name, each in vars(self).items() if name not in ("bound", "parts")}
+
+    def solve(self, init: Mapping[str, Any] | None, advance: Callable[[int], None]) -> None:
+        advance(len(self.unusable))
+        for part, members in zip(self.parts, self.members, strict=True):
+            rows = (
+                np.flatnonzero(~np.isin(members, list(self.unusable)))
+                if self.unusable
+                else part.datasets
+            )
+            start = None
+            if init:
+                entries = part.restricted.assign(init, part.space)
+                sizes = [self.bound.sizes[i] for i in members[rows]]
+                located = {each: each.locate(entries) for each in set(sizes)}
+                start = np.array([located[each] for each in sizes])
+            tasks = Tasks(rows, part.restricted.row, init=start)
+            if len(rows):
+                part.solution.put(rows, solve(part.problem, tasks, self.options, advance=advance))
+
+    def store(self, datasets: np.ndarray, solution: Solution) -> None:
+        """Keep a solution that was found elsewhere for these data sets."""
+        groups, rows = self.places[datasets].T
+        for group in np.unique(groups[groups >= 0]):
+            own = np.flatnonzero(groups == group)
+            self.solutions[group].put(rows[own], solution.take(own))
+
+    def gather(self, arrays: list[np.ndarray], fill: Any) -> np.ndarray:
+        """Join one array for each group into one over all data sets. Smaller shapes are filled."""
+        if len(arrays) == 1 and len(arrays[0]) == self.batch.size:
+            return arrays[0].copy()
+        shape = np.max([array.shape[1:] for array in arrays], 0).astype(int)
+        whole = np.full((self.batch.size, *shape), fill, arrays[0].dtype)
+        for members, array in zip(self.members, arrays, strict=True):
+            whole[(members, *map(slice, array.shape[1:]))] = array
+        return whole
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """The group of each data set and its row there, or -1."""
+        numbered = enumerate(self.members)
+        return self.gather([np.c_[np.full(len(m), g), np.arange(len(m))] for g, m in numbered], -1)
+
+    def field(self, name: str, fill: Any) -> np.ndarray:
+        return self.gather([getattr(solution, name) for solution in self.solutions], fill)
+
+    @cached_property
+    def status(self) -> np.ndarray:
+        return self.field("status", Status.FAILED)
+
+    @cached_property
+    def loglik(self) -> np.ndarray:
+        return np.where(self.status < Status.FAILED, self.field("loglik", np.nan), np.nan)
+
+    @cached_property
+    def k(self) -> np.ndarray:
+        return np.where(self.status < Status.FAILED, self.field("k", 0), self.declared_k)
+
+    def single(self, dataset: int) -> Fitted:
+        """Return the part for one data set. One that is unusable has NaN for its estimates."""
+        group, row = self.places[dataset] if self.batch.size > 1 else (0, 0)
+        if group >= 0:
+            return self.parts[group].take([row])
+        part = self.parts[0].take([0])
+        part.solution.put(np.zeros(1, int), Solution.empty(1, part.space.size))
+        return part
+
+    def message(self, dataset: int) -> str:
+        if dataset in self.unusable:
+            return self.unusable[dataset]
+        group, row = self.places[dataset]
+        return self.solutions[group].messages.get(int(row), "")

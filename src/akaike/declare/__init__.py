@@ -1,0 +1,33 @@
+"""Parameter declarations, models and restrictions. A model bound to data is a problem."""
+
+from akaike.declare.bind import Bound, Group, bind
+from akaike.declare.model import Model, model
+from akaike.declare.parameters import (
+    Declaration,
+    covariance,
+    interval,
+    ordered,
+    positive,
+    real,
+    simplex,
+    unit,
+)
+from akaike.declare.restrict import Restricted, restrict
+
+__all__ = [
+    "Bound",
+    "Declaration",
+    "Group",
+    "Model",
+    "Restricted",
+    "bind",
+    "covariance",
+    "interval",
+    "model",
+    "ordered",
+    "positive",
+    "real",
+    "restrict",
+    "simplex",
+    "unit",
+]

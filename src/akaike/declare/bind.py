@@ -1,0 +1,252 @@
+"""Bind a model to data: sort the data sets into groups that share a program, a problem each."""
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from akaike.data import Batch
+from akaike.declare.arguments import call
+from akaike.declare.columns import by_argument, each_dataset, prepared
+from akaike.declare.indices import out_of_range
+from akaike.declare.layout import LONG, Layouts, pad, terms_of
+from akaike.declare.model import Model
+from akaike.declare.sizes import Sizes, declared_start, measure
+from akaike.declare.trace import Tracer, Types
+from akaike.errors import DataError, FitWarning, ModelError
+from akaike.problem import Density, Problem, Rows
+from akaike.tracing.rows import Mixing
+
+_WASTED_ROWS = 400_000  # padding that costs about as much as one more compilation
+
+
+class Group(NamedTuple):
+    """Data sets that one problem serves. ``members`` are their places in the batch."""
+
+    members: np.ndarray
+    problem: Problem
+    layouts: Layouts
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """A model on a batch. ``batch`` holds the arrays by argument, and lists unusable data sets."""
+
+    model: Model
+    batch: Batch
+    groups: list[Group]
+    sizes: Sequence[Sizes]  # one for each data set
+    made: frozenset[str]  # the names that `prepare` supplies
+
+
+def bind(model: Model, batch: Batch) -> Bound:
+    """Return the problems that a model poses on a batch, whatever its restrictions."""
+    batch = by_argument(model, batch, model.data_arguments)
+    if model.specialize is not None:
+        model, batch = model.specialize(batch)
+    binder = _Binder(model, prepared(model, batch))
+    groups, unusable, first_error = [], dict(binder.batch.unusable), None
+    for members in binder.alike():
+        try:
+            for group in binder.groups(members):
+                groups.append(group)
+                for position, error in binder.faults(group).items():
+                    unusable[int(group.members[position])] = str(error)
+                    first_error = first_error or error
+        except (DataError, ModelError) as error:
+            unusable.update(dict.fromkeys(members.tolist(), str(error)))
+            first_error = first_error or error
+    if first_error is not None and len(unusable) == batch.size:
+        raise first_error
+    if rounded := groups[0].problem.density.rounded_constants:
+        warnings.warn(
+            f"{model.name} uses a float32 constant ({rounded[0]}), which has only 7 digits. Make "
+            "it with NumPy or math, or inside the function: jax.numpy outside a fit is float32.",
+            FitWarning,
+            stacklevel=2,
+        )
+    read, known = batch.shared | batch.columns, binder.batch.shared | binder.batch.columns
+    made = frozenset(name for name in known if known[name] is not read.get(name))
+    return Bound(model, replace(binder.batch, unusable=unusable), groups, binder.sizes, made)
+
+
+class _Binder:
+    def __init__(self, model: Model, batch: Batch) -> None:
+        self.model = model
+        self.tracer = Tracer(model.function, model.name)
+        declarations, levels = model.declarations, batch.levels
+        self.names = self.tracer.columns(batch.shared | batch.columns, list(declarations))
+        self.varies = bool(batch.columns) and any(each.varies for each in declarations.values())
+        if self.varies:
+            self.sizes, batch = each_dataset(
+                batch, lambda data: measure(declarations, data, levels)
+            )
+        else:
+            self.sizes = [measure(declarations, batch.shared, levels)] * batch.size
+        self.counts = None
+        if model.n is not None:
+            counts, batch = each_dataset(batch, self.count)
+            self.counts = np.array(counts, float)
+        self.batch = batch
+        self.ragged = [name for name in self.names if isinstance(batch.columns.get(name), list)]
+
+    def count(self, columns: Mapping[str, np.ndarray]) -> float:
+        n = call(self.model.n, columns)
+        if np.ndim(n) or not 0 < n < np.inf:
+            raise ModelError(f"n= of {self.model.name} must be one positive number, not {n!r}.")
+        return n
+
+    def alike(self) -> list[np.ndarray]:
+        """Sort data sets by everything but their lengths, and by which lengths are equal."""
+        batch = self.batch
+        usable = np.delete(np.arange(batch.size), list(batch.unusable))
+        if not self.ragged and not self.varies:
+            return [usable]
+        kinds: dict[Any, list[int]] = {}
+        for i in usable.tolist():
+            arrays = [batch.columns[name][i] for name in self.ragged]
+            lengths = [array.shape[:1] for array in arrays]
+            kind = [(a.shape[1:], a.ndim, a.dtype, lengths.index(a.shape[:1])) for a in arrays]
+            kinds.setdefault((self.sizes[i].space, *kind), []).append(i)
+        return [np.array(members) for members in kinds.values()]
+
+    def groups(self, members: np.ndarray) -> Iterator[Group]:
+        """Pad the data sets to a few lengths where that is harmless, or else split by length."""
+        names = [name for name in self.ragged if self.batch.columns[name][members[0]].ndim]
+        columns = [self.batch.columns[name] for name in names]
+        lengths = np.array([[len(column[i]) for column in columns] for i in members.tolist()])
+        if (lengths == lengths[0]).all():
+            yield self.equal(members)
+            return
+        families = _families(zip(names, map(np.ndarray.tobytes, lengths.T), strict=True))
+        lengths = lengths[
+            :, [list(families.values()).index(f) for f in sorted({*families.values()})]
+        ]
+        typical = members[np.argmax(lengths.min(1))]
+        layouts = Layouts(self.tracer, *self.types(typical), families)
+        for part in _size_classes(lengths.sum(1)):
+            layout = layouts.arrange(self.model.rows, lengths[part].max(0).tolist())
+            if layout is not None:
+                yield self.group(members[part], layouts, *layout, lengths[part])
+            else:
+                for same in np.unique(lengths[part], axis=0):
+                    yield self.equal(members[part[(lengths[part] == same).all(1)]])
+
+    def equal(self, members: np.ndarray) -> Group:
+        parameters, columns = self.types(members[0])
+        families = _families((name, shape[0]) for name, shape, _ in columns if shape)
+        traced_before = bool(self.tracer.traces)
+        layouts = Layouts(self.tracer, parameters, columns, families)
+        # A function that meets a second shape will meet more, so then it pays to share a program.
+        share = layouts.exact.derive("share", lambda: traced_before) and not self.batch.columns
+        layout = None
+        if families and (share or max(layouts.lengths) > LONG):
+            layout = layouts.arrange(self.model.rows, layouts.lengths)
+        lengths = np.broadcast_to(layouts.lengths, (len(members), len(layouts.lengths)))
+        return self.group(members, layouts, *(layout or (layouts.exact, None)), lengths)
+
+    def types(self, member: int) -> tuple[Types, Types]:
+        data, blocks = self.batch.dataset(member), self.sizes[member].space.blocks
+        return (
+            tuple((block.name, block.shape, np.dtype(float)) for block in blocks),
+            tuple((name, data[name].shape, data[name].dtype) for name in self.names),
+        )
+
+    def group(
+        self,
+        members: np.ndarray,
+        layouts: Layouts,
+        density: Density,
+        rows: Rows | None,
+        lengths: np.ndarray,
+    ) -> Group:
+        batch, model, sizes = self.batch, self.model, self.sizes
+        padded = dict(rows.columns) if rows else {}
+        shared, columns = {}, {}
+        for name in self.names:
+            arrays = batch.shared[name][None] if name in batch.shared else batch.columns[name]
+            if isinstance(arrays, list):
+                arrays = [arrays[i] for i in members.tolist()]
+            elif name in batch.columns and len(members) < batch.size:
+                arrays = arrays[members]
+            if rows and name in padded:
+                arrays = pad(arrays, rows.lengths[padded[name]], rows.blocks)
+            if name in batch.shared:
+                shared[name] = np.asarray(arrays[0])
+            else:
+                columns[name] = np.asarray(arrays)
+        space = sizes[members[0]].space
+        own = [sizes[i] for i in (members.tolist() if self.varies else members[:1])]
+        low, high = (
+            np.broadcast_to(side, (len(members), space.size))
+            for side in ([each.low for each in own], [each.high for each in own])
+        )
+        if self.counts is not None:
+            n = self.counts[members]
+        else:
+            n = terms_of(density, rows, lengths) if density.terms else np.full(len(members), np.nan)
+
+        def dataset(i: int) -> dict[str, np.ndarray]:
+            return batch.dataset(members[i])
+
+        def init(i: int) -> np.ndarray:
+            return sizes[members[i]].locate(declared_start(model.declarations, space, dataset(i)))
+
+        declared = any(each.init is not None for each in model.declarations.values())
+        arguments = shared, columns, rows, lengths, low, high, n, dataset
+        problem = Problem(density, space, *arguments, init if declared else None, model.structure)
+        return Group(members, problem, layouts)
+
+    def faults(self, group: Group) -> dict[int, ValueError]:
+        """Return what makes single data sets of the group unusable, by their place in it."""
+        model, exact = self.model, group.layouts.exact
+        if model.n is None:
+            _check_broadcasting(model.name, exact, group.layouts.columns)
+        found = out_of_range(group.problem)
+        faults: dict[int, ValueError] = {
+            at: ModelError(f"In {model.name}: {text}") for at, text in found.items()
+        }
+        spliced = self.batch.spliced
+        if spliced and group.layouts.dependence(model.rows).mixing & ~Mixing.POOLED:
+            for at, member in enumerate(group.members.tolist()):
+                if member in spliced:
+                    faults[at] = DataError(
+                        f"Leaving out {spliced[member]} would splice the series, as the terms of "
+                        f"{model.name} depend on other rows. Fill the gaps, or fit an unbroken "
+                        "part. If rows are independent after all, declare rows='independent'."
+                    )
+        return faults
+
+
+def _families(lengths: Any) -> dict[str, int]:
+    """Number the columns so that those of equal length share a number."""
+    numbers: dict[Any, int] = {}
+    return {name: numbers.setdefault(length, len(numbers)) for name, length in lengths}
+
+
+def _size_classes(lengths: np.ndarray) -> Iterator[np.ndarray]:
+    """Split data sets by length wherever padding the short ones would cost more than compiling."""
+    order = np.argsort(-lengths, kind="stable")
+    while len(order):
+        longest = lengths[order[0]]
+        short = lengths[order] < longest / 2
+        if (longest - lengths[order[short]]).sum() < _WASTED_ROWS:
+            short[:] = False
+        yield np.sort(order[~short])
+        order = order[short]
+
+
+def _check_broadcasting(name: str, density: Density, columns: Types) -> None:
+    largest = max((math.prod(shape) for _, shape, _ in columns if shape), default=math.inf)
+    for shape in density.shapes:
+        if math.prod(shape) > largest:
+            sizes = ", ".join(f"{column!r} has {size}" for column, size, _ in columns if size)
+            raise ModelError(
+                f"{name} returns an array of shape {shape}, with more terms than any column has "
+                f"values ({sizes}). This is a broadcasting slip, such as an (n, 1) column against "
+                "an (n,) one: flatten it with ravel(), or sum over the extra axis. If every term "
+                "is meant, give n=."
+            )

@@ -1,0 +1,75 @@
+"""From the columns that were read to the arrays that a model's function takes."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from akaike.data import Batch, Need, Source
+from akaike.declare.arguments import arguments, call
+from akaike.declare.model import Model
+from akaike.errors import DataError, ModelError
+
+
+def by_argument(model: Model, batch: Batch, wanted: Iterable[str]) -> Batch:
+    """Key the columns by the arguments that read them."""
+    if not model.renames:
+        return batch
+    names = {argument: model.column(argument) for argument in wanted}
+
+    def renamed(mapping: Mapping[str, Any]) -> dict[str, Any]:
+        return {new: mapping[old] for new, old in names.items() if old in mapping}
+
+    return replace(
+        batch,
+        shared=renamed(batch.shared),
+        columns=renamed(batch.columns),
+        levels=renamed(batch.levels),
+        factors=frozenset(renamed(dict.fromkeys(batch.factors))),
+        origins=renamed(batch.origins),
+    )
+
+
+def each_dataset(batch: Batch, work: Callable[[dict[str, np.ndarray]], Any]) -> tuple[list, Batch]:
+    """Do the work on every data set. One on which it raises becomes unusable, unless all do."""
+    results, unusable, first_error = {}, dict(batch.unusable), None
+    for i in range(batch.size):
+        try:
+            if i not in unusable:
+                results[i] = work(batch.dataset(i))
+        except Exception as error:  # the work is the user's code
+            unusable[i], first_error = str(error), first_error or error
+    if not results:
+        raise first_error or DataError(next(iter(unusable.values())))
+    stand_in = next(iter(results.values()))
+    return [results.get(i, stand_in) for i in range(batch.size)], replace(batch, unusable=unusable)
+
+
+def prepared(model: Model, batch: Batch) -> Batch:
+    """Add the arrays that the model's ``prepare`` makes."""
+    if model.prepare is None:
+        return batch
+
+    def prepare(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        # Copies, since other models read the same arrays.
+        wanted = {
+            name: np.array(columns[name]) for name in arguments(model.prepare) if name in columns
+        }
+        made = call(model.prepare, wanted)
+        if not isinstance(made, Mapping):
+            raise ModelError(f"prepare= of {model.name} must return a dict of names to arrays.")
+        return Source.one(made).read([Need(tuple(made))])[0].shared if made else {}
+
+    def without(columns: Mapping[str, Any], made: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: each for name, each in columns.items() if name not in made}
+
+    if batch.columns.keys().isdisjoint(arguments(model.prepare)):
+        made = prepare(batch.shared)
+        return replace(batch, shared=batch.shared | made, columns=without(batch.columns, made))
+    results, batch = each_dataset(batch, prepare)
+    columns = dict(batch.columns)
+    for name in results[0]:
+        parts = [result[name] for result in results]
+        columns[name] = np.stack(parts) if len({part.shape for part in parts}) == 1 else parts
+    return replace(batch, shared=without(batch.shared, columns), columns=columns)

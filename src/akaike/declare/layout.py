@@ -1,0 +1,131 @@
+"""Arrange rows so that one program serves data of many lengths: padding, and blocks."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from akaike.declare.trace import Tracer, Types
+from akaike.errors import DataError, ModelError
+from akaike.problem import Density, Rows
+from akaike.tracing.rows import Mixing, alike, mixing, row_axes
+
+LONG = 4096  # rows from which blocks pay: they stay in cache, and a few serve as a sample
+_BLOCK = 1024
+_DECLARED = {"independent": Mixing.NONE, "sequential": Mixing.EARLIER, "joint": Mixing.LATER}
+
+
+class Dependence(NamedTuple):
+    """How terms depend on rows, and the family and axis along which each array has them."""
+
+    mixing: Mixing
+    terms: tuple[tuple[int, int] | None, ...]
+
+
+class Layouts:
+    """The ways to lay out the columns of one traced model. ``families`` numbers the row columns."""
+
+    def __init__(
+        self, tracer: Tracer, parameters: Types, columns: Types, families: Mapping[str, int]
+    ) -> None:
+        self.tracer, self.parameters, self.columns = tracer, parameters, columns
+        self.families = tuple(families.items())
+        self.exact = tracer.trace(parameters, columns)
+        lengths = {families[name]: shape[0] for name, shape, _ in columns if name in families}
+        self.lengths = tuple(lengths[family] for family in range(len(lengths)))
+
+    def dependence(self, declared: str | None) -> Dependence:
+        """Return what the function shows, with the user's word for what it does not."""
+        found, terms = self.exact.derive(self.families, self._analyse)
+        if declared is not None:
+            found = (found & ~Mixing.UNKNOWN if terms else found) | _DECLARED[declared]
+        return Dependence(found, terms)
+
+    def arrange(self, declared: str | None, longest: Sequence[int]) -> tuple[Density, Rows] | None:
+        """Return a layout that holds these many rows, if one is proved to change nothing."""
+        found, terms = self.dependence(declared)
+        if found & ~Mixing.EARLIER:
+            return None
+        blocks = 1
+        if not found and max(longest) > LONG:
+            # A count with no small factor keeps blocks from following a pattern in the rows.
+            least = math.ceil(max(longest) / _BLOCK)
+            blocks = next(count for count in itertools.count(least) if math.gcd(count, 210) == 1)
+        lengths = tuple(_bucket(math.ceil(length / blocks)) for length in longest)
+        padded = self._trace(lengths)
+        if padded is None or not alike(self.exact.graph, padded.graph):
+            return None
+        if declared is None and padded.derive(
+            (self.exact, "mixing"), lambda: mixing(*self._in_order(padded))
+        ) & ~(Mixing.EARLIER | found):
+            return None
+        return padded, Rows(self.families, terms, lengths, blocks)
+
+    def _in_order(self, other: Density) -> list:
+        return [each.graph for each in sorted((self.exact, other), key=lambda each: each.terms)]
+
+    def _trace(self, lengths: Sequence[int]) -> Density | None:
+        families = dict(self.families)
+        columns = tuple(
+            (name, (lengths[families[name]], *shape[1:]) if name in families else shape, dtype)
+            for name, shape, dtype in self.columns
+        )
+        try:
+            return self.tracer.trace(self.parameters, columns)
+        except (DataError, ModelError):
+            return None
+
+    def _analyse(self) -> Dependence:
+        # A single row would broadcast, and so trace differently.
+        if min(self.lengths, default=0) < 2:
+            return Dependence(Mixing.UNKNOWN, ())
+        # Each family grows by its own amount, which tells whose rows an axis holds.
+        growth = [6 * 4**family for family in range(len(self.lengths))]
+        other = self._trace(np.add(self.lengths, growth).tolist())
+        if other is None or list(map(len, other.shapes)) != list(map(len, self.exact.shapes)):
+            return Dependence(Mixing.UNKNOWN, ())
+        short, long = self.exact.graph, other.graph
+        terms: list[tuple[int, int] | None] = []
+        for a, b in zip(short.outputs, long.outputs, strict=True):
+            axes = row_axes(short, long, a, b)
+            grown = [long.shape(b)[axis] - short.shape(a)[axis] for axis in axes]
+            if len(axes) > 1 or not set(grown) <= set(growth):
+                return Dependence(mixing(short, long) | Mixing.UNKNOWN, ())
+            terms.append((growth.index(grown[0]), axes[0]) if axes else None)
+        return Dependence(mixing(short, long), tuple(terms))
+
+
+def _bucket(length: int) -> int:
+    """Round up by at most a quarter, so that similar lengths share a program."""
+    step = max(4, 1 << max(length.bit_length() - 3, 0))
+    return -(-length // step) * step
+
+
+def pad(arrays: Sequence[np.ndarray] | np.ndarray, length: int, blocks: int) -> np.ndarray:
+    """Stack arrays, each filled up with copies of its last row: a masked NaN would spread."""
+    padded = np.empty((len(arrays), length * blocks, *arrays[0].shape[1:]), arrays[0].dtype)
+    if isinstance(arrays, np.ndarray):
+        padded[:, : arrays.shape[1]], padded[:, arrays.shape[1] :] = arrays, arrays[:, -1:]
+    else:
+        for target, array in zip(padded, arrays, strict=True):
+            target[: len(array)], target[len(array) :] = array, array[-1]
+    if blocks == 1:
+        return padded
+    cut = padded.reshape(len(arrays), length, blocks, *padded.shape[2:])
+    return np.ascontiguousarray(cut.swapaxes(1, 2))
+
+
+def terms_of(density: Density, rows: Rows | None, lengths: np.ndarray) -> np.ndarray:
+    """Count the terms of each data set, given its true numbers of rows."""
+    total = np.zeros(len(lengths))
+    for position, shape in enumerate(density.shapes):
+        along = rows and rows.terms[position]
+        if rows and along:
+            family, axis = along
+            kept = np.maximum(shape[axis] - rows.lengths[family] + lengths[:, family], 0)
+            total += kept * math.prod(shape[:axis] + shape[axis + 1 :])
+        elif shape:
+            total += math.prod(shape)
+    return total

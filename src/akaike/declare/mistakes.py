@@ -1,0 +1,55 @@
+"""Say what went wrong in a user's function, in place of a JAX traceback."""
+
+import sysconfig
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+
+from jax import errors
+
+from akaike.errors import DataError, ModelError
+
+_NOT_THE_USER = (sysconfig.get_path("purelib"), str(Path(__file__).parents[1]))
+_CURES = {
+    errors.TracerArrayConversionError: (
+        "NumPy or scipy was applied to a parameter or a column, or a NumPy array was indexed by "
+        "one. Use jax.numpy and jax.scipy (jnp.exp for np.exp, jnp.asarray(table)[i] for table[i])."
+    ),
+    errors.TracerBoolConversionError: (
+        "Python's if, and, or, min and max cannot test a parameter or a column. Use jax.numpy: "
+        "jnp.where(condition, a, b), &, |, jnp.minimum, jnp.maximum."
+    ),
+    errors.TracerIntegerConversionError: (
+        "A parameter or a column was used as a Python integer. Index a jax.numpy array "
+        "(jnp.array([a, b])[group]), take sizes from len(x), and loop with jax.lax.scan."
+    ),
+    errors.NonConcreteBooleanIndexError: (
+        "A Boolean mask cannot select rows here. Keep every row and choose with jax.numpy: "
+        "jnp.where(group == 1, a, b)."
+    ),
+    errors.ConcretizationTypeError: (
+        "A parameter or a column was used as a plain Python number, as math.log and float() do. "
+        "Use jax.numpy: jnp.log for math.log. Work on the data alone can go into prepare=."
+    ),
+}
+
+
+def explain(name: str, error: Exception, shapes: Mapping[str, tuple[int, ...]]) -> ValueError:
+    """Return the error to raise for one that came from tracing a model."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USER)]
+    line = f"\n  {own[-1].filename}, line {own[-1].lineno}\n    {own[-1].line}" if own else ""
+    for kind, cure in _CURES.items():
+        if isinstance(error, kind):
+            return ModelError(f"In {name}: {cure}{line}")
+    text = str(error).partition("\n")[0]
+    arrays = {column: shape for column, shape in shapes.items() if shape}
+    lengths = {shape[0] for shape in arrays.values()}
+    if len(lengths) > 1 and any(word in text for word in ("shape", "broadcast", "axis sizes")):
+        sizes = ", ".join(f"{column!r} has {shape[0]}" for column, shape in arrays.items())
+        return DataError(
+            f"In {name}, the columns' lengths do not fit together: {sizes} rows.{line}"
+        )
+    if "must have integer or boolean type" in text:
+        text += ". Index with a column of integers or text, or convert it: group.astype(int)"
+    return ModelError(f"In {name}: {type(error).__name__}: {text}{line}")

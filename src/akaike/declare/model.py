@@ -1,0 +1,217 @@
+"""A log-density with declared parameters."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+
+from akaike.data import Batch, Need
+from akaike.declare.arguments import REQUIRED, arguments
+from akaike.declare.parameters import Declaration
+from akaike.declare.restrict import Fix, Tie, describe, restrict
+from akaike.declare.sizes import measure
+from akaike.errors import ModelError, listing, suggestion
+from akaike.problem import Structure
+
+_ROWS = (None, "independent", "sequential", "joint")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `model` returns. It is immutable: `fix`, `tie`, `using` and `named` make new ones.
+
+    Attributes:
+        renames: The column behind each argument that `using` has redirected.
+        reads: Columns to read besides those that the functions name.
+        specialize: For a model whose parameters depend on the data, as a formula's do: turns the
+            data into the model to fit and the arrays to fit it to.
+        structure: A hint about the form of the likelihood, which the solver may use.
+    """
+
+    function: Callable[..., Any]
+    name: str
+    n: Any = None
+    mean: Callable[..., Any] | None = None
+    response: str | None = None
+    discrete: bool | None = None
+    prepare: Callable[..., Mapping[str, Any]] | None = None
+    rows: str | None = None
+    restrictions: tuple[Fix | Tie, ...] = ()
+    renames: Mapping[str, str] = field(default_factory=dict)
+    reads: Need = Need(())  # noqa: RUF009
+    specialize: Callable[[Batch], tuple["Model", Batch]] | None = None
+    structure: Structure | None = None
+
+    @cached_property
+    def declarations(self) -> dict[str, Declaration]:
+        found = arguments(self.function)
+        return {name: each for name, each in found.items() if isinstance(each, Declaration)}
+
+    @cached_property
+    def data_arguments(self) -> dict[str, bool]:
+        """Every argument that is not a parameter, and whether it must be present."""
+        helpers = [self.prepare, self.function, self.n, self.mean]
+        for each in self.declarations.values():
+            helpers += [each.init, each.shape, each.low, each.high]
+        required = dict.fromkeys(self.reads.required, True)
+        for helper in helpers:
+            # Which names `prepare` supplies is known only once it has run.
+            certain = self.prepare is None or helper is self.prepare
+            for name, default in arguments(helper).items():
+                if name not in self.declarations:
+                    needed = certain and default is REQUIRED and helper is not self.mean
+                    required[name] = required.get(name, False) or needed
+        required |= dict.fromkeys(self._grouping, True)
+        return dict.fromkeys(self.reads.optional, False) | required
+
+    @cached_property
+    def need(self) -> Need:
+        """The columns to read, by their names in the data."""
+        pairs = [
+            (self.column(name), needed or name in self.renames)
+            for name, needed in self.data_arguments.items()
+        ]
+        required = tuple(dict.fromkeys(name for name, needed in pairs if needed))
+        optional = tuple(dict.fromkeys(name for name, _ in pairs if name not in required))
+        coded = frozenset(map(self.column, [*self._grouping, *self.reads.categorical]))
+        return Need(required, optional, coded)
+
+    @property
+    def unrestricted(self) -> "Model":
+        return replace(self, restrictions=()) if self.restrictions else self
+
+    @property
+    def lineage(self) -> tuple[Any, ...]:
+        """What this model has in common with its restrictions, and with nothing else."""
+        functions = self.function, self.prepare, self.specialize, self.mean, self.n
+        return (*map(id, functions), self.response, self.discrete, self.rows, *self.renames.items())
+
+    @property
+    def _grouping(self) -> list[str]:
+        return [each.shape for each in self.declarations.values() if isinstance(each.shape, str)]
+
+    def column(self, argument: str) -> str:
+        """Return the column that an argument reads."""
+        return self.renames.get(argument, argument)
+
+    def fix(self, /, **values: Any) -> "Model":
+        """Hold parameters at values: ``fix(mu=0.0)``, or ``fix(coef={2: 0.0})`` for one entry.
+
+        A value may lie on the parameter's bound. The restricted model needs no new compilation.
+        """
+        return self._restricted(Fix(name, _snapshot(value)) for name, value in values.items())
+
+    def tie(self, /, **groups: Iterable[str]) -> "Model":
+        """Make parameters one, under a new name: ``tie(mu=("mu1", "mu2"))``."""
+        return self._restricted(
+            Tie(name, (tied,) if isinstance(tied, str) else tuple(tied))
+            for name, tied in groups.items()
+        )
+
+    def using(self, /, **columns: str) -> "Model":
+        """Read arguments from columns of other names: ``using(x="Body mass (g)")``."""
+        for name in columns:
+            if name not in self.data_arguments:
+                known = self.data_arguments
+                raise ModelError(
+                    f"{self.name} has no data argument {name!r}. It has {listing(known)}."
+                    f"{suggestion(name, known)}"
+                )
+        return replace(self, renames={**self.renames, **columns})
+
+    def named(self, name: str) -> "Model":
+        """Return the same model under another name."""
+        return replace(self, name=name)
+
+    def _restricted(self, added: Iterable[Fix | Tie]) -> "Model":
+        restrictions = (*self.restrictions, *added)
+        stem = self.name.removesuffix(describe(self.restrictions))
+        new = describe(
+            restrictions if stem != self.name else restrictions[len(self.restrictions) :]
+        )
+        declarations = self.declarations.values()
+        if not (self.specialize or self._grouping or any(each.varies for each in declarations)):
+            restrict(restrictions, measure(self.declarations, {}, {}))
+        return replace(self, name=stem + new, restrictions=restrictions)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Call the function itself, so that one model can be built from another."""
+        return self.function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}: {', '.join(self.declarations)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The decorator hides the function from pickle, and a notebook's has no importable name.
+        import cloudpickle
+
+        state = [getattr(self, each.name) for each in fields(self)]
+        return _load, (cloudpickle.dumps(state),)
+
+
+def _load(state: bytes) -> Model:
+    import cloudpickle
+
+    return Model(*cloudpickle.loads(state))
+
+
+def _snapshot(value: Any) -> Any:
+    return dict(value) if isinstance(value, Mapping) else np.array(value).tolist()
+
+
+@overload
+def model(function: Callable[..., Any], /, **options: Any) -> Model: ...
+@overload
+def model(**options: Any) -> Callable[[Callable[..., Any]], Model]: ...
+def model(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    name: str | None = None,
+    n: Any = None,
+    mean: Callable[..., Any] | None = None,
+    response: str | None = None,
+    discrete: bool | None = None,
+    prepare: Callable[..., Mapping[str, Any]] | None = None,
+    rows: str | None = None,
+    **unknown: Any,
+) -> Any:
+    """Declare a model: a function that returns one log-density for each observation.
+
+    An argument whose default is a declaration is a parameter. Any other is a column of the data.
+
+    Args:
+        name: The name in tables. By default, the function's.
+        n: The number of observations, or a function of columns. By default, the number of terms.
+        mean: A function of columns and parameters, for ``predict``.
+        response: The column that the density is of. ``compare`` checks that models agree on it.
+        discrete: Whether the density is a probability mass. ``compare`` checks this too.
+        prepare: A NumPy function from columns to a dict of more arrays, run once per data set.
+        rows: "independent", "sequential" or "joint". By default, this is read from the function.
+
+    >>> import akaike as ak
+    >>> import jax.numpy as jnp
+    >>> @ak.model
+    ... def exponential(x, rate=ak.positive()):
+    ...     return jnp.log(rate) - rate * x
+    >>> exponential.fix(rate=1.0).name
+    'exponential[rate=1]'
+    """
+    options = ("name", "n", "mean", "response", "discrete", "prepare", "rows")
+    for option in unknown:
+        raise ModelError(f"ak.model has no option {option!r}.{suggestion(option, options)}")
+    if rows not in _ROWS:
+        raise ModelError(f"rows= must be one of {listing(_ROWS[1:])}, not {rows!r}.")
+
+    def declare(function: Callable[..., Any]) -> Model:
+        if not callable(function):
+            raise ModelError(f"ak.model takes a function, not {function!r}. Pass options by name.")
+        for argument, default in arguments(function).items():
+            if getattr(default, "__module__", None) == Declaration.__module__ and callable(default):
+                raise ModelError(f"Write {argument}=ak.{default.__name__}(), with the parentheses.")
+        title = getattr(function, "__name__", "model") if name is None else str(name)
+        return Model(function, title, n, mean, response, discrete, prepare, rows)
+
+    return declare if function is None else declare(function)

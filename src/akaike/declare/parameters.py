@@ -1,0 +1,131 @@
+"""Declarations: the defaults that make an argument a parameter."""
+
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from akaike.declare.arguments import call
+from akaike.errors import ModelError
+from akaike.problem import Block, Covariance, Elementwise, Ordered, Simplex, Support
+from akaike.tracing.fingerprint import Unread
+
+
+@dataclass(frozen=True, eq=False)
+class Declaration(Unread):
+    """A parameter before it meets data. ``init``, ``shape`` and the bounds may be functions.
+
+    ``levels`` names the entries of a vector, and with ``spread`` each is a parameter of that name.
+    With ``capacity``, the function receives the vector padded with zeros to that length.
+    """
+
+    support: Support
+    low: Any = -np.inf
+    high: Any = np.inf
+    init: Any = None
+    shape: Any = ()
+    levels: tuple[Any, ...] | None = None
+    spread: bool = False
+    capacity: int | None = None
+
+    @property
+    def varies(self) -> bool:
+        """Whether the shape or the bounds are functions of the data."""
+        return callable(self.shape) or callable(self.low) or callable(self.high)
+
+    def resolve(
+        self, name: str, columns: Mapping[str, Any], levels: Mapping[str, tuple]
+    ) -> tuple[Block, np.ndarray, np.ndarray]:
+        """Return the block for these data, and the bounds of its slots."""
+        names = levels[self.shape] if isinstance(self.shape, str) else self.levels
+        size = _sizes(name, call(self.shape, columns)) if names is None else (len(names),)
+        if not isinstance(self.support, Elementwise) and (len(size) != 1 or size[0] < 1):
+            raise ModelError(f"The size of {name!r} must be one whole number, 1 or more.")
+        shape = self.support.shape(size if self.capacity is None else (self.capacity,))
+        count = len(self.support.owners(shape))
+        low, high = (
+            np.broadcast_to(side, count)
+            for side in self.support.bounds(shape, *self.declared_bounds(name, shape, columns))
+        )
+        finite = (tuple(np.isfinite(side).tolist()) for side in (low, high))
+        shown = None if self.capacity is None else size[0]
+        return Block(name, self.support, shape, *finite, names, self.spread, shown), low, high  # type: ignore[call-arg]
+
+    def declared_bounds(
+        self, name: str, shape: tuple[int, ...], columns: Mapping[str, Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the declared bounds, flat."""
+        low, high = (
+            shaped(call(side, columns), shape, f"A bound of {name!r}").ravel()
+            for side in (self.low, self.high)
+        )
+        if not (low < high).all():
+            at = np.argmin(low < high)
+            raise ModelError(f"{name!r} needs low < high, but has {low[at]:g} and {high[at]:g}.")
+        return low, high
+
+
+def shaped(value: Any, shape: tuple[int, ...], what: str) -> np.ndarray:
+    """Return numbers in a parameter's shape, or say why they do not fit it."""
+    try:
+        return np.broadcast_to(np.asarray(value, dtype=float), shape)
+    except (TypeError, ValueError):
+        wanted = f"numbers of shape {shape}" if shape else "one number"
+        raise ModelError(f"{what} must be {wanted}, not {value!r}.") from None
+
+
+def _sizes(name: str, shape: Any) -> tuple[int, ...]:
+    try:
+        sizes = tuple(map(operator.index, shape if np.ndim(shape) else [shape]))
+    except TypeError:
+        sizes = (-1,)
+    if any(size < 0 for size in sizes):
+        raise ModelError(f"The shape of {name!r} must be whole numbers or a column, not {shape!r}.")
+    return sizes
+
+
+def real(init: Any = None, shape: Any = ()) -> Any:
+    """Declare a parameter that can be any number.
+
+    Args:
+        init: A starting value, or a function of columns such as ``lambda x: x.mean()``. It is
+            never needed, and other starts are tried too.
+        shape: A size, a tuple of sizes, a function of columns, or the name of a column, which
+            gives one entry for each of its levels.
+    """
+    return interval(-np.inf, np.inf, init, shape)
+
+
+def positive(init: Any = None, shape: Any = ()) -> Any:
+    """Declare a parameter above 0. The arguments are those of `real`."""
+    return interval(0.0, np.inf, init, shape)
+
+
+def unit(init: Any = None, shape: Any = ()) -> Any:
+    """Declare a parameter between 0 and 1. The arguments are those of `real`."""
+    return interval(0.0, 1.0, init, shape)
+
+
+def interval(low: Any, high: Any, init: Any = None, shape: Any = ()) -> Any:
+    """Declare a parameter between two bounds, which may be infinite or functions of columns."""
+    declaration = Declaration(Elementwise(), low, high, init, shape)
+    if np.isscalar(low) and np.isscalar(high):
+        declaration.declared_bounds("interval", (), {})
+    return declaration
+
+
+def simplex(size: Any, init: Any = None) -> Any:
+    """Declare ``size`` shares that sum to 1. They count as ``size - 1`` parameters."""
+    return Declaration(Simplex(), 0.0, 1.0, init, size)
+
+
+def ordered(size: Any, init: Any = None) -> Any:
+    """Declare ``size`` increasing numbers."""
+    return Declaration(Ordered(), init=init, shape=size)
+
+
+def covariance(size: Any, init: Any = None) -> Any:
+    """Declare a positive definite matrix. It counts as ``size (size + 1) / 2`` parameters."""
+    return Declaration(Covariance(), init=init, shape=size)

@@ -1,0 +1,186 @@
+"""Turn ``fix`` and ``tie`` into data for the compiled program."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from akaike.declare.parameters import shaped
+from akaike.declare.sizes import Sizes
+from akaike.errors import ModelError, listing, suggestion
+from akaike.problem import Restrictions, Space
+
+
+class Fix(NamedTuple):
+    """A value for a parameter, or a mapping from some of its indices or levels to values."""
+
+    name: str
+    value: Any
+
+
+class Tie(NamedTuple):
+    """Parameters, or entries by their labels, that become one."""
+
+    name: str
+    tied: tuple[str, ...]
+
+
+class Restricted(NamedTuple):
+    """A restriction resolved on a space.
+
+    Attributes:
+        row: The restriction as data.
+        names: The entries behind every name, those that ties made included.
+        free: The names that have something left to estimate.
+        labels: A label for each estimated entry.
+        leader: The entry that each entry is tied to, or itself.
+    """
+
+    row: Restrictions
+    names: dict[str, np.ndarray]
+    free: tuple[str, ...]
+    labels: dict[str, int]
+    leader: np.ndarray
+
+    def assign(self, values: Mapping[str, Any], space: Space) -> np.ndarray:
+        """Return the entries that these values give, by name, and NaN for the rest."""
+        entries = np.full(space.entry_count, np.nan)
+        for name, value in values.items():
+            for where, numbers in _targets(self.names, space, name, value):
+                entries[self.leader[where]] = numbers
+        return entries[self.leader]
+
+
+def describe(restrictions: Sequence[Fix | Tie]) -> str:
+    """Return the part of a model's name that shows its restrictions."""
+    parts = []
+    for each in restrictions:
+        if isinstance(each, Tie):
+            parts.append("=".join(each.tied))
+        elif isinstance(each.value, Mapping):
+            parts += [f"{each.name}[{_text(at)}]={_text(v)}" for at, v in each.value.items()]
+        else:
+            value = _text(each.value)
+            parts.append(
+                f"{each.name}=({value})" if np.ndim(each.value) else f"{each.name}={value}"
+            )
+    return f"[{', '.join(parts)}]" if parts else ""
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ",".join(map(_text, value))
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def restrict(restrictions: Sequence[Fix | Tie], sizes: Sizes) -> Restricted:
+    """Resolve restrictions, in order, and check them."""
+    space = sizes.space
+    names, absorbed = dict(space.names), set[str]()
+    leader = np.arange(space.entry_count)
+    pinned = np.full(space.entry_count, np.nan)
+    for block, where in zip(space.blocks, space.entries, strict=True):
+        if block.shown is not None:
+            pinned[where][block.shown :] = 0.0
+    for each in restrictions:
+        if isinstance(each, Fix):
+            for where, values in _targets(names, space, *each):
+                _check_within(sizes, where, values)
+                pinned[leader[where]] = values
+        else:
+            groups = _tied_entries(names, sizes, each)
+            for group in np.stack(groups).reshape(len(groups), -1).T:
+                if not np.isnan(pinned[leader[group]]).all():
+                    raise ModelError(f"Cannot tie {listing(each.tied)}: one is fixed already.")
+                leader[np.isin(leader, leader[group])] = leader[group].min()
+            absorbed = (absorbed | set(each.tied)) - {each.name}
+            names[each.name] = leader[groups[0]]
+    row = _as_data(space, leader, pinned[leader])
+    labels, free = _estimated(space, names, absorbed, leader, row.pinned)
+    return Restricted(row, names, free, labels, leader)
+
+
+def _as_data(space: Space, leader: np.ndarray, pinned: np.ndarray) -> Restrictions:
+    slot_of = np.full(space.entry_count, -1)
+    slot_of[space.owners] = np.arange(space.size)
+    source = slot_of[leader[space.owners]]
+    for block, slots, entries in zip(space.blocks, space.slots, space.entries, strict=True):
+        pinned[entries], held = block.support.pin(pinned[entries], block.name)
+        source[slots][held] = -1
+    return Restrictions(source, pinned)
+
+
+def _estimated(
+    space: Space,
+    names: dict[str, np.ndarray],
+    absorbed: set[str],
+    leader: np.ndarray,
+    pinned: np.ndarray,
+) -> tuple[dict[str, int], tuple[str, ...]]:
+    """Label the estimated entries, by the name of their tie if they have one."""
+    words = list(space.labels)
+    for name, entries in names.items():
+        if name not in space.names and name not in absorbed:
+            for at in np.ndindex(entries.shape):
+                words[leader[entries[at]]] = f"{name}[{_text(at)}]" if at else name
+    estimated = np.isnan(pinned)
+    labels = {words[at]: int(at) for at in space.listed if estimated[at] and leader[at] == at}
+    free = [name for name in names if name not in absorbed and estimated[names[name]].any()]
+    return labels, tuple(sorted(free, key=lambda name: leader[names[name]].min()))
+
+
+def _find(names: Mapping[str, np.ndarray], space: Space, name: str) -> np.ndarray:
+    if name in names:
+        return names[name]
+    if name in space.labels:
+        return np.array(space.labels.index(name))
+    raise ModelError(
+        f"There is no parameter {name!r}. The model has {listing(names)}.{suggestion(name, names)}"
+    )
+
+
+def _targets(
+    names: Mapping[str, np.ndarray], space: Space, name: str, value: Any
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield flat entries and the numbers that they are given."""
+    entries = _find(names, space, name)
+    for key, given in value.items() if isinstance(value, Mapping) else [((), value)]:
+        label = f"{name}[{_text(key)}]"
+        try:
+            where = _find({}, space, label) if label in space.labels else np.asarray(entries[key])
+        except IndexError:
+            known = listing(space.labels[at] for at in entries.ravel())
+            raise ModelError(f"There is no entry {label}. There are {known}.") from None
+        numbers = shaped(given, where.shape, f"The value for {name!r}").ravel()
+        if np.isnan(numbers).any():
+            raise ModelError(f"The value for {name!r} is missing or NaN.")
+        yield where.ravel(), numbers
+
+
+def _check_within(sizes: Sizes, where: np.ndarray, values: np.ndarray) -> None:
+    for at, value, low, high in zip(where, values, *sizes.limits[:, where], strict=True):
+        if not low <= value <= high:
+            label = sizes.space.labels[at]
+            raise ModelError(
+                f"Cannot fix {label!r} at {value:g}: its bounds are {low:g}, {high:g}."
+            )
+
+
+def _tied_entries(names: Mapping[str, np.ndarray], sizes: Sizes, tie: Tie) -> list[np.ndarray]:
+    space = sizes.space
+    groups = [_find(names, space, name) for name in tie.tied]
+    if tie.name in names and tie.name not in tie.tied:
+        raise ModelError(f"The name {tie.name!r} is taken by another parameter.")
+    if len(set(tie.tied)) < 2:
+        raise ModelError(f"A tie needs two or more names, as in tie({tie.name}=('a', 'b')).")
+
+    def kind(entries: np.ndarray) -> Any:
+        first = entries.flat[0]
+        block = next(b for b, e in zip(space.blocks, space.entries, strict=True) if first < e.stop)
+        if not block.support.entrywise and entries.shape != block.shape:
+            raise ModelError(f"Single entries of {block.name!r} cannot be tied.")
+        return block.support, entries.shape, sizes.limits[:, entries].tolist()
+
+    if any(kind(group) != kind(groups[0]) for group in groups):
+        raise ModelError(f"Cannot tie {listing(tie.tied)}: they need the same support and shape.")
+    return groups

@@ -1,0 +1,1 @@
+"""What follows from a maximum. Everything here returns arrays."""

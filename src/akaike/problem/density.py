@@ -1,0 +1,56 @@
+"""A model's function, traced for one set of shapes."""
+
+import math
+import threading
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from akaike.tracing.evaluate import rounded_constants
+from akaike.tracing.graph import Graph
+from akaike.tracing.units import Units, units
+
+T = TypeVar("T")
+
+
+class Density:
+    """A graph from parameters and columns to log-densities, and all that is derived from it.
+
+    It is frozen at the time of tracing: a global that changes later makes a new one.
+    """
+
+    def __init__(self, graph: Graph, columns: tuple[str, ...]) -> None:
+        self.graph = graph
+        self.columns = columns
+        self.parameters = graph.inputs[: len(graph.inputs) - len(columns)]
+        self.shapes = [graph.shape(value) for value in graph.outputs]
+        self.terms = sum(math.prod(shape) for shape in self.shapes if shape)
+        self.is_compiled = False
+        self._derived: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()
+
+    def derive(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Return what ``make`` builds, built once. Compiled programs live and die here."""
+        if key not in self._derived:
+            with self._lock:
+                if key not in self._derived:
+                    self._derived[key] = make()
+        return self._derived[key]
+
+    @cached_property
+    def operations(self) -> set[str]:
+        return self.graph.operations()
+
+    @cached_property
+    def units(self) -> Units:
+        return units(self.graph, len(self.parameters))
+
+    @cached_property
+    def rounded_constants(self) -> list[float]:
+        return rounded_constants(self.graph)
+
+    @cached_property
+    def opaque(self) -> bool:
+        """Whether automatic derivatives may be silently wrong, as they are through bisection."""
+        custom = any(graph.custom_gradient for graph in self.graph.walk())
+        return custom or "while" in self.operations

@@ -1,0 +1,185 @@
+"""A problem, the restrictions under which to solve it, and its solutions."""
+
+import enum
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from akaike.problem.density import Density
+from akaike.problem.space import Space
+
+
+class Status(enum.IntEnum):
+    """How a fit ended. Those before ``FAILED`` are ranked."""
+
+    OK = 0
+    UNIDENTIFIED = 1
+    BOUNDARY = 2
+    FAILED = 3
+    UNBOUNDED = 4
+
+
+class Rows(NamedTuple):
+    """Which columns run over rows. Columns of one length form a family.
+
+    ``columns`` gives each such column's family, and ``terms`` the family and axis of each
+    returned array, or None. ``lengths`` is the traced length of each family. Long columns are
+    cut into ``blocks`` of that length, with row r in block r mod ``blocks``, so that a few blocks
+    are a fair sample.
+    """
+
+    columns: tuple[tuple[str, int], ...]
+    terms: tuple[tuple[int, int] | None, ...]
+    lengths: tuple[int, ...]
+    blocks: int = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A log-likelihood on data sets that one compiled program serves.
+
+    Attributes:
+        shared, columns: The arrays for ``density``; ``columns`` have an axis over data sets.
+        rows: Set where the arrays are padded or cut into blocks.
+        lengths: Data sets x families, the true numbers of rows.
+        low, high: Data sets x slots, the bounds; 0 where there is none.
+        n: The observations in each data set; NaN where unknown.
+        dataset: Gives a data set's columns as they came, without padding.
+        init: Gives a data set's declared starting point, with NaN where none is declared.
+        structure: What the model says about its form, if anything.
+    """
+
+    density: Density
+    space: Space
+    shared: Mapping[str, np.ndarray]
+    columns: Mapping[str, np.ndarray]
+    rows: Rows | None
+    lengths: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    n: np.ndarray
+    dataset: Callable[[int], Mapping[str, np.ndarray]]
+    init: Callable[[int], np.ndarray] | None = None
+    structure: "Structure | None" = None
+
+    @property
+    def size(self) -> int:
+        return len(self.n)
+
+
+class Restrictions(NamedTuple):
+    """Restrictions as data, one a row.
+
+    ``source`` gives the slot that each slot copies: itself if free, -1 if held. ``pinned`` gives
+    the value of each fixed entry, and NaN for the others.
+    """
+
+    source: np.ndarray
+    pinned: np.ndarray
+
+    @property
+    def free(self) -> np.ndarray:
+        return self.source == np.arange(self.source.shape[-1])
+
+    def take(self, rows: Any) -> "Restrictions":
+        return Restrictions(self.source[rows], self.pinned[rows])
+
+    def ties(self) -> np.ndarray:
+        """Return the matrices that copy the free slots to all slots."""
+        return self.source[..., None] == np.arange(self.source.shape[-1])
+
+    def expand(self, point: np.ndarray) -> np.ndarray:
+        """Copy the free slots of a point to those tied to them."""
+        source = np.broadcast_to(self.source, point.shape)
+        return np.where(source < 0, 0.0, np.take_along_axis(point, np.maximum(source, 0), -1))
+
+
+class Tasks(NamedTuple):
+    """What to maximise. ``restrictions`` has a row for each task, or one for all.
+
+    ``weights`` maps task numbers to the weight of each row; the problem must then have ``rows``.
+    ``init`` holds starts that take the place of the declared ones, with NaN for none.
+    """
+
+    dataset: np.ndarray
+    restrictions: Restrictions
+    weights: Callable[[np.ndarray], np.ndarray] | None = None
+    init: np.ndarray | None = None
+
+
+@dataclass(eq=False)
+class Solution:
+    """Maxima, one a row.
+
+    Attributes:
+        point: Where each lies; only free slots have a meaning.
+        loglik: The maximum or supremum; for a fit that is not ranked, the last value.
+        root: A square root of the covariance of ``point``: ``root @ root.T``.
+        loose: The slots that have no standard error.
+        k: Free slots, less the directions that are flat by structure.
+        starts, agreed: How many starts were tried, and how many reached the maximum.
+        messages: What happened, for rows where there is something to say.
+    """
+
+    point: np.ndarray
+    loglik: np.ndarray
+    root: np.ndarray
+    loose: np.ndarray
+    status: np.ndarray
+    k: np.ndarray
+    starts: np.ndarray
+    agreed: np.ndarray
+    messages: dict[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def empty(cls, count: int, slots: int) -> "Solution":
+        """Return failures, to be filled in."""
+        return cls(
+            np.full((count, slots), np.nan),
+            np.full(count, np.nan),
+            np.zeros((count, slots, slots)),
+            np.zeros((count, slots), bool),
+            np.full(count, Status.FAILED, np.int8),
+            *np.zeros((3, count), np.int64),
+        )
+
+    @property
+    def ranked(self) -> np.ndarray:
+        return self.status < Status.FAILED
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> "Solution":
+        rows = np.asarray(rows, np.intp)
+        arrays = {name: getattr(self, name)[rows] for name in _ARRAYS}
+        numbered = enumerate(rows.tolist()) if self.messages else ()
+        messages = {new: self.messages[old] for new, old in numbered if old in self.messages}
+        return Solution(**arrays, messages=messages)
+
+    def put(self, rows: np.ndarray, other: "Solution") -> None:
+        for name in _ARRAYS:
+            getattr(self, name)[rows] = getattr(other, name)
+        for row in rows.tolist() if self.messages else ():
+            self.messages.pop(row, None)
+        self.messages.update((int(rows[row]), text) for row, text in other.messages.items())
+
+
+class Structure:
+    """What a model may tell the solver about its form. These are hints, and each is optional."""
+
+    concave = False  # any maximum is the maximum, so one start is enough
+
+    def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
+        """Return the maxima in closed form. Rows left as failures are solved as usual."""
+        return None
+
+    def starts(self, problem: Problem, dataset: int) -> np.ndarray | None:
+        """Return good starting points, as many for one data set as for another."""
+        return None
+
+    def is_degenerate(self, problem: Problem, datasets: np.ndarray, entries: np.ndarray) -> Any:
+        """Say which of these rows of entries must not be returned, though they be maxima."""
+        return False
+
+
+_ARRAYS = [each.name for each in fields(Solution) if each.name != "messages"]

@@ -1,0 +1,174 @@
+"""Solve any number of tasks. A few are searched in full, and show what the rest need."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from akaike.problem import Problem, Solution, Status, Tasks
+from akaike.solve import messages
+from akaike.solve.engine import WARM, Engine, Options
+from akaike.solve.judge import judge, plain_solution
+from akaike.solve.lanes import Ends, Stop
+from akaike.solve.search import STAGES, Search, same
+from akaike.solve.starts import Starts
+
+_PILOTS = 12
+_SMALL_BATCH = 32
+_NEAR = 10.0  # a second maximum this close may be the first in another data set
+_SEARCH_BYTES = 1 << 26
+_SLICE_BYTES = 1 << 24
+_QUICK_STEPS = 40
+
+Advance = Callable[[int], None]
+
+
+def solve(
+    problem: Problem,
+    tasks: Tasks,
+    options: Options,
+    hints: np.ndarray | None = None,
+    advance: Advance = lambda count: None,
+) -> Solution:
+    """Maximise every task. ``hints`` are tasks x slots points that are probably near the maxima."""
+    engine = Engine(problem, tasks, options)
+    batch = _Batch(engine, hints, advance)
+    everything = np.arange(engine.count)
+    if options.optimizer is None and (exact := engine.structure.exact(problem, tasks)):
+        batch.solution = exact
+        everything = everything[exact.status == Status.FAILED]
+        advance(engine.count - len(everything))
+    with np.errstate(all="ignore"):
+        if engine.size == 0:
+            return _without_parameters(engine)
+        if len(everything) <= _SMALL_BATCH or options.starts or options.optimizer is not None:
+            batch.search(everything)
+        else:
+            batch.learn_then_solve(everything)
+    return batch.solution
+
+
+class _Batch:
+    def __init__(self, engine: Engine, hints: np.ndarray | None, advance: Advance) -> None:
+        self.engine, self.hints, self.advance = engine, hints, advance
+        self.solution = Solution.empty(engine.count, engine.size)
+        self.pooled: np.ndarray | None = None
+        self.lane_bytes = 8 * (engine.size + 4) ** 2
+
+    def search(self, tasks: np.ndarray, stages: int = STAGES, counted: bool = True) -> list[Search]:
+        """Search tasks in full, a slice at a time, and keep the best that each has had."""
+        searches = []
+        most = int(np.clip(_SEARCH_BYTES // (400 * self.lane_bytes), 1, 256))
+        for first in range(0, len(tasks), most):
+            part = tasks[first : first + most]
+            hints = [each for each in [self.warm(part)] if each is not None]
+            if (known := self.solution.ranked[part]).any():
+                hints.append(np.where(known[:, None], self.solution.point[part], np.nan))
+            search = Search(self.engine, part).run(np.stack(hints, 1) if hints else None, stages)
+            self.solution.put(part, judge(search))
+            self.advance(len(part) * counted)
+            searches += [search] if len(tasks) <= _SMALL_BATCH else []
+        return searches
+
+    def warm(self, tasks: np.ndarray) -> np.ndarray | None:
+        if self.hints is not None:
+            return np.broadcast_to(self.hints, self.solution.point.shape)[tasks]
+        return None if self.pooled is None else np.tile(self.pooled, (len(tasks), 1))
+
+    def learn_then_solve(self, tasks: np.ndarray) -> None:
+        engine, solution = self.engine, self.solution
+        chosen = np.random.default_rng(engine.options.seed).choice(
+            len(tasks), _PILOTS, replace=False
+        )
+        pilots, rest = tasks[np.sort(chosen)], np.delete(tasks, chosen)
+        searches = self.search(pilots)
+        rival, found_in = (
+            np.concatenate([getattr(s, a) for s in searches]) for a in ("rival", "found_in")
+        )
+        ranked = solution.ranked[pilots]
+        plain = pilots[solution.status[pilots] == Status.OK]
+        if engine.by_differences[pilots].mean() > 0.5:
+            engine.by_differences[:] = True
+        # Where the first stage always sufficed, an odd task gets one more, and no long search.
+        stages = STAGES if not ranked.any() or (found_in[ranked] > 0).any() else 2
+        if len(plain):
+            self.pooled = _medoid(np.nan_to_num(solution.point[plain]))
+        rugged = (rival > solution.loglik[pilots] - _NEAR)[ranked].any()
+        own_too = None if rugged or not len(plain) else self.cheapest_starts(plain)
+        if own_too is None:
+            self.search(rest, max(stages, 3))
+            return
+        done = np.zeros(engine.count, bool)
+        most = max(
+            1, min(_SLICE_BYTES // self.lane_bytes, int(2e9 / (engine.work * engine.blocks)))
+        )
+        for first in range(0, len(rest), most):
+            part = rest[first : first + most]
+            ends = self.quick(part, own_too)
+            done[part] = (ends.stop == Stop.REGULAR) & ~engine.is_degenerate(part, ends.point)
+            solution.put(part, plain_solution(engine, part, ends))
+            self.advance(int(done[part].sum()))
+        doubtful = rest[~done[rest]]
+        solution.status[doubtful] = np.where(
+            np.isfinite(solution.loglik[doubtful]), Status.OK, Status.FAILED
+        )
+        self.search(doubtful, stages)
+        if not engine.structure.concave:
+            self.audit(rest[done[rest]], stages)
+
+    def cheapest_starts(self, pilots: np.ndarray) -> bool | None:
+        """Say whether tasks need a start of their own beside the warm one; None if both fail."""
+        for own_too in (False, True):
+            ends = self.quick(pilots, own_too)
+            right = same(ends.value, self.solution.loglik[pilots]) & (ends.stop == Stop.REGULAR)
+            # A start that ends badly is noticed and searched. Only a wrong maximum does harm.
+            if right.mean() > 0.7 and not (~right & (ends.stop == Stop.REGULAR)).any():
+                return own_too
+        return None
+
+    def quick(self, tasks: np.ndarray, own_too: bool) -> Ends:
+        engine = self.engine
+        limit = min(_QUICK_STEPS, engine.options.max_steps)
+        ends = engine.run(tasks, self.warm(tasks), limit, damping=WARM, patience=10_000)  # type: ignore[arg-type]
+        if own_too:
+            centres = Starts(engine, tasks).draw(tasks, 1, 0)[:, 0]
+            own = engine.run(tasks, centres, limit, patience=10_000)
+            better = own.value > ends.value + np.where(own.stop == Stop.REGULAR, -1e-6, 1e-6)
+            ends[better] = own[better]
+        return ends
+
+    def audit(self, tasks: np.ndarray, stages: int) -> None:
+        """Search the tasks that look least like the rest, and more for as long as that pays."""
+        if not len(tasks):
+            return
+        engine, solution = self.engine, self.solution
+        n = np.nan_to_num(engine.problem.n[engine.tasks.dataset[tasks]], nan=1.0)
+        sample = slice(None, None, len(tasks) // 500 + 1)
+        traits = np.column_stack([solution.loglik[tasks] / n, np.nan_to_num(solution.point[tasks])])
+        distance = np.abs(traits - np.median(traits[sample], 0))
+        oddness = np.nan_to_num(distance / np.median(distance[sample], 0), posinf=0.0).max(1)
+        queue, count = tasks[np.argsort(-oddness)], 6
+        while len(queue):
+            part, queue = queue[:count], queue[count:]
+            before = solution.loglik[part]
+            self.search(part, stages, counted=False)
+            if same(before, solution.loglik[part]).all():
+                break
+            stages, count = STAGES, 3 * count
+
+
+def _medoid(points: np.ndarray) -> np.ndarray:
+    """Return the most central point. An average would blur maxima whose labels are swapped."""
+    distance = np.abs(points - np.median(points, 0))
+    return points[np.argmin((distance / (distance.mean(0) + 1e-300)).sum(1))]
+
+
+def _without_parameters(engine: Engine) -> Solution:
+    solution = Solution.empty(engine.count, 0)
+    tasks = np.arange(engine.count)
+    terms = engine.pointwise(tasks, solution.point)[:, 0]
+    solution.loglik[:] = [
+        sum(terms[task, at].sum() for at in engine.real_terms(task)) for task in tasks
+    ]
+    solution.status[np.isfinite(solution.loglik)] = Status.OK
+    solution.messages = dict.fromkeys(np.flatnonzero(~solution.ranked).tolist(), messages.UNDEFINED)
+    return solution

@@ -1,0 +1,194 @@
+"""Give each search's best end its status, its k and its covariance."""
+
+import numpy as np
+
+from akaike.problem import Solution, Status
+from akaike.solve import messages
+from akaike.solve.engine import WARM, Engine
+from akaike.solve.lanes import Ends, Stop
+from akaike.solve.probes import Profile, profile, redundant
+from akaike.solve.search import Search
+from akaike.solve.settle import edges, is_unfinished, keep_better, merit, supremum, vet
+
+_ROUNDS = 20
+
+
+def plain_solution(engine: Engine, tasks: np.ndarray, ends: Ends) -> Solution:
+    """Return the solution at these ends, were they all regular maxima."""
+    free = engine.free(tasks)
+    with np.errstate(all="ignore"):
+        root = ends.root * free[:, :, None]
+    ones = np.ones((2, len(tasks)), np.int64)
+    status = np.full(len(tasks), Status.OK, np.int8)
+    loose = np.zeros(free.shape, bool)
+    return Solution(ends.point.copy(), supremum(ends), root, loose, status, free.sum(-1), *ones)
+
+
+def judge(search: Search) -> Solution:
+    engine, tasks = search.engine, search.tasks
+    at = np.flatnonzero((search.best.stop != Stop.REGULAR) & np.isfinite(merit(search.best)))
+    profiles = _improve(search, at)
+    ends = search.best
+    solution = plain_solution(engine, tasks, ends)
+    solution.starts, solution.agreed = search.tried, search.agreed
+    lost = np.isinf(merit(ends)) | is_unfinished(ends)
+    if np.isfinite(search.runaway.value).any():
+        lost |= _fits_exactly(search)
+    kept = ~lost[at] & (ends.stop[at] != Stop.REGULAR)
+    if kept.any():
+        looks = Profile(*(each[kept] for each in profiles[:3]), profiles.best[kept])
+        solution.put(at[kept], _diagnose(search, at[kept], looks))
+    for row in np.flatnonzero(lost).tolist():
+        _give_up(search, solution, row)
+    return solution
+
+
+def _improve(search: Search, at: np.ndarray) -> Profile:
+    """Profile around the ends, and move on for as long as that finds higher ground."""
+    engine = search.engine
+    flags = np.zeros((4, len(at), engine.size), bool)
+    hold, going = flags[3], np.arange(len(at))
+    for _ in range(_ROUNDS):
+        if not len(going):
+            break
+        rows = at[going]
+        before = search.best[rows]
+        found = profile(engine, search.starts, search.tasks[rows], before, hold[going])
+        flags[:3, going] = found[:3]
+        slack = 2e-7 + 10 * before.noise
+        higher = found.best.value > supremum(before) + slack
+        if higher.any():
+            search.follow(rows[higher], found.best.point[higher, None])
+        after = search.best[rows]
+        going = going[(merit(after) > merit(before) + slack) & (after.stop != Stop.REGULAR)]
+    search.top.stop[at[going], 0], search.top.decrement[at[going], 0] = Stop.RUNNING, np.inf
+    return Profile(flags[0], flags[1], flags[2], search.best[at])
+
+
+def _diagnose(search: Search, at: np.ndarray, looks: Profile) -> Solution:
+    engine, tasks, ends = search.engine, search.tasks[at], search.best[at]
+    rises, sinks, flat, _ = looks
+    loose = rises | sinks
+    hold = np.zeros(loose.shape, bool)
+    several = np.flatnonzero((loose.sum(-1) > 1) | flat.any(-1))
+    if len(several):
+        hold[several] = redundant(
+            engine, search.starts, tasks[several], ends[several], loose[several]
+        )
+        # With fewer terms than slots the scores lack rank anyway, which proves nothing at a limit.
+        if engine.problem.density.terms < 2:
+            hold[~flat.any(-1)] = False
+    limit = loose & ~flat
+    # Without its redundant slots, the model may have an ordinary maximum.
+    again = np.flatnonzero(hold.any(-1))
+    if len(again):
+        held = engine.run(tasks[again], ends.point[again], 100, hold=hold[again], damping=WARM)
+        held = vet(engine, tasks[again], held)
+        usable = merit(held) > merit(ends[again]) - 1e-6
+        again, held = again[usable], held[usable]
+        ends[again], limit[again] = held, False
+        still = again[held.stop != Stop.REGULAR]
+        if len(still):
+            second = profile(engine, search.starts, tasks[still], ends[still], hold[still])
+            limit[still] = (second.rises | second.sinks) & ~second.flat
+    narrow = np.flatnonzero(
+        ~loose.any(-1)
+        & (ends.stop != Stop.KINK)
+        & (ends.scale > 0).all(-1, where=engine.free(tasks))
+    )
+    if len(narrow):
+        frame = np.nan_to_num(ends[narrow].root)
+        polished = engine.run(tasks[narrow], ends.point[narrow], 50, frame=frame, damping=WARM)
+        keep_better(ends, narrow, vet(engine, tasks[narrow], polished))
+
+    edge = np.zeros(loose.shape, bool)
+    kinks = np.flatnonzero(ends.stop == Stop.KINK)
+    if len(kinks):
+        edge[kinks] = edges(engine, tasks[kinks], ends[kinks])
+    solution = plain_solution(engine, tasks, ends)
+    solution.starts, solution.agreed = search.tried[at], search.agreed[at]
+    solution.k -= hold.sum(-1)
+    solution.loose = loose | edge | (engine.free(tasks) & (ends.scale == 0))
+    solution.status[loose.any(-1)] = Status.UNIDENTIFIED
+    solution.status[(limit | edge).any(-1)] = Status.BOUNDARY
+    # At a kink the curvature says nothing, and the scores give the information instead.
+    bent = (ends.stop == Stop.KINK) | (
+        (ends.stop != Stop.REGULAR) & ~loose.any(-1) & _lacks_curvature(ends)
+    )
+    for row in np.flatnonzero(bent):
+        solution.root[row] = _root_from_scores(
+            engine, tasks[row], ends.point[row], solution.loose[row]
+        )
+    space = engine.problem.space
+    upward = np.where(rises == sinks, ends.point > search.centre[at], rises)
+    for row in range(len(at)):
+        dataset = engine.tasks.dataset[tasks[row]]
+        bounds = engine.problem.low[dataset], engine.problem.high[dataset]
+        parts = [
+            messages.limits(space, limit[row], upward[row], *bounds),
+            messages.edges(space, edge[row]),
+            messages.flat(space, loose[row] & ~limit[row], int(hold[row].sum())),
+            messages.KINK if bent[row] and not edge[row].any() else "",
+        ]
+        if any(parts):
+            solution.messages[row] = " ".join(filter(None, parts))
+    return solution
+
+
+def _lacks_curvature(ends: Ends) -> np.ndarray:
+    return ((ends.pivots < 1e-13 * ends.scale) & (ends.scale > 0)).any(-1)
+
+
+def _root_from_scores(
+    engine: Engine, task: int, point: np.ndarray, loose: np.ndarray
+) -> np.ndarray:
+    tasks = np.array([task])
+    slots = np.flatnonzero(engine.free(tasks)[0] & ~loose)
+    terms = np.concatenate([each.ravel() for each in engine.real_terms(task)])
+    scores = engine.pointwise(tasks, point[None], scores=True)[0, 1:][np.ix_(slots, terms)]
+    root = np.full((engine.size, engine.size), 0.0)
+    root[slots] = np.nan
+    if len(terms) > len(slots) and np.isfinite(scores).all():
+        size = np.linalg.norm(scores, axis=1, keepdims=True) + 1e-300
+        triangle = np.linalg.qr((scores / size).T, mode="r")
+        root[slots] = 0.0
+        root[np.ix_(slots, slots)] = np.linalg.pinv(triangle) / size
+    return root
+
+
+def _fits_exactly(search: Search) -> np.ndarray:
+    """Say where a runaway raises every term. Unlike one collapsed component, that is the fit."""
+    engine, best, runaway = search.engine, search.best, search.runaway
+    terms = max(engine.problem.density.terms, 1)
+    with np.errstate(invalid="ignore"):
+        exact = np.isfinite(merit(best)) & (runaway.value > best.value + 3 * terms)
+    at = np.flatnonzero(exact)
+    if len(at):
+        high, low = (engine.pointwise(search.tasks[at], each.point[at]) for each in (runaway, best))
+        exact[at] = ((high > low + 1) | (high == low)).all((1, 2)) & (
+            (high > 5) | (high == low)
+        ).any((1, 2))
+    return exact
+
+
+def _give_up(search: Search, solution: Solution, row: int) -> None:
+    space, best, runaway = search.engine.problem.space, search.best[row], search.runaway[row]
+    unfinished = bool(is_unfinished(best))
+    last = runaway if np.isfinite(runaway.value) and not unfinished else best
+    solution.root[row] = np.nan
+    solution.loglik[row] = last.value
+    solution.point[row] = last.point if np.isfinite(last.value) else search.centre[row]
+    solution.status[row], solution.agreed[row] = Status.FAILED, 0
+    free = search.engine.free(search.tasks[row])
+    if last is runaway:
+        solution.status[row] = Status.UNBOUNDED
+        solution.messages[row] = messages.unbounded(
+            space, free, last.point, search.centre[row], last.scale
+        )
+    elif unfinished:
+        steepest = np.argmax(
+            np.nan_to_num(last.gradient**2 / np.maximum(last.scale, 1e-300)) * free
+        )
+        solution.messages[row] = messages.unfinished(space, int(steepest))
+    else:
+        solution.messages[row] = messages.UNDEFINED

@@ -1,0 +1,108 @@
+"""The records that enter and leave the compiled program, each packed into one row of numbers.
+
+One array in and one out keeps both the compilation and each call short.
+"""
+
+import enum
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+
+class Stop(enum.IntEnum):
+    """Why a lane ended."""
+
+    RUNNING = 0  # it ran out of steps
+    REGULAR = 1  # zero gradient, and a curvature that is negative and no longer changes
+    STATIONARY = 2  # zero gradient, but no more is known
+    TAIL = 3  # on its way to a limit, until rounding noise took over
+    STALLED = 4  # no step goes up, though the gradient says that one should
+    UNDEFINED = 5  # the start has no finite value or derivatives
+    KINK = 6  # stalled, and no direction leads up
+
+
+class Packing:
+    """Named arrays, side by side along a last axis."""
+
+    def __init__(self, **shapes: tuple[int, ...]) -> None:
+        self.shapes = shapes
+        self.places: dict[str, slice] = {}
+        self.width = 0
+        for name, shape in shapes.items():
+            self.places[name] = slice(self.width, self.width + math.prod(shape))
+            self.width += math.prod(shape)
+
+    def read(self, rows: Any, name: str) -> Any:
+        return rows[..., self.places[name]].reshape(rows.shape[:-1] + self.shapes[name])
+
+
+@cache
+def lane_packing(slots: int, entries: int, families: int) -> Packing:
+    """A lane maximises over z, from ``start``, at the point ``offset + frame @ z``.
+
+    ``reach`` limits each step, ``patience`` the trips of a while loop in the model, and ``blocks``
+    the blocks of rows that count. ``lengths`` are the true numbers of rows.
+    """
+    vector = (slots,)
+    return Packing(
+        **dict.fromkeys(("start", "offset", "reach", "low", "high"), vector),
+        frame=(slots, slots),
+        pinned=(entries,),
+        lengths=(families,),
+        **dict.fromkeys(("limit", "damping", "patience", "blocks"), ()),
+    )
+
+
+@cache
+def end_packing(slots: int) -> Packing:
+    return Packing(
+        **dict.fromkeys(("value", "decrement", "doubt", "blocked", "stop", "steps"), ()),
+        **dict.fromkeys(("point", "gradient", "scale", "pivots"), (slots,)),
+        elimination=(slots, slots),
+        noise=(),
+    )
+
+
+class Ends:
+    """Where lanes ended. Indexing works on the leading axes, and each field is a writable view.
+
+    Attributes:
+        value, point, gradient: The log-likelihood at the end, the place, and the slope there.
+        decrement: Twice what a Newton step would gain; in a tail, all that is left to gain.
+        doubt: In a tail, the error of that estimate.
+        blocked: Whether a higher point had to be refused for lack of finite derivatives.
+        scale: The squared sensitivity to each coordinate.
+        pivots, elimination: The information is E^-1 diag(pivots) E^-T.
+        noise: The rounding noise in ``value``, once measured.
+    """
+
+    def __init__(self, rows: np.ndarray, slots: int) -> None:
+        self.rows, self.slots = rows, slots
+
+    @classmethod
+    def nowhere(cls, shape: tuple[int, ...], slots: int) -> "Ends":
+        ends = cls(np.zeros((*shape, end_packing(slots).width)), slots)
+        ends.value[:], ends.stop[:], ends.point[:] = -np.inf, Stop.UNDEFINED, np.nan
+        return ends
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return end_packing(self.slots).read(self.rows, name)
+
+    def __getitem__(self, index: Any) -> "Ends":
+        return Ends(self.rows[index], self.slots)
+
+    def __setitem__(self, index: Any, other: "Ends") -> None:
+        self.rows[index] = other.rows
+
+    def beside(self, other: "Ends") -> "Ends":
+        """Join tasks x starts to more starts of the same tasks."""
+        return Ends(np.concatenate([self.rows, other.rows], 1), self.slots)
+
+    @property
+    def root(self) -> np.ndarray:
+        """A square root of the covariance, and so a frame in which the curvature is 1."""
+        return self.elimination.mT / np.sqrt(np.abs(self.pivots))[..., None, :]

@@ -1,0 +1,261 @@
+"""Search for the global maximum, with as many starts as each task turns out to need.
+
+Stage 0 is a handful of starts, and ends the search if they agree. Stage 1 is a few dozen. Later
+stages try hundreds for a few steps each, half of them changes to the best so far, and follow the
+most promising. They go on until the best has stood for a while.
+"""
+
+import numpy as np
+
+from akaike.solve.engine import WARM, Engine
+from akaike.solve.lanes import Ends, Stop
+from akaike.solve.methods import FirstOrder
+from akaike.solve.settle import is_unfinished, merit, settle, vet
+from akaike.solve.starts import Starts
+
+STAGES = 16
+_MANY_SLOTS = 100  # from here on, L-BFGS does the travelling
+_EXPLORING_STEPS = 100
+_EXPLORING_PATIENCE = 1000
+_HEAT = 8  # candidates for each that is followed
+_KEPT = 4
+_STAGE_WORK = 1e7  # starts x work, which comes to about a second
+_SAMPLE_BLOCKS = 2
+
+
+def same(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Say whether two log-likelihoods are one maximum."""
+    with np.errstate(invalid="ignore"):
+        return np.abs(first - second) <= 1e-5 + 1e-10 * np.abs(second)
+
+
+class Search:
+    """The state of a search over some tasks.
+
+    Attributes:
+        top: Tasks x the few best distinct ends.
+        runaway: The highest end at which the likelihood ran away, or turned to noise.
+        tried, agreed: The starts so far, and those that reached the best end.
+        rival: The highest other maximum seen.
+        found_in, stage: The stage that found the best end, and the last that ran.
+    """
+
+    def __init__(self, engine: Engine, tasks: np.ndarray, starts: Starts | None = None) -> None:
+        self.engine, self.tasks = engine, tasks
+        self.starts = starts or Starts(engine, tasks)
+        self.top = Ends.nowhere((len(tasks), _KEPT), engine.size)
+        self.runaway = Ends.nowhere((len(tasks),), engine.size)
+        self.tried, self.agreed, self.found_in, self.stage = np.zeros((4, len(tasks)), int)
+        self.rival = np.full(len(tasks), -np.inf)
+        self.fresh = np.zeros((2, len(tasks)))  # independent starts, and those that agreed
+        self.blocks: int | None = None
+        self.centre = np.zeros((len(tasks), engine.size))
+
+    @property
+    def best(self) -> Ends:
+        return self.top[:, 0]
+
+    def run(self, hints: np.ndarray | None = None, stages: int = STAGES) -> "Search":
+        """Search, also from tasks x any x slots hints."""
+        engine = self.engine
+        sample = max(_SAMPLE_BLOCKS, engine.size // 8)
+        if engine.blocks > 2 * sample and self.blocks is None and not engine.options.starts:
+            return self._run_on_sample(sample, hints, stages)
+        at = np.arange(len(self.tasks))
+        for stage in range(stages):
+            self._stage(at, stage, hints if stage == 0 else None)
+            at = at[~self._settled(at, stage)]
+            if not len(at) or engine.options.starts:
+                break
+        return self
+
+    def follow(self, at: np.ndarray, points: np.ndarray, fresh: int = 0) -> None:
+        """Climb from at x any x slots points, of which the first ``fresh`` are independent."""
+        engine, tasks = self.engine, self.tasks[at]
+        if engine.options.optimizer is not None or engine.size >= _MANY_SLOTS:
+            method, own = FirstOrder(engine.options.optimizer), engine.options.optimizer is not None
+            limit = min(engine.options.max_steps, 3000 if own else 300)
+            points = engine.run(tasks, points, limit, method=method, blocks=self.blocks).point
+        ends = self._explore(tasks, points, _EXPLORING_STEPS)
+        self.absorb(at, ends, fresh)
+
+    def absorb(self, at: np.ndarray, ends: Ends, fresh: int = 0) -> None:
+        """Finish the at x any ends that could be the best, and keep the books."""
+        incumbent = merit(self.top[at, 0])
+        if (ends.stop != Stop.REGULAR).any():
+            self._finish(at, ends, incumbent)
+        tasks = np.repeat(self.tasks[at], ends.value.shape[1])
+        ruled_out = self.engine.is_degenerate(tasks, ends.point.reshape(len(tasks), -1))
+        ends.noise[ruled_out.reshape(ends.value.shape)] = np.inf
+        merits = merit(ends)
+        pool = self.top[at].beside(ends)
+        self.top[at] = _distinct_best(pool)
+        best = merit(self.top[at, 0])
+        kept = same(incumbent, best)
+        hits = same(merits, best[:, None])
+        self.tried[at] += ends.value.shape[1]
+        self.agreed[at] = self.agreed[at] * kept + hits.sum(1)
+        self.found_in[at] = np.where(kept, self.found_in[at], self.stage[at])
+        self.fresh[0, at] += np.isfinite(ends.value[:, :fresh]).sum(1)
+        self.fresh[1, at] = self.fresh[1, at] * kept + hits[:, :fresh].sum(1)
+        is_maximum = (pool.stop == Stop.REGULAR) | (pool.stop == Stop.KINK)
+        rivals = is_maximum & (pool.value < best[:, None] - 1e-4 - 1e-9 * np.abs(best[:, None]))
+        self.rival[at] = np.maximum(self.rival[at], np.where(rivals, pool.value, -np.inf).max(1))
+        lost = np.where(np.isinf(merits), ends.value, -np.inf)
+        higher = lost.max(1) > self.runaway.value[at]
+        self.runaway[at[higher]] = ends[higher, lost.argmax(1)[higher]]
+
+    def _run_on_sample(self, sample: int, hints: np.ndarray | None, stages: int) -> "Search":
+        """Explore a few blocks of long data, and take only what is found there to all rows."""
+        engine, at = self.engine, np.arange(len(self.tasks))
+        small = Search(engine, self.tasks, self.starts)
+        small.blocks = sample
+        small.run(hints, stages)
+        self.blocks, self.centre = engine.blocks, small.centre
+        merits = merit(small.top)
+        # A maximum far behind on the sample is further behind on the whole.
+        close = np.isfinite(merits) & (merits > merits[:, :1] - 20)
+        close[:, 1:] &= merits[:, 1:] < merits[:, :1] - 1e-3
+        ends = Ends.nowhere(close.shape, engine.size)
+        limit = min(_EXPLORING_STEPS, engine.options.max_steps)
+        ends[close] = engine.run(
+            self.tasks[close.nonzero()[0]], small.top.point[close], limit, damping=WARM
+        )
+        self.absorb(at, ends)
+        self.tried, self.agreed, self.stage = small.tried, small.agreed, small.stage
+        # The sample can miss a rare level or a narrow peak.
+        doubtful = (self.best.stop != Stop.REGULAR) | (small.best.stop != Stop.REGULAR)
+        rugged = small.fresh[1] < 0.2 * small.fresh[0]
+        at = at[doubtful | rugged]
+        for stage in (0, 2, 3)[:stages] if len(at) else ():
+            self._stage(at, stage, None)
+            at = at[rugged[at] | np.isinf(merit(self.best[at]))]
+            if not len(at):
+                break
+        return self
+
+    def _stage(self, at: np.ndarray, stage: int, hints: np.ndarray | None) -> None:
+        engine, tasks = self.engine, self.tasks[at]
+        self.stage[at] = stage
+        affordable = int(_STAGE_WORK / (engine.work * (self.blocks or engine.blocks)))
+        if stage == 0:
+            count = max(3, min(6 + 2 * engine.size, 16, 8 * affordable))
+            count = engine.options.starts or (1 if engine.structure.concave else count)
+            points = self.starts.draw(tasks, count, 0)
+            self.centre[at] = points[:, 0]
+            more = [*self.starts.suggested(tasks), *([] if hints is None else [hints[at]])]
+            self.follow(at, np.concatenate([points, *more], 1), count)
+        elif stage == 1:
+            count = max(3, min(24, 4 * affordable))
+            self.follow(at, self.starts.draw(tasks, count, 1), count)
+        else:
+            count = max(2, min(24, affordable))
+            points = self.starts.draw(tasks, 2 * count * _HEAT, stage)
+            points = points.reshape(len(at), 2 * count, _HEAT, engine.size)
+            points[:, count:] = self._mutants(at, points[:, count:], stage)
+            tried = self._explore(tasks, points, 5)
+            winners = np.take_along_axis(tried.point, tried.value.argmax(2)[..., None, None], 2)
+            self.follow(at, winners[:, :, 0], count)
+        # Values without derivatives, or derivatives that a loop may have lost, need differences.
+        best = self.top[at, 0]
+        idle = ((best.scale == 0) & engine.free(tasks)).any(-1) & engine.problem.density.opaque
+        lacking = (idle | np.isinf(best.value)) & ~engine.by_differences[tasks]
+        if stage == 0 and lacking.any():
+            values = engine.pointwise(np.repeat(tasks, count), points.reshape(-1, engine.size))
+            lacking &= np.isfinite(values).all((1, 2)).reshape(len(at), count).any(1)
+            lacking &= np.isinf(self.runaway.value[at])
+            engine.by_differences[tasks[lacking]] = True
+            if lacking.any():
+                self._stage(at[lacking], 0, hints)
+
+    def _explore(self, tasks: np.ndarray, points: np.ndarray, limit: int) -> Ends:
+        engine = self.engine
+        limit = min(limit, engine.options.max_steps)
+        ends = engine.run(tasks, points, limit, blocks=self.blocks, patience=_EXPLORING_PATIENCE)
+        if engine.loops and np.isinf(ends.value).all():  # the model's loops are long by nature
+            return engine.run(tasks, points, limit, blocks=self.blocks)
+        return ends
+
+    def _mutants(self, at: np.ndarray, fresh: np.ndarray, stage: int) -> np.ndarray:
+        """Mix fresh draws into the best ends, the same slots throughout each heat."""
+        random = np.random.default_rng([self.engine.options.seed, stage, 1])
+        count, size = fresh.shape[1], self.engine.size
+        parent = np.where(random.random(count) < 0.7, 0, random.integers(_KEPT, size=count))
+        parents = self.top.point[at][:, parent, None]
+        changed = random.random((count, size)) < random.choice([0, 0.25, 0.5], (count, 1))
+        changed[np.arange(count), np.arange(count) % size] = True
+        changed = np.broadcast_to(changed, (len(at), count, size)).copy()
+        # No gradient moves a slot such as a change point, so only trying finds it.
+        idle = (self.top.scale[at, 0] == 0) & self.engine.free(self.tasks[at])
+        stepwise = idle.any(-1)
+        changed[stepwise, ::2] = (idle[:, None] & (changed | (idle.sum(-1) == 1)[:, None, None]))[
+            stepwise, ::2
+        ]
+        # Some changes are small, to reach the maxima next door.
+        near = np.where(
+            random.random((count, 1, 1)) < 0.3, 30 ** -random.random((count, _HEAT, 1)), 1
+        )
+        moved = np.where(near < 1, parents + 0.5 * near * (fresh - fresh[:, :, ::-1]), fresh)
+        return np.where(np.isnan(parents), fresh, np.where(changed[:, :, None], moved, parents))
+
+    def _finish(self, at: np.ndarray, ends: Ends, incumbent: np.ndarray) -> None:
+        engine, blocks = self.engine, self.blocks
+        tasks = np.broadcast_to(self.tasks[at, None], ends.value.shape)
+        regular = np.where(ends.stop == Stop.REGULAR, ends.value, -np.inf).max(1)
+        bar = np.maximum(regular, incumbent)[:, None]
+
+        def leading(among: np.ndarray, count: int) -> np.ndarray:
+            order = np.argsort(np.where(among, -ends.value, np.inf), 1, kind="stable")
+            return among & (np.argsort(order, 1) < count)
+
+        running = ends.stop == Stop.RUNNING
+        if running.any() and engine.options.max_steps > _EXPLORING_STEPS:
+            # A slow climber may still be behind, most of all the one from the user's own start.
+            slow = leading(running & ~same(ends.value, bar), 2)
+            slow[:, 0] |= running[:, 0] & (self.stage[at] == 0) & self.starts.is_declared()
+            limit = engine.options.max_steps // (1 if self.starts.is_declared() else 8)
+            ends[slow] = engine.run(tasks[slow], ends.point[slow], limit, blocks=blocks)
+        contending = (
+            (ends.stop != Stop.REGULAR) & (ends.value > bar - 0.1) & np.isfinite(ends.value)
+        )
+        if contending.any():
+            ends[contending] = vet(engine, tasks[contending], ends[contending], blocks)
+        finished = np.where(is_unfinished(ends), -np.inf, merit(ends)).max(1, keepdims=True)
+        short = is_unfinished(ends) & (ends.value > np.maximum(bar, finished) + 1e-7)
+        # Around a kink every start stalls, and only those that are finished can agree.
+        kinked = short.any(1) | (self.top.stop[at, 0] == Stop.KINK)
+        short = leading(short, 2) | leading(
+            kinked[:, None] & is_unfinished(ends) & (ends.stop == Stop.STALLED), 6
+        )
+        if short.any():
+            ends[short] = settle(engine, tasks[short], ends[short], blocks)
+
+    def _settled(self, at: np.ndarray, stage: int) -> np.ndarray:
+        best = self.top[at, 0]
+        tried, agreed = self.fresh[:, at]
+        share = agreed / np.maximum(tried, 1)
+        alone = np.isinf(self.rival[at]) & np.isinf(self.runaway.value[at])
+        kink = best.stop == Stop.KINK
+        plain = (best.stop == Stop.REGULAR) | kink
+        if self.engine.structure.concave:
+            return plain | (best.stop == Stop.STATIONARY) | (best.stop == Stop.TAIL) | (stage > 1)
+        if stage == 0:
+            return alone & plain & (agreed >= 3) & (share >= np.where(kink, 0.4, 0.75))
+        stood = stage - self.found_in[at]
+        if stage == 1:
+            return alone & (stood > 0) & (share >= np.where(plain, np.where(kink, 0.2, 0.5), 0.8))
+        stood = np.minimum(stood, stage - 1)
+        stepwise = ((best.scale == 0) & self.engine.free(self.tasks[at])).any(-1)
+        needed = np.select([stepwise, (share >= 0.3) & plain, share >= 0.1], [4, 1, 2], 5)
+        return stood >= np.where(np.isinf(best.value), 3, needed)
+
+
+def _distinct_best(pool: Ends) -> Ends:
+    """Return the few best ends of each task, with repeats of one maximum last."""
+    merits = merit(pool)
+    rows = np.arange(len(merits))[:, None]
+    order = np.argsort(-merits, 1, kind="stable")
+    ranked = merits[rows, order]
+    repeat = np.zeros(ranked.shape, bool)
+    repeat[:, 1:] = same(ranked[:, 1:], ranked[:, :-1]) | np.isinf(ranked[:, 1:])
+    return pool[rows, order[rows, np.argsort(repeat, 1, kind="stable")[:, :_KEPT]]]

@@ -1,0 +1,135 @@
+"""Vet the ends that are not plainly maxima, and finish those that Newton's method cannot."""
+
+import numpy as np
+
+from akaike.solve.engine import WARM, Engine
+from akaike.solve.lanes import Ends, Stop
+from akaike.solve.methods import ellipsoid
+
+_NOISE_LIMIT = 0.2
+_JITTER = np.arange(-4, 5) * 2e-15
+_ROUNDS = 12
+
+
+def merit(ends: Ends) -> np.ndarray:
+    """Return a cautious log-likelihood to rank ends by: -inf for one that is no maximum at all."""
+    tail = ends.stop == Stop.TAIL
+    doubt = np.maximum(ends.noise, np.where(tail, ends.doubt, 0.0))
+    cautious = supremum(ends) - 3 * doubt - np.where(ends.stop == Stop.REGULAR, 0.0, 1e-8)
+    return np.where(ends.noise < _NOISE_LIMIT, cautious, -np.inf)
+
+
+def supremum(ends: Ends) -> np.ndarray:
+    """Return the value, with what is left to gain along a tail."""
+    return ends.value + np.where(ends.stop == Stop.TAIL, ends.decrement, 0.0)
+
+
+def is_unfinished(ends: Ends) -> np.ndarray:
+    """Say which ends still have a slope that rounding does not explain."""
+    open_ = (ends.stop == Stop.RUNNING) | (ends.stop == Stop.STALLED)
+    return open_ & ~(ends.decrement < 1e-7 + 10 * ends.noise) & (ends.noise < _NOISE_LIMIT)
+
+
+def vet(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None = None) -> Ends:
+    """Measure the rounding noise in each value. It is infinite where the likelihood has run away.
+
+    Rounding makes false maxima, far above the true one, and they show as noise: the value jumps
+    when the point moves by a few of its last digits.
+    """
+    space = engine.problem.space
+    size = np.maximum(np.abs(ends.point), space.bounded) * np.cos(np.arange(engine.size) * 2.4)
+    near = engine.run(
+        tasks, ends.point[:, None] + _JITTER[:, None] * size[:, None], 0, blocks=blocks
+    )
+    centre = near[:, len(_JITTER) // 2]
+    with np.errstate(all="ignore"):
+        rough = np.abs(np.diff(near.value, 3))
+        ends.noise[:] = np.where(np.isfinite(rough), rough, 0.0).max(1) / 6
+        # A collapse can also be smooth, all the way to the end of floating point.
+        units = engine.problem.density.units
+        is_pure = (units.known[0] & ~units.powers[0].any(-1))[space.owners]
+        far = (np.abs(ends.point) > 100) & (centre.gradient * ends.point > 10)
+        runaway = (far & (space.bounded | is_pure)) | (centre.scale > 1e120)
+    ends.noise[runaway.any(-1) & (ends.decrement > 1e-6)] = np.inf
+    return ends
+
+
+def settle(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None = None) -> Ends:
+    """Take vetted ends that stopped short to a stationary point, a kink or an edge."""
+    limit = engine.options.max_steps
+
+    def restart(which: np.ndarray, whiten: bool) -> None:
+        at = np.flatnonzero(which)
+        if len(at):
+            frame = np.nan_to_num(ends[at].root) if whiten else None
+            again = engine.run(tasks[at], ends.point[at], limit, frame=frame, blocks=blocks)
+            keep_better(ends, at, vet(engine, tasks[at], again, blocks))
+
+    # In axes along which the curvature is 1, the Hessian of a narrow valley keeps its digits.
+    restart(is_unfinished(ends), whiten=True)
+    suspect = engine.problem.density.opaque | (ends.blocked > 0.01)
+    retry = is_unfinished(ends) & (ends.stop == Stop.STALLED) & suspect
+    retry &= ~engine.by_differences[tasks]
+    engine.by_differences[tasks[retry]] = True
+    restart(retry, whiten=False)
+    restart(retry & is_unfinished(ends), whiten=True)
+    at = np.flatnonzero(is_unfinished(ends) & (ends.stop == Stop.STALLED))
+    if len(at):
+        ends[at] = vet(
+            engine, tasks[at], _descend_on_every_side(engine, tasks[at], ends[at], blocks), blocks
+        )
+    return ends
+
+
+def keep_better(ends: Ends, at: np.ndarray, others: Ends) -> None:
+    """Replace ends by their continuations. One that leads to a runaway was no maximum either."""
+    runaway = (others.noise >= _NOISE_LIMIT) & (others.value > ends.value[at] + 1)
+    better = (merit(others) > merit(ends[at]) - 1e-9) | runaway
+    ends[at[better]] = others[better]
+
+
+def edges(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None = None) -> np.ndarray:
+    """Say which slots cannot move without making the data impossible."""
+    here = engine.run(tasks, ends.point, 0, blocks=blocks)
+    moves = 1e-6 * _yardstick(engine, here)[:, None] * np.eye(engine.size)
+    points = ends.point[:, None, None] + np.stack([moves, -moves], 1)
+    beyond = engine.run(tasks, points, 0, blocks=blocks)
+    return (beyond.stop == Stop.UNDEFINED).any(1) & engine.free(tasks)
+
+
+def _yardstick(engine: Engine, ends: Ends) -> np.ndarray:
+    """Return about one standard error of each slot, from the scores."""
+    with np.errstate(divide="ignore"):
+        length = 1 / np.sqrt(ends.scale)
+    most = np.where(
+        engine.problem.space.bounded, 1.0, np.abs(ends.point) + np.nan_to_num(length, posinf=1)
+    )
+    return np.clip(length, 1e-9 * np.abs(ends.point), most)
+
+
+def _descend_on_every_side(
+    engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None
+) -> Ends:
+    """Alternate the ellipsoid method with Newton's, until neither gains."""
+    limit = min(80 * (engine.size + 1) ** 2, 100 * engine.options.max_steps)
+    radius = np.full(len(tasks), 3.0 * np.sqrt(engine.size))
+    at = np.arange(len(tasks))
+    for _ in range(_ROUNDS):
+        task, before = tasks[at], ends[at]
+        hold = edges(engine, task, before, blocks)
+        inside = engine.run(task, before.point, 100, hold=hold, blocks=blocks)
+        here = engine.run(task, inside.point, 0, blocks=blocks)
+        axes = _yardstick(engine, here) * radius[at, None]
+        frame = axes[:, None] * np.eye(engine.size)
+        cut = engine.run(task, here.point, limit, method=ellipsoid, frame=frame, blocks=blocks)
+        after = engine.run(task, cut.point, 50, damping=WARM, blocks=blocks)
+        # A move to the rim says that the ellipsoid was too small.
+        radius[at] *= np.where((np.abs(cut.point - here.point) > 0.3 * axes).any(-1), 5.0, 1.0)
+        gained = after.value > before.value + 1e-8 + 3 * before.noise
+        ends[at[after.value > before.value]] = after[after.value > before.value]
+        sloped = (ends.stop[at] == Stop.STALLED) | (ends.stop[at] == Stop.RUNNING)
+        ends.stop[at[sloped]] = np.where(gained[sloped], Stop.RUNNING, Stop.KINK)
+        at = at[gained & sloped]
+        if not len(at):
+            break
+    return ends

@@ -1,0 +1,1 @@
+"""What can be learnt from a traced function, and a safer way to run it."""

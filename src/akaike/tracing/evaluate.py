@@ -1,0 +1,163 @@
+"""Run a graph in float64, with cheaper and safer forms of a few operations."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.extend.core import ClosedJaxpr, Literal, jaxpr_as_fun
+
+from akaike.tracing.graph import Graph, Node, scan_counts
+from akaike.tracing.special import lgamma, power
+
+_RESTORABLE_DIGITS = 5
+
+
+def stage(
+    graph: Graph, columns: Sequence[Any], patience: Any = np.inf
+) -> Callable[[Sequence[Any]], list[Any]]:
+    """Fix the last inputs of a graph, and return it as a function of the others.
+
+    Whatever depends on the columns alone is computed here, outside the fitting loop. A while
+    loop that makes more than ``patience`` trips gives NaN, so a wild start cannot hang a fit.
+    """
+    parameters = graph.inputs[: len(graph.inputs) - len(columns)]
+    varying = graph.downstream(parameters)
+    fixed = {value: _widen(array) for value, array in graph.constants.items()}
+    fixed.update(zip(graph.inputs[len(parameters) :], columns, strict=True))
+
+    def run(known: dict[int, Any], late: bool) -> None:
+        for node in graph.nodes:
+            if varying.isdisjoint(node.inputs) != late:
+                operands = [known[value] for value in node.inputs]
+                rule = _apply if late or node.bodies else _apply_plainly
+                known.update(zip(node.outputs, rule(graph, patience, node, operands), strict=True))
+
+    def function(values: Sequence[Any]) -> list[Any]:
+        known = fixed | dict(zip(parameters, values, strict=True))
+        run(known, late=True)
+        return [known[value] for value in graph.outputs]
+
+    run(fixed, late=False)
+    return function
+
+
+def rounded_constants(graph: Graph) -> list[float]:
+    """Return captured single-precision numbers whose lost digits cannot be restored."""
+    found = []
+    for nested in graph.walk():
+        for array in nested.constants.values():
+            if _is_narrow(array.dtype):
+                values = _widen(array).ravel()[:1000]
+                found += [
+                    float(value)
+                    for value in values[np.isfinite(values) & (values * 256 % 1 != 0)]
+                    if float(f"{value:.{_RESTORABLE_DIGITS}g}") != value
+                ][:1]
+    return found
+
+
+def _is_narrow(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype in (np.float32, np.float16)
+
+
+def _widen(array: Any) -> Any:
+    """Read a narrow float as the shortest decimal that rounds to it: 0.1 was meant as 0.1."""
+    if not _is_narrow(array.dtype):
+        return array
+    exact = array.astype(np.float64)
+    with np.errstate(invalid="ignore"):
+        return np.where(exact * 256 % 1 == 0, exact, array.astype(str).astype(np.float64))
+
+
+def _call(graph: Graph, patience: Any, *arguments: Any) -> list[Any]:
+    return graph.propagate(arguments, _widen, partial(_apply, graph, patience))
+
+
+def _apply(graph: Graph, patience: Any, node: Node, operands: list[Any]) -> Sequence[Any]:
+    if node.name == "scan":
+        return _scan(graph, patience, node, operands)
+    if node.name == "while":
+        return _while(patience, node, operands)
+    if node.name == "cond":
+        branches = [partial(_call, body, patience) for body in node.bodies]
+        return lax.switch(operands[0], branches, *operands[1:])
+    if node.name == "custom_jvp_call":
+        if any(_is_narrow(aval.dtype) for aval in node.bodies[0].types):
+            return _call(node.bodies[0], patience, *operands)
+        return _apply_with_its_rule(graph, node, operands)
+    if node.name == "lgamma":
+        return [lgamma(*operands)]
+    if node.name == "pow" and node.inputs[1] not in graph.constants:
+        return [power(*operands)]
+    return _apply_plainly(graph, patience, node, operands)
+
+
+def _apply_plainly(graph: Graph, patience: Any, node: Node, operands: list[Any]) -> Sequence[Any]:
+    if node.name.endswith("callback"):  # it is promised the types that it was traced with
+        types = [graph.types[value].dtype for value in node.inputs]
+        results = node.equation.primitive.bind(*map(jnp.astype, operands, types), **node.params)
+        return [each.astype(float) if _is_narrow(each.dtype) else each for each in results]
+    params = {
+        key: np.dtype(float) if _is_narrow(value) else value for key, value in node.params.items()
+    }
+    results = node.equation.primitive.bind(*operands, **params)
+    return results if node.equation.primitive.multiple_results else [results]
+
+
+def _apply_with_its_rule(graph: Graph, node: Node, operands: list[Any]) -> Sequence[Any]:
+    """Run the node as a jaxpr of its own, the one public way to keep its derivative rule."""
+    equation = node.equation
+    pairs = zip(equation.invars, operands, strict=True)
+    arguments = {var: value for var, value in pairs if not isinstance(var, Literal)}
+    whole = graph.source.jaxpr
+    jaxpr = whole.replace(
+        constvars=[],
+        invars=list(arguments),
+        outvars=equation.outvars,
+        eqns=[equation],
+        effects=equation.effects,
+        debug_info=whole.debug_info.with_unknown_names(),
+    )
+    return jaxpr_as_fun(ClosedJaxpr(jaxpr, []))(*arguments.values())
+
+
+def _scan(graph: Graph, patience: Any, node: Node, operands: list[Any]) -> list[Any]:
+    constants, carries = scan_counts(graph, node)
+
+    def step(carry: list[Any], row: list[Any]) -> tuple[list[Any], list[Any]]:
+        results = _call(node.bodies[0], patience, *operands[:constants], *carry, *row)
+        return results[:carries], results[carries:]
+
+    options = {key: node.params[key] for key in ("length", "reverse", "unroll")}
+    start, rows = operands[constants : constants + carries], operands[constants + carries :]
+    last, stacked = lax.scan(step, start, rows, **options)
+    return [*last, *stacked]
+
+
+def _while(patience: Any, node: Node, operands: list[Any]) -> list[Any]:
+    test, body = node.bodies
+    first = node.params["cond_nconsts"]
+    second = first + node.params["body_nconsts"]
+
+    def going(carry: list[Any]) -> jax.Array:
+        return _call(test, patience, *operands[:first], *carry)[0]
+
+    def step(state: tuple[Any, list[Any]]) -> tuple[Any, list[Any]]:
+        trips, carry = state
+        moved = _call(body, patience, *operands[first:second], *carry)
+        if test.shape(test.outputs[0]):  # under vmap, each element stops on its own
+            active = going(carry)
+            moved = [jnp.where(active.T, a.T, b.T).T for a, b in zip(moved, carry, strict=True)]
+        return trips + 1, moved
+
+    trips, last = lax.while_loop(
+        lambda state: jnp.any(going(state[1])) & (state[0] < patience), step, (0, operands[second:])
+    )
+    return [
+        jnp.where(trips < patience, value, jnp.nan) if value.dtype == float else value
+        for value in last
+    ]

@@ -1,0 +1,135 @@
+"""A traced function as a flat list of operations, which every analysis reads."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from jax.extend.core import Literal
+
+# A custom reverse rule forbids forward derivatives, so its function is differentiated instead.
+_CALLS = {"jit", "closed_call", "core_call", "remat2", "checkpoint", "custom_vjp_call"}
+_BODIES = {
+    "scan": ("jaxpr",),
+    "while": ("cond_jaxpr", "body_jaxpr"),
+    "custom_jvp_call": ("call_jaxpr",),
+}
+
+
+class Node(NamedTuple):
+    """One operation. Values are numbered; ``bodies`` are the functions that it calls."""
+
+    name: str
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    bodies: tuple["Graph", ...]
+    equation: Any
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self.equation.params
+
+
+@dataclass
+class Graph:
+    """Operations in order, with calls inlined and constants copied."""
+
+    source: Any
+    nodes: list[Node] = field(default_factory=list)
+    types: list[Any] = field(default_factory=list)
+    constants: dict[int, Any] = field(default_factory=dict)
+    inputs: tuple[int, ...] = ()
+    outputs: tuple[int, ...] = ()
+    custom_gradient: bool = False
+
+    def shape(self, value: int) -> tuple[int, ...]:
+        return getattr(self.types[value], "shape", ())
+
+    def walk(self) -> Iterator["Graph"]:
+        """Yield this graph and every nested one."""
+        yield self
+        for node in self.nodes:
+            for body in node.bodies:
+                yield from body.walk()
+
+    def operations(self) -> set[str]:
+        return {node.name for graph in self.walk() for node in graph.nodes}
+
+    def downstream(self, values: Sequence[int]) -> set[int]:
+        """Return the values that depend on the given ones, themselves included."""
+        reached = set(values)
+        for node in self.nodes:
+            if not reached.isdisjoint(node.inputs):
+                reached.update(node.outputs)
+        return reached
+
+    def propagate(
+        self,
+        inputs: Sequence[Any],
+        constant: Callable[[Any], Any],
+        rule: Callable[[Node, list[Any]], Sequence[Any]],
+    ) -> list[Any]:
+        """Carry any kind of value from the inputs to the outputs, by one rule per node."""
+        known = {value: constant(array) for value, array in self.constants.items()}
+        known.update(zip(self.inputs, inputs, strict=True))
+        for node in self.nodes:
+            results = rule(node, [known[value] for value in node.inputs])
+            known.update(zip(node.outputs, results, strict=True))
+        return [known[value] for value in self.outputs]
+
+
+def flatten(closed: Any) -> Graph:
+    """Turn a closed jaxpr into a graph."""
+    graph = Graph(closed)
+    graph.inputs = tuple(_number(graph, aval) for aval in closed.in_avals)
+    graph.outputs = tuple(_inline(graph, closed, graph.inputs))
+    return graph
+
+
+def scan_counts(graph: Graph, node: Node) -> tuple[int, int]:
+    """Return how many constants and carries a scan has. JAX versions record them differently."""
+    (body,) = node.bodies
+
+    def unstacked(outer: Sequence[int], inner: Sequence[int]) -> int:
+        pairs = zip(outer, inner, strict=True)
+        return sum(len(graph.shape(a)) == len(body.shape(b)) for a, b in pairs)
+
+    carries = unstacked(node.outputs, body.outputs)
+    return unstacked(node.inputs, body.inputs) - carries, carries
+
+
+def _number(graph: Graph, aval: Any) -> int:
+    graph.types.append(aval)
+    return len(graph.types) - 1
+
+
+def _constant(graph: Graph, aval: Any, value: Any) -> int:
+    number = _number(graph, aval)
+    # A copy: the user may change the array, and JAX can crash on one seen in two precisions.
+    graph.constants[number] = np.array(value) if isinstance(aval.dtype, np.dtype) else value
+    return number
+
+
+def _inline(graph: Graph, closed: Any, arguments: Sequence[int]) -> list[int]:
+    jaxpr = getattr(closed, "jaxpr", closed)
+    known = dict(zip(jaxpr.invars, arguments, strict=True))
+    for var, value in zip(jaxpr.constvars, getattr(closed, "consts", ()), strict=True):
+        known[var] = _constant(graph, var.aval, value)
+
+    def read(var: Any) -> int:
+        return _constant(graph, var.aval, var.val) if isinstance(var, Literal) else known[var]
+
+    for equation in jaxpr.eqns:
+        name, params = equation.primitive.name, equation.params
+        inputs = tuple(read(var) for var in equation.invars)
+        if name in _CALLS:
+            graph.custom_gradient |= name == "custom_vjp_call"
+            called = params["call_jaxpr" if "call_jaxpr" in params else "jaxpr"]
+            outputs = _inline(graph, called, inputs)
+        else:
+            outputs = [_number(graph, var.aval) for var in equation.outvars]
+            called = params.get("branches") or [params[key] for key in _BODIES.get(name, ())]
+            bodies = tuple(map(flatten, called))
+            graph.nodes.append(Node(name, inputs, tuple(outputs), bodies, equation))
+        known.update(zip(equation.outvars, outputs, strict=True))
+    return [read(var) for var in jaxpr.outvars]

@@ -1,0 +1,206 @@
+"""Find out how a function's terms depend on the rows of its data.
+
+The function is traced at two lengths. An axis whose size differs runs over rows, and each
+operation that touches one is judged by a rule. What has no rule counts as mixing rows, so
+padding is only ever used where it is proved harmless.
+"""
+
+import enum
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from akaike.tracing.graph import Graph, Node, scan_counts
+
+
+class Mixing(enum.IntFlag):
+    """The ways in which a value depends on rows other than its own."""
+
+    NONE = 0
+    EARLIER = 1  # on earlier rows, or on its position
+    POOLED = 2  # on all rows in any order, as a mean does, or on their number
+    LATER = 4
+    UNKNOWN = 8
+
+
+# These treat every row alike, provided that the rows survive as one axis of the result.
+_ROWWISE = frozenset(
+    """abs acos acosh add add_any and argmax argmin asin asinh atan atan2 atanh bessel_i0e
+    bessel_i1e bitcast_convert_type broadcast_in_dim cbrt ceil cholesky clamp
+    convert_element_type copy cos cosh digamma div dot_general eq erf erf_inv erfc exp exp2 expm1
+    floor ge gt igamma igammac integer_pow is_finite le lgamma log log1p logistic lt max min mul ne
+    neg nextafter not or polygamma pow reduce_and reduce_max reduce_min reduce_or reduce_prod
+    reduce_sum regularized_incomplete_beta rem round rsqrt select_n shift_left
+    shift_right_arithmetic shift_right_logical sign sin sinh sqrt square squeeze stack
+    stop_gradient sub tan tanh transpose triangular_solve unstack xor zeta""".split()  # noqa: SIM905
+)
+_CUMULATIVE = {"cumsum", "cumprod", "cummax", "cummin", "cumlogsumexp"}
+_AXIS_KEYS = {"sort": "dimension", "split": "axis", "rev": "dimensions"}
+
+
+def mixing(short: Graph, long: Graph) -> Mixing:
+    """Return how the outputs mix rows, from traces of one function at two lengths."""
+    flags = Mixing.NONE
+    for each in _Comparison(short, long).run([Mixing.NONE] * len(short.inputs)):
+        flags |= each
+    return flags
+
+
+def row_axes(short: Graph, long: Graph, value: int, other: int | None = None) -> list[int]:
+    """Return the axes of a value that run over rows."""
+    sizes = zip(short.shape(value), long.shape(value if other is None else other), strict=True)
+    return [axis for axis, (a, b) in enumerate(sizes) if a != b]
+
+
+def alike(first: Graph, second: Graph) -> bool:
+    """Say whether two traces make the same operations on values of the same rank."""
+
+    def outline(graph: Graph) -> list[Any]:
+        ranks = [len(graph.shape(value)) for value in range(len(graph.types))]
+        return [ranks, graph.outputs, *(node[:3] for node in graph.nodes)]
+
+    return outline(first) == outline(second)
+
+
+class _Comparison:
+    def __init__(self, short: Graph, long: Graph) -> None:
+        self.short, self.long = short, long
+        self.makers = {value: node for node in short.nodes for value in node.outputs}
+
+    def axes(self, value: int) -> list[int]:
+        return row_axes(self.short, self.long, value)
+
+    def run(self, inputs: Sequence[Mixing]) -> list[Mixing]:
+        if not alike(self.short, self.long):
+            return [Mixing.UNKNOWN] * len(self.short.outputs)
+        flags = dict(zip(self.short.inputs, inputs, strict=True))
+        flags.update((value, self.constant(value)) for value in self.short.constants)
+        for node, twin in zip(self.short.nodes, self.long.nodes, strict=True):
+            given = [flags[value] for value in node.inputs]
+            results = self.calls(node, twin, given) if node.bodies else None
+            if results is None:
+                own = Mixing.UNKNOWN if node.bodies else self.rule(node, twin)
+                results = [_union(given) | own] * len(node.outputs)
+                if self.picks_from_own_row(node):
+                    results = [_union([given[0], *self.other_indices(node, flags)])]
+            flags.update(zip(node.outputs, results, strict=True))
+        return [flags[value] for value in self.short.outputs]
+
+    def constant(self, value: int) -> Mixing:
+        a, b = self.short.constants[value], self.long.constants[value]
+        if not isinstance(a, np.ndarray):
+            return Mixing.UNKNOWN
+        if np.array_equal(a, b[tuple(map(slice, a.shape))], equal_nan=True):
+            return Mixing.NONE if a.shape == b.shape else Mixing.EARLIER
+        return Mixing.POOLED if a.shape == b.shape else Mixing.LATER
+
+    def rule(self, node: Node, twin: Node) -> Mixing:
+        name, params = node.name, node.params
+        before = [self.axes(value) for value in node.inputs]
+        after = [self.axes(value) for value in node.outputs]
+        if not any(before + after):
+            same = params.get("y") == twin.params.get("y")  # a power of the number of rows
+            return Mixing.NONE if same else Mixing.POOLED
+        if any(len(axes) > 1 for axes in before + after):
+            return Mixing.UNKNOWN
+        if name == "slice":
+            return self.slice(node, twin, before[0][0] if before[0] else None)
+        if name == "iota":
+            return Mixing.EARLIER if params["dimension"] in after[0] else Mixing.NONE
+        if not all(after):
+            pooled = name.startswith(("reduce_", "dot_general")) and "window" not in name
+            return Mixing.POOLED if pooled else Mixing.UNKNOWN
+        (axis,) = after[0]
+        if name in _ROWWISE:
+            return Mixing.NONE
+        if name in _CUMULATIVE:
+            ordered = Mixing.LATER if params["reverse"] else Mixing.EARLIER
+            return ordered if params["axis"] == axis else Mixing.NONE
+        if name in _AXIS_KEYS:
+            return Mixing.LATER if axis in np.ravel(params[_AXIS_KEYS[name]]) else Mixing.NONE
+        if name == "concatenate":
+            if params["dimension"] != axis:
+                return Mixing.NONE
+            return Mixing.LATER if any(before[:-1]) else Mixing.EARLIER
+        if name == "reshape" and params["dimensions"] is None:
+            old, new = self.short.shape(node.inputs[0]), self.short.shape(node.outputs[0])
+            (old_axis,) = before[0]
+            outer = math.prod(old[:old_axis]) == math.prod(new[:axis])
+            return Mixing.NONE if outer and old[old_axis] == new[axis] else Mixing.UNKNOWN
+        if name in ("gather", "dynamic_slice") and self.keeps_rows_whole(node, before[0]):
+            return Mixing.NONE
+        return Mixing.UNKNOWN
+
+    def slice(self, node: Node, twin: Node, axis: int | None) -> Mixing:
+        start, limit, strides = (node.params[key] for key in _SLICE_KEYS)
+        if axis is None or start != twin.params["start_indices"] or set(strides or [1]) != {1}:
+            return Mixing.LATER
+        dropped = self.short.shape(node.inputs[0])[axis] - limit[axis]
+        twin_dropped = self.long.shape(node.inputs[0])[axis] - twin.params["limit_indices"][axis]
+        if dropped == twin_dropped:
+            return Mixing.EARLIER if start[axis] or dropped else Mixing.NONE
+        return Mixing.LATER if self.axes(node.outputs[0]) else Mixing.EARLIER
+
+    def keeps_rows_whole(self, node: Node, axes: list[int]) -> bool:
+        batched = getattr(node.params.get("dimension_numbers"), "operand_batching_dims", ())
+        shape = self.short.shape(node.inputs[0])
+        return all(a in batched or node.params["slice_sizes"][a] == shape[a] for a in axes)
+
+    def picks_from_own_row(self, node: Node) -> bool:
+        """Recognise ``table[arange(n), choice]``, which looks as if it could read any row."""
+        if node.name != "gather" or self.axes(node.inputs[0]) != [0]:
+            return False
+        indices = self.makers.get(node.inputs[1])
+        if indices is None or indices.name != "concatenate":
+            return False
+        first = node.params["dimension_numbers"].start_index_map[0] == 0
+        same = self.short.shape(node.inputs[0])[0] == self.short.shape(node.outputs[0])[0]
+        return first and same and self.is_position(indices.inputs[0])
+
+    def other_indices(self, node: Node, flags: dict[int, Mixing]) -> list[Mixing]:
+        return [flags[value] for value in self.makers[node.inputs[1]].inputs[1:]]
+
+    def is_position(self, value: int) -> bool:
+        node = self.makers.get(value)
+        if node is None or self.axes(value) != [0]:
+            return False
+        if node.name in ("broadcast_in_dim", "convert_element_type"):
+            return self.is_position(node.inputs[0])
+        if node.name == "select_n":  # JAX wraps negative indices, and a position is never one
+            test = self.makers.get(node.inputs[0])
+            wraps = test is not None and test.name == "lt" and test.inputs[0] == node.inputs[1]
+            zero = wraps and test is not None and self.short.constants.get(test.inputs[1]) == 0
+            return bool(zero) and self.is_position(node.inputs[1])
+        return node.name == "iota" and node.params["dimension"] == 0
+
+    def calls(self, node: Node, twin: Node, given: list[Mixing]) -> list[Mixing] | None:
+        pairs = [_Comparison(a, b) for a, b in zip(node.bodies, twin.bodies, strict=True)]
+        if node.name == "custom_jvp_call":
+            return pairs[0].run(given)
+        if node.name == "cond":
+            results = zip(*(pair.run(given[1:]) for pair in pairs), strict=True)
+            return [_union([given[0], *each]) for each in results]
+        # Around a loop, anything may reach anything.
+        inside = _union(given)
+        for pair in pairs:
+            inside |= _union(pair.run([Mixing.NONE] * len(pair.short.inputs)))
+        if node.name == "while" or node.params["length"] == twin.params["length"]:
+            return [inside] * len(node.outputs)
+        if any(pairs[0].axes(value) for value in pairs[0].short.inputs):
+            return None
+        carries = scan_counts(self.short, node)[1]
+        if carries:
+            inside |= Mixing.LATER if node.params["reverse"] else Mixing.EARLIER
+        return [inside | Mixing.LATER] * carries + [inside] * (len(node.outputs) - carries)
+
+
+_SLICE_KEYS = ("start_indices", "limit_indices", "strides")
+
+
+def _union(flags: Sequence[Mixing]) -> Mixing:
+    total = Mixing.NONE
+    for each in flags:
+        total |= each
+    return total

@@ -1,0 +1,66 @@
+"""Stand-ins for operations whose derivatives are slow or NaN in JAX."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+_SHIFT = 8
+# Bernoulli numbers B2, B4, ..., for the asymptotic series of the digamma function.
+_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+
+
+@jax.jit
+def power(base: Any, exponent: Any) -> jax.Array:
+    """Return base ** exponent by one exponential, with zero derivatives at a base of 0 or inf.
+
+    JAX's own second derivative takes three powers and is NaN for a Hill curve at dose 0.
+    """
+    exponent = lax.convert_element_type(exponent, float)
+    size = lax.abs(base)
+    extreme = (size == 0) | (size == np.inf)
+    usual = lax.exp(exponent * lax.log(lax.select(extreme, lax.full_like(size, 1), size)))
+    limit = jnp.where((exponent > 0) == (size == 0), 0.0, np.inf)
+    half = lax.stop_gradient(exponent) * 0.5
+    parity = half - lax.floor(half)
+    sign = jnp.where(parity == 0, 1.0, jnp.where(parity == 0.5, -1.0, np.nan))
+    return jnp.where(extreme & (exponent != 0), limit, usual) * jnp.where(base < 0, sign, 1.0)
+
+
+@jax.custom_jvp
+def lgamma(x: Any) -> jax.Array:
+    """Return ln |gamma(x)|. XLA's second derivative is a zeta function, slow to compile and run."""
+    return lax.lgamma(x)
+
+
+@lgamma.defjvp
+def _lgamma_tangent(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+    (x,), (direction,) = primals, tangents
+    return lgamma(x), _digamma(x) * direction
+
+
+@jax.custom_jvp
+def _digamma(x: Any) -> jax.Array:
+    return _series(x)
+
+
+@_digamma.defjvp
+def _digamma_tangent(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+    value, slope = jax.jvp(_series, primals, (jnp.ones_like(primals[0]),))
+    return value, slope * tangents[0]
+
+
+@jax.jit
+def _series(x: Any) -> jax.Array:
+    # The terms of the recurrence pair up, 1/(x + i) + 1/(x + 7 - i), which halves the divisions.
+    last = _SHIFT - 1
+    product = x * (x + last)
+    recurrence = (2 * x + last) * sum(1 / (product + i * (last - i)) for i in range(_SHIFT // 2))
+    inverse = 1 / (x + _SHIFT)
+    tail = 0.0
+    for order, number in reversed(list(enumerate(_BERNOULLI, 1))):
+        tail = (tail + number / (2 * order)) * inverse * inverse
+    # Below zero the series is wrong, and NaN sends the fit to finite differences.
+    return jnp.where(x < 0, np.nan, lax.log(x + _SHIFT) - 0.5 * inverse - tail - recurrence)
