@@ -99,7 +99,8 @@ class Restrictions(NamedTuple):
 class Tasks(NamedTuple):
     """What to maximise. ``restrictions`` has a row for each task, or one for all.
 
-    ``weights`` maps task numbers to the weight of each row; the problem must then have ``rows``.
+    ``weights`` maps task numbers to the weight of each row, one family after another; the
+    problem must then have ``rows``.
     ``init`` holds starts that take the place of the declared ones, with NaN for none.
     """
 

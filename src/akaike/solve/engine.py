@@ -14,8 +14,8 @@ from akaike.solve import hardware
 from akaike.solve.lanes import Ends, Stop
 from akaike.solve.methods import Method
 from akaike.solve.newton import newton
-from akaike.solve.objective import Mode, Objective
-from akaike.solve.program import WEIGHTS, Loop, evaluator, maximiser
+from akaike.solve.objective import WEIGHTS, Mode, Objective
+from akaike.solve.program import Loop, evaluator, maximiser
 
 _FORWARD_SLOTS = 9  # up to here, forward over forward is the faster
 _REACH = 3.0  # a step changes a positive parameter by at most e^3
@@ -189,11 +189,12 @@ class Engine:
         problem, dataset = self.problem, self.tasks.dataset[tasks]
         own = {name: column[dataset] for name, column in problem.columns.items()}
         if self.tasks.weights is not None and problem.rows:
-            given, length = self.tasks.weights(tasks), problem.rows.lengths[0]
-            weights = np.zeros((len(tasks), length * self.blocks))
-            weights[:, : given.shape[1]] = given
-            cut = weights.reshape(len(tasks), length, self.blocks).swapaxes(1, 2)
-            own[WEIGHTS] = cut if self.blocks > 1 else weights
+            given = np.split(self.tasks.weights(tasks), problem.lengths[dataset[0]].cumsum(), 1)
+            for family, length in enumerate(problem.rows.lengths):
+                weights = np.zeros((len(tasks), length * self.blocks))
+                weights[:, : given[family].shape[1]] = given[family]
+                cut = weights.reshape(len(tasks), length, self.blocks).swapaxes(1, 2)
+                own[f"{WEIGHTS}{family}"] = cut if self.blocks > 1 else weights
         return own
 
     def _shared_for(self, program: hardware.Program) -> Any:

@@ -14,6 +14,7 @@ from akaike.problem import Density, Rows, Space
 from akaike.tracing.evaluate import stage
 
 Terms = Callable[[jax.Array], jax.Array]
+WEIGHTS = " weights "  # with a family's number, a key among the columns that no argument can have
 
 
 class Mode(enum.Enum):
@@ -27,7 +28,7 @@ class Mode(enum.Enum):
 class Objective:
     """A function of the lane's own coordinates, built while the program is traced.
 
-    ``weights`` multiply the rows of the first family, as resampling needs.
+    ``columns`` may hold weights for the rows of each family, as resampling needs.
     """
 
     def __init__(
@@ -38,12 +39,12 @@ class Objective:
         mode: Mode,
         lane: Mapping[str, jax.Array],
         columns: Mapping[str, jax.Array],
-        weights: jax.Array | None,
     ) -> None:
         self.density, self.space, self.rows, self.mode = density, space, rows, mode
-        self.lane, self.columns, self.weights = lane, columns, weights
+        self.lane, self.columns = lane, columns
+        self.weighted = [name for name in columns if name.startswith(WEIGHTS)]
         self.blocks = rows.blocks if rows else 1
-        self.whole = self._piece(columns, weights, 0) if self.blocks == 1 else None
+        self.whole = self._piece(columns, 0) if self.blocks == 1 else None
 
     def value(self, z: jax.Array) -> jax.Array:
         return self._total(lambda terms, weights: terms(self._point(z)) @ weights, ())
@@ -156,19 +157,18 @@ class Objective:
     def _block(self, block: Any) -> tuple[Terms, jax.Array]:
         if self.whole or self.rows is None:
             return self.whole  # type: ignore[return-value]
-        cut = {name: self.columns[name][block] for name, _ in self.rows.columns}
-        weights = None if self.weights is None else self.weights[block]
-        return self._piece({**self.columns, **cut}, weights, block)
+        cut = {
+            name: self.columns[name][block] for name in [*dict(self.rows.columns), *self.weighted]
+        }
+        return self._piece({**self.columns, **cut}, block)
 
-    def _piece(
-        self, columns: Mapping[str, jax.Array], row_weights: jax.Array | None, block: Any
-    ) -> tuple[Terms, jax.Array]:
+    def _piece(self, columns: Mapping[str, jax.Array], block: Any) -> tuple[Terms, jax.Array]:
         """Return all terms as a flat function of the point, and their weights."""
         lane, space, density = self.lane, self.space, self.density
         function = stage(
             density.graph, [columns[name] for name in density.columns], lane["patience"]
         )
-        each = [self._weights(i, row_weights, block) for i in range(len(density.shapes))]
+        each = [self._weights(i, columns, block) for i in range(len(density.shapes))]
         weights = _flat(each)
 
         def terms(point: jax.Array) -> jax.Array:
@@ -176,11 +176,11 @@ class Objective:
             blocks = zip(flat, space.blocks, strict=True)
             values = _flat(function([lax.reshape(v, block.shape) for v, block in blocks]))
             # A row that is left out may be impossible.
-            return values if row_weights is None else jnp.where(weights > 0, values, 0.0)
+            return jnp.where(weights > 0, values, 0.0) if self.weighted else values
 
         return terms, weights
 
-    def _weights(self, position: int, row_weights: jax.Array | None, block: Any) -> Any:
+    def _weights(self, position: int, columns: Mapping[str, jax.Array], block: Any) -> Any:
         shape, rows = self.density.shapes[position], self.rows
         along = rows and rows.terms[position]
         if not (rows and along):
@@ -189,8 +189,8 @@ class Objective:
         # An array can be a few entries shorter or longer than its rows, as differences are.
         row = (np.arange(shape[axis]) + rows.lengths[family] - shape[axis]) * self.blocks + block
         weights = lax.convert_element_type(row < self.lane["lengths"][family], float)
-        if row_weights is not None and family == 0:
-            weights = weights * row_weights
+        if self.weighted:
+            weights = weights * columns[f"{WEIGHTS}{family}"]
         return lax.broadcast_in_dim(weights, shape, [axis])
 
 

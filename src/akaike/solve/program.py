@@ -14,8 +14,6 @@ from akaike.solve.lanes import Packing, end_packing, lane_packing
 from akaike.solve.methods import Method
 from akaike.solve.objective import Mode, Objective
 
-WEIGHTS = " weights"  # its key among a lane's arrays, which no argument can have
-
 
 class Progress(NamedTuple):
     z: jax.Array
@@ -40,7 +38,7 @@ class Loop:
     def objective(self, shared: dict, row: jax.Array, own: dict) -> Objective:
         lane = {name: _read(self.packing, row, name) for name in self.packing.shapes}
         arguments = self.density, self.space, self.rows, self.mode, lane
-        return Objective(*arguments, shared | own, own.get(WEIGHTS))
+        return Objective(*arguments, shared | own)
 
 
 class Climb:
