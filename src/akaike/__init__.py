@@ -1,6 +1,6 @@
 """Fit statistical models written in JAX, and rank them by AIC, BIC and their kin."""
 
-from akaike import criteria, densities, information, least_squares
+from akaike import criteria, densities, information, least_squares, models
 from akaike.api.calls import compare, compare_many, fit, fit_many
 from akaike.api.comparison import Comparison
 from akaike.api.comparisons import Comparisons
@@ -42,6 +42,7 @@ __all__ = [
     "interval",
     "least_squares",
     "model",
+    "models",
     "ordered",
     "positive",
     "real",

@@ -45,9 +45,11 @@ class Bound:
 def bind(model: Model, batch: Batch) -> Bound:
     """Return the problems that a model poses on a batch, whatever its restrictions."""
     batch = by_argument(model, batch, model.data_arguments)
-    if model.specialize is not None:
-        model, batch = model.specialize(batch)
-    binder = _Binder(model, prepared(model, batch))
+    if model.specialize is None:
+        binder = _Binder(model, prepared(model, batch))
+    else:
+        model, arrays = model.specialize(model, batch)
+        binder = _Binder(model, arrays)
     groups, unusable, first_error = [], dict(binder.batch.unusable), None
     for members in binder.alike():
         try:

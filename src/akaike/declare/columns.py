@@ -46,8 +46,12 @@ def each_dataset(batch: Batch, work: Callable[[dict[str, np.ndarray]], Any]) -> 
     return [results.get(i, stand_in) for i in range(batch.size)], replace(batch, unusable=unusable)
 
 
-def prepared(model: Model, batch: Batch) -> Batch:
-    """Add the arrays that the model's ``prepare`` makes."""
+def prepared(model: Model, batch: Batch, dataset: int | None = None) -> Batch:
+    """Add the arrays that the model's ``prepare`` makes.
+
+    For new data, ``dataset`` is the place of the fit in its batch. A ``prepare`` that keeps
+    something from each data set receives it as ``_dataset``.
+    """
     if model.prepare is None:
         return batch
 
@@ -56,7 +60,7 @@ def prepared(model: Model, batch: Batch) -> Batch:
         wanted = {
             name: np.array(columns[name]) for name in arguments(model.prepare) if name in columns
         }
-        made = call(model.prepare, wanted)
+        made = call(model.prepare, wanted | {"_dataset": dataset})
         if not isinstance(made, Mapping):
             raise ModelError(f"prepare= of {model.name} must return a dict of names to arrays.")
         return Source.one(made).read([Need(tuple(made))])[0].shared if made else {}

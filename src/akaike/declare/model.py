@@ -26,7 +26,8 @@ class Model:
         renames: The column behind each argument that `using` has redirected.
         reads: Columns to read besides those that the functions name.
         specialize: For a model whose parameters depend on the data, as a formula's do: turns the
-            data into the model to fit and the arrays to fit it to.
+            model and the data into the model to fit and the arrays to fit it to. The ``prepare``
+            of that model serves new data only.
         structure: A hint about the form of the likelihood, which the solver may use.
     """
 
@@ -41,7 +42,7 @@ class Model:
     restrictions: tuple[Fix | Tie, ...] = ()
     renames: Mapping[str, str] = field(default_factory=dict)
     reads: Need = Need(())  # noqa: RUF009
-    specialize: Callable[[Batch], tuple["Model", Batch]] | None = None
+    specialize: Callable[["Model", Batch], tuple["Model", Batch]] | None = None
     structure: Structure | None = None
 
     @cached_property

@@ -1,0 +1,128 @@
+"""Check every data set of a batch in one pass, and set aside those that a model cannot use."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from akaike.data import Batch
+from akaike.data.missing import name_rows
+from akaike.declare import Model
+from akaike.densities import Support
+from akaike.densities.family import COUNTS, REAL
+from akaike.errors import DataError, listing
+
+
+class Checked:
+    """Columns of one length, with the rows of all data sets laid end to end."""
+
+    def __init__(self, model: Model, batch: Batch, names: Iterable[str]) -> None:
+        self.model, self.batch = model, batch
+        self.faults = dict(batch.unusable)
+        self.errors: list[str] = []
+        shapes = {name: self._shapes(name) for name in names}
+        self.first = next(iter(shapes))
+        lengths = {
+            name: np.broadcast_to([s[0] if len(s) == 1 else -1 for s in each], batch.size)
+            for name, each in shapes.items()
+        }
+        self.lengths = lengths[self.first]
+        unfit = np.any([(each < 0) | (each != self.lengths) for each in lengths.values()], 0)
+        for i in np.flatnonzero(unfit).tolist():
+            found = (f"{model.column(k)!r} has shape {s[i % len(s)]}" for k, s in shapes.items())
+            self.reject(i, f"{model.name} needs flat columns of one length, but {listing(found)}.")
+        self._raise_if_none_is_left()
+        # The rows of a usable data set stand in for those that do not line up.
+        self.source = np.where(unfit, np.argmin(unfit), np.arange(batch.size))
+        self.lengths = self.lengths[self.source]
+        self.starts = np.cumsum(self.lengths) - self.lengths
+        self.made: dict[str, np.ndarray] = {}
+
+    def _shapes(self, name: str) -> list[tuple[int, ...]]:
+        if name in self.batch.shared:
+            return [self.batch.shared[name].shape]
+        column = self.batch.columns[name]
+        return [each.shape for each in column] if isinstance(column, list) else [column.shape[1:]]
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name in self.made:
+            return self.made[name]
+        if name in self.batch.shared:
+            return np.tile(self.batch.shared[name], self.batch.size)
+        column = self.batch.columns[name]
+        if isinstance(column, list):
+            return np.concatenate([column[i] for i in self.source.tolist()])
+        return column.ravel()
+
+    def rows(self, dataset: int) -> slice:
+        return slice(self.starts[dataset], self.starts[dataset] + self.lengths[dataset])
+
+    def reject(self, dataset: int, message: str) -> None:
+        if dataset not in self.faults:
+            self.faults[dataset] = message
+            self.errors.append(message)
+
+    def require(self, fine: np.ndarray, name: str, rule: str, values: np.ndarray) -> None:
+        """Reject the data sets that have a row which is not fine."""
+        if fine.all():
+            return
+        for i in np.flatnonzero(~np.logical_and.reduceat(fine, self.starts)).tolist():
+            rows = np.flatnonzero(~fine[self.rows(i)])
+            where = name_rows(self.batch.original_rows(i, self.first, rows).tolist())
+            value = values[self.starts[i] + rows[0]]
+            column = self.model.column(name)
+            self.reject(i, f"Column {column!r} holds {value:.12g} ({where}), but {rule}.")
+
+    def numbers(self, name: str) -> np.ndarray:
+        """Return a column that must not be text."""
+        if name in self.batch.levels and name not in self.made:
+            raise DataError(
+                f"Column {self.model.column(name)!r} holds categories "
+                f"({listing(map(repr, self.batch.levels[name]), 4)}), but {self.model.name} needs "
+                "numbers there. Convert the column, or name another."
+            )
+        return self[name]
+
+    def within(self, name: str, support: Support = REAL, who: str = "") -> np.ndarray:
+        """Return a column of numbers, having checked that they lie in a support."""
+        values = self.numbers(name)
+        wanted = "finite numbers" if support == REAL else support
+        rule = f"{who or self.model.name} needs {wanted}"
+        self.require(support.contains(values), name, rule, values)
+        return values
+
+    def frequencies(self, name: str) -> None:
+        weights = self.within(name, COUNTS, "weights= counts how often a row occurred, so it")
+        some = np.repeat(np.add.reduceat(weights, self.starts) != 0, self.lengths)
+        self.require(some, name, "some weight must be above 0", weights)
+
+    def successes(self, name: str, trials: str) -> None:
+        counts, most = self.within(name, COUNTS), self.within(trials, COUNTS)
+        rule = f"there cannot be more successes than trials ({self.model.column(trials)!r})"
+        self.require(counts <= most, name, rule, counts)
+
+    def usable_rows(self) -> np.ndarray:
+        return np.repeat(~np.isin(np.arange(self.batch.size), list(self.faults)), self.lengths)
+
+    def finish(self, shared: dict[str, np.ndarray] | None = None) -> Batch:
+        """Return the batch, with the arrays that were made, and the faults that were found."""
+        self._raise_if_none_is_left()
+        batch, size = self.batch, self.batch.size
+        shared, columns = batch.shared | (shared or {}), dict(batch.columns)
+        for name, flat in self.made.items():
+            shared.pop(name, None)
+            if not batch.columns:
+                shared[name] = flat[self.rows(0)]
+            elif (self.lengths == self.lengths[0]).all():
+                columns[name] = flat.reshape(size, self.lengths[0], *flat.shape[1:])
+            else:
+                columns[name] = np.split(flat, self.starts[1:])
+        if self.errors:
+            chosen = np.arange(size)
+            chosen[list(self.faults)] = next(i for i in range(size) if i not in self.faults)
+            columns = replace(batch, columns=columns).take(chosen).columns
+        return replace(batch, shared=shared, columns=columns, unusable=self.faults)
+
+    def _raise_if_none_is_left(self) -> None:
+        if len(self.faults) == self.batch.size:
+            raise DataError(self.errors[0])

@@ -1,0 +1,155 @@
+"""Design matrices, from formulaic, for every data set of a batch and for new data."""
+
+import warnings
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from akaike.errors import DataError, ModelError
+from akaike.models.checks import Checked
+from akaike.models.formula import Formula
+
+_FUNCTIONS = {"sqrt": np.sqrt, "cbrt": np.cbrt, "log1p": np.log1p, "abs": np.abs}
+
+
+class Term(NamedTuple):
+    """One term of a formula.
+
+    Attributes:
+        name: As in ``wt:hp``; "1" for the intercept.
+        text: The same as it must be written in a formula, with any backticks.
+        factors: What it is the product of; nothing for the intercept.
+        columns: Its places in the design, and so among the coefficients.
+    """
+
+    name: str
+    text: str
+    factors: frozenset[str]
+    columns: tuple[int, ...]
+
+    def contains(self, other: "Term") -> bool:
+        """Say whether this is an interaction of which the other term is a part."""
+        return other.factors < self.factors
+
+
+class Encoder(NamedTuple):
+    """Turns columns, with text as codes, into the matrix of some terms."""
+
+    formula: Formula
+    levels: Mapping[str, tuple]
+
+    def matrix(self, terms: Any, columns: Mapping[str, np.ndarray], rows: int) -> Any:
+        """Return formulaic's matrix, for a formula or for the ``model_spec`` of an earlier one."""
+        import formulaic
+        import pandas as pd
+
+        table = {name: self._decoded(name, values) for name, values in columns.items()}
+        frame = pd.DataFrame(table, index=pd.RangeIndex(rows), copy=False)
+        options = {"output": "numpy", "na_action": "ignore"}
+        try:
+            with np.errstate(all="ignore"):
+                return terms.get_model_matrix(frame, context=_context(frame), **options)
+        except (formulaic.errors.FormulaicError, TypeError, ValueError) as error:
+            kind = ModelError if isinstance(error.__cause__, NameError) else DataError
+            raise kind(f"Cannot evaluate the formula on these data. {error}") from None
+
+    def again(self, spec: Any, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Return the design for new data, with the levels, centres and knots of the fit."""
+        from formulaic.errors import DataMismatchWarning
+
+        columns = dict(zip(columns, _aligned(columns), strict=True))
+        rows = max(map(len, columns.values()), default=1)
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", DataMismatchWarning)
+            try:
+                design = np.array(self.matrix(spec, columns, rows), float)
+            except DataMismatchWarning as error:
+                raise DataError(f"A level that the fit has not seen. {error}") from None
+        for row, column in np.argwhere(~np.isfinite(design))[:1]:
+            raise DataError(f"The term {spec.column_names[column]} is not finite in row {row}.")
+        return design
+
+    def _decoded(self, name: str, values: np.ndarray) -> Any:
+        import pandas as pd
+
+        if name not in self.levels:
+            return values.astype(float)  # integers would overflow in a power
+        levels = self.levels[name]
+        is_both = name in self.formula.plain and name in self.formula.categorical
+        if is_both and not any(isinstance(level, str) for level in levels):
+            return np.array(levels)[values]
+        return pd.Categorical.from_codes(values, list(levels))
+
+
+def _aligned(columns: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+    try:
+        return [each.ravel() for each in np.broadcast_arrays(*columns.values())]
+    except ValueError:
+        shapes = {name: each.shape for name, each in columns.items()}
+        raise DataError(f"The columns must have one length, but have shapes {shapes}.") from None
+
+
+def _context(frame: Any) -> dict[str, Any]:
+    """Return what expressions may use besides columns: Python reads ``a.b`` as a member of a."""
+    context: dict[str, Any] = dict(_FUNCTIONS)
+    for name in frame.columns:
+        *owners, last = name.split(".")
+        members = context
+        for owner in owners:
+            if not isinstance(members.get(owner), SimpleNamespace):
+                members[owner] = SimpleNamespace()
+            members = vars(members[owner])
+        if owners:
+            members[last] = frame[name]
+    return context
+
+
+def build(
+    encoder: Encoder, terms: Any, names: tuple[str, ...], checked: Checked
+) -> tuple[np.ndarray, list[Any]]:
+    """Return the matrix over all rows of a batch, and one ``model_spec`` or one a data set."""
+    columns, total = {name: checked[name] for name in names}, int(checked.lengths.sum())
+    if encoder.formula.rowwise or checked.batch.size == 1:
+        found = encoder.matrix(terms, columns, total)
+        return np.asarray(found, float), [found.model_spec]
+    # Centres and knots come from each data set alone, as they would outside a batch.
+    parts, specs = {}, {}
+    for i in range(checked.batch.size):
+        own = {name: values[checked.rows(i)] for name, values in columns.items()}
+        try:
+            found = encoder.matrix(terms, own, checked.lengths[i])
+        except DataError as error:
+            checked.reject(i, str(error))
+            continue
+        if specs and found.model_spec.column_names != next(iter(specs.values())).column_names:
+            checked.reject(i, "The formula gives other columns here than in the first data set.")
+        else:
+            parts[i], specs[i] = np.asarray(found, float), found.model_spec
+    if not specs:
+        raise DataError(checked.errors[0])
+    first = next(iter(specs.values()))
+    matrix = np.zeros((total, len(first.column_names)))
+    for i, part in parts.items():
+        matrix[checked.rows(i)] = part
+    return matrix, [specs.get(i, first) for i in range(checked.batch.size)]
+
+
+def terms_of(spec: Any) -> tuple[Term, ...]:
+    """Return the terms of a ``model_spec``, in the order of its columns."""
+
+    def written(factor: Any) -> str:
+        is_plain = factor.expr.replace(".", "_").isidentifier()
+        is_name = factor.eval_method.value == "lookup"
+        return f"`{factor.expr}`" if is_name and not is_plain else factor.expr
+
+    return tuple(
+        Term(
+            ":".join(factor.expr for factor in term.factors),
+            ":".join(map(written, term.factors)),
+            frozenset(f.expr for f in term.factors if f.eval_method.value != "literal"),
+            tuple(columns),
+        )
+        for term, columns in spec.term_indices.items()
+    )

@@ -1,0 +1,161 @@
+"""Finite mixtures of one family."""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax.lax import stop_gradient
+
+from akaike.data import Batch
+from akaike.declare import Model, simplex
+from akaike.densities import Family
+from akaike.models.checks import Checked
+from akaike.models.moments import MOMENTS, Sample, family_named
+from akaike.models.parts import DECLARE, column_names, signed, whole
+from akaike.problem import Problem, Solution, Structure, Tasks
+
+_PARTITIONS = 8
+_SAMPLE = 2000
+# Any few close values make a maximum: (fewer values than, narrower than this share of the rest).
+_SPURIOUS = ((2.5, 0.25), (5.5, 0.05), (10.5, 0.01))
+
+
+def mixture(family: str, components: int, x: str = "x") -> Model:
+    """f(x) = sum of weights[j] f(x; parameters[j]), with the components in order of location.
+
+    A component that narrows onto a point makes the likelihood as large as one likes, and one on a
+    few close values makes a spurious maximum. The fit is the best maximum with neither.
+
+    >>> import akaike as ak
+    >>> ak.models.mixture("normal", 2)
+    <Model normal mixture(2): weights, mean, sd>
+    """
+    found, _ = family_named(family)
+    count = whole("The number of components", components, 1)
+    structure = Mixture(found, count)
+
+    def start(position: int) -> Any:
+        return lambda x: structure.guesses(x, 1)[0, position]
+
+    declarations = {"weights": simplex(count, start(0))} | {
+        name: DECLARE[kind](start(position), count)
+        for position, (name, kind) in enumerate(found.parameters.items(), 1)
+    }
+    return Model(
+        signed(partial(_density, found), ["x"], declarations),
+        f"{family} mixture({count})",
+        response="x",
+        discrete=found.discrete,
+        rows="independent",
+        renames=column_names(x=x),
+        specialize=partial(_specialize, found),
+        structure=structure,
+    )
+
+
+def _density(family: Family, /, x: Any, weights: Any, **parameters: Any) -> Any:
+    parts = [
+        family.logpdf(x, **{name: each[j] for name, each in parameters.items()})
+        for j in range(len(weights))
+    ]
+    # The weights stay outside the logarithms, so that one may be fixed at 0.
+    present = [jnp.where(w > 0, part, -jnp.inf) for w, part in zip(weights, parts, strict=True)]
+    top = present[0]
+    for part in present[1:]:
+        top = jnp.maximum(top, part)
+    top = stop_gradient(jnp.where(top > -jnp.inf, top, 0.0))
+    total = sum(w * jnp.exp(part - top) for w, part in zip(weights, present, strict=True))
+    return top + jnp.log(total)
+
+
+def _specialize(family: Family, model: Model, batch: Batch) -> tuple[Model, Batch]:
+    checked = Checked(model, batch, ["x"])
+    checked.within("x", family.support, f"the {family.name} family")
+    return model, checked.finish()
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture(Structure):
+    """Entries come as the weights and then each parameter, with one value a component."""
+
+    family: Family
+    count: int
+
+    def guesses(self, x: np.ndarray, number: int) -> np.ndarray:
+        """Return starts x parameters x components, from ways of cutting the sorted sample."""
+        values = np.sort(x[:: len(x) // _SAMPLE | 1]).astype(float)
+        size, shares = len(values), np.arange(1, self.count) / self.count
+        random = np.random.default_rng(0)
+        cuts = [
+            size * shares,
+            np.resize(np.argsort(-np.diff(values, prepend=values[0])), self.count - 1),
+            np.searchsorted(values, values[0] + np.ptp(values) * shares),
+            *(size * random.beta(0.6, 0.6, (number, self.count - 1))),
+        ]
+        guess, found = MOMENTS[self.family.name].guess, []
+        for each in cuts[:number]:
+            parts = np.split(values, np.sort(each).astype(int))
+            weights = np.array([len(part) + 1 for part in parts]) / (size + self.count)
+            own = [guess(Sample(part if len(part) > 1 else values)) for part in parts]
+            found.append(np.vstack([weights, np.transpose(own)]))
+        return np.array(found)
+
+    def starts(self, problem: Problem, dataset: int) -> np.ndarray:
+        guesses = self.guesses(problem.dataset(dataset)["x"], _PARTITIONS)[1:]
+        odds = guesses[:, 0, :-1] / guesses[:, 0, -1:]
+        slots = np.hstack([odds, guesses[:, 1:].reshape(len(guesses), -1)])
+        return problem.space.unbound(slots, problem.low[dataset], problem.high[dataset])
+
+    def _split(self, entries: np.ndarray) -> np.ndarray:
+        return entries.reshape(len(entries), -1, self.count).swapaxes(0, 1)
+
+    def is_degenerate(self, problem: Problem, datasets: np.ndarray, entries: np.ndarray) -> Any:
+        width = MOMENTS[self.family.name].width
+        if width is None:
+            return False
+        weights, *parameters = self._split(entries)
+        with np.errstate(all="ignore"):
+            widths, sizes = width(*parameters), weights * problem.n[datasets, None]
+            ratios = widths / (weights * widths).sum(1, keepdims=True)
+        flags = [(sizes < few) & (ratios < narrow) for few, narrow in _SPURIOUS]
+        return (np.any(flags, 0) & (weights > 0)).any(1)
+
+    def relabel(self, problem: Problem, tasks: Tasks, solution: Solution) -> None:
+        """Put the components in order of location, unless a restriction tells them apart."""
+        space, rows = problem.space, len(solution.point)
+        held = tasks.restrictions
+        points = held.expand(solution.point)
+        bounds = problem.low[tasks.dataset], problem.high[tasks.dataset]
+        entries = space.natural(points, held.pinned, *bounds)
+        with np.errstate(all="ignore"):
+            locations = MOMENTS[self.family.name].location(*self._split(entries)[1:])
+        orders = np.argsort(locations, 1, kind="stable")
+        sources = np.broadcast_to(held.source, (rows, space.size))
+        pinned = np.broadcast_to(held.pinned, entries.shape)
+        for row in np.flatnonzero((orders != np.arange(self.count)).any(1) & solution.ranked):
+            order, source = orders[row], sources[row]
+            change, fixed = self._permutation(order), pinned[row].reshape(-1, self.count)
+            ties = source[:, None] == np.arange(space.size)
+            keep = (source == np.arange(space.size))[:, None] * (change @ ties)
+            is_symmetric = np.array_equal(fixed, fixed[:, order], equal_nan=True)
+            if is_symmetric and np.array_equal(ties @ keep, change @ ties):
+                solution.point[row] = keep @ points[row]
+                loose = solution.loose[row]
+                solution.root[row] = keep @ np.where(loose[:, None], 0.0, solution.root[row])
+                solution.loose[row] = np.abs(keep) @ loose > 0
+                if row in solution.messages:
+                    solution.messages[row] = _renumbered(solution.messages[row], order)
+
+    def _permutation(self, order: np.ndarray) -> np.ndarray:
+        """Return the matrix that reorders a point, whose weights are log-odds against the last."""
+        swap = np.eye(self.count)[order]
+        change = np.kron(np.eye(1 + len(self.family.parameters)), swap)
+        change[: self.count, : self.count] -= swap[-1]
+        return np.delete(np.delete(change, self.count - 1, 0), self.count - 1, 1)
+
+
+def _renumbered(message: str, order: np.ndarray) -> str:
+    return re.sub(r"\[(\d+)\]", lambda at: f"[{order.tolist().index(int(at[1]))}]", message)

@@ -1,0 +1,271 @@
+"""Regression on a formula, for any family of responses."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from akaike.data import Batch, Need
+from akaike.declare import Declaration, Model
+from akaike.declare.columns import by_argument
+from akaike.densities.family import COUNTS, REAL
+from akaike.densities.special import times
+from akaike.errors import DataError, ModelError, listing
+from akaike.models import transforms
+from akaike.models.checks import Checked
+from akaike.models.design import Encoder, Term, build, terms_of
+from akaike.models.formula import Formula, parse
+from akaike.models.linear import Columns, Factor, Linear, factor_design, project
+from akaike.models.parts import column_names, signed, state_of, unused
+from akaike.models.responses import RESPONSES, Link, Response, declare_own, resolve
+from akaike.problem import Elementwise, Problem, Solution, Tasks
+
+
+def regression(
+    formula: str,
+    family: str | Callable[..., Any] = "normal",
+    link: str | None = None,
+    offset: str | None = None,
+    weights: str | None = None,
+    trials: str | None = None,
+) -> Model:
+    """y ~ family(mean), with link(mean) = design @ coefficients + offset.
+
+    Args:
+        formula: As in ``"log(y) ~ x * group + I(x**2)"``. It is evaluated as Python. A transformed
+            response gets its Jacobian, so that the likelihood is that of y.
+        family: "normal", "binomial", "poisson", "negative_binomial", "gamma", "student_t", "beta",
+            or a function ``(y, eta, own parameters)`` that returns log-densities.
+        link: By default identity, log or logit, as suits the family. Binomial and beta also take
+            "probit" and "cloglog". For a function, it is used only to predict.
+        offset: A column to add to the linear predictor, as it is: take any logarithm first.
+        weights: A column of whole-number frequencies; n is their sum.
+        trials: For binomial counts, the column of the numbers of trials.
+
+    >>> import akaike as ak
+    >>> fit = ak.fit(ak.models.regression("y ~ x"), {"x": [0, 1, 2, 3], "y": [1, 2, 2, 5]})
+    >>> {name: round(value, 3) for name, value in fit.params.items()}
+    {'Intercept': 0.7, 'x': 1.2, 'sigma': 0.671}
+    """
+    if not isinstance(formula, str):
+        raise ModelError(f"The formula must be text, such as 'y ~ x', not {formula!r}.")
+    response, chosen = resolve(family, link)
+    if trials is not None and response is not RESPONSES["binomial"]:
+        raise ModelError("trials= belongs to family='binomial'.")
+    parsed = parse(formula, not response.support.whole)
+    extras = column_names(offset=offset, weights=weights, trials=trials)
+    unusual = [response.name] * (family != "normal")
+    unusual += [str(link)] * (link not in (None, response.links[0]) and not callable(family))
+    columns = dict.fromkeys([*parsed.responses, *parsed.predictors, *extras.values()])
+    return Model(
+        lambda: None,
+        formula.strip() + (f" ({', '.join(unusual)})" if unusual else ""),
+        response=parsed.response,
+        discrete=None if callable(family) else response.support.whole,
+        rows="independent",
+        reads=Need(tuple(columns), categorical=parsed.categorical),
+        specialize=_specialize,
+        structure=Regression(parsed, response, chosen, extras),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Regression(Linear):
+    """What a regression is made of. ``terms``, ``names`` and ``own`` are known once it meets data.
+
+    The bound model's parameters are the vector ``coef`` and then the family's own. Its columns
+    are ``design``, ``y``, and those in ``extras``.
+
+    Attributes:
+        extras: The column behind each of "offset", "weights" and "trials" that is in use.
+        names: The name of each column of the design, and so of each coefficient.
+        own: The names of the family's parameters.
+    """
+
+    formula: Formula
+    family: Response
+    link: Link | None
+    extras: Mapping[str, str]
+    terms: tuple[Term, ...] = ()
+    names: tuple[str, ...] = ()
+    own: tuple[str, ...] = ()
+
+    @property
+    def concave(self) -> bool:  # type: ignore[override]
+        return self.family.concave or self.is_linear
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the maximum is that of least squares."""
+        is_normal = self.family.density is RESPONSES["normal"].density
+        return is_normal and self.link is not None and self.link.name == "identity"
+
+    @property
+    def pearson(self) -> Callable[..., np.ndarray] | None:
+        """For counts: ``(columns, mean, *own parameters)`` to (y - E y) / sd y, for each row.
+
+        ``mean`` is what ``predict`` gives. A row counts as often as its ``weights`` say.
+        """
+        variance = self.family.variance
+        if variance is None:
+            return None
+
+        def residuals(columns: Columns, mean: np.ndarray, *own: float) -> np.ndarray:
+            trials = columns.get("trials", 1)
+            excess, sd = columns["y"] - trials * mean, np.sqrt(trials * variance(mean, *own))
+            return np.divide(excess, sd, out=np.zeros(excess.shape), where=sd > 0)
+
+        return residuals
+
+    def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
+        return super().exact(problem, tasks) if self.is_linear else None
+
+    def factor(self, columns: Columns, weights: np.ndarray) -> Factor:
+        offset = columns.get("offset", 0.0)
+        return factor_design(columns["design"], columns["y"], weights, self.formula.steps, offset)
+
+    def start(self, **columns: np.ndarray) -> tuple[np.ndarray, float]:
+        """Regress the linked response: return the coefficients, and the residuals' sd."""
+        y = transforms.forward(self.formula.steps, columns["y"], np)[0]
+        size, weights = len(self.names), np.ones(len(y)) * columns.get("weights", 1)
+        if self.family.support.whole:
+            y = (y + 0.5) / (columns.get("trials", 1) + 1 if "logit" in self.family.links else 1)
+        with np.errstate(all="ignore"):
+            linked = self.link.forward(y) if self.link else np.zeros(len(y))
+            weights *= np.isfinite(linked)
+            linked = np.where(weights > 0, linked - columns.get("offset", 0.0), 0.0)
+            factor = factor_design(columns["design"][None], linked[None], weights[None])
+            fit = project(factor, np.eye(size)[None], np.zeros((1, size)))
+        return fit.coef[0], float(fit.distance[0] / np.sqrt(max(weights.sum(), 1))) or 1.0
+
+
+def _predictor(design: Any, coef: Any, offset: Any = 0.0, **_: Any) -> Any:
+    return design @ coef + offset
+
+
+def _density(
+    density: Any, link: Link, steps: transforms.Steps, own: tuple[str, ...], /, **values: Any
+) -> Any:
+    y, jacobian = transforms.forward(steps, values["y"], jnp)
+    given = values.get("trials", 1.0), _predictor(**values), *(values[name] for name in own)
+    terms = density(link, y, *given)
+    terms = terms + jacobian if steps else terms
+    return times(values["weights"], terms) if "weights" in values else terms
+
+
+def _mean(link: Link, steps: transforms.Steps, /, **values: Any) -> Any:
+    return transforms.back(steps, link.inverse(_predictor(**values)), jnp)
+
+
+def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:
+    plan = model.structure
+    assert isinstance(plan, Regression)
+    formula, extras = plan.formula, plan.extras
+    batch = _coded(batch, formula.predictors)
+    checked = Checked(model, batch, model.reads.required)
+    encoder = Encoder(formula, batch.levels)
+    _check_response(plan, encoder, checked)
+    design, specs = build(encoder, formula.right, formula.predictors, checked)
+    names = tuple(specs[0].column_names)
+    for column in np.flatnonzero(~np.isfinite(design).all(0)):
+        values = design[:, column]
+        checked.require(np.isfinite(values), names[column], "a term must be finite", values)
+
+    # Columns may have any name, so the functions know them by their roles.
+    inputs = {f"column{i}": name for i, name in enumerate(formula.predictors)}
+    roles = {"y": formula.response, **extras, **inputs}
+    made = {"design": design}
+    if "trials" in extras:
+        made["share"] = checked[formula.response] / np.maximum(checked[extras["trials"]], 1)
+    for role, values in made.items():
+        roles[role] = unused(role, [*model.reads.required, formula.response])
+        checked.made[roles[role]] = values
+    arrays = by_argument(replace(model, renames=roles), checked.finish(), roles)
+    roles["share"] = formula.response
+
+    def prepare(_dataset: int | None = None, **columns: np.ndarray) -> dict[str, np.ndarray]:
+        named = {inputs[role]: values for role, values in columns.items()}
+        return {"design": encoder.again(state_of(specs, _dataset), named)}
+
+    taken = {*names, *roles, "coef", "offset", "weights", "trials"}
+    own = tuple(unused(name, taken) for name in plan.family.own)
+    plan = replace(plan, terms=terms_of(specs[0]), names=names, own=own)
+    return replace(
+        _with_functions(model, plan),
+        response="share" if "trials" in extras else "y",
+        prepare=signed(prepare, list(inputs), {"_dataset": None}),
+        renames={role: model.column(name) for role, name in roles.items()},
+        reads=Need(()),
+    ), arrays
+
+
+def _with_functions(model: Model, plan: Regression) -> Model:
+    columns, steps = ["y", "design", *plan.extras], plan.formula.steps
+    init = signed(lambda **data: plan.start(**data)[0], columns)
+    coef = Declaration(Elementwise(), init=init, levels=plan.names, spread=True)
+    own = declare_own(
+        plan.family, lambda rule: signed(lambda **data: rule(plan.start(**data)[1]), columns)
+    )
+    declarations = {"coef": coef} | dict(zip(plan.own, own, strict=True))
+    density = partial(_density, plan.family.density, plan.link, steps, plan.own)
+    predictors = ["design", "coef", *plan.extras.keys() & {"offset"}]
+    return replace(
+        model,
+        function=signed(density, columns, declarations),
+        n=(lambda weights: weights.sum()) if "weights" in plan.extras else None,
+        mean=signed(partial(_mean, plan.link, steps), predictors) if plan.link else None,
+        structure=plan,
+    )
+
+
+def _coded(batch: Batch, names: tuple[str, ...]) -> Batch:
+    """Code the columns that hold numbers but are categorical by their type."""
+    shared, columns, levels = dict(batch.shared), dict(batch.columns), dict(batch.levels)
+    for name in batch.factors.intersection(names) - levels.keys():
+        home: dict[str, Any] = shared if name in shared else columns
+        parts = home[name] if isinstance(home[name], list) else [home[name]]
+        found = np.unique(np.concatenate([part.ravel() for part in parts]))
+        codes = [np.searchsorted(found, part) for part in parts]
+        home[name] = codes if isinstance(home[name], list) else codes[0]
+        levels[name] = tuple(found.tolist())
+    return replace(batch, shared=shared, columns=columns, levels=levels)
+
+
+def _check_response(plan: Regression, encoder: Encoder, checked: Checked) -> None:
+    formula, extras, family = plan.formula, plan.extras, plan.family
+    name, levels = formula.response, checked.batch.levels.get(formula.response)
+    if formula.outcome is not None:
+        values = build(encoder, formula.outcome, formula.responses, checked)[0]
+        if values.shape[1] != 1:
+            raise ModelError(f"The response {name} must be one column. For counts, give trials=.")
+        checked.made[name] = values[:, 0]
+    if "offset" in extras:
+        checked.within(extras["offset"])
+    if "weights" in extras:
+        checked.frequencies(extras["weights"])
+    if "trials" in extras:
+        checked.successes(name, extras["trials"])
+    elif family.support == COUNTS and "logit" in family.links:
+        _check_binary(name, levels, checked)
+    elif levels is None or family.name in RESPONSES:
+        y = checked.within(name, REAL if formula.steps else family.support)
+        with np.errstate(all="ignore"):
+            z, jacobian = transforms.forward(formula.steps, y, np)
+        rule = f"{formula.left} must be one of the {family.support}, with a finite slope"
+        checked.require(family.support.contains(z) & np.isfinite(jacobian), name, rule, y)
+
+
+def _check_binary(name: str, levels: tuple | None, checked: Checked) -> None:
+    """The later of two levels is a success."""
+    if levels is None:
+        y = checked[name]
+        rule = "a binomial response is 0 or 1, or text of two levels. For counts, give trials="
+        checked.require((y == 0) | (y == 1), name, rule, y)
+    elif len(levels) != 2:
+        raise DataError(
+            f"Column {checked.model.column(name)!r} has the levels {listing(map(repr, levels))}, "
+            "but a binomial response needs exactly two. Recode it as 0 and 1."
+        )

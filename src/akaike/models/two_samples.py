@@ -1,0 +1,107 @@
+"""Do two groups differ? Each constructor returns one model and its restrictions."""
+
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from akaike.data import Batch
+from akaike.declare import Model, positive, real, unit
+from akaike.densities import binomial, normal
+from akaike.models.checks import Checked
+from akaike.models.moments import Sample
+from akaike.models.parts import column_names
+from akaike.problem import Problem, Structure
+
+
+def two_normals(x: str = "x", y: str = "y") -> list[Model]:
+    """x ~ Normal(mu1, sd1) and y ~ Normal(mu2, sd2), with the means, the sds, or both shared.
+
+    A shared mean is ``mu``, and a shared sd is ``sd``. The samples may differ in size.
+
+    >>> import akaike as ak
+    >>> [model.name for model in ak.models.two_normals()]
+    ['separate', 'same_mean', 'same_sd', 'identical']
+    """
+
+    def density(
+        x: ArrayLike,
+        y: ArrayLike,
+        mu1: float = real(lambda x: x.mean()),
+        mu2: float = real(lambda y: y.mean()),
+        sd1: float = positive(lambda x: Sample(x).sd),
+        sd2: float = positive(lambda y: Sample(y).sd),
+    ) -> tuple[ArrayLike, ArrayLike]:
+        return normal.logpdf(x, mu1, sd1), normal.logpdf(y, mu2, sd2)
+
+    separate = Model(
+        density,
+        "separate",
+        discrete=False,
+        rows="independent",
+        renames=column_names(x=x, y=y),
+        specialize=_check_samples,
+        structure=TwoNormals(),
+    )
+    same_mean = separate.tie(mu=("mu1", "mu2"))
+    return [
+        separate,
+        same_mean.named("same_mean"),
+        separate.tie(sd=("sd1", "sd2")).named("same_sd"),
+        same_mean.tie(sd=("sd1", "sd2")).named("identical"),
+    ]
+
+
+class TwoNormals(Structure):
+    def starts(self, problem: Problem, dataset: int) -> np.ndarray:
+        """A shared mean can have a maximum near each sample's own."""
+        samples = [Sample(problem.dataset(dataset)[name]) for name in "xy"]
+        means = [sample.mean for sample in samples]
+        return np.array(
+            [[m, m, *(np.log(np.hypot(s.sd, s.mean - m)) for s in samples)] for m in means]
+        )
+
+
+def _check_samples(model: Model, batch: Batch) -> tuple[Model, Batch]:
+    for name in "xy":
+        checked = Checked(model, batch, [name])
+        checked.within(name)
+        batch = checked.finish()
+    return model, batch
+
+
+def two_proportions(successes: str = "successes", trials: str = "trials") -> list[Model]:
+    """Two binomial counts, with chances ``p`` and ``q``, or with one ``p``.
+
+    Each column has two entries, and n is the total of the trials.
+
+    >>> import akaike as ak
+    >>> ak.compare(ak.models.two_proportions(), {"successes": [9, 2], "trials": [12, 12]}).best.name
+    'separate'
+    """
+
+    def density(
+        successes: np.ndarray, trials: np.ndarray, p: float = unit(), q: float = unit()
+    ) -> ArrayLike:
+        return binomial.logpmf(successes, trials, jnp.stack([p, q]))
+
+    separate = Model(
+        density,
+        "separate",
+        n=lambda trials: trials.sum(),
+        response="successes",
+        discrete=True,
+        renames=column_names(successes=successes, trials=trials),
+        specialize=_check_counts,
+    )
+    return [separate, separate.tie(p=("p", "q")).named("shared")]
+
+
+def _check_counts(model: Model, batch: Batch) -> tuple[Model, Batch]:
+    checked = Checked(model, batch, ["successes", "trials"])
+    for i in np.flatnonzero(checked.lengths != 2).tolist():
+        found = f"Column {model.column('successes')!r} has {checked.lengths[i]} entries"
+        checked.reject(i, f"{found}, but needs two: the count of each group.")
+    checked.successes("successes", "trials")
+    trials = checked["trials"]
+    checked.require(trials > 0, "trials", "each group needs a trial", trials)
+    return model, checked.finish()
