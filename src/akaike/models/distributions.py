@@ -102,8 +102,8 @@ def _density(
 class Sampled(Linear):
     """``steps`` is the transform after which the sample is plainly normal, if there is one."""
 
-    concave: bool
     steps: transforms.Steps | None
+    concave: bool = False
 
     def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
         return None if self.steps is None else super().exact(problem, tasks)
@@ -128,7 +128,7 @@ def _specialize(family: Family, model: Model, batch: Batch) -> tuple[Model, Batc
     is_plain = set(columns) <= {"x", "weights"}
     concave = MOMENTS[family.name].concave or (is_plain and family.name in ("gamma", "beta"))
     steps = _NORMAL_AFTER.get(family.name) if is_plain else None
-    structure = Sampled(concave and "entry" not in data, steps)
+    structure = Sampled(steps, concave and "entry" not in data)
     return replace(
         model, function=_function(family, columns), structure=structure
     ), checked.finish()

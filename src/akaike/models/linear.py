@@ -56,7 +56,7 @@ def triangle(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def factor_design(
     design: np.ndarray, y: np.ndarray, weights: np.ndarray, steps: Steps = (), offset: Any = 0.0
 ) -> Factor:
-    """Factor designs for a transformed y. With an intercept, a column far from 0 loses no digits."""
+    """Factor designs for a transformed y. With an intercept, columns far from 0 lose no digits."""
     y, jacobian = forward(steps, y, np)
     matrix = np.concatenate([design, (y - offset)[..., None]], -1)
     shift = matrix[:, :1] * (matrix[..., :1] == 1).all(1, keepdims=True)

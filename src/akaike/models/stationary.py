@@ -17,7 +17,7 @@ def step_up(partials: list[Any]) -> list[Any]:
 
 
 def step_down(coef: list[Any]) -> list[list[Any]]:
-    """Return the coefficients of orders 1, 2, ...; the last of each is a partial autocorrelation."""
+    """Return the coefficients of orders 1, 2, ...; each ends in a partial autocorrelation."""
     orders = [coef]
     while len(coef) > 1:
         *rest, last = coef
