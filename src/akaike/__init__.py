@@ -1,11 +1,13 @@
 """Fit statistical models written in JAX, and rank them by AIC, BIC and their kin."""
 
 from akaike import criteria, densities, information, least_squares, models
+from akaike.api.bootstrap import bootstrap
 from akaike.api.calls import compare, compare_many, fit, fit_many
 from akaike.api.comparison import Comparison
 from akaike.api.comparisons import Comparisons
 from akaike.api.fit import Fit, reported
 from akaike.api.fits import Fits
+from akaike.api.significance import lr_test, vuong
 from akaike.data import grouped, stacked
 from akaike.declare import (
     Model,
@@ -30,6 +32,7 @@ __all__ = [
     "Fits",
     "Model",
     "ModelError",
+    "bootstrap",
     "compare",
     "compare_many",
     "covariance",
@@ -41,6 +44,7 @@ __all__ = [
     "information",
     "interval",
     "least_squares",
+    "lr_test",
     "model",
     "models",
     "ordered",
@@ -50,4 +54,5 @@ __all__ = [
     "simplex",
     "stacked",
     "unit",
+    "vuong",
 ]

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from akaike.api import comparable
-from akaike.api.comparison import Candidates, Comparison
+from akaike.api.candidates import Candidates
+from akaike.api.comparison import Comparison
 from akaike.api.comparisons import Comparisons
 from akaike.api.fit import Fit
 from akaike.api.fits import Fits
@@ -70,7 +71,8 @@ def compare(
 
     Args:
         models: A list of models, a dict from names to models, or the same of fits.
-        criterion: A name such as "aic", "aicc" or "bic", or a function of (loglik, k, n).
+        criterion: "aic", "aicc", "bic", "hqic", "tic", "loo", "qaic", "qaicc", or a function
+            of (loglik, k, n).
         c_hat: The overdispersion, for "qaic" and "qaicc".
         options: Those of `fit`, except ``init``.
 
@@ -80,13 +82,13 @@ def compare(
     array([0.731, 0.269])
     """
     rule, settings = Criterion.of(criterion, c_hat), Settings.of(options)
-    items = _named(models)
+    items = named(models)
     if all(isinstance(each, Fit) for each in items):
         if data is not None:
             raise ModelError("Finished fits take no data. Give a criterion as criterion=.")
         comparable.check_fits(items)
         return Comparison(Candidates.of(items), rule)
-    runs = _fit_comparable(items, Source.one(data), settings)
+    runs = fit_comparable(items, Source.one(data), settings)
     warn_of_failures(runs)
     return Comparison(Candidates.of([Fit(run) for run in runs]), rule)
 
@@ -96,12 +98,12 @@ def compare_many(
 ) -> Comparisons:
     """Rank models on each of many data sets. See `compare` and `fit_many`."""
     rule = Criterion.of(criterion, c_hat)
-    runs = _fit_comparable(_named(models), Source.many(datasets), Settings.of(options))
+    runs = fit_comparable(named(models), Source.many(datasets), Settings.of(options))
     warn_of_failures(runs)
     return Comparisons([Fits(run) for run in runs], rule)
 
 
-def _fit_comparable(models: list[Any], source: Source, settings: Settings) -> list[Run]:
+def fit_comparable(models: list[Any], source: Source, settings: Settings) -> list[Run]:
     names = [model.name for model in models]
 
     def check(runs: list[Run]) -> None:
@@ -111,7 +113,7 @@ def _fit_comparable(models: list[Any], source: Source, settings: Settings) -> li
     return fit_all([_checked(model) for model in models], source, settings, check)
 
 
-def _named(models: Any) -> list[Any]:
+def named(models: Any) -> list[Any]:
     """Return the models or fits as a list, under the names that they are to have."""
     if isinstance(models, Mapping):
         items = [_renamed(each, str(name)) for name, each in models.items()]

@@ -58,7 +58,7 @@ def check_fits(fits: Sequence[Fit]) -> None:
     seen: dict[str, tuple[str, np.ndarray]] = {}
     for fit in fitted:
         batch = fit._run.batch
-        for column, values in batch.dataset(fit._dataset).items():
+        for column, values in fit._run.columns(fit._dataset).items():
             if column in batch.levels:
                 values = np.array(batch.levels[column], object)[values]
             name, first = seen.setdefault(column, (fit.name, values))

@@ -1,42 +1,23 @@
 """The ranking of models on one data set."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from akaike import criteria, show
+from akaike.api.averaging import Averaging
+from akaike.api.candidates import Candidates
 from akaike.api.display import Displayed, frame
 from akaike.api.fit import Fit
 from akaike.api.scores import STATUS_NAMES, Criterion, observations
 from akaike.errors import listing, suggestion
+from akaike.least_squares import Quality
 from akaike.problem import Status
 
 _SMALL_SAMPLE = 40  # observations for each parameter, after Burnham and Anderson (2002)
-
-
-@dataclass(frozen=True, eq=False)
-class Candidates:
-    """Models in the order given, as arrays. ``names`` and ``fits`` may make items on demand."""
-
-    names: Sequence[str]
-    fits: Sequence[Fit]
-    loglik: np.ndarray
-    k: np.ndarray
-    status: np.ndarray
-    n: float
-    notes: tuple[str, ...] = ()
-
-    @staticmethod
-    def of(fits: Sequence[Fit]) -> "Candidates":
-        fields = ([getattr(fit, name) for fit in fits] for name in ("loglik", "k", "_status"))
-        n = np.fmax.reduce([fit._n for fit in fits])
-        return Candidates([fit.name for fit in fits], fits, *map(np.array, fields), n)  # type: ignore[call-arg]
-
-    def scores(self, criterion: Criterion) -> np.ndarray:
-        return criterion(self.loglik, self.k, self.n)
 
 
 def ranking(score: np.ndarray, k: np.ndarray) -> np.ndarray:
@@ -56,7 +37,7 @@ def ranking(score: np.ndarray, k: np.ndarray) -> np.ndarray:
     )
 
 
-class Comparison(Displayed):
+class Comparison(Averaging, Displayed):
     """Models ranked by a criterion, best first. ``result[name]`` is a `Fit`.
 
     Attributes:
@@ -98,6 +79,18 @@ class Comparison(Displayed):
         """The fit with the best score, or None if no model has a finite one."""
         return self[0] if self.score[0] < np.inf else None  # type: ignore[return-value]
 
+    @cached_property
+    def delta_se(self) -> np.ndarray:
+        """The standard error of each ``delta``, which says whether it is more than noise.
+
+        It is 2 sqrt(n) sd(d), for the differences d in log-density from the best model, as in
+        Vehtari, Gelman and Gabry (2017). Under QAIC it is divided by c_hat, as ``delta`` is.
+        """
+        se, ranked = np.full(len(self), np.nan), ~np.isnan(self.score)
+        if ranked.any():
+            se[ranked] = self._candidates.gap_se(self._order[ranked], int(self._order[0]))
+        return 2 * se / max(self._criterion.c_hat or 1.0, 1.0)
+
     def __len__(self) -> int:
         return len(self._order)
 
@@ -122,11 +115,15 @@ class Comparison(Displayed):
         """Return the same fits under another criterion."""
         return Comparison(self._candidates, Criterion.of(criterion, c_hat))
 
-    def to_frame(self) -> Any:
-        """Return the table as a pandas one, indexed by name."""
+    def to_frame(self, quality: bool = False) -> Any:
+        """Return a pandas table, indexed by name. ``quality`` adds the fields of `Fit.quality`."""
         columns = {"k": self.k, "loglik": self.loglik, self.criterion: self.score}
         for name in ("delta", "relative_likelihood", "weight", "status"):
             columns[name] = getattr(self, name)
+        if quality:
+            found = [self[rank].quality for rank in range(len(self))]
+            for name in (each.name for each in fields(Quality) if each.name != "residuals"):
+                columns[name] = np.array([getattr(each, name) for each in found])
         return frame(columns, self.names, "model")
 
     def table(self, rows: int | None = None) -> show.Table:
@@ -157,9 +154,20 @@ class Comparison(Displayed):
         if status != Status.OK:
             unranked = ", so not ranked" * int(status >= Status.FAILED)
             return [f"{STATUS_NAMES[status]}{unranked}: {self[row].message}"]
+        if self.criterion == "loo" and not np.isfinite(self.score[row]):
+            return ["Fitted without one of the observations, it cannot predict that one."]
         if self.score[row] == np.inf:
             return [f"Too few observations for {self._criterion.title} with this many parameters."]
+        if self._is_pretending(row):
+            return [
+                "This is the best model plus one parameter that does not earn its penalty. Being "
+                "within 2 of the best is no support for that parameter (Arnold 2010)."
+            ]
         return []
+
+    def _is_pretending(self, row: int) -> bool:
+        close = self.k[row] == self.k[0] + 1 and self.delta[row] <= 2 + 1e-6
+        return bool(close) and self._candidates.extends(int(self._order[row]), int(self._order[0]))
 
     def _small_sample(self) -> list[str]:
         candidates = self._candidates

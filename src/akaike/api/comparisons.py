@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from akaike import criteria, show
-from akaike.api.comparison import Candidates, Comparison, ranking
+from akaike.api.candidates import Candidates
+from akaike.api.comparison import Comparison, ranking
 from akaike.api.display import Displayed, frame
 from akaike.api.fit import reported
 from akaike.api.fits import Fits, position, tally
@@ -36,7 +37,10 @@ class Comparisons(Displayed):
         self.status = STATUS_NAMES[self._status]
         self._n = np.fmax.reduce([each._n for each in fits])
         self.n = observations(self._n)
-        self.score = criterion(self.loglik, self.k, self._n[:, None])
+        if criterion.needs_fits:
+            self.score = np.column_stack([getattr(each, criterion.name) for each in fits])
+        else:
+            self.score = criterion(self.loglik, self.k, self._n[:, None])
         self.delta, self.weight = criteria.delta(self.score), criteria.weights(self.score)
         decided = (self.score < np.inf).any(1)
         winner = np.where(decided, ranking(self.score, self.k)[:, 0], -1)

@@ -9,13 +9,14 @@ from akaike import show
 from akaike.api.display import Displayed, frame
 from akaike.api.run import Run
 from akaike.api.scores import STATUS_NAMES, Criterion, Scored
+from akaike.api.uncertainty import Uncertain
 from akaike.errors import ModelError
-from akaike.infer import functions
 from akaike.infer.fitted import Fitted
+from akaike.infer.intervals import plain
 from akaike.problem import Status
 
 
-class Fit(Scored, Displayed):
+class Fit(Scored, Uncertain, Displayed):
     """A maximum of the likelihood, and what follows from it.
 
     Attributes:
@@ -63,7 +64,7 @@ class Fit(Scored, Displayed):
 
     def _named(self, entries: np.ndarray, free_only: bool = True) -> dict[str, Any]:
         named = self._fitted.by_name(entries, free_only)
-        return {name: value if value.ndim else float(value) for name, value in named.items()}
+        return {name: plain(value) for name, value in named.items()}
 
     @cached_property
     def params(self) -> dict[str, Any]:
@@ -99,15 +100,6 @@ class Fit(Scored, Displayed):
     def pointwise(self) -> np.ndarray:
         """The log-density of each observation at the maximum, as one flat array."""
         return self._fitted.pointwise(0)
-
-    def predict(self, data: Any = None) -> np.ndarray:
-        """Return the model's mean for new data, or by default for the data of the fit."""
-        fitted = self._fitted
-        mean = fitted.bound.model.mean
-        if mean is None:
-            raise ModelError(f"{self.name} has no mean. Give mean= to ak.model to predict with it.")
-        columns = fitted.columns(0) if data is None else functions.columns_for(mean, fitted, data)
-        return functions.evaluate(mean, fitted, 0, columns)
 
     def to_frame(self) -> Any:
         """Return the estimates and standard errors as a pandas table."""

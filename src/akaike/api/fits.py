@@ -1,7 +1,9 @@
 """The result of one model on many data sets."""
 
 import operator
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +12,15 @@ import numpy as np
 from akaike import show
 from akaike.api.display import Displayed, frame
 from akaike.api.fit import Fit
-from akaike.api.run import Run
+from akaike.api.run import Run, filled
 from akaike.api.scores import STATUS_NAMES, Scored
+from akaike.api.uncertainty import checked_method, places
+from akaike.declare.arguments import arguments
+from akaike.errors import FitError, FitWarning
+from akaike.infer import functions
 from akaike.infer.fitted import Fitted
+from akaike.infer.intervals import Estimate, checked_level, plain, prediction
+from akaike.least_squares import Quality
 from akaike.problem import Status
 
 
@@ -100,6 +108,92 @@ class Fits(Scored, Displayed):
     def starts_agreed(self) -> np.ndarray:
         return self._run.field("agreed", 0)
 
+    def _each(self, pick: Callable[[Fit], Any]) -> dict[Any, np.ndarray]:
+        """Collect a dict of arrays from each converged fit. NaN fills the gaps."""
+        found = {i: pick(self[i]) for i in np.flatnonzero(self.converged).tolist()}
+        collected = {}
+        for key in dict.fromkeys(key for each in found.values() for key in each):
+            own = {i: np.asarray(each[key]) for i, each in found.items() if key in each}
+            collected[key] = filled(len(self), [([i], each[None]) for i, each in own.items()])
+        return collected
+
+    def _figure(self, name: str) -> np.ndarray:
+        found = self._each(lambda fit: {name: getattr(fit, name)})
+        return found.get(name, np.full(len(self), np.nan))
+
+    @cached_property
+    def tic(self) -> np.ndarray:
+        return self._figure("tic")
+
+    @cached_property
+    def loo(self) -> np.ndarray:
+        return self._figure("loo")
+
+    @cached_property
+    def c_hat(self) -> np.ndarray:
+        return self._figure("c_hat")
+
+    @cached_property
+    def robust_se(self) -> dict[str, np.ndarray]:
+        return self._each(lambda fit: fit.robust_se) or self.se
+
+    @cached_property
+    def quality(self) -> Quality:
+        found = self._each(lambda fit: vars(fit.quality))
+        return Quality(*(found.get(each.name, self.loglik) for each in fields(Quality)))
+
+    def confint(
+        self, level: float = 0.95, method: str = "wald", names: str | Iterable[str] | None = None
+    ) -> dict[str, tuple[Any, Any]]:
+        """Return `Fit.confint` for each data set.
+
+        ``method="percentile"`` gives one interval instead, from the quantiles of the estimates
+        over the data sets: for bootstrap replicates, that of Efron (1981).
+        """
+        tail, parts = (1 - checked_level(level)) / 2, self._run.parts
+        method = checked_method(method, "wald", "profile", "percentile")
+        chosen = names if names is None or isinstance(names, str) else list(names)
+        wanted = {part: places(part, chosen) for part in parts}
+
+        def collect(values: Callable[[Fitted], np.ndarray]) -> dict[str, np.ndarray]:
+            own = {part: values(part) for part in parts}
+            return {
+                name: self._gather(lambda part: own[part][:, wanted[part][name]])  # noqa: B023
+                for name in wanted[parts[0]]
+            }
+
+        if method == "percentile":
+            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+                found = collect(lambda part: part.identified).items()
+                ends = {name: np.nanquantile(each, [tail, 1 - tail], 0) for name, each in found}
+            return {name: (plain(low), plain(high)) for name, (low, high) in ends.items()}
+        lows, highs = (collect(lambda part: part.wald(level)[side]) for side in (0, 1))  # noqa: B023
+        if method == "profile":
+            for name, both in self._each(lambda fit: _profiled(fit, level, chosen)).items():
+                lows[name], highs[name] = both[:, 0], both[:, 1]
+        return {name: (lows[name], highs[name]) for name in lows}
+
+    def derived(self, function: Callable[..., Any], data: Any = None) -> Estimate:
+        """Return `Fit.derived` for each data set, on its own columns or all on ``data``."""
+        return self._derive(functions.given(function), data, se=True)
+
+    def predict(self, data: Any = None, interval: float | None = None) -> Any:
+        """Return `Fit.predict` for each data set, on its own columns or all on ``data``."""
+        return prediction(self._derive(None, data, interval is not None), interval)
+
+    def _derive(self, function: Callable[..., Any] | None, data: Any, se: bool) -> Estimate:
+        run, first = self._run, self._run.parts[0]
+        taken = arguments(function or functions.mean_of(first))
+        read = [name for name in taken if name not in functions.parameters_of(first)]
+        pieces: list[tuple[Any, Fitted]] = list(zip(run.members, run.parts, strict=True))
+        if data is None and not run.shares(read) and self.converged.any():
+            pieces = [([i], run.single(i)) for i in np.flatnonzero(self.converged).tolist()]
+        found = [(at, functions.derive(function, part, data, se)) for at, part in pieces]
+        estimate = filled(len(self), [(at, each.estimate) for at, each in found])
+        spread = filled(len(self), [(at, each.se) for at, each in found])
+        estimate[~self.converged] = spread[~self.converged] = np.nan
+        return Estimate(estimate, spread, found[0][1].limits)
+
     def to_frame(self) -> Any:
         """Return a pandas table with a row for each data set."""
         columns = {"status": self.status, "loglik": self.loglik, "k": self.k, "n": self.n}
@@ -131,6 +225,15 @@ class Fits(Scored, Displayed):
                 f"{self.status[first]}, such as {self.keys[first]}: {self._run.message(first)}"
             )
         return show.Table(title, columns, notes, omitted=len(self.labels) - values.shape[1])
+
+
+def _profiled(fit: Fit, level: float, names: Any) -> dict[str, Any]:
+    """Return profile intervals, or NaN with a warning, so that one data set spoils no other."""
+    try:
+        return fit.confint(level, "profile", names)
+    except FitError as error:
+        warnings.warn(f"Data set {fit._dataset}: {error}", FitWarning, stacklevel=2)
+        return {k: np.multiply(v, np.nan) for k, v in fit.confint(level, "wald", names).items()}
 
 
 def tally(status: np.ndarray) -> str:

@@ -1,6 +1,6 @@
 """One model fitted to a batch: what `Fit` and `Fits` are views of."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,15 @@ from akaike.declare import Bound, Model, bind, restrict
 from akaike.infer.fitted import Fitted
 from akaike.problem import Solution, Status, Tasks
 from akaike.solve import Options, solve
+
+
+def filled(size: int, pieces: Sequence[tuple[Any, np.ndarray]], fill: Any = np.nan) -> np.ndarray:
+    """Put arrays at their places along a leading axis, and fill what they leave."""
+    shape = np.max([array.shape[1:] for _, array in pieces], 0).astype(int)
+    whole = np.full((size, *shape), fill, pieces[0][1].dtype)
+    for places, array in pieces:
+        whole[(places, *map(slice, array.shape[1:]))] = array
+    return whole
 
 
 class Run:
@@ -84,11 +93,7 @@ class Run:
         """Join one array for each group into one over all data sets. Smaller shapes are filled."""
         if len(arrays) == 1 and len(arrays[0]) == self.batch.size:
             return arrays[0].copy()
-        shape = np.max([array.shape[1:] for array in arrays], 0).astype(int)
-        whole = np.full((self.batch.size, *shape), fill, arrays[0].dtype)
-        for members, array in zip(self.members, arrays, strict=True):
-            whole[(members, *map(slice, array.shape[1:]))] = array
-        return whole
+        return filled(self.batch.size, list(zip(self.members, arrays, strict=True)), fill)
 
     @cached_property
     def places(self) -> np.ndarray:
@@ -119,6 +124,14 @@ class Run:
         part = self.parts[0].take([0])
         part.solution.put(np.zeros(1, int), Solution.empty(1, part.space.size))
         return part
+
+    def columns(self, dataset: int) -> dict[str, np.ndarray]:
+        """Return a data set's columns as they were read."""
+        return self.batch.dataset(dataset)
+
+    def shares(self, names: Sequence[str]) -> bool:
+        """Say whether these arguments are the same in all data sets."""
+        return self.bound.batch.columns.keys().isdisjoint(names)
 
     def message(self, dataset: int) -> str:
         if dataset in self.unusable:

@@ -11,11 +11,13 @@ from akaike.errors import ModelError, listing, suggestion
 from akaike.problem import Status
 
 STATUS_NAMES = np.array([status.name.lower() for status in Status])
-_FORMULAS: dict[str, tuple[str, Callable[..., Any], tuple[str, ...]]] = {
+_FORMULAS: dict[str, tuple[str, Any, tuple[str, ...]]] = {
     "aic": ("AIC", criteria.aic, ()),
     "aicc": ("AICc", criteria.aicc, ("n",)),
     "bic": ("BIC", criteria.bic, ("n",)),
     "hqic": ("HQIC", criteria.hqic, ("n",)),
+    "tic": ("TIC", None, ()),
+    "loo": ("LOO", None, ()),
     "qaic": ("QAIC", criteria.qaic, ("c_hat",)),
     "qaicc": ("QAICc", criteria.qaicc, ("n", "c_hat")),
 }
@@ -49,6 +51,11 @@ class Criterion:
         if c_hat is not None and not 0 < c_hat < np.inf:
             raise ModelError(f"c_hat= must be a positive number, not {c_hat!r}.")
         return Criterion(name, title, None, c_hat)
+
+    @property
+    def needs_fits(self) -> bool:
+        """Whether the score is the attribute of this name on a fit, rather than a formula."""
+        return self.function is None and _FORMULAS[self.name][1] is None
 
     def __call__(self, loglik: Any, k: Any, n: Any) -> np.ndarray:
         """Score arrays that broadcast. ``n`` is NaN where it is unknown; failures score NaN."""

@@ -1,13 +1,16 @@
 """Maxima together with the problem that they solve, and the estimates that they give."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from akaike.declare import Bound, Group, Restricted
-from akaike.problem import Problem, Solution, Space, Tasks
+from akaike.declare.sizes import Sizes
+from akaike.infer.intervals import Scale, wald
+from akaike.problem import Ordered, Problem, Simplex, Solution, Space, Status, Tasks
 from akaike.solve import Engine, Options
 
 _COMPLEX_STEP = 1e-30
@@ -18,6 +21,7 @@ class Fitted:
     """One model under one restriction, solved on some data sets of a group.
 
     ``datasets`` numbers those data sets within the group, one for each row of ``solution``.
+    ``weights`` gives, for some of those rows, the weights of the data that they were solved with.
     """
 
     bound: Bound
@@ -26,6 +30,7 @@ class Fitted:
     datasets: np.ndarray
     solution: Solution
     options: Options
+    weights: Callable[[np.ndarray], np.ndarray] | None = None
 
     @property
     def problem(self) -> Problem:
@@ -36,13 +41,35 @@ class Fitted:
         return self.group.problem.space
 
     def take(self, rows: Any) -> "Fitted":
-        solved = self.datasets[rows], self.solution.take(rows)
-        return Fitted(self.bound, self.group, self.restricted, *solved, self.options)
+        rows, whole = np.asarray(rows), self.weights
+        weights = None if whole is None else lambda tasks: whole(rows[tasks])
+        solution = self.solution.take(rows)
+        return replace(self, datasets=self.datasets[rows], solution=solution, weights=weights)
+
+    @property
+    def tasks(self) -> Tasks:
+        return Tasks(self.datasets, self.restricted.row, self.weights)
+
+    def sizes(self, row: int) -> Sizes:
+        return self.bound.sizes[self.group.members[self.datasets[row]]]
+
+    @cached_property
+    def limits(self) -> np.ndarray:
+        """2 x rows x entries: the least and most that each entry can be, given those fixed."""
+        limits = np.stack([self.sizes(row).limits for row in range(len(self.datasets))], 1)
+        for block, where in zip(self.space.blocks, self.space.entries, strict=True):
+            pinned = self.restricted.row.pinned[where]
+            if isinstance(block.support, Simplex):
+                limits[1, :, where] -= np.isnan(pinned) * np.nansum(pinned)
+            elif isinstance(block.support, Ordered):
+                lowest = np.nanmax(pinned, initial=-np.inf)
+                limits[0, :, where] = np.where(np.isnan(pinned), lowest, -np.inf)
+        return limits
 
     @cached_property
     def engine(self) -> Engine:
         """An engine whose tasks are the rows."""
-        return Engine(self.problem, Tasks(self.datasets, self.restricted.row), self.options)
+        return Engine(self.problem, self.tasks, self.options)
 
     def natural(self, points: np.ndarray) -> np.ndarray:
         """Map rows x ... x slots points to all entries."""
@@ -75,6 +102,12 @@ class Fitted:
         marks[:, space.owners] = loose
         return marks & np.isnan(row.pinned) | ~self.solution.ranked[:, None]
 
+    @property
+    def identified(self) -> np.ndarray:
+        """The estimates, with NaN for those that are arbitrary because the likelihood is flat."""
+        flat = self.solution.status[:, None] == Status.UNIDENTIFIED
+        return np.where(flat & self.undetermined, np.nan, self.entries)
+
     @cached_property
     def root(self) -> np.ndarray:
         """Rows x entries x slots: a square root of the covariance of the entries."""
@@ -86,6 +119,10 @@ class Fitted:
     @cached_property
     def se(self) -> np.ndarray:
         return np.sqrt(np.square(self.root).sum(-1))
+
+    def wald(self, level: float) -> np.ndarray:
+        """Return 2 x rows x entries: the ends of the Wald intervals."""
+        return wald(self.entries, self.se, Scale(*self.limits), level)
 
     def by_name(self, entries: np.ndarray, free_only: bool = True) -> dict[str, np.ndarray]:
         """Split an array whose last axis runs over entries into named parameters."""

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from akaike.data import Need, Source
@@ -14,7 +16,11 @@ from akaike.declare.indices import checked, describe
 from akaike.declare.trace import Tracer
 from akaike.errors import ModelError
 from akaike.infer.fitted import Fitted
+from akaike.infer.intervals import Estimate
+from akaike.problem import Density
 from akaike.tracing.evaluate import stage
+
+_RANGES = {"exp": (0.0, np.inf), "logistic": (0.0, 1.0)}
 
 
 def parameters_of(fitted: Fitted) -> dict[str, np.ndarray]:
@@ -25,10 +31,12 @@ def parameters_of(fitted: Fitted) -> dict[str, np.ndarray]:
     return fitted.restricted.names | blocks
 
 
-def columns_for(function: Callable[..., Any], fitted: Fitted, data: Any) -> dict[str, np.ndarray]:
+def columns_for(
+    function: Callable[..., Any], fitted: Fitted, data: Any, known: Mapping[str, Any]
+) -> dict[str, np.ndarray]:
     """Read from new data what a function needs, coded and prepared as it was for the fit."""
     model, batch = fitted.bound.model, fitted.bound.batch
-    parameters = parameters_of(fitted)
+    parameters = {**known, **parameters_of(fitted)}
     wanted = {k: v is REQUIRED for k, v in arguments(function).items() if k not in parameters}
     if model.prepare is not None and not fitted.bound.made.isdisjoint(wanted):
         wanted = {name: needed for name, needed in wanted.items() if name not in fitted.bound.made}
@@ -45,24 +53,103 @@ def columns_for(function: Callable[..., Any], fitted: Fitted, data: Any) -> dict
     return prepared(model, by_argument(model, Source.one(data).read([need])[0], wanted)).shared
 
 
+def mean_of(fitted: Fitted) -> Callable[..., Any]:
+    model = fitted.bound.model
+    if model.mean is None:
+        raise ModelError(f"{model.name} has no mean. Give mean= to ak.model.")
+    return model.mean
+
+
+def given(function: Any) -> Callable[..., Any]:
+    if not callable(function):
+        raise ModelError(f"A function that takes parameters by name is needed, not {function!r}.")
+    return function
+
+
+def derive(
+    function: Callable[..., Any] | None,
+    fitted: Fitted,
+    data: Any,
+    se: bool = True,
+    constants: Mapping[str, np.ndarray] | None = None,
+) -> Estimate:
+    """Evaluate a function, or for None the mean, on new data or on the first row's own."""
+    function, known = function or mean_of(fitted), dict(constants or {})
+    columns = fitted.columns(0) if data is None else columns_for(function, fitted, data, known)
+    return evaluate(function, fitted, columns | known, se)
+
+
+class Traced:
+    """A function of a model's parameters and of columns, as a graph."""
+
+    def __init__(
+        self, function: Callable[..., Any], fitted: Fitted, columns: Mapping[str, np.ndarray]
+    ) -> None:
+        self.name = f"{getattr(function, '__name__', 'the function')} for {fitted.bound.model.name}"
+        tracer, parameters = Tracer(function, self.name), parameters_of(fitted)
+        self.places = {k: v for k, v in parameters.items() if k in arguments(function)}
+        read = tracer.columns({**parameters, **columns}, list(self.places))
+        self.arrays = [columns[name] for name in read]
+        self.density = tracer.trace(
+            tuple((name, where.shape, np.dtype(float)) for name, where in self.places.items()),
+            tuple((name, columns[name].shape, columns[name].dtype) for name in read),
+        )
+
+    def split(self, entries: np.ndarray) -> list[np.ndarray]:
+        """Pick the function's parameters from the last axis."""
+        return [entries[..., where] for where in self.places.values()]
+
+    def run(self, entries: np.ndarray, directions: np.ndarray | None) -> list[np.ndarray]:
+        """Return values at rows x entries, and slopes along rows x any x entries directions."""
+        density, rows = self.density, len(entries)
+        count = None if directions is None else directions.shape[1]
+        program = density.derive(("evaluate", rows, count), lambda: _program(density, rows, count))
+        along = [] if directions is None else self.split(directions)
+        with jax.enable_x64(True):
+            error, results = program(self.split(entries), along, self.arrays)
+            if text := error.get():
+                raise ModelError(f"In {self.name}: {describe(text)}")
+        return [np.array(each) for each in results]
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The range of the result, as far as its last operation shows it."""
+        graph = self.density.graph
+        last = [node.name for node in graph.nodes if node.outputs == graph.outputs]
+        return _RANGES.get("".join(last), (-np.inf, np.inf))
+
+
+def _program(density: Density, rows: int, directions: int | None) -> Callable[..., Any]:
+    def whole(values: Any, along: Any, columns: Any) -> Any:
+        staged = stage(density.graph, columns)
+
+        def function(point: Any) -> jax.Array:
+            results = staged(point)
+            return results[0] if len(results) == 1 else jnp.stack(jnp.broadcast_arrays(*results))
+
+        def one(point: Any, tangents: Any) -> Any:
+            if directions is None:
+                return (function(point),)
+            slope = partial(jax.jvp, function, (point,))
+            return jax.vmap(slope, out_axes=(None, 0), axis_size=directions)((tangents,))
+
+        return jax.lax.map(lambda each: one(*each[1:]), (np.arange(rows), values, along))
+
+    return jax.jit(checked(whole))
+
+
 def evaluate(
-    function: Callable[..., Any], fitted: Fitted, row: int, columns: Mapping[str, np.ndarray]
-) -> np.ndarray:
-    """Return the function's value at one row's estimates."""
-    name = f"{getattr(function, '__name__', 'the function')} for {fitted.bound.model.name}"
-    tracer = Tracer(function, name)
-    places = {k: v for k, v in parameters_of(fitted).items() if k in arguments(function)}
-    values = [fitted.entries[row][where] for where in places.values()]
-    arrays = {name: columns[name] for name in tracer.columns(columns, list(places))}
-    density = tracer.trace(
-        tuple((name, where.shape, np.dtype(float)) for name, where in places.items()),
-        tuple((name, array.shape, array.dtype) for name, array in arrays.items()),
-    )
-    program = density.derive(
-        "evaluate", lambda: jax.jit(checked(lambda given, data: stage(density.graph, data)(given)))
-    )
-    with jax.enable_x64(True):
-        error, results = program(values, list(arrays.values()))
-        if text := error.get():
-            raise ModelError(f"In {name}: {describe(text)}")
-    return np.array(results[0] if len(results) == 1 else results)
+    function: Callable[..., Any], fitted: Fitted, columns: Mapping[str, np.ndarray], se: bool = True
+) -> Estimate:
+    """Return the function at each row's estimates, and perhaps its delta-method standard error."""
+    traced = Traced(function, fitted, columns)
+    if not se:
+        (value,) = traced.run(fitted.entries, None)
+        return Estimate(value, np.broadcast_to(np.nan, value.shape), traced.limits)
+    # One more direction shows whether the result moves with an entry that has no standard error.
+    lacking = np.isnan(fitted.root).any(-1)
+    probe = lacking * np.sqrt(np.arange(2, 2 + lacking.shape[1]) + np.pi)
+    root = np.where(lacking[..., None], 0.0, fitted.root)
+    value, slopes = traced.run(fitted.entries, np.concatenate([probe[:, None], root.mT], 1))
+    spread = np.sqrt(np.square(slopes[:, 1:]).sum(1))
+    return Estimate(value, np.where(slopes[:, 0] == 0, spread, np.nan), traced.limits)

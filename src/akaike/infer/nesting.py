@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from akaike.infer.fitted import Fitted
-from akaike.problem import Restrictions, Status, Tasks
+from akaike.problem import Restrictions, Status
 from akaike.solve import solve
 
 
@@ -16,6 +16,17 @@ def within(small: Restrictions, big: Restrictions, owners: np.ndarray) -> np.nda
     values = np.nan_to_num(small.pinned[..., owners], nan=0.0)
     tied = (small.source == small.source[..., leader]) & (values == values[..., leader])
     return pinned & tied.all(-1)
+
+
+def nested(small: Fitted, big: Fitted) -> bool | None:
+    """Say whether one fit's model is a special case of another's, or None if that is unknown."""
+    first, second = small.columns(0), big.columns(0)
+    if small.group.layouts.tracer.key != big.group.layouts.tracer.key:
+        return None
+    same = [np.array_equal(first[name], second.get(name)) for name in small.problem.density.columns]
+    if small.space.signature == big.space.signature and all(same):
+        return bool(within(small.restricted.row, big.restricted.row, big.space.owners))
+    return None
 
 
 def restart_from_restrictions(parts: Sequence[Fitted]) -> None:
@@ -30,8 +41,7 @@ def restart_from_restrictions(parts: Sequence[Fitted]) -> None:
         if not len(beaten):
             continue
         hints = np.array([_as_start(parts[best[row]].take([row])) for row in beaten])
-        tasks = Tasks(part.datasets[beaten], part.restricted.row)
-        again = solve(part.problem, tasks, part.options, hints)
+        again = solve(part.problem, part.take(beaten).tasks, part.options, hints)
         better = np.flatnonzero(again.ranked & (again.loglik > loglik[wide, beaten]))
         part.solution.put(beaten[better], again.take(better))
         loglik[wide, beaten[better]] = again.loglik[better]
@@ -39,9 +49,8 @@ def restart_from_restrictions(parts: Sequence[Fitted]) -> None:
 
 
 def _as_start(single: Fitted) -> np.ndarray:
-    sizes = single.bound.sizes[single.group.members[single.datasets[0]]]
     point = single.restricted.row.expand(single.solution.point[0])
-    fixed = sizes.locate(single.entries[0], strict=False)
+    fixed = single.sizes(0).locate(single.entries[0], strict=False)
     return np.where(single.restricted.row.source < 0, fixed, point)
 
 

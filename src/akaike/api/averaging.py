@@ -1,0 +1,113 @@
+"""Inference that is weighted over the models of a comparison. `Comparison` has all of this."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from akaike import show
+from akaike.api.candidates import Candidates
+from akaike.api.display import Displayed, frame
+from akaike.errors import FitError, listing
+from akaike.infer import functions
+from akaike.infer.intervals import Estimate, averaged, checked_level, prediction
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Average(Displayed):
+    """Parameters averaged over models. ``left_out`` names those that some model lacks."""
+
+    params: dict[str, Any]
+    se: dict[str, Any]
+    left_out: list[str]
+
+    def _flat(self) -> tuple[list[str], dict[str, np.ndarray]]:
+        labels = [
+            f"{name}[{','.join(map(str, at))}]" if at else name
+            for name, value in self.params.items()
+            for at in np.ndindex(np.shape(value))
+        ]
+        columns = {"estimate": self.params, "se": self.se}
+        return labels, {
+            header: np.concatenate([[], *map(np.ravel, named.values())])
+            for header, named in columns.items()
+        }
+
+    def to_frame(self) -> Any:
+        """Return the averages and their standard errors as a pandas table."""
+        labels, columns = self._flat()
+        return frame(columns, labels, "parameter")
+
+    def table(self, rows: int | None = None) -> show.Table:
+        labels, flat = self._flat()
+        columns = [
+            show.Column("parameter", labels[:rows]),
+            show.Column("estimate", flat["estimate"][:rows], ".6g"),
+            show.Column("se", flat["se"][:rows], ".3g"),
+        ]
+        notes = [f"Left out, as not all models have them: {listing(self.left_out)}."]
+        omitted = len(labels) - len(labels[:rows])
+        return show.Table("Averaged over models", columns, notes * bool(self.left_out), {}, omitted)
+
+
+class Averaging:
+    weight: np.ndarray
+    _order: np.ndarray
+    _candidates: Candidates
+    _names: Callable[[int | None], list[str]]
+
+    def _weighted(self, purpose: str) -> tuple[np.ndarray, np.ndarray]:
+        """Return the models that have any weight, best first, and their weights."""
+        self._candidates.check_complete(purpose)
+        if not (counted := self.weight > 0).any():
+            raise FitError(f"{purpose} needs a model with a finite score, and there is none.")
+        return self._order[counted], self.weight[counted]
+
+    def confidence_set(self, level: float = 0.95) -> list[str]:
+        """Return the names of the fewest best models whose weights sum to at least ``level``.
+
+        >>> import akaike as ak
+        >>> fits = [ak.reported(n, loglik=ll, k=2) for n, ll in zip("abc", [-48, -49, -55])]
+        >>> ak.compare(fits).confidence_set()
+        ['a', 'b']
+        """
+        _, weight = self._weighted("A confidence set")
+        wanted = np.inf if level == 1 else checked_level(level) - 1e-12
+        return self._names(min(int(np.searchsorted(weight.cumsum(), wanted)) + 1, len(weight)))
+
+    def importance(self) -> dict[str, float]:
+        """Return the summed weight of the models that have each term, the largest first.
+
+        The terms are those of a regression's formula, and any other model's free parameters.
+        """
+        which, weight = self._weighted("Importance")
+        terms, present = self._candidates.terms()
+        sums = [min(float(weight[each[which]].sum()), 1.0) for each in present.T]
+        return dict(sorted(zip(terms, sums, strict=True), key=lambda pair: -round(pair[1], 12)))
+
+    def average(self) -> Average:
+        """Average ``all_params`` over the models, by their weights w.
+
+        se = sqrt(sum of w (se^2 + (estimate - average)^2)), after Burnham and Anderson (2004). A
+        coefficient counts as 0 in a regression without it; any other parameter that some model
+        lacks is left out, and named.
+        """
+        which, weight = self._weighted("An average")
+        each, left_out = self._candidates.parameters(which)
+        means = {name: averaged(weight, estimates) for name, estimates in each.items()}
+        params = {name: mean.estimate for name, mean in means.items()}
+        return Average(params, {name: mean.se for name, mean in means.items()}, left_out)
+
+    def derived(self, function: Callable[..., Any], data: Any = None) -> Estimate:
+        """Average `Fit.derived` over the models, with the standard error of `average`."""
+        which, weight = self._weighted("An average")
+        return averaged(
+            weight, self._candidates.values(which, functions.given(function), data, True)
+        )
+
+    def predict(self, data: Any = None, interval: float | None = None) -> Any:
+        """Average the models' means. ``interval=0.95`` gives ``(estimate, low, high)``."""
+        which, weight = self._weighted("An average")
+        means = self._candidates.values(which, None, data, interval is not None)
+        return prediction(averaged(weight, means), interval)

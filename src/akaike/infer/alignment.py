@@ -1,0 +1,82 @@
+"""Line up the parameters of different models, so that they can be averaged."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from akaike.declare.arguments import REQUIRED, arguments
+from akaike.errors import DataError, ModelError
+from akaike.infer import functions
+from akaike.infer.fitted import Fitted
+from akaike.infer.intervals import Estimate
+
+
+def terms_of(fitted: Fitted) -> list[str]:
+    """Return what a model estimates: the terms of its formula, or else its free parameters."""
+    labels = fitted.restricted.labels
+    terms = getattr(fitted.problem.structure, "terms", None)
+    if terms is None:
+        return list(labels)
+    pinned, names = fitted.restricted.row.pinned, fitted.space.names
+    return [term for term, own in terms.items() if any(pinned[names[each]] != 0 for each in own)]
+
+
+def _stands_for_zero(name: str, models: Sequence[Fitted]) -> bool:
+    """Say whether lacking this parameter, or its last entries, means having 0 there."""
+    blocks = [[b for b in each.space.blocks if b.name == name] for each in models]
+    if all(own and own[0].shown is not None for own in blocks):
+        return True
+    coefficients = [[b for b in each.space.blocks if b.spread] for each in models]
+    return all(coefficients) and any(name in (b.levels or ()) for own in coefficients for b in own)
+
+
+def parameters(models: Sequence[Fitted]) -> tuple[dict[str, Estimate], list[str]]:
+    """Return each parameter with a leading axis over models, and the names that some lack."""
+    found, left_out = {}, []
+    for name in dict.fromkeys(name for each in models for name in each.restricted.names):
+        places = [each.restricted.names.get(name) for each in models]
+        shapes = {None if where is None else where.shape for where in places}
+        levels = {
+            b.levels
+            for each in models
+            for b in each.space.blocks
+            if b.name == name and not b.spread
+        }
+        if len(levels) > 1 or (len(shapes) > 1 and not _stands_for_zero(name, models)):
+            left_out.append(name)
+            continue
+        both = np.zeros((2, len(models), *max(each for each in shapes if each is not None)))
+        for i, (each, where) in enumerate(zip(models, places, strict=True)):
+            if where is not None:
+                at = (slice(None), i, *map(slice, where.shape))
+                both[at] = each.entries[0, where], each.se[0, where]
+        found[name] = Estimate(*both)
+    return found, left_out
+
+
+def values(
+    function: Callable[..., Any] | None, models: Sequence[Fitted], data: Any, se: bool
+) -> Estimate:
+    """Evaluate a function, or each model's mean, with a leading axis over models."""
+    known = [functions.parameters_of(each) for each in models]
+    shared = [name for name in arguments(function) if any(name in own for own in known)]
+    found = []
+    for each, own in zip(models, known, strict=True):
+        lacking = {}
+        for name in (name for name in shared if name not in own):
+            default = arguments(function)[name]
+            if default is REQUIRED and not _stands_for_zero(name, models):
+                raise ModelError(
+                    f"{each.bound.model.name} has no parameter {name!r}. Give that argument a "
+                    "default to stand for it, or average over models that all have it."
+                )
+            lacking[name] = np.asarray(0.0 if default is REQUIRED else default, float)
+        found.append(functions.derive(function, each, data, se, lacking))
+    try:
+        estimate = np.stack(np.broadcast_arrays(*(each.estimate[0] for each in found)))
+    except ValueError:
+        raise DataError("The models give results of different shapes, with no average.") from None
+    spread = np.stack([np.broadcast_to(each.se[0], estimate.shape[1:]) for each in found])
+    limits = min(each.limits[0] for each in found), max(each.limits[1] for each in found)
+    return Estimate(estimate, spread, limits)

@@ -1,0 +1,125 @@
+"""Which terms of a likelihood are independent observations, and how to weight its rows."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from akaike.declare.layout import Dependence
+from akaike.errors import ModelError
+from akaike.infer.fitted import Fitted
+from akaike.problem import Problem, Rows
+from akaike.tracing.rows import Mixing
+
+
+def independent(fitted: Fitted, purpose: str, by_row: bool = True) -> Dependence:
+    """Return how a model's terms run over rows, and refuse a model whose rows have an order.
+
+    Unless the terms are needed ``by_row``, the user's word is enough where tracing shows nothing.
+    """
+    model = fitted.bound.model
+    found = fitted.group.layouts.dependence(model.rows)
+    ordered = found.mixing & ~Mixing.POOLED
+    if ordered == Mixing.UNKNOWN and model.rows == "independent":
+        if by_row:
+            raise ModelError(
+                f"{purpose} needs to know which row each term of {model.name} belongs to. Return "
+                "arrays with one entry for each row, from a function that works for any length."
+            )
+    elif ordered:
+        cure = " If they are independent after all, declare rows='independent'."
+        raise ModelError(
+            f"{purpose} needs independent observations, but the terms of {model.name} "
+            + (f"may depend on other rows.{cure}" if ordered == Mixing.UNKNOWN else _SERIES)
+        )
+    return found
+
+
+_SERIES = "depend on other rows or on their order, as in a series. Use AIC, AICc or BIC instead."
+
+
+def counts_rows(fitted: Fitted, found: Dependence, purpose: str) -> bool:
+    """Say whether an observation is a whole row, not a term. Refuse a model where it is neither."""
+    problem, dataset = fitted.problem, fitted.datasets[0]
+    n, lengths = problem.n[dataset], problem.lengths[dataset]
+    terms = sum(each.size for each in fitted.engine.real_terms(0) if each.ndim)
+    if np.isnan(n) or n == terms:
+        return False
+    if n == lengths[row_families(fitted, found)].sum():
+        return True
+    raise ModelError(
+        f"{purpose} needs one term for each observation, but {fitted.bound.model.name} has "
+        f"n = {n:g} and {terms} terms, as with frequency weights or totals. Give each observation "
+        "a row of its own, for instance with table.loc[table.index.repeat(counts)]."
+    )
+
+
+def row_families(fitted: Fitted, found: Dependence) -> list[int]:
+    """Return the families whose rows are observations, as against tables of constants."""
+    every = range(len(fitted.group.layouts.lengths))
+    return sorted({along[0] for along in found.terms if along}) or list(every)
+
+
+def observed(fitted: Fitted, purpose: str, by_row: bool = False) -> tuple[Dependence, bool]:
+    """Check that a single fit's likelihood is a sum over independent observations."""
+    name = fitted.bound.model.name
+    if not all(fitted.problem.density.shapes):
+        raise ModelError(
+            f"{purpose} needs one term for each observation, but {name} returns a scalar, which "
+            "belongs to none. Return the log-densities without summing them."
+        )
+    found = independent(fitted, purpose, by_row)
+    if found.mixing & Mixing.POOLED and _pools_estimates(fitted):
+        raise ModelError(
+            f"{purpose} needs independent observations, but each term of {name} depends on all "
+            "rows, through a sum or mean that involves parameters. Make that a parameter itself."
+        )
+    return found, counts_rows(fitted, found, purpose)
+
+
+def _pools_estimates(fitted: Fitted) -> bool:
+    """Tell a pooled residual from a centred column, which is as good as a prepared one."""
+    layouts = fitted.group.layouts
+    graph = layouts.exact.graph
+    varying = graph.downstream(layouts.exact.parameters)
+
+    def has_rows(value: int) -> bool:
+        return not set(graph.shape(value)).isdisjoint(layouts.lengths)
+
+    return any(
+        not varying.isdisjoint(node.inputs)
+        and any(map(has_rows, node.inputs))
+        and not all(map(has_rows, node.outputs))
+        for node in graph.nodes
+    )
+
+
+def by_rows(fitted: Fitted, found: Dependence) -> list[np.ndarray]:
+    """For each returned array, place its terms among the engine's, as rows x terms of a row."""
+    places = []
+    for own, along in zip(fitted.engine.real_terms(0), found.terms, strict=True):
+        if along is None:
+            raise ModelError(f"{fitted.bound.model.name} returns terms that belong to no row.")
+        own = np.moveaxis(own, along[1], 0)
+        places.append(own.reshape(len(own), math.prod(own.shape[1:])))
+    return places
+
+
+def terms(fitted: Fitted, purpose: str, scores: bool = False) -> np.ndarray:
+    """Return the log-density of each observation; with ``scores``, those as further rows."""
+    found, whole_rows = observed(fitted, purpose)
+    if not whole_rows:
+        return fitted.pointwise(0, scores)
+    values = fitted.engine.pointwise(np.zeros(1, int), fitted.solution.point, scores)[0]
+    sums: dict[int, np.ndarray] = {}
+    for places in by_rows(fitted, found):
+        sums[len(places)] = sums.get(len(places), 0.0) + values[:, places].sum(-1)
+    joined = np.concatenate(list(sums.values()), 1)
+    return joined if scores else joined[0]
+
+
+def weightable(fitted: Fitted, found: Dependence) -> tuple[Problem, Rows]:
+    """Return the problem in a form whose rows take weights."""
+    problem, layouts = fitted.problem, fitted.group.layouts
+    rows = problem.rows or Rows(layouts.families, found.terms, layouts.lengths)
+    return replace(problem, rows=rows), rows

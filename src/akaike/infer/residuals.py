@@ -1,0 +1,86 @@
+"""What the residuals about a model's mean say: least-squares quality and overdispersion."""
+
+import numpy as np
+
+from akaike import least_squares
+from akaike.declare.arguments import arguments
+from akaike.errors import ModelError, listing
+from akaike.infer import functions
+from akaike.infer.fitted import Fitted
+from akaike.infer.mass import moments
+from akaike.infer.observations import observed
+
+
+def response_of(fitted: Fitted) -> str:
+    """Return the argument that the density is of: as declared, or the one that the mean omits."""
+    model, columns = fitted.bound.model, fitted.columns(0)
+    if model.response is not None:
+        named = [k for k in columns if model.response in (k, model.column(k))]
+        if not named:
+            raise ModelError(f"{model.name} does not read its response, {model.response!r}.")
+        return model.response if model.response in named else named[0]
+    mean = arguments(functions.mean_of(fitted))
+    others = [name for name in fitted.problem.density.columns if name not in mean]
+    if len(others) != 1:
+        choice = f": it could be any of {listing(others)}" if others else ""
+        raise ModelError(
+            f"The response of {model.name} is not known{choice}. Give response= to ak.model."
+        )
+    return others[0]
+
+
+def _response_and_mean(fitted: Fitted) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return both as flat arrays, and the number of coefficients estimated for the mean."""
+    columns = fitted.columns(0)
+    traced = functions.Traced(functions.mean_of(fitted), fitted, columns)
+    mean, y = traced.run(fitted.entries, None)[0][0], columns[response_of(fitted)]
+    if mean.ndim and mean.shape != y.shape:
+        raise ModelError(
+            f"The mean of {fitted.bound.model.name} has shape {mean.shape} and its response has "
+            f"{y.shape}. Have mean= return one value for each observation."
+        )
+    space, row, graph = fitted.space, fitted.restricted.row, traced.density.graph
+    used = np.zeros(space.entry_count, bool)
+    for where, value in zip(traced.places.values(), traced.density.parameters, strict=True):
+        used[where] |= not graph.downstream([value]).isdisjoint(graph.outputs)
+    slots = np.unique(row.source[used[space.owners] & (row.source >= 0)])
+    flat = min(row.free.sum() - fitted.solution.k[0], fitted.solution.loose[0, slots].sum())
+    return y.ravel(), np.broadcast_to(mean, y.shape).ravel(), int(len(slots) - flat)
+
+
+def _check_unweighted(fitted: Fitted, points: np.ndarray, purpose: str) -> None:
+    n = fitted.problem.n[fitted.datasets[0]]
+    if n > len(points):
+        raise ModelError(
+            f"{purpose} needs one row for each observation, but {fitted.bound.model.name} has "
+            f"n = {n:g} in {len(points)} rows. Repeat each row as often as its weight says."
+        )
+
+
+def quality(fitted: Fitted) -> least_squares.Quality:
+    y, mean, m = _response_and_mean(fitted)
+    _check_unweighted(fitted, y, "Least-squares quality")
+    return least_squares.quality(y, mean if fitted.solution.ranked[0] else np.nan, m)
+
+
+def dispersion(fitted: Fitted) -> float:
+    """Return the sum of squared Pearson residuals over the residual degrees of freedom."""
+    model, columns = fitted.bound.model, fitted.columns(0)
+    if not model.discrete:
+        raise ModelError(
+            f"c_hat is for counts, and {model.name} is not declared as a model of them. Use a "
+            "count or binomial regression, or give discrete=True and response= to ak.model."
+        )
+    if pearson := getattr(model.structure, "pearson", None):
+        mean = functions.evaluate(functions.mean_of(fitted), fitted, columns, se=False)
+        residuals = pearson(columns, mean.estimate[0])
+    else:
+        observed(fitted, "c_hat")
+        name = response_of(fitted)
+        centre, variance = moments(fitted, name)
+        residuals = (columns[name] - centre) / np.sqrt(np.where(variance > 0, variance, np.inf))
+    _check_unweighted(fitted, residuals, "c_hat")
+    spare = len(residuals) - fitted.solution.k[0]
+    if spare <= 0:
+        raise ModelError(f"c_hat needs more rows than parameters. Simplify {model.name}.")
+    return float(np.square(residuals).sum() / spare)

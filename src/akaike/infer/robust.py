@@ -1,0 +1,41 @@
+"""What the scores of single observations say, when the model need not be true."""
+
+import numpy as np
+
+from akaike.errors import ModelError
+from akaike.infer.fitted import Fitted
+from akaike.infer.observations import terms
+from akaike.problem import Status
+from akaike.solve import messages
+
+_FLAT = 1e-8  # a curvature this small beside the squared scores is rounding
+
+
+def _whitened(fitted: Fitted, purpose: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return a root of the inverse information, and observations x scores in its frame."""
+    solution = fitted.solution
+    scores = terms(fitted, purpose, scores=True)[1:]
+    if messages.KINK in solution.messages.get(0, ""):
+        raise ModelError(
+            f"{purpose} needs the curvature at the maximum, and that of "
+            f"{fitted.bound.model.name} lies at a kink. Use loo or ak.bootstrap instead."
+        )
+    root = solution.root[0]
+    if solution.status[0] != Status.OK and solution.ranked[0]:
+        end = fitted.engine.run(np.zeros(1, int), solution.point, 0)[0]
+        curved = (end.pivots > _FLAT * end.scale) & (end.scale > 0)
+        with np.errstate(all="ignore"):
+            root = np.where(curved & fitted.restricted.row.free[:, None], end.root, 0.0)
+    return root, scores.T @ root
+
+
+def effective_size(fitted: Fitted) -> float:
+    """Return tr(J^-1 K), for the information J and the summed outer products K of the scores."""
+    return float(np.square(_whitened(fitted, "TIC")[1]).sum())
+
+
+def sandwich_root(fitted: Fitted) -> np.ndarray:
+    """Return entries x any: a square root of J^-1 K J^-1, on the natural scale."""
+    root, scores = _whitened(fitted, "The sandwich estimate")
+    spread = fitted.jacobian[0] @ root @ np.linalg.qr(scores, mode="r").T
+    return np.where(fitted.undetermined[0, :, None], np.nan, spread)
