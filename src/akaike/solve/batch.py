@@ -86,8 +86,7 @@ class _Batch:
         )
         ranked = solution.ranked[pilots]
         plain = pilots[solution.status[pilots] == Status.OK]
-        if engine.by_differences[pilots].mean() > 0.5:
-            engine.by_differences[:] = True
+        engine.fallbacks[rest] = np.median(engine.fallbacks[pilots])
         # Where the first stage always sufficed, an odd task gets one more, and no long search.
         stages = STAGES if not ranked.any() or (found_in[ranked] > 0).any() else 2
         if len(plain):

@@ -17,7 +17,7 @@ from akaike.solve.newton import newton
 from akaike.solve.objective import WEIGHTS, Mode, Objective
 from akaike.solve.program import Loop, evaluator, maximiser
 
-_FORWARD_SLOTS = 9  # up to here, forward over forward is the faster
+_FORWARD_SLOTS = 3  # up to here, forward over forward is the faster
 _REACH = 3.0  # a step changes a positive parameter by at most e^3
 _PATIENCE = 200_000
 COLD, WARM = 0.1, 1e-4  # the first damping, far from a maximum and near one
@@ -43,14 +43,24 @@ class Engine:
         self.restrictions = Restrictions(
             *(np.broadcast_to(each, (self.count, each.shape[-1])) for each in tasks.restrictions)
         )
-        self.by_differences = np.zeros(self.count, bool)
+        self.fallbacks = np.zeros(self.count, np.int8)  # how far down `modes` each task is
         self.blocks = problem.rows.blocks if problem.rows else 1
         self.loops = "while" in problem.density.operations
+        few = _FORWARD_SLOTS * (2 if "scan" in problem.density.operations else 1)
+        self.modes = [Mode.REVERSE] * (self.size > few and not self.loops)
+        self.modes += [Mode.FORWARD, Mode.DIFFERENCES]
         self.structure = problem.structure or Structure()
         self._shared: dict[Any, Any] = {}
 
     def free(self, tasks: np.ndarray) -> np.ndarray:
         return self.restrictions.source[tasks] == np.arange(self.size)
+
+    def by_differences(self, tasks: Any) -> Any:
+        return self.fallbacks[tasks] == len(self.modes) - 1
+
+    def fall_back(self, tasks: np.ndarray) -> None:
+        """Take the derivatives of these tasks in the next way from now on."""
+        self.fallbacks[tasks] = np.minimum(self.fallbacks[tasks] + 1, len(self.modes) - 1)
 
     def is_degenerate(self, tasks: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Say which points the model itself rules out."""
@@ -97,10 +107,10 @@ class Engine:
         settings = {"limit": limit, "damping": damping, "patience": patience}
         settings["blocks"] = blocks or self.blocks
         ends = Ends.nowhere((len(tasks),), self.size)
-        for differences in (False, True):
-            own = np.flatnonzero(self.by_differences[tasks] == differences)
+        for fallback in range(len(self.modes)):
+            own = np.flatnonzero(self.fallbacks[tasks] == fallback)
             if len(own):
-                program, loop = self._program(method, differences)
+                program, loop = self._program(method, self.modes[fallback:])
                 lanes = self._lanes(loop, own, tasks, starts, moving, frame, settings)
                 steps = min(limit + 1, 15) * settings["blocks"]
                 ends.rows[own] = program(self._shared_for(program), lanes, len(own), steps)
@@ -118,8 +128,8 @@ class Engine:
 
     def pointwise(self, tasks: np.ndarray, points: np.ndarray, scores: bool = False) -> np.ndarray:
         """Return tasks x (the terms, then their scores if wanted) x terms. See `real_terms`."""
-        differences = scores and bool(self.by_differences[tasks].any())
-        program, loop = self._program(scores, differences)
+        differences = scores and self.by_differences(tasks).any()
+        program, loop = self._program(scores, self.modes[-1 if differences else -2 :])
         settings = {"patience": _PATIENCE}
         everything = np.arange(len(tasks))
         lanes = self._lanes(loop, everything, tasks, points, self.free(tasks), None, settings)
@@ -207,18 +217,16 @@ class Engine:
                 self._shared = jax.device_put(shared, program.everywhere)
         return self._shared
 
-    def _program(self, job: Any, differences: bool) -> tuple[hardware.Program, Loop]:
+    def _program(self, job: Any, modes: list[Mode]) -> tuple[hardware.Program, Loop]:
         """Compile a method, or for a Boolean the terms with or without scores."""
         problem = self.problem
         density, rows = problem.density, problem.rows
-        forward = self.size <= _FORWARD_SLOTS or self.loops or isinstance(job, bool)
-        modes = [Mode.FORWARD if forward else Mode.REVERSE, Mode.DIFFERENCES][differences:]
         weighted = self.tasks.weights is not None
         stored = 8 * (3 * self.size**2 + 64) + sum(a[0].nbytes for a in problem.columns.values())
         if weighted or isinstance(job, bool):
             stored += 8 * self.blocks * (density.terms + 1) * (1 + self.size * (job is True))
         datasets = max(self.count, 2) if problem.columns or weighted else 1
-        plan = hardware.schedule(stored, 64 * self.work, datasets, "scan" in density.operations)
+        plan = hardware.schedule(stored, self.work, self.size, datasets, density.operations)
 
         def build() -> tuple[hardware.Program, Loop]:
             for mode in modes:
@@ -236,7 +244,7 @@ class Engine:
 
         key = (
             job,
-            differences,
+            modes[0],
             problem.space.signature,
             rows,
             tuple(problem.columns),

@@ -10,11 +10,18 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from akaike.tracing.rows import ELEMENTWISE
 
 _CHUNK_SECONDS = 0.2  # short enough that Ctrl-C is prompt
 _THREAD_SECONDS = 1e-3  # work below this is not worth another thread
 _CPU_CHUNK_BYTES = 1 << 21
 _SCAN_WIDTH = 16
+_SMALL_WORK = 16_000
+_OLD_XLA = jax.__version_info__ < (0, 11)
+# Operations that XLA compiles without a call to its runtime, forwards and in reverse.
+_INLINE = ELEMENTWISE | {"broadcast_in_dim", "custom_jvp_call", "reshape", "slice", "squeeze"}
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -24,6 +31,7 @@ class Schedule(NamedTuple):
     devices: tuple[Any, ...]
     capacity: int
     width: int
+    one_kernel: bool = False
 
 
 def devices() -> tuple[Any, ...]:
@@ -38,19 +46,24 @@ def is_accelerator(device: Any) -> bool:
     return device.platform != "cpu"
 
 
-def schedule(stored: int, working: int, datasets: int, scans: bool) -> Schedule:
-    """Choose a schedule for lanes that hold ``stored`` bytes and need ``working`` more to step."""
+def schedule(stored: int, work: int, slots: int, datasets: int, operations: set[str]) -> Schedule:
+    """Choose a schedule for lanes that hold ``stored`` bytes and do ``work`` in a step."""
     chosen = devices()
     if is_accelerator(chosen[0]):
         memory = (chosen[0].memory_stats() or {}).get("bytes_limit", 1 << 31) // 4
         # Sizes go by powers of 8, so that few batches need a program of their own.
         wanted = 8 ** math.ceil(math.log(max(datasets / len(chosen), 64), 8) - 1e-9)
         capacity = max(1, min(wanted, 1 << 18, memory // stored))
-        width = max(1, min(max(capacity // 4, 64), capacity, memory // working))
+        width = max(1, min(max(capacity // 4, 64), capacity, memory // (64 * work)))
         return Schedule(chosen, capacity, width)
     capacity = int(np.clip(_CPU_CHUNK_BYTES // stored, 1, 512 if datasets > 1 else 128))
     # A scan's steps are scalar, so only lanes side by side fill the vector units.
-    return Schedule(chosen, capacity, min(_SCAN_WIDTH, capacity) if scans and datasets > 1 else 1)
+    if "scan" in operations and datasets > 1:
+        return Schedule(chosen, capacity, min(_SCAN_WIDTH, capacity))
+    # Small steps are mostly dispatch. One kernel ends that, but compiles on one core only, which
+    # a single small fit does not earn back. Newer XLA does this by itself.
+    small = work < _SMALL_WORK and operations <= _INLINE and (datasets > 1 or slots > 2)
+    return Schedule(chosen, capacity, 1, small and _OLD_XLA)
 
 
 class Program:
@@ -65,7 +78,10 @@ class Program:
         split, whole = jax.P("lanes"), jax.P()
 
         def run(shared: Any, rows: Any, own: Any, counts: Any) -> Any:
-            return function(shared, rows, own, counts[0])
+            if not plan.one_kernel:
+                return function(shared, rows, own, counts[0])
+            results = jax.jit(function)(shared, rows, own, counts[0])
+            return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
 
         if len(plan.devices) > 1:
             specs = (whole, split, split, split)
@@ -137,6 +153,8 @@ def _pool() -> ThreadPoolExecutor:
 def _cpu_options() -> dict[str, Any]:
     """Options that halve the time to compile, and cost these programs no speed."""
     options: dict[str, Any] = {"xla_backend_optimization_level": 1}
-    if jax.__version_info__ < (0, 11):
+    options["xla_cpu_parallel_codegen_split_count"] = 2 * THREADS
+    if _OLD_XLA:
+        options["xla_cpu_experimental_ynn_fusion_type"] = ""
         options["xla_cpu_use_fusion_emitters"] = False
     return options

@@ -18,6 +18,7 @@ from jax import lax
 from akaike.solve.lanes import Packing, Stop
 from akaike.solve.methods import Method
 from akaike.solve.objective import Objective, times
+from akaike.tracing.evaluate import inline
 
 TOLERANCE = 1e-9  # on the Newton decrement, which is in units of log-likelihood
 _RIDGE = 1e-15
@@ -37,7 +38,6 @@ class NewtonState(NamedTuple):
 def newton(objective: Objective) -> Method:
     """Return the method. It evaluates the objective itself, as a line search does."""
     size = objective.space.size
-    reach = objective.lane["reach"]
     is_scale = np.repeat([False, True, False], [1 + size, size, size * size])
 
     def init(params: jax.Array) -> NewtonState:
@@ -59,6 +59,7 @@ def newton(objective: Objective) -> Method:
         ratio = solved / lax.max(lax.abs(pivots), floors)
         step = times(_part(systems, 1, size, 2 * size).T, ratio[1])
         verdict = _verdict(state, control, pivots[0], floors[0], solved[0] * ratio[0])
+        reach = objective.lane["reach"]
         moves = lax.select(taken, state.step, np.zeros(size))
         return moves, NewtonState(local, systems, lax.clamp(-reach, step, reach), control, verdict)
 
@@ -66,6 +67,7 @@ def newton(objective: Objective) -> Method:
     return Method(transformation, lambda state: state.verdict[0] == Stop.RUNNING, _report)
 
 
+@inline
 def _report(state: NewtonState, z: jax.Array) -> dict[str, Any]:
     size = len(z)
     value, gradient, scale, _ = _split(state.local, size)
@@ -85,6 +87,7 @@ def _report(state: NewtonState, z: jax.Array) -> dict[str, Any]:
     }
 
 
+@inline
 def _assess(state: NewtonState, trial: jax.Array, size: int) -> jax.Array:
     """Decide whether to take the trial point, and adapt the damping."""
     value, gradient, _, hessian = _split(state.local, size)
@@ -142,6 +145,7 @@ def _eliminate(local: jax.Array, damping: jax.Array, size: int) -> tuple[jax.Arr
     return lax.fori_loop(0, size - 1, sweep, systems), floors
 
 
+@inline
 def _verdict(
     state: NewtonState, control: jax.Array, pivots: jax.Array, floors: jax.Array, gains: jax.Array
 ) -> jax.Array:

@@ -11,7 +11,8 @@ import numpy as np
 from jax import lax
 
 from akaike.problem import Density, Rows, Space
-from akaike.tracing.evaluate import stage
+from akaike.solve.lanes import Packing
+from akaike.tracing.evaluate import inline, stage
 
 Terms = Callable[[jax.Array], jax.Array]
 WEIGHTS = " weights "  # with a family's number, a key among the columns that no argument can have
@@ -23,6 +24,19 @@ class Mode(enum.Enum):
     FORWARD = enum.auto()  # over forward: the fastest for a few parameters, and it passes loops
     REVERSE = enum.auto()  # under forward
     DIFFERENCES = enum.auto()
+
+
+class Lane:
+    """A packed row. Each use reads its field afresh, so that the read fuses with that use."""
+
+    def __init__(self, packing: Packing, row: jax.Array) -> None:
+        self.packing, self.row = packing, row
+
+    def __getitem__(self, name: str) -> jax.Array:
+        place = self.packing.places[name]
+        return lax.reshape(
+            lax.slice(self.row, [place.start], [place.stop]), self.packing.shapes[name]
+        )
 
 
 class Objective:
@@ -37,7 +51,7 @@ class Objective:
         space: Space,
         rows: Rows | None,
         mode: Mode,
-        lane: Mapping[str, jax.Array],
+        lane: Lane,
         columns: Mapping[str, jax.Array],
     ) -> None:
         self.density, self.space, self.rows, self.mode = density, space, rows, mode
@@ -85,8 +99,9 @@ class Objective:
                 spacing = jnp.minimum(_spacing(z, previous), self.lane["reach"] / 100)
                 values, scores, second = self._differences(terms, z, spacing, cross=True)
             parts = [lax.expand_dims(values, [0]), scores, lax.mul(scores, scores)]
-            # One product sums them all, which XLA compiles and runs faster than separate sums.
-            return lax.dot(lax.concatenate([*parts, lax.collapse(second, 0, 2)], 0), weights)
+            parts.append(lax.collapse(second, 0, 2))
+            # XLA compiles and runs a product with the weights faster than a sum.
+            return lax.concatenate([lax.dot(part, weights) for part in parts], 0)
 
         return self._total(piece, (1 + 2 * size + size * size,))
 
@@ -165,14 +180,13 @@ class Objective:
     def _piece(self, columns: Mapping[str, jax.Array], block: Any) -> tuple[Terms, jax.Array]:
         """Return all terms as a flat function of the point, and their weights."""
         lane, space, density = self.lane, self.space, self.density
-        function = stage(
-            density.graph, [columns[name] for name in density.columns], lane["patience"]
-        )
+        patience = lane["patience"] if "while" in density.operations else np.inf
+        function = stage(density.graph, [columns[name] for name in density.columns], patience)
         each = [self._weights(i, columns, block) for i in range(len(density.shapes))]
         weights = _flat(each)
 
         def terms(point: jax.Array) -> jax.Array:
-            flat = space.parameters(point, lane["pinned"], lane["low"], lane["high"], jnp)
+            flat = inline(space.parameters)(point, lane["pinned"], lane["low"], lane["high"], jnp)
             blocks = zip(flat, space.blocks, strict=True)
             values = _flat(function([lax.reshape(v, block.shape) for v, block in blocks]))
             # A row that is left out may be impossible.
@@ -196,13 +210,7 @@ class Objective:
 
 def times(matrix: jax.Array, vector: jax.Array) -> jax.Array:
     """Multiply a matrix by a vector. Written out, a small product fuses with its neighbours."""
-    if len(vector) > 6:
-        return lax.dot(matrix, vector)
-    parts = [
-        lax.mul(lax.index_in_dim(matrix, i, 1, False), lax.index_in_dim(vector, i, 0, False))
-        for i in range(len(vector))
-    ]
-    return sum(parts[1:], parts[0])
+    return lax.reduce_sum(lax.mul(matrix, lax.expand_dims(vector, [0])), [1])
 
 
 def _flat(arrays: list[Any]) -> jax.Array:

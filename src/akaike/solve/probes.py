@@ -100,7 +100,7 @@ def redundant(
     for row, task in enumerate(tasks):
         slots = np.flatnonzero(loose[row])
         scores = engine.pointwise(np.full(points.shape[1], task), points[row], scores=True)
-        precision = 1e-7 if engine.by_differences[task] or engine.loops else 1e-11
+        precision = 1e-7 if engine.by_differences(task) or engine.loops else 1e-11
         best = None
         for matrix in scores[:, 1 + slots]:
             matrix = matrix[:, np.isfinite(matrix).all(0)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -12,7 +13,7 @@ from jax import lax
 from akaike.problem import Density, Rows, Space
 from akaike.solve.lanes import Packing, end_packing, lane_packing
 from akaike.solve.methods import Method
-from akaike.solve.objective import Mode, Objective
+from akaike.solve.objective import Lane, Mode, Objective
 
 
 class Progress(NamedTuple):
@@ -36,8 +37,7 @@ class Loop:
         return lane_packing(self.space.size, self.space.entry_count, families)
 
     def objective(self, shared: dict, row: jax.Array, own: dict) -> Objective:
-        lane = {name: _read(self.packing, row, name) for name in self.packing.shapes}
-        arguments = self.density, self.space, self.rows, self.mode, lane
+        arguments = self.density, self.space, self.rows, self.mode, Lane(self.packing, row)
         return Objective(*arguments, shared | own)
 
 
@@ -60,9 +60,18 @@ class Climb:
 
     def end(self, now: Progress) -> jax.Array:
         found = self.method.report(now.state, now.z) | {"steps": now.steps}
-        shapes = end_packing(len(now.z)).shapes
-        parts = [found.get(name, np.zeros(shape)) for name, shape in shapes.items()]
-        return lax.concatenate([lax.reshape(part, (part.size,)) for part in parts], 0)
+        # A sum of padded parts is one kernel, where a concatenation is one for each part.
+        packing = end_packing(len(now.z))
+        padded = [
+            lax.pad(
+                lax.reshape(part, (part.size,)),
+                np.float64(0),
+                [(place.start, packing.width - place.stop, 0)],
+            )
+            for name, part in found.items()
+            for place in [packing.places[name]]
+        ]
+        return reduce(lax.add, padded)
 
 
 def maximiser(loop: Loop, method: Callable[[Objective], Method], width: int) -> Callable[..., Any]:
@@ -133,8 +142,3 @@ def _each(run: Callable[[Any], Any], lanes: Any, count: jax.Array, shape: tuple[
         )
 
     return lax.fori_loop(0, count, write, lax.full((len(lanes[0]), *shape), 0.0))
-
-
-def _read(packing: Packing, row: jax.Array, name: str) -> jax.Array:
-    place = packing.places[name]
-    return lax.reshape(lax.slice(row, [place.start], [place.stop]), packing.shapes[name])

@@ -159,12 +159,12 @@ class Search:
         # Values without derivatives, or derivatives that a loop may have lost, need differences.
         best = self.top[at, 0]
         idle = ((best.scale == 0) & engine.free(tasks)).any(-1) & engine.problem.density.opaque
-        lacking = (idle | np.isinf(best.value)) & ~engine.by_differences[tasks]
+        lacking = (idle | np.isinf(best.value)) & ~engine.by_differences(tasks)
         if stage == 0 and lacking.any():
             values = engine.pointwise(np.repeat(tasks, count), points.reshape(-1, engine.size))
             lacking &= np.isfinite(values).all((1, 2)).reshape(len(at), count).any(1)
             lacking &= np.isinf(self.runaway.value[at])
-            engine.by_differences[tasks[lacking]] = True
+            engine.fall_back(tasks[lacking])
             if lacking.any():
                 self._stage(at[lacking], 0, hints)
 

@@ -51,6 +51,8 @@ def vet(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None = None
         far = (np.abs(ends.point) > 100) & (centre.gradient * ends.point > 10)
         runaway = (far & (space.bounded | is_pure)) | (centre.scale > 1e120)
     ends.noise[runaway.any(-1) & (ends.decrement > 1e-6)] = np.inf
+    # A tail may only be cut short, and its limit taken on trust, where noise bars the way.
+    ends.stop[(ends.stop == Stop.TAIL) & (ends.doubt > 1e-9 + 100 * ends.noise)] = Stop.RUNNING
     return ends
 
 
@@ -67,12 +69,13 @@ def settle(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None = N
 
     # In axes along which the curvature is 1, the Hessian of a narrow valley keeps its digits.
     restart(is_unfinished(ends), whiten=True)
-    suspect = engine.problem.density.opaque | (ends.blocked > 0.01)
-    retry = is_unfinished(ends) & (ends.stop == Stop.STALLED) & suspect
-    retry &= ~engine.by_differences[tasks]
-    engine.by_differences[tasks[retry]] = True
-    restart(retry, whiten=False)
-    restart(retry & is_unfinished(ends), whiten=True)
+    for _ in engine.modes[1:]:
+        suspect = engine.problem.density.opaque | (ends.blocked > 0.01)
+        retry = is_unfinished(ends) & (ends.stop == Stop.STALLED) & suspect
+        retry &= ~engine.by_differences(tasks)
+        engine.fall_back(tasks[retry])
+        restart(retry, whiten=False)
+        restart(retry & is_unfinished(ends), whiten=True)
     at = np.flatnonzero(is_unfinished(ends) & (ends.stop == Stop.STALLED))
     if len(at):
         ends[at] = vet(

@@ -11,7 +11,7 @@ from jax import lax
 from jax.extend.core import ClosedJaxpr, Literal, jaxpr_as_fun
 
 from akaike.tracing.graph import Graph, Node, scan_counts
-from akaike.tracing.special import lgamma, power
+from akaike.tracing.special import lgamma, power, weighted_logarithm
 
 _RESTORABLE_DIGITS = 5
 
@@ -43,6 +43,11 @@ def stage(
 
     run(fixed, late=False)
     return function
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Trace a loop-free function without the inner jits of jax.numpy, which are slow to transform."""
+    return jax.disable_jit()(function)
 
 
 def rounded_constants(graph: Graph) -> list[float]:
@@ -92,7 +97,12 @@ def _apply(graph: Graph, patience: Any, node: Node, operands: list[Any]) -> Sequ
     if node.name == "lgamma":
         return [lgamma(*operands)]
     if node.name == "pow" and node.inputs[1] not in graph.constants:
-        return [power(*operands)]
+        return [inline(power)(*operands)]
+    if node.name == "mul" and node.outputs[0] in graph.weighted_logarithms:
+        weight, logarithm = (
+            operands if graph.weighted_logarithms[node.outputs[0]] else operands[::-1]
+        )
+        return [inline(weighted_logarithm)(weight, logarithm)]
     return _apply_plainly(graph, patience, node, operands)
 
 

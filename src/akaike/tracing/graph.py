@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,6 +55,20 @@ class Graph:
 
     def operations(self) -> set[str]:
         return {node.name for graph in self.walk() for node in graph.nodes}
+
+    @cached_property
+    def weighted_logarithms(self) -> dict[int, bool]:
+        """The products of a weight and a logarithm, and whether the weight comes first."""
+        logarithms = {node.outputs[0] for node in self.nodes if node.name in ("log", "log1p")}
+        found = {}
+        for node in self.nodes:
+            if node.name == "broadcast_in_dim" and node.inputs[0] in logarithms:
+                logarithms.update(node.outputs)
+            if node.name == "mul" and len(weights := set(node.inputs) - logarithms) == 1:
+                (weight,) = weights
+                if not logarithms.isdisjoint(node.inputs) and weight not in self.constants:
+                    found[node.outputs[0]] = weight == node.inputs[0]
+        return found
 
     def downstream(self, values: Sequence[int]) -> set[int]:
         """Return the values that depend on the given ones, themselves included."""

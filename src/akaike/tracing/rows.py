@@ -25,16 +25,19 @@ class Mixing(enum.IntFlag):
     UNKNOWN = 8
 
 
+ELEMENTWISE = frozenset(
+    """abs acos acosh add add_any and asin asinh atan atan2 atanh bessel_i0e bessel_i1e
+    bitcast_convert_type cbrt ceil clamp convert_element_type copy cos cosh digamma div eq erf
+    erf_inv erfc exp exp2 expm1 floor ge gt integer_pow is_finite le lgamma log log1p logistic lt
+    max min mul ne neg nextafter not or polygamma pow rem round rsqrt select_n shift_left
+    shift_right_arithmetic shift_right_logical sign sin sinh sqrt square stop_gradient sub tan tanh
+    xor zeta""".split()  # noqa: SIM905
+)
 # These treat every row alike, provided that the rows survive as one axis of the result.
-_ROWWISE = frozenset(
-    """abs acos acosh add add_any and argmax argmin asin asinh atan atan2 atanh bessel_i0e
-    bessel_i1e bitcast_convert_type broadcast_in_dim cbrt ceil cholesky clamp
-    convert_element_type copy cos cosh digamma div dot_general eq erf erf_inv erfc exp exp2 expm1
-    floor ge gt igamma igammac integer_pow is_finite le lgamma log log1p logistic lt max min mul ne
-    neg nextafter not or polygamma pow reduce_and reduce_max reduce_min reduce_or reduce_prod
-    reduce_sum regularized_incomplete_beta rem round rsqrt select_n shift_left
-    shift_right_arithmetic shift_right_logical sign sin sinh sqrt square squeeze stack
-    stop_gradient sub tan tanh transpose triangular_solve unstack xor zeta""".split()  # noqa: SIM905
+_ROWWISE = ELEMENTWISE.union(
+    """argmax argmin broadcast_in_dim cholesky dot_general igamma igammac reduce_and reduce_max
+    reduce_min reduce_or reduce_prod reduce_sum regularized_incomplete_beta squeeze stack transpose
+    triangular_solve unstack""".split()  # noqa: SIM905
 )
 _CUMULATIVE = {"cumsum", "cumprod", "cummax", "cummin", "cumlogsumexp"}
 _AXIS_KEYS = {"sort": "dimension", "split": "axis", "rev": "dimensions"}

@@ -12,7 +12,6 @@ _SHIFT = 8
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 
 
-@jax.jit
 def power(base: Any, exponent: Any) -> jax.Array:
     """Return base ** exponent by one exponential, with zero derivatives at a base of 0 or inf.
 
@@ -27,6 +26,11 @@ def power(base: Any, exponent: Any) -> jax.Array:
     parity = half - lax.floor(half)
     sign = jnp.where(parity == 0, 1.0, jnp.where(parity == 0.5, -1.0, np.nan))
     return jnp.where(extreme & (exponent != 0), limit, usual) * jnp.where(base < 0, sign, 1.0)
+
+
+def weighted_logarithm(weight: Any, logarithm: Any) -> jax.Array:
+    """Multiply, with 0 ln 0 = 0. Else y ln p + (1 - y) ln(1 - p) is NaN once p rounds to 1."""
+    return weight * jnp.where((weight == 0) & (logarithm == -np.inf), 0.0, logarithm)
 
 
 @jax.custom_jvp
@@ -52,7 +56,6 @@ def _digamma_tangent(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]
     return value, slope * tangents[0]
 
 
-@jax.jit
 def _series(x: Any) -> jax.Array:
     # The terms of the recurrence pair up, 1/(x + i) + 1/(x + 7 - i), which halves the divisions.
     last = _SHIFT - 1
