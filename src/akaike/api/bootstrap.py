@@ -51,8 +51,8 @@ class Replicates(Run):
         return resample.copied(self.origin.parts[0], self.draws, np.array([dataset]), solution)
 
     def columns(self, dataset: int) -> dict[str, np.ndarray]:
-        columns, lengths = self.origin.columns(0), resample.resampled_lengths(self.origin.parts[0])
-        own = resample.drawn(columns, lengths, self.draws, np.array([dataset]))
+        columns = self.origin.columns(0)
+        own = resample.drawn(self.origin.parts[0], columns, self.draws, np.array([dataset]))
         return columns | {name: each[0] for name, each in own.items()}
 
     def shares(self, names: Sequence[str]) -> bool:

@@ -65,8 +65,8 @@ class Candidates:
     def gap_se(self, which: np.ndarray, best: int) -> np.ndarray:
         """Return the standard error of each log-likelihood less that of the best model."""
         leader = self.fits[best]._fitted
-        gaps = (hypotheses.differences(each, leader, "delta_se") for each in self._fitted(which))
-        return np.array([hypotheses.summed_se(gap) for gap in gaps])
+        gaps = [hypotheses.difference(each, leader, "delta_se") for each in self._fitted(which)]
+        return np.array([se for _, se in gaps])
 
     def extends(self, big: int, small: int) -> bool:
         """Say whether one model is known to have another as a special case."""

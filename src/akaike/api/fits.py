@@ -3,6 +3,7 @@
 import operator
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import fields
 from functools import cached_property
 from typing import Any
@@ -16,7 +17,7 @@ from akaike.api.run import Run, filled
 from akaike.api.scores import STATUS_NAMES, Scored
 from akaike.api.uncertainty import checked_method, places
 from akaike.declare.arguments import arguments
-from akaike.errors import FitError, FitWarning
+from akaike.errors import FitError, FitWarning, ModelError
 from akaike.infer import functions
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, checked_level, plain, prediction
@@ -183,12 +184,18 @@ class Fits(Scored, Displayed):
 
     def _derive(self, function: Callable[..., Any] | None, data: Any, se: bool) -> Estimate:
         run, first = self._run, self._run.parts[0]
-        taken = arguments(function or functions.mean_of(first))
-        read = [name for name in taken if name not in functions.parameters_of(first)]
-        pieces: list[tuple[Any, Fitted]] = list(zip(run.members, run.parts, strict=True))
-        if data is None and not run.shares(read) and self.converged.any():
-            pieces = [([i], run.single(i)) for i in np.flatnonzero(self.converged).tolist()]
-        found = [(at, functions.derive(function, part, data, se)) for at, part in pieces]
+        wanted = function or functions.mean_of(first)
+        read = [
+            name for name in arguments(wanted) if name not in functions.parameters_of(first, wanted)
+        ]
+        found: list[tuple[Any, Estimate]] = []
+        if data is not None or run.shares(read):
+            # New data may need what was kept from each data set, such as a spline's knots.
+            with suppress(ModelError):
+                pairs = zip(run.members, run.parts, strict=True)
+                found = [(at, functions.derive(function, part, data, se)) for at, part in pairs]
+        for i in [] if found else np.flatnonzero(self.converged).tolist() or [0]:
+            found.append(([i], functions.derive(function, run.single(i), data, se)))
         estimate = filled(len(self), [(at, each.estimate) for at, each in found])
         spread = filled(len(self), [(at, each.se) for at, each in found])
         estimate[~self.converged] = spread[~self.converged] = np.nan

@@ -43,7 +43,7 @@ class Settings:
             if name not in known:
                 raise TypeError(f"There is no option {name}= here.{suggestion(name, known)}")
             least = {"starts": 1, "max_steps": 1, "seed": 0}.get(name)
-            counts = isinstance(value, Integral) and value >= (least or 0)
+            counts = isinstance(value, Integral) and int(value) >= (least or 0)
             if least is not None and not counts and (value is not None or name == "seed"):
                 raise ValueError(f"{name}= must be a whole number, {least} or more, not {value!r}.")
         settings = Settings(**options)
@@ -126,7 +126,7 @@ def warn_of_failures(runs: Sequence[Run]) -> None:
         if len(lost) and run.batch.size == 1:
             lines.append(f"{run.model.name}: {run.message(0)}")
         elif len(lost):
-            keys = listing([run.batch.keys[i] for i in lost], 5)
+            keys = listing([run.batch.keys[i] for i in lost.tolist()], 5)
             count = f"{len(lost)} of {run.batch.size} data sets ({keys})"
             lines.append(f"{run.model.name}, on {count}. For the first: {run.message(lost[0])}")
     if lines:

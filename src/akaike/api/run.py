@@ -131,7 +131,8 @@ class Run:
 
     def shares(self, names: Sequence[str]) -> bool:
         """Say whether these arguments are the same in all data sets."""
-        return self.bound.batch.columns.keys().isdisjoint(names)
+        own = self.bound.batch.columns
+        return {*own, *map(self.bound.model.column, own)}.isdisjoint(names)
 
     def message(self, dataset: int) -> str:
         if dataset in self.unusable:

@@ -3,8 +3,6 @@
 import math
 import warnings
 
-import numpy as np
-
 from akaike.api import comparable
 from akaike.api.fit import Fit
 from akaike.errors import FitError, FitWarning, ModelError
@@ -70,13 +68,13 @@ def vuong(fit_a: Fit, fit_b: Fit) -> Outcome:
     """
     _check("vuong", fit_a, fit_b)
     a, b = fit_a._fitted, fit_b._fitted
-    gaps = hypotheses.differences(a, b, "Vuong's test")
-    if not np.abs(gaps).max() > 1e-6:
+    gap, se = hypotheses.difference(a, b, "Vuong's test")
+    if not se > 1e-5:
         raise ModelError(
-            f"{fit_a.name} and {fit_b.name} give the same density to every observation, so there "
-            "is no difference to test."
+            f"{fit_a.name} and {fit_b.name} differ alike at every observation, or not at all, "
+            "so there is nothing to test."
         )
-    statistic, note = float(gaps.sum() / hypotheses.summed_se(gaps)), ""
+    statistic, note = gap / se, ""
     if nested(a, b) or nested(b, a):
         note = "These models are nested, so the statistic is not normal. Use ak.lr_test."
         warnings.warn(note, FitWarning, stacklevel=2)

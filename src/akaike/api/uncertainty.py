@@ -114,8 +114,8 @@ class Uncertain:
         """Return the model's mean for new data, or by default for the data of the fit.
 
         With ``interval=0.95``, return ``(estimate, low, high)``: a confidence band for the mean,
-        by the delta method. For a mean that ends in ``exp`` or a sigmoid, it is made on the scale
-        before that, and so keeps within the range.
+        by the delta method. For a mean with a link, or one that ends in ``exp`` or a sigmoid, it
+        is made on the log or logit scale, and so keeps within the range.
         """
         mean = functions.derive(None, self._fitted, data, se=interval is not None)
         return intervals.prediction(intervals.first(mean), interval)
@@ -157,7 +157,7 @@ class Uncertain:
 
         The other columns keep the values of one row. Of five rows, or those in ``rows``, the
         total farthest from 1 is returned. Without ``support=(low, high)``, the usual supports
-        that hold the data are tried. A censored row has no density, so choose others.
+        that hold the data are tried.
 
         >>> import akaike as ak
         >>> kernel = ak.model(lambda y, mean=ak.real(): -0.5 * (y - mean) ** 2)

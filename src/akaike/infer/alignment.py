@@ -10,20 +10,22 @@ from akaike.errors import DataError, ModelError
 from akaike.infer import functions
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate
+from akaike.models.curves import Polynomial
+from akaike.models.regressions import Regression
 
 
 def terms_of(fitted: Fitted) -> list[str]:
     """Return what a model estimates: the terms of its formula, or else its free parameters."""
-    labels = fitted.restricted.labels
-    terms = getattr(fitted.problem.structure, "terms", None)
-    if terms is None:
-        return list(labels)
-    pinned, names = fitted.restricted.row.pinned, fitted.space.names
-    return [term for term, own in terms.items() if any(pinned[names[each]] != 0 for each in own)]
+    plan, pinned = fitted.problem.structure, fitted.restricted.row.pinned
+    if not isinstance(plan, Regression):
+        return list(fitted.restricted.labels)
+    return [t.name for t in plan.terms if t.factors and (pinned[list(t.columns)] != 0).any()]
 
 
 def _stands_for_zero(name: str, models: Sequence[Fitted]) -> bool:
     """Say whether lacking this parameter, or its last entries, means having 0 there."""
+    if all(isinstance(each.problem.structure, Polynomial) for each in models):
+        return True
     blocks = [[b for b in each.space.blocks if b.name == name] for each in models]
     if all(own and own[0].shown is not None for own in blocks):
         return True
@@ -49,7 +51,7 @@ def parameters(models: Sequence[Fitted]) -> tuple[dict[str, Estimate], list[str]
         both = np.zeros((2, len(models), *max(each for each in shapes if each is not None)))
         for i, (each, where) in enumerate(zip(models, places, strict=True)):
             if where is not None:
-                at = (slice(None), i, *map(slice, where.shape))
+                at: Any = (slice(None), i, *map(slice, where.shape))
                 both[at] = each.entries[0, where], each.se[0, where]
         found[name] = Estimate(*both)
     return found, left_out

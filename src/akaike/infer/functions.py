@@ -17,18 +17,21 @@ from akaike.declare.trace import Tracer
 from akaike.errors import ModelError
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate
+from akaike.models.regressions import Regression
 from akaike.problem import Density
 from akaike.tracing.evaluate import stage
 
 _RANGES = {"exp": (0.0, np.inf), "logistic": (0.0, 1.0)}
 
 
-def parameters_of(fitted: Fitted) -> dict[str, np.ndarray]:
+def parameters_of(fitted: Fitted, function: Any = None) -> dict[str, np.ndarray]:
     """Return the entries behind every name that a function may take."""
-    space = fitted.space
+    space, model = fitted.space, fitted.bound.model
     pairs = zip(space.blocks, space.entries, strict=True)
     blocks = {b.name: np.arange(e.start, e.stop).reshape(b.shape) for b, e in pairs}
-    return fitted.restricted.names | blocks
+    # A coefficient may be named like a column of the model's own functions.
+    is_own = function is not None and function in (model.function, model.mean)
+    return blocks if is_own else blocks | fitted.restricted.names
 
 
 def columns_for(
@@ -36,11 +39,12 @@ def columns_for(
 ) -> dict[str, np.ndarray]:
     """Read from new data what a function needs, coded and prepared as it was for the fit."""
     model, batch = fitted.bound.model, fitted.bound.batch
-    parameters = {**known, **parameters_of(fitted)}
+    parameters = {**known, **parameters_of(fitted, function)}
     wanted = {k: v is REQUIRED for k, v in arguments(function).items() if k not in parameters}
     if model.prepare is not None and not fitted.bound.made.isdisjoint(wanted):
         wanted = {name: needed for name, needed in wanted.items() if name not in fitted.bound.made}
         wanted |= {name: default is REQUIRED for name, default in arguments(model.prepare).items()}
+        wanted.pop("_dataset", None)
     else:
         model = replace(model, prepare=None)
     levels = {model.column(name): batch.levels[name] for name in wanted if name in batch.levels}
@@ -50,7 +54,15 @@ def columns_for(
         frozenset(levels),
         levels,
     )
-    return prepared(model, by_argument(model, Source.one(data).read([need])[0], wanted)).shared
+    member = int(fitted.group.members[fitted.datasets[0]]) if len(fitted.datasets) == 1 else None
+    read = by_argument(model, Source.one(data).read([need])[0], wanted)
+    return prepared(model, read, member).shared
+
+
+def _own_columns(fitted: Fitted) -> dict[str, np.ndarray]:
+    """Return the data of the fit by argument, and also by their names in the data."""
+    columns, model = fitted.columns(0), fitted.bound.model
+    return {model.column(name): each for name, each in reversed(columns.items())} | columns
 
 
 def mean_of(fitted: Fitted) -> Callable[..., Any]:
@@ -75,7 +87,7 @@ def derive(
 ) -> Estimate:
     """Evaluate a function, or for None the mean, on new data or on the first row's own."""
     function, known = function or mean_of(fitted), dict(constants or {})
-    columns = fitted.columns(0) if data is None else columns_for(function, fitted, data, known)
+    columns = _own_columns(fitted) if data is None else columns_for(function, fitted, data, known)
     return evaluate(function, fitted, columns | known, se)
 
 
@@ -86,7 +98,7 @@ class Traced:
         self, function: Callable[..., Any], fitted: Fitted, columns: Mapping[str, np.ndarray]
     ) -> None:
         self.name = f"{getattr(function, '__name__', 'the function')} for {fitted.bound.model.name}"
-        tracer, parameters = Tracer(function, self.name), parameters_of(fitted)
+        tracer, parameters = Tracer(function, self.name), parameters_of(fitted, function)
         self.places = {k: v for k, v in parameters.items() if k in arguments(function)}
         read = tracer.columns({**parameters, **columns}, list(self.places))
         self.arrays = [columns[name] for name in read]
@@ -111,12 +123,15 @@ class Traced:
                 raise ModelError(f"In {self.name}: {describe(text)}")
         return [np.array(each) for each in results]
 
-    @property
-    def limits(self) -> tuple[float, float]:
-        """The range of the result, as far as its last operation shows it."""
-        graph = self.density.graph
-        last = [node.name for node in graph.nodes if node.outputs == graph.outputs]
-        return _RANGES.get("".join(last), (-np.inf, np.inf))
+
+def _limits(traced: Traced, function: Any, fitted: Fitted) -> tuple[float, float]:
+    """Return the range of a result, as far as a link or the last operation shows it."""
+    graph, plan = traced.density.graph, fitted.problem.structure
+    last = "".join(node.name for node in graph.nodes if node.outputs == graph.outputs)
+    is_mean = function is fitted.bound.model.mean
+    if is_mean and isinstance(plan, Regression) and plan.link and not plan.formula.steps:
+        last = {"identity": "", "log": "exp"}.get(plan.link.name, "logistic")
+    return _RANGES.get(last, (-np.inf, np.inf))
 
 
 def _program(density: Density, rows: int, directions: int | None) -> Callable[..., Any]:
@@ -143,13 +158,14 @@ def evaluate(
 ) -> Estimate:
     """Return the function at each row's estimates, and perhaps its delta-method standard error."""
     traced = Traced(function, fitted, columns)
+    limits = _limits(traced, function, fitted)
     if not se:
         (value,) = traced.run(fitted.entries, None)
-        return Estimate(value, np.broadcast_to(np.nan, value.shape), traced.limits)
+        return Estimate(value, np.broadcast_to(np.nan, value.shape), limits)
     # One more direction shows whether the result moves with an entry that has no standard error.
     lacking = np.isnan(fitted.root).any(-1)
     probe = lacking * np.sqrt(np.arange(2, 2 + lacking.shape[1]) + np.pi)
     root = np.where(lacking[..., None], 0.0, fitted.root)
     value, slopes = traced.run(fitted.entries, np.concatenate([probe[:, None], root.mT], 1))
     spread = np.sqrt(np.square(slopes[:, 1:]).sum(1))
-    return Estimate(value, np.where(slopes[:, 0] == 0, spread, np.nan), traced.limits)
+    return Estimate(value, np.where(slopes[:, 0] == 0, spread, np.nan), limits)

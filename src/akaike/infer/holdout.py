@@ -7,7 +7,7 @@ import numpy as np
 
 from akaike.errors import FitWarning, listing
 from akaike.infer.fitted import Fitted
-from akaike.infer.observations import by_rows, observed, weightable
+from akaike.infer.observations import by_rows, counts_of, observed, weightable
 from akaike.problem import Problem, Status, Tasks
 from akaike.solve import solve
 
@@ -16,7 +16,7 @@ _VANISHED = 12.0  # a fall in log-density that, on the way to a limit, has no en
 
 
 def held_out(fitted: Fitted) -> np.ndarray:
-    """Return the log-density of each observation under the fit to all the others."""
+    """Return each row's log-density under the fit without it, times how often the row counts."""
     problem, places = _units(fitted)
     lengths = problem.lengths[fitted.datasets[0]]
     starts = np.cumsum([0, *lengths])
@@ -26,17 +26,20 @@ def held_out(fitted: Fitted) -> np.ndarray:
     own = np.concatenate(
         [np.pad(p, [(0, 0), (0, width - p.shape[1])], constant_values=-1) for p in places.values()]
     )
+    counts = counts_of(fitted, len(rows))
+    numbers = np.flatnonzero(counts)
+    rows, own, counts = rows[numbers], own[numbers], counts[numbers]
 
     def weights(tasks: np.ndarray) -> np.ndarray:
         kept = np.ones((len(tasks), starts[-1]))
-        kept[np.arange(len(tasks)), rows[tasks]] = 0.0
+        kept[np.arange(len(tasks)), rows[tasks]] = 1 - 1 / counts[tasks]
         return kept
 
     engine, before, task = fitted.engine, fitted.solution, np.zeros(1, int)
     whole = np.where(own >= 0, engine.pointwise(task, before.point, True)[0][:, own], 0.0).sum(-1)
     hints = np.tile(before.point, (len(rows), 1))
     if before.status[0] == Status.OK:  # one Newton step from the full fit, which costs nothing
-        hints -= np.nan_to_num(whole[1:].T @ before.root[0] @ before.root[0].T)
+        hints -= np.nan_to_num((whole[1:] / counts).T @ before.root[0] @ before.root[0].T)
     tasks = Tasks(fitted.datasets.repeat(len(rows)), fitted.restricted.row, weights)
     refits = solve(problem, tasks, fitted.options, hints)
 
@@ -46,12 +49,12 @@ def held_out(fitted: Fitted) -> np.ndarray:
         held[part] = np.take_along_axis(values, own[part], 1).sum(1, where=own[part] >= 0)
     loosened = (refits.loose & ~before.loose).any(-1)
     at_limit = loosened & (refits.status == Status.BOUNDARY)
-    held[np.isnan(held) | (at_limit & (held < whole[0] - _VANISHED))] = -np.inf
+    held[np.isnan(held) | (at_limit & (held < whole[0] - _VANISHED * counts))] = -np.inf
     unknown = ~refits.ranked | (refits.k < before.k) | (loosened & ~at_limit)
     if unknown.any():
         warnings.warn(
             f"{fitted.bound.model.name} has no leave-one-out score: without observation "
-            f"{listing(np.flatnonzero(unknown), 5)} (counting from 0), there is no maximum that "
+            f"{listing(numbers[unknown], 5)} (counting from 0), there is no maximum that "
             "predicts it. Merge levels that occur only once, or use another criterion.",
             FitWarning,
             stacklevel=4,

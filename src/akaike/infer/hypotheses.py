@@ -7,6 +7,7 @@ import numpy as np
 from akaike.errors import DataError, listing
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Scale
+from akaike.infer.nesting import are_siblings
 from akaike.infer.observations import terms
 from akaike.infer.pinning import Pinning
 from akaike.problem import Simplex, Status
@@ -25,17 +26,17 @@ class Outcome:
     note: str = ""
 
 
-def differences(a: Fitted, b: Fitted, purpose: str) -> np.ndarray:
-    """Return the log-density of each observation under one fit, less that under another."""
-    first, second = terms(a, purpose), terms(b, purpose)
-    if len(first) != len(second):
+def difference(a: Fitted, b: Fitted, purpose: str) -> tuple[float, float]:
+    """Return one log-likelihood less another, and its standard error, sqrt(n) sd(d).
+
+    d is that difference for each observation, and sd divides by n - 1.
+    """
+    (first, counts), (second, others) = terms(a, purpose), terms(b, purpose)
+    if not np.array_equal(counts, others):
         raise DataError(f"{purpose} needs the same observations in both models.")
-    return first - second
-
-
-def summed_se(difference: np.ndarray) -> float:
-    """Return the standard error of a sum: sqrt(n) sd, with sd dividing by n - 1."""
-    return float(np.sqrt(len(difference)) * difference.std(ddof=1))
+    gaps, n = first - second, counts.sum()
+    total = counts @ gaps
+    return float(total), float(np.sqrt(counts @ np.square(gaps - total / n) * n / (n - 1)))
 
 
 def chi_square(statistic: float, df: float, bounds: list[str], regular: bool) -> Outcome:
@@ -63,9 +64,7 @@ def chi_square(statistic: float, df: float, bounds: list[str], regular: bool) ->
 
 def bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
     """Return what the small model has on a bound of the big, and whether all else is regular."""
-    restricts = small.group.layouts.exact is big.group.layouts.exact
-    alike = restricts and small.restricted.names.keys() >= big.space.names.keys()
-    return (_pinned_on_bounds if alike else _reached_at_bounds)(small, big)
+    return (_pinned_on_bounds if are_siblings(small, big) else _reached_at_bounds)(small, big)
 
 
 def _pinned_on_bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:

@@ -10,9 +10,10 @@ from akaike.declare.arguments import arguments, call
 from akaike.errors import DataError, ModelError, listing, suggestion
 from akaike.infer.fitted import Fitted
 from akaike.infer.functions import Traced
-from akaike.infer.observations import counts_rows, independent
+from akaike.infer.observations import frequencies, independent
 from akaike.information.landmarks import OnArrays, find, on_arrays, search_grid
 from akaike.information.quadrature import integrate
+from akaike.models.distributions import Sampled
 from akaike.tracing.evaluate import stage
 
 _PURPOSE = "check_density"
@@ -28,7 +29,7 @@ Support = tuple[float, float]
 @np.errstate(all="ignore")
 def total_mass(fitted: Fitted, column: str, support: Support | None, rows: Any) -> float:
     """Return the total for the row, among those given or a few, where it is farthest from 1."""
-    counts_rows(fitted, independent(fitted, _PURPOSE, by_row=False), _PURPOSE)
+    independent(fitted, _PURPOSE, by_row=False)
     name = _argument(fitted, column)
     data = fitted.columns(0)[name]
     if data.ndim != 1:
@@ -122,12 +123,18 @@ def _conditional(fitted: Fitted, name: str, row: int, summed: bool) -> OnArrays:
     rows = columns[name].shape
     single = {k: v[row : row + 1] if v.shape[:1] == rows else v for k, v in columns.items()}
     single[name] = single[name].astype(columns[name].dtype if summed else float)
+    # One exact observation stands for a row with a frequency, or a censored one.
+    is_sample = isinstance(model.structure, Sampled)
+    for each in {frequencies(fitted), "event" if is_sample else None} & single.keys():
+        single[str(each)] = np.ones_like(single[str(each)])
     traced = Traced(model.function, fitted, single)
     density, parameters = traced.density, traced.split(fitted.entries[0])
     graph, inputs = density.graph, density.graph.inputs[len(density.parameters) :]
 
     def varied(values: np.ndarray) -> dict[str, np.ndarray]:
         changed = {name: values.astype(single[name].dtype)}
+        if is_sample:
+            changed["upper"] = changed[name]
         if name in arguments(model.prepare):
             copies = {
                 k: v.repeat(len(values), 0) if columns[k].shape[:1] == rows else v
@@ -152,7 +159,10 @@ def _conditional(fitted: Fitted, name: str, row: int, summed: bool) -> OnArrays:
         return jax.vmap(one)(changed)
 
     compiled = density.derive("conditional", lambda: jax.jit(program))
-    return on_arrays(lambda values: compiled(parameters, traced.arrays, varied(values)))
+    least = single["entry"][0] if is_sample and "entry" in single else -np.inf
+    return on_arrays(
+        lambda x: np.where(x > least, compiled(parameters, traced.arrays, varied(x)), -np.inf)
+    )
 
 
 def _integral(log_density: OnArrays, low: float, high: float, seen: float) -> float:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from akaike.infer.fitted import Fitted
+from akaike.models.curves import Polynomial
+from akaike.models.regressions import Regression
 from akaike.problem import Restrictions, Status
 from akaike.solve import solve
 
@@ -18,15 +20,40 @@ def within(small: Restrictions, big: Restrictions, owners: np.ndarray) -> np.nda
     return pinned & tied.all(-1)
 
 
+def are_siblings(a: Fitted, b: Fitted) -> bool:
+    """Say whether two fits are of one function on the same data, whatever their restrictions."""
+    first, second = a.columns(0), b.columns(0)
+    return (
+        a.group.layouts.tracer.traces is b.group.layouts.tracer.traces
+        and a.space.signature == b.space.signature
+        and all(np.array_equal(first[k], second.get(k, ())) for k in a.problem.density.columns)
+    )
+
+
 def nested(small: Fitted, big: Fitted) -> bool | None:
     """Say whether one fit's model is a special case of another's, or None if that is unknown."""
-    first, second = small.columns(0), big.columns(0)
-    if small.group.layouts.tracer.key != big.group.layouts.tracer.key:
-        return None
-    same = [np.array_equal(first[name], second.get(name)) for name in small.problem.density.columns]
-    if small.space.signature == big.space.signature and all(same):
+    if are_siblings(small, big):
         return bool(within(small.restricted.row, big.restricted.row, big.space.owners))
-    return None
+    a, b = small.problem.structure, big.problem.structure
+    first, second = small.columns(0), big.columns(0)
+    if not big.restricted.row.free.all():
+        return None
+    if isinstance(a, Polynomial) and isinstance(b, Polynomial):
+        return (a.size <= b.size and np.array_equal(first["x"], second["x"])) or None
+    if not (isinstance(a, Regression) and isinstance(b, Regression)):
+        return None
+    forms = [(each.family, each.link, each.formula.steps) for each in (a, b)]
+    if forms[0] != forms[1] or len(first["design"]) != len(second["design"]):
+        return None
+    shift = np.zeros(len(first["design"])) + first.get("offset", 0) - second.get("offset", 0)
+    spanned = _spans(second["design"], np.column_stack([first["design"], shift]))
+    return spanned if spanned or small.restricted.row.free.all() else None
+
+
+def _spans(basis: np.ndarray, columns: np.ndarray) -> bool:
+    basis, columns = (each / (np.linalg.norm(each, axis=0) + 1e-300) for each in (basis, columns))
+    rest = columns - basis @ np.linalg.lstsq(basis, columns)[0]
+    return bool((np.linalg.norm(rest, axis=0) < 1e-7).all())
 
 
 def restart_from_restrictions(parts: Sequence[Fitted]) -> None:

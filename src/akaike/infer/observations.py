@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from akaike.declare.layout import Dependence
+from akaike.declare.arguments import arguments
+from akaike.declare.layout import Dependence, terms_of
 from akaike.errors import ModelError
 from akaike.infer.fitted import Fitted
+from akaike.infer.functions import Traced
 from akaike.problem import Problem, Rows
 from akaike.tracing.rows import Mixing
 
@@ -38,19 +40,45 @@ def independent(fitted: Fitted, purpose: str, by_row: bool = True) -> Dependence
 _SERIES = "depend on other rows or on their order, as in a series. Use AIC, AICc or BIC instead."
 
 
+def frequencies(fitted: Fitted) -> str | None:
+    """Return the column that says how often each row counts, if there is one.
+
+    That is a column of whole numbers that sum to n, and to which the terms are proportional.
+    """
+    model, columns = fitted.bound.model, fitted.columns(0)
+    for name in arguments(model.n):
+        counts = columns[name] if name in fitted.problem.density.columns else np.zeros(0)
+        n = fitted.problem.n[fitted.datasets[0]]
+        whole = counts.sum() == n and (counts >= 0).all() and (counts % 1 == 0).all()
+        if whole and fitted.group.layouts.exact.shapes == [counts.shape] and (counts != 1).any():
+            once, twice = (
+                Traced(model.function, fitted, columns | {name: each}).run(fitted.entries, None)[0]
+                for each in (counts, 2 * counts)
+            )
+            if np.allclose(twice, 2 * once, 1e-10, 0.0, equal_nan=True):
+                return name
+    return None
+
+
+def counts_of(fitted: Fitted, rows: int) -> np.ndarray:
+    """Return how often each of so many rows counts."""
+    name = frequencies(fitted)
+    return np.ones(rows, int) if name is None else fitted.columns(0)[name].astype(int)
+
+
 def counts_rows(fitted: Fitted, found: Dependence, purpose: str) -> bool:
     """Say whether an observation is a whole row, not a term. Refuse a model where it is neither."""
     problem, dataset = fitted.problem, fitted.datasets[0]
     n, lengths = problem.n[dataset], problem.lengths[dataset]
-    terms = sum(each.size for each in fitted.engine.real_terms(0) if each.ndim)
-    if np.isnan(n) or n == terms:
+    terms = int(terms_of(problem.density, problem.rows, lengths[None])[0])
+    if np.isnan(n) or n == terms or frequencies(fitted):
         return False
     if n == lengths[row_families(fitted, found)].sum():
         return True
     raise ModelError(
         f"{purpose} needs one term for each observation, but {fitted.bound.model.name} has "
-        f"n = {n:g} and {terms} terms, as with frequency weights or totals. Give each observation "
-        "a row of its own, for instance with table.loc[table.index.repeat(counts)]."
+        f"n = {n:g} and {terms} terms. Give each observation a row of its own, or multiply each "
+        "term by a column of frequencies that sum to n."
     )
 
 
@@ -105,17 +133,22 @@ def by_rows(fitted: Fitted, found: Dependence) -> list[np.ndarray]:
     return places
 
 
-def terms(fitted: Fitted, purpose: str, scores: bool = False) -> np.ndarray:
-    """Return the log-density of each observation; with ``scores``, those as further rows."""
+def terms(fitted: Fitted, purpose: str, scores: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Return the log-density of each observation, and how often that observation occurs.
+
+    With ``scores``, those follow the log-densities as further rows.
+    """
     found, whole_rows = observed(fitted, purpose)
-    if not whole_rows:
-        return fitted.pointwise(0, scores)
-    values = fitted.engine.pointwise(np.zeros(1, int), fitted.solution.point, scores)[0]
-    sums: dict[int, np.ndarray] = {}
-    for places in by_rows(fitted, found):
-        sums[len(places)] = sums.get(len(places), 0.0) + values[:, places].sum(-1)
-    joined = np.concatenate(list(sums.values()), 1)
-    return joined if scores else joined[0]
+    if whole_rows:
+        values = fitted.engine.pointwise(np.zeros(1, int), fitted.solution.point, scores)[0]
+        sums: dict[int, np.ndarray] = {}
+        for places in by_rows(fitted, found):
+            sums[len(places)] = sums.get(len(places), 0.0) + values[:, places].sum(-1)
+        values = np.concatenate(list(sums.values()), 1)[slice(None) if scores else 0]
+    else:
+        values = fitted.pointwise(0, scores)
+    counts = counts_of(fitted, values.shape[-1])
+    return values[..., counts > 0] / counts[counts > 0], counts[counts > 0]
 
 
 def weightable(fitted: Fitted, found: Dependence) -> tuple[Problem, Rows]:

@@ -81,6 +81,9 @@ class Pinning:
         fitted, lanes = self.fitted, np.arange(len(entries))
         tasks = Tasks(fitted.datasets.repeat(len(lanes)), self.restrictions(entries, values))
         engine = Engine(self.problem, tasks, fitted.options)
+        exact = engine.structure.exact(self.problem, tasks)
+        if exact is not None and exact.ranked.all():
+            return exact
         ends = engine.run(lanes, starts, _STEPS, damping=WARM)
         solution = plain_solution(engine, lanes, ends)
         rest = lanes[(ends.stop != Stop.REGULAR) | engine.is_degenerate(lanes, ends.point)]

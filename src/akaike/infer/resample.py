@@ -9,7 +9,13 @@ import numpy as np
 from akaike.errors import ModelError
 from akaike.infer.fitted import Fitted
 from akaike.infer.nesting import restart_from_restrictions
-from akaike.infer.observations import counts_rows, independent, row_families, weightable
+from akaike.infer.observations import (
+    counts_rows,
+    frequencies,
+    independent,
+    row_families,
+    weightable,
+)
 from akaike.problem import Solution
 from akaike.solve import solve
 from akaike.tracing.rows import Mixing
@@ -42,6 +48,12 @@ class Draws:
         counts = self.counts(replicates, length).astype(int)
         return np.tile(np.arange(length), len(counts)).repeat(counts.ravel()).reshape(counts.shape)
 
+    def tallies(self, replicates: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Resample the observations behind a column of frequencies, and count them again."""
+        n, streams = int(counts.sum()), [[self.seed, 0, each] for each in replicates.tolist()]
+        drawn = [np.random.default_rng(each).multinomial(n, counts / n) for each in streams]
+        return np.array(drawn, counts.dtype)
+
     def _block(self, block: int, size: int, length: int) -> np.ndarray:
         if (known := self._kept.get((block, length))) is not None:
             return known
@@ -70,9 +82,13 @@ def resampled_lengths(fitted: Fitted) -> list[int]:
 
 
 def drawn(
-    columns: Mapping[str, np.ndarray], lengths: Sequence[int], draws: Draws, replicates: np.ndarray
+    fitted: Fitted, columns: Mapping[str, np.ndarray], draws: Draws, replicates: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Return the columns that run over rows, with a leading axis over replicates."""
+    """Return those of the columns that resampling changes, with a leading axis over replicates."""
+    lengths = resampled_lengths(fitted)
+    if name := frequencies(fitted):
+        key = name if name in columns else fitted.bound.model.column(name)
+        return {key: draws.tallies(replicates, fitted.columns(0)[name])}
     rows = {(length,): draws.rows(replicates, length) for length in lengths}
     return {
         name: each[rows[each.shape[:1]]] for name, each in columns.items() if each.shape[:1] in rows
@@ -82,7 +98,7 @@ def drawn(
 def copied(fitted: Fitted, draws: Draws, replicates: np.ndarray, solution: Solution) -> Fitted:
     """Return replicates as data sets of their own."""
     problem, exact, columns = fitted.problem, fitted.group.layouts.exact, fitted.columns(0)
-    own, first = drawn(columns, resampled_lengths(fitted), draws, replicates), 0 * replicates
+    own, first = drawn(fitted, columns, draws, replicates), 0 * replicates
     init = problem.init
     problem = replace(
         problem,
@@ -114,15 +130,15 @@ def replicate(
 ) -> list[Solution]:
     """Solve restrictions of one model, each fitted to the data, on ``count`` replicates."""
     slots, size = family[0].space.size, count
-    # A mean over rows must be taken afresh in each replicate, which weights cannot do.
-    if pooled := independent(family[0], _PURPOSE).mixing:
+    # A mean over rows must be taken afresh in each replicate, and a frequency drawn afresh.
+    if copies := independent(family[0], _PURPOSE).mixing or frequencies(family[0]):
         size = max(1, _COPIED_BYTES // sum(each.nbytes for each in family[0].columns(0).values()))
     solutions = [Solution.empty(count, slots) for _ in family]
     for first in range(0, count, size):
         chunk, parts = np.arange(first, min(first + size, count)), []
         for each in family:
             blank = Solution.empty(len(chunk), slots)
-            part = (copied if pooled else _weighted)(each, draws, chunk, blank)
+            part = (copied if copies else _weighted)(each, draws, chunk, blank)
             hints = each.solution.point if each.solution.ranked[0] else None
             solved = solve(part.problem, part.tasks, part.options, hints, advance)
             parts.append(replace(part, solution=solved))

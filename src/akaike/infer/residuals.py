@@ -8,7 +8,8 @@ from akaike.errors import ModelError, listing
 from akaike.infer import functions
 from akaike.infer.fitted import Fitted
 from akaike.infer.mass import moments
-from akaike.infer.observations import observed
+from akaike.infer.observations import counts_of, observed
+from akaike.models.regressions import Regression
 
 
 def response_of(fitted: Fitted) -> str:
@@ -48,19 +49,12 @@ def _response_and_mean(fitted: Fitted) -> tuple[np.ndarray, np.ndarray, int]:
     return y.ravel(), np.broadcast_to(mean, y.shape).ravel(), int(len(slots) - flat)
 
 
-def _check_unweighted(fitted: Fitted, points: np.ndarray, purpose: str) -> None:
-    n = fitted.problem.n[fitted.datasets[0]]
-    if n > len(points):
-        raise ModelError(
-            f"{purpose} needs one row for each observation, but {fitted.bound.model.name} has "
-            f"n = {n:g} in {len(points)} rows. Repeat each row as often as its weight says."
-        )
-
-
 def quality(fitted: Fitted) -> least_squares.Quality:
+    """Measure the mean against the response. A row with a frequency is repeated that often."""
     y, mean, m = _response_and_mean(fitted)
-    _check_unweighted(fitted, y, "Least-squares quality")
-    return least_squares.quality(y, mean if fitted.solution.ranked[0] else np.nan, m)
+    counts = counts_of(fitted, len(y))
+    mean = mean.repeat(counts) if fitted.solution.ranked[0] else np.full(counts.sum(), np.nan)
+    return least_squares.quality(y.repeat(counts), mean, m)
 
 
 def dispersion(fitted: Fitted) -> float:
@@ -71,16 +65,18 @@ def dispersion(fitted: Fitted) -> float:
             f"c_hat is for counts, and {model.name} is not declared as a model of them. Use a "
             "count or binomial regression, or give discrete=True and response= to ak.model."
         )
-    if pearson := getattr(model.structure, "pearson", None):
+    if isinstance(model.structure, Regression) and (pearson := model.structure.pearson):
         mean = functions.evaluate(functions.mean_of(fitted), fitted, columns, se=False)
-        residuals = pearson(columns, mean.estimate[0])
+        residuals = pearson(
+            columns, mean.estimate[0], *fitted.entries[0, len(model.structure.names) :]
+        )
     else:
         observed(fitted, "c_hat")
         name = response_of(fitted)
         centre, variance = moments(fitted, name)
         residuals = (columns[name] - centre) / np.sqrt(np.where(variance > 0, variance, np.inf))
-    _check_unweighted(fitted, residuals, "c_hat")
-    spare = len(residuals) - fitted.solution.k[0]
+    counts = counts_of(fitted, len(residuals))
+    spare = counts.sum() - fitted.solution.k[0]
     if spare <= 0:
         raise ModelError(f"c_hat needs more rows than parameters. Simplify {model.name}.")
-    return float(np.square(residuals).sum() / spare)
+    return float(counts @ np.square(residuals) / spare)

@@ -14,7 +14,8 @@ _FLAT = 1e-8  # a curvature this small beside the squared scores is rounding
 def _whitened(fitted: Fitted, purpose: str) -> tuple[np.ndarray, np.ndarray]:
     """Return a root of the inverse information, and observations x scores in its frame."""
     solution = fitted.solution
-    scores = terms(fitted, purpose, scores=True)[1:]
+    values, counts = terms(fitted, purpose, scores=True)
+    scores = values[1:] * np.sqrt(counts)
     if messages.KINK in solution.messages.get(0, ""):
         raise ModelError(
             f"{purpose} needs the curvature at the maximum, and that of "
@@ -37,5 +38,5 @@ def effective_size(fitted: Fitted) -> float:
 def sandwich_root(fitted: Fitted) -> np.ndarray:
     """Return entries x any: a square root of J^-1 K J^-1, on the natural scale."""
     root, scores = _whitened(fitted, "The sandwich estimate")
-    spread = fitted.jacobian[0] @ root @ np.linalg.qr(scores, mode="r").T
+    spread = fitted.jacobian[0] @ root @ np.transpose(np.linalg.qr(scores, mode="r"))
     return np.where(fitted.undetermined[0, :, None], np.nan, spread)
