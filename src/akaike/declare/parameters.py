@@ -41,7 +41,8 @@ class Declaration(Unread):
         """Return the block for these data, and the bounds of its slots."""
         names = levels[self.shape] if isinstance(self.shape, str) else self.levels
         size = _sizes(name, call(self.shape, columns)) if names is None else (len(names),)
-        if not isinstance(self.support, Elementwise) and (len(size) != 1 or size[0] < 1):
+        is_empty = size == (0,) and self.capacity is None
+        if not isinstance(self.support, Elementwise) and (len(size) != 1 or is_empty):
             raise ModelError(f"The size of {name!r} must be one whole number, 1 or more.")
         shape = self.support.shape(size if self.capacity is None else (self.capacity,))
         count = len(self.support.owners(shape))

@@ -14,7 +14,10 @@ from akaike.errors import DataError, listing
 
 
 class Checked:
-    """Columns of one length, with the rows of all data sets laid end to end."""
+    """Columns of one length, with the rows of all data sets laid end to end.
+
+    ``made`` takes new arrays: over all those rows, or over one data set's if all share them.
+    """
 
     def __init__(self, model: Model, batch: Batch, names: Iterable[str]) -> None:
         self.model, self.batch = model, batch
@@ -46,7 +49,7 @@ class Checked:
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name in self.made:
-            return self.made[name]
+            return np.resize(self.made[name], self.lengths.sum())
         if name in self.batch.shared:
             return np.tile(self.batch.shared[name], self.batch.size)
         column = self.batch.columns[name]
@@ -70,8 +73,9 @@ class Checked:
             rows = np.flatnonzero(~fine[self.rows(i)])
             where = name_rows(self.batch.original_rows(i, self.first, rows).tolist())
             value = values[self.starts[i] + rows[0]]
-            column = self.model.column(name)
-            self.reject(i, f"Column {column!r} holds {value:.12g} ({where}), but {rule}.")
+            column, levels = self.model.column(name), self.batch.levels.get(name)
+            shown = repr(levels[value]) if levels and values.dtype.kind == "i" else f"{value:.12g}"
+            self.reject(i, f"Column {column!r} holds {shown} ({where}), but {rule}.")
 
     def numbers(self, name: str) -> np.ndarray:
         """Return a column that must not be text."""
@@ -104,15 +108,16 @@ class Checked:
     def usable_rows(self) -> np.ndarray:
         return np.repeat(~np.isin(np.arange(self.batch.size), list(self.faults)), self.lengths)
 
-    def finish(self, shared: dict[str, np.ndarray] | None = None) -> Batch:
+    def finish(self) -> Batch:
         """Return the batch, with the arrays that were made, and the faults that were found."""
         self._raise_if_none_is_left()
         batch, size = self.batch, self.batch.size
-        shared, columns = batch.shared | (shared or {}), dict(batch.columns)
+        shared, columns = dict(batch.shared), dict(batch.columns)
         for name, flat in self.made.items():
             shared.pop(name, None)
-            if not batch.columns:
-                shared[name] = flat[self.rows(0)]
+            columns.pop(name, None)
+            if len(flat) == self.lengths[0] and (size > 1 or not batch.columns):
+                shared[name] = flat
             elif (self.lengths == self.lengths[0]).all():
                 columns[name] = flat.reshape(size, self.lengths[0], *flat.shape[1:])
             else:

@@ -109,13 +109,21 @@ def _context(frame: Any) -> dict[str, Any]:
 def build(
     encoder: Encoder, terms: Any, names: tuple[str, ...], checked: Checked
 ) -> tuple[np.ndarray, list[Any]]:
-    """Return the matrix over all rows of a batch, and one ``model_spec`` or one a data set."""
+    """Return the matrix over all rows of a batch, and one ``model_spec`` or one a data set.
+
+    Where the data sets share all that it needs, the matrix has the rows of one.
+    """
+    shared, lengths = checked.batch.shared, checked.lengths
+    if shared.keys() >= set(names) and (lengths == lengths[0]).all():
+        found = encoder.matrix(terms, {name: shared[name] for name in names}, lengths[0])
+        return np.asarray(found, float), [found.model_spec]
     columns, total = {name: checked[name] for name in names}, int(checked.lengths.sum())
-    if encoder.formula.rowwise or checked.batch.size == 1:
+    if encoder.formula.rowwise:
         found = encoder.matrix(terms, columns, total)
         return np.asarray(found, float), [found.model_spec]
     # Centres and knots come from each data set alone, as they would outside a batch.
-    parts, specs = {}, {}
+    parts: dict[int, np.ndarray] = {}
+    specs: dict[int, Any] = {}
     for i in range(checked.batch.size):
         own = {name: values[checked.rows(i)] for name, values in columns.items()}
         try:

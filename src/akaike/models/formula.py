@@ -122,7 +122,7 @@ def parse(text: str, transformable: bool) -> Formula:
             f"Cannot read the formula {text!r}: {str(error).splitlines()[0]} Put a column name "
             "that has spaces or signs between backticks."
         ) from None
-    left = getattr(sides, "lhs", ())
+    left: Any = getattr(sides, "lhs", ())
     if len(left) != 1 or len(left[0].factors) != 1:
         raise ModelError(f"The formula {text!r} needs one response before a ~, as in 'y ~ x'.")
     reader, factor = _Reader(), left[0].factors[0]

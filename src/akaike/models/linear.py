@@ -46,7 +46,7 @@ def triangle(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
     count, rows, size = matrix.shape
     if rows > 4 * _BLOCK > 32 * size:
         rest = rows % _BLOCK
-        blocks = np.linalg.qr(matrix[:, rest:].reshape(count, -1, _BLOCK, size), mode="r")
+        blocks: Any = np.linalg.qr(matrix[:, rest:].reshape(count, -1, _BLOCK, size), mode="r")
         matrix = np.concatenate([blocks.reshape(count, -1, size), matrix[:, :rest]], 1)
     square = np.zeros((count, size, size))
     square[:, :rows] = np.linalg.qr(matrix, mode="r")
@@ -79,7 +79,7 @@ def project(factor: Factor, ties: np.ndarray, pinned: np.ndarray) -> Projection:
     units = np.linalg.norm(columns, axis=1)
     basis, recipes = np.zeros((2, *mix.shape))
     redundant, loose = np.zeros((2, count, size + 1), bool)
-    used = mix.any(1)
+    used = np.count_nonzero(mix, 1) > 0
     for j in np.flatnonzero(used.any(0)):
         rest, recipe = columns[..., j, None].copy(), np.zeros((count, size + 1, 1))
         recipe[:, j] = 1

@@ -135,7 +135,8 @@ class Mixture(Structure):
         orders = np.argsort(locations, 1, kind="stable")
         sources = np.broadcast_to(held.source, (rows, space.size))
         pinned = np.broadcast_to(held.pinned, entries.shape)
-        for row in np.flatnonzero((orders != np.arange(self.count)).any(1) & solution.ranked):
+        shuffled = (orders != np.arange(self.count)).any(1) & solution.ranked
+        for row in np.flatnonzero(shuffled).tolist():
             order, source = orders[row], sources[row]
             change, fixed = self._permutation(order), pinned[row].reshape(-1, self.count)
             ties = source[:, None] == np.arange(space.size)

@@ -19,7 +19,8 @@ class Sample:
     def __init__(self, values: np.ndarray, weights: Any = 1.0) -> None:
         weights = np.broadcast_to(weights, values.shape)
         kept = np.isfinite(values) & (weights > 0)
-        self.values, self.weights = (values[kept], weights[kept]) if kept.any() else np.ones((2, 1))
+        self.values = values[kept] if kept.any() else np.ones(1)
+        self.weights = weights[kept] if kept.any() else np.ones(1)
         self.mean = np.average(self.values, weights=self.weights)
 
     @cached_property

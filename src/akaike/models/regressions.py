@@ -11,7 +11,7 @@ import numpy as np
 from akaike.data import Batch, Need
 from akaike.declare import Declaration, Model
 from akaike.declare.columns import by_argument
-from akaike.densities.family import COUNTS, REAL
+from akaike.densities.family import REAL
 from akaike.densities.special import times
 from akaike.errors import DataError, ModelError, listing
 from akaike.models import transforms
@@ -104,8 +104,12 @@ class Regression(Linear):
         return is_normal and self.link is not None and self.link.name == "identity"
 
     @property
+    def is_binary(self) -> bool:
+        return self.family.density is RESPONSES["binomial"].density and "trials" not in self.extras
+
+    @property
     def pearson(self) -> Callable[..., np.ndarray] | None:
-        """For counts: ``(columns, mean, *own parameters)`` to (y - E y) / sd y, for each row.
+        """For counts: from ``(columns, mean, *own parameters)`` to each row's (y - E y) / sd y.
 
         ``mean`` is what ``predict`` gives. A row counts as often as its ``weights`` say.
         """
@@ -142,36 +146,32 @@ class Regression(Linear):
         return fit.coef[0], float(fit.distance[0] / np.sqrt(max(weights.sum(), 1))) or 1.0
 
 
-def _predictor(design: Any, coef: Any, offset: Any = 0.0, **_: Any) -> Any:
-    return design @ coef + offset
-
-
 def _density(
-    density: Any, link: Link, steps: transforms.Steps, own: tuple[str, ...], /, **values: Any
+    density: Any, link: Any, steps: transforms.Steps, own: tuple[str, ...], /, **values: Any
 ) -> Any:
     y, jacobian = transforms.forward(steps, values["y"], jnp)
-    given = values.get("trials", 1.0), _predictor(**values), *(values[name] for name in own)
-    terms = density(link, y, *given)
+    eta = values["design"] @ values["coef"] + values.get("offset", 0.0)
+    terms = density(link, y, values.get("trials", 1.0), eta, *(values[name] for name in own))
     terms = terms + jacobian if steps else terms
     return times(values["weights"], terms) if "weights" in values else terms
 
 
-def _mean(link: Link, steps: transforms.Steps, /, **values: Any) -> Any:
-    return transforms.back(steps, link.inverse(_predictor(**values)), jnp)
+def _mean(link: Link, steps: transforms.Steps, design: Any, coef: Any, offset: Any = 0.0) -> Any:
+    return transforms.back(steps, link.inverse(design @ coef + offset), jnp)
 
 
 def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:
     plan = model.structure
     assert isinstance(plan, Regression)
     formula, extras = plan.formula, plan.extras
-    batch = _coded(batch, formula.predictors)
+    batch = _coded(batch, formula.predictors + formula.responses * plan.is_binary)
     checked = Checked(model, batch, model.reads.required)
     encoder = Encoder(formula, batch.levels)
     _check_response(plan, encoder, checked)
     design, specs = build(encoder, formula.right, formula.predictors, checked)
     names = tuple(specs[0].column_names)
     for column in np.flatnonzero(~np.isfinite(design).all(0)):
-        values = design[:, column]
+        values = np.resize(design[:, column], checked.lengths.sum())
         checked.require(np.isfinite(values), names[column], "a term must be finite", values)
 
     # Columns may have any name, so the functions know them by their roles.
@@ -211,7 +211,7 @@ def _with_functions(model: Model, plan: Regression) -> Model:
     )
     declarations = {"coef": coef} | dict(zip(plan.own, own, strict=True))
     density = partial(_density, plan.family.density, plan.link, steps, plan.own)
-    predictors = ["design", "coef", *plan.extras.keys() & {"offset"}]
+    predictors = ["design", "coef", *["offset"] * ("offset" in plan.extras)]
     return replace(
         model,
         function=signed(density, columns, declarations),
@@ -248,7 +248,7 @@ def _check_response(plan: Regression, encoder: Encoder, checked: Checked) -> Non
         checked.frequencies(extras["weights"])
     if "trials" in extras:
         checked.successes(name, extras["trials"])
-    elif family.support == COUNTS and "logit" in family.links:
+    elif plan.is_binary:
         _check_binary(name, levels, checked)
     elif levels is None or family.name in RESPONSES:
         y = checked.within(name, REAL if formula.steps else family.support)
@@ -264,8 +264,15 @@ def _check_binary(name: str, levels: tuple | None, checked: Checked) -> None:
         y = checked[name]
         rule = "a binomial response is 0 or 1, or text of two levels. For counts, give trials="
         checked.require((y == 0) | (y == 1), name, rule, y)
-    elif len(levels) != 2:
+    elif len(levels) == 1:
         raise DataError(
-            f"Column {checked.model.column(name)!r} has the levels {listing(map(repr, levels))}, "
-            "but a binomial response needs exactly two. Recode it as 0 and 1."
+            f"Column {checked.model.column(name)!r} has the one level {levels[0]!r}, which could "
+            "be success or failure. Recode it as 0 and 1."
         )
+    elif len(levels) > 2:  # a stray level spoils only the data sets that hold it
+        y = checked[name]
+        pair = np.sort(np.argsort(-np.bincount(y), kind="stable")[:2])
+        usual = listing(repr(levels[code]) for code in pair)
+        rule = f"a binomial response has only two levels, such as {usual}"
+        checked.require(np.isin(y, pair), name, rule, y)
+        checked.made[name] = (y == pair[1]).astype(np.int64)

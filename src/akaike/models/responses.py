@@ -50,7 +50,7 @@ class Response(NamedTuple):
         density: Takes the link, y, the trials, the linear predictor, then the own parameters.
         links: Those allowed, with the default first.
         own: Each own parameter, with its start as a function of the working residuals' sd.
-        variance: For counts: of y, from the mean of one trial and the own parameters.
+        variance: For counts: that of one trial, from its mean and the own parameters.
         concave: Whether the likelihood has no maximum but the highest.
     """
 

@@ -83,7 +83,7 @@ def _explained(p: int, y: np.ndarray) -> float:
 def _autocovariances(ar: list[Any], ma: list[Any]) -> list[Any]:
     """Return lags 0 to m for unit errors: those of the autoregression, filtered by the average."""
     size, orders = len(ar), step_down(ar)
-    variance = 1.0
+    variance: Any = 1.0
     for order in orders:
         variance = jnp.where(jnp.abs(order[-1]) < 1, variance / (1 - order[-1] ** 2), jnp.nan)
     pure: list[Any] = [variance]
