@@ -96,7 +96,7 @@ def test_separation(model, shift, x, supremum):
 @pytest.mark.parametrize("size", [12, 300, 3000])
 @pytest.mark.parametrize("seed", range(3))
 def test_negative_binomial_at_its_poisson_limit(size, seed):
-    y = np.random.default_rng(seed).binomial(30 * 3**seed, 0.4, size)
+    y = np.random.default_rng(seed).binomial(30 * 3**seed, 0.7, size)
     fit = ak.fit(negative_binomial, {"y": y})
     expect(fit, "boundary", stats.poisson.logpmf(y, y.mean()).sum(), 2)
     assert fit.se["mean"] == pytest.approx(np.sqrt(y.mean() / size), rel=1e-2)

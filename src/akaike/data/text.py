@@ -18,6 +18,8 @@ _CURRENCY = r"(?:USD|EUR|GBP|CHF|JPY|R\$|US\$|kr)?"
 _NUMBER = rf"[{_SIGNS}]*{_CURRENCY}[{_SIGNS}]*{_DIGITS}[{_SIGNS}%\u2030\u00b0)*]*{_CURRENCY}\s*"
 _WITH_UNIT = rf"[{_SIGNS}]*{_DIGITS}[^\d]{{1,8}}\d?"
 _PLAIN = r"\s*[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|[iI]nf)\s*"
+_RANGE = rf"\s*{_DIGITS}(?:[-\u2013]|to)\s*{_DIGITS}\D*"
+_BAND = rf"{_RANGE}|\s*[<>\u2264\u2265].*|.*\+\s*"
 _SEPARATED = r".*(?:\d[,'\u2019\s]\d|\d\.\d+\.\d).*"
 _DATE = (
     r"\s*(?:(?:\d{1,4}([-/.])\d{1,2}\1\d{1,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}"
@@ -58,6 +60,9 @@ def screen(name: str, column: Column, declared: bool, faults: Faults) -> Column:
         numeric = _matches(_NUMBER, labels) | (present & ~text)
         if present.sum() > _MOST_LEVELS_WITH_UNITS:
             numeric |= _matches(_WITH_UNIT, labels)
+        # Beside a range, and with no plain number, "<25" is a band and not a censored value.
+        if _matches(_RANGE, labels).any() and not _matches(_PLAIN, labels).any():
+            numeric &= ~_matches(_BAND, labels)
         if mostly(dates):
             cure = ", a date or time as text. Parse the column and convert it to numbers."
             blame(dates, lambda _: cure + _DECLARE)

@@ -5,8 +5,7 @@ import numpy as np
 from akaike.errors import ModelError
 from akaike.infer.fitted import Fitted
 from akaike.infer.observations import terms
-from akaike.problem import Status
-from akaike.solve import messages
+from akaike.problem import Status, messages
 
 _FLAT = 1e-8  # a curvature this small beside the squared scores is rounding
 

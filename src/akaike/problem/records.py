@@ -178,6 +178,9 @@ class Structure:
         """Return good starting points, as many for one data set as for another."""
         return None
 
+    def relabel(self, problem: Problem, tasks: Tasks, solution: Solution) -> None:
+        """Choose, in place, among maxima that differ only in their labels."""
+
     def is_degenerate(self, problem: Problem, datasets: np.ndarray, entries: np.ndarray) -> Any:
         """Say which of these rows of entries must not be returned, though they be maxima."""
         return False

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from akaike.problem import Problem, Solution, Status, Tasks
-from akaike.solve import messages
+from akaike.problem import Problem, Solution, Status, Tasks, messages
 from akaike.solve.engine import WARM, Engine, Options
 from akaike.solve.judge import judge, plain_solution
 from akaike.solve.lanes import Ends, Stop
@@ -44,6 +43,7 @@ def solve(
             batch.search(everything)
         else:
             batch.learn_then_solve(everything)
+    engine.structure.relabel(problem, tasks, batch.solution)
     return batch.solution
 
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from akaike.problem import Solution, Status
-from akaike.solve import messages
+from akaike.problem import Solution, Status, messages
 from akaike.solve.engine import WARM, Engine
 from akaike.solve.lanes import Ends, Stop
 from akaike.solve.probes import Profile, profile, redundant
@@ -91,11 +90,10 @@ def _diagnose(search: Search, at: np.ndarray, looks: Profile) -> Solution:
         if len(still):
             second = profile(engine, search.starts, tasks[still], ends[still], hold[still])
             limit[still] = (second.rises | second.sinks) & ~second.flat
-    narrow = np.flatnonzero(
-        ~loose.any(-1)
-        & (ends.stop != Stop.KINK)
-        & (ends.scale > 0).all(-1, where=engine.free(tasks))
-    )
+    # At a kink the curvature says nothing, and the scores give the information instead.
+    bent = (ends.stop == Stop.KINK) | (~loose.any(-1) & _lacks_curvature(engine, tasks, ends))
+    idle = engine.free(tasks) & ~hold & (ends.scale == 0)
+    narrow = np.flatnonzero(~(loose | idle).any(-1) & ~bent)
     if len(narrow):
         frame = np.nan_to_num(ends[narrow].root)
         polished = engine.run(tasks[narrow], ends.point[narrow], 50, frame=frame, damping=WARM)
@@ -108,13 +106,9 @@ def _diagnose(search: Search, at: np.ndarray, looks: Profile) -> Solution:
     solution = plain_solution(engine, tasks, ends)
     solution.starts, solution.agreed = search.tried[at], search.agreed[at]
     solution.k -= hold.sum(-1)
-    solution.loose = loose | edge | (engine.free(tasks) & (ends.scale == 0))
+    solution.loose = loose | edge | idle
     solution.status[loose.any(-1)] = Status.UNIDENTIFIED
     solution.status[(limit | edge).any(-1)] = Status.BOUNDARY
-    # At a kink the curvature says nothing, and the scores give the information instead.
-    bent = (ends.stop == Stop.KINK) | (
-        (ends.stop != Stop.REGULAR) & ~loose.any(-1) & _lacks_curvature(ends)
-    )
     for row in np.flatnonzero(bent):
         solution.root[row] = _root_from_scores(
             engine, tasks[row], ends.point[row], solution.loose[row]
@@ -135,8 +129,11 @@ def _diagnose(search: Search, at: np.ndarray, looks: Profile) -> Solution:
     return solution
 
 
-def _lacks_curvature(ends: Ends) -> np.ndarray:
-    return ((ends.pivots < 1e-13 * ends.scale) & (ends.scale > 0)).any(-1)
+def _lacks_curvature(engine: Engine, tasks: np.ndarray, ends: Ends) -> np.ndarray:
+    """Say where the likelihood is straight along a slot that the terms do depend on."""
+    alone = ~np.eye(engine.size, dtype=bool)
+    each = engine.run(tasks, np.repeat(ends.point[:, None], engine.size, 1), 0, hold=alone)
+    return (np.abs(each.pivots) < 1e-12 * each.scale).any((1, 2))
 
 
 def _root_from_scores(
@@ -162,6 +159,7 @@ def _fits_exactly(search: Search) -> np.ndarray:
     terms = max(engine.problem.density.terms, 1)
     with np.errstate(invalid="ignore"):
         exact = np.isfinite(merit(best)) & (runaway.value > best.value + 3 * terms)
+    exact &= np.isinf(runaway.noise)  # else it is only rounding
     at = np.flatnonzero(exact)
     if len(at):
         high, low = (engine.pointwise(search.tasks[at], each.point[at]) for each in (runaway, best))
@@ -174,7 +172,7 @@ def _fits_exactly(search: Search) -> np.ndarray:
 def _give_up(search: Search, solution: Solution, row: int) -> None:
     space, best, runaway = search.engine.problem.space, search.best[row], search.runaway[row]
     unfinished = bool(is_unfinished(best))
-    last = runaway if np.isfinite(runaway.value) and not unfinished else best
+    last = runaway if runaway.value > (best.value if unfinished else -np.inf) else best
     solution.root[row] = np.nan
     solution.loglik[row] = last.value
     solution.point[row] = last.point if np.isfinite(last.value) else search.centre[row]

@@ -153,7 +153,7 @@ def _verdict(
     # Towards a limit a full step keeps shrinking the curvature; at a maximum it has settled.
     unsettled = (lax.abs(pivots - earlier) > 0.02 * pivots) | (damped > 2 * earlier)
     unsettled |= pivots <= 1e5 * floors
-    unsettled = lax.convert_element_type(unsettled & (pivots != floors), float)
+    unsettled = lax.convert_element_type(unsettled & (floors != 1), float)
     decrement, unsettled = times(
         lax.concatenate([gains[None], unsettled[None]], 0), np.ones(len(gains))
     )

@@ -209,7 +209,7 @@ class Objective:
 
 
 def times(matrix: jax.Array, vector: jax.Array) -> jax.Array:
-    """Multiply a matrix by a vector. Written out, a small product fuses with its neighbours."""
+    """Multiply a matrix by a vector. As a sum, it fuses with its neighbours."""
     return lax.reduce_sum(lax.mul(matrix, lax.expand_dims(vector, [0])), [1])
 
 

@@ -82,11 +82,10 @@ class Search:
     def absorb(self, at: np.ndarray, ends: Ends, fresh: int = 0) -> None:
         """Finish the at x any ends that could be the best, and keep the books."""
         incumbent = merit(self.top[at, 0])
+        self._rule_out(at, ends)
         if (ends.stop != Stop.REGULAR).any():
             self._finish(at, ends, incumbent)
-        tasks = np.repeat(self.tasks[at], ends.value.shape[1])
-        ruled_out = self.engine.is_degenerate(tasks, ends.point.reshape(len(tasks), -1))
-        ends.noise[ruled_out.reshape(ends.value.shape)] = np.inf
+            self._rule_out(at, ends)
         merits = merit(ends)
         pool = self.top[at].beside(ends)
         self.top[at] = _distinct_best(pool)
@@ -104,6 +103,11 @@ class Search:
         lost = np.where(np.isinf(merits), ends.value, -np.inf)
         higher = lost.max(1) > self.runaway.value[at]
         self.runaway[at[higher]] = ends[higher, lost.argmax(1)[higher]]
+
+    def _rule_out(self, at: np.ndarray, ends: Ends) -> None:
+        tasks = np.repeat(self.tasks[at], ends.value.shape[1])
+        ruled_out = self.engine.is_degenerate(tasks, ends.point.reshape(len(tasks), -1))
+        ends.noise[ruled_out.reshape(ends.value.shape)] = np.inf
 
     def _run_on_sample(self, sample: int, hints: np.ndarray | None, stages: int) -> "Search":
         """Explore a few blocks of long data, and take only what is found there to all rows."""
@@ -201,34 +205,37 @@ class Search:
     def _finish(self, at: np.ndarray, ends: Ends, incumbent: np.ndarray) -> None:
         engine, blocks = self.engine, self.blocks
         tasks = np.broadcast_to(self.tasks[at, None], ends.value.shape)
-        regular = np.where(ends.stop == Stop.REGULAR, ends.value, -np.inf).max(1)
+        regular = np.where(ends.stop == Stop.REGULAR, merit(ends), -np.inf).max(1)
         bar = np.maximum(regular, incumbent)[:, None]
 
         def leading(among: np.ndarray, count: int) -> np.ndarray:
             order = np.argsort(np.where(among, -ends.value, np.inf), 1, kind="stable")
             return among & (np.argsort(order, 1) < count)
 
-        running = ends.stop == Stop.RUNNING
+        allowed = ends.noise == 0
+        running = (ends.stop == Stop.RUNNING) & allowed
         if running.any() and engine.options.max_steps > _EXPLORING_STEPS:
             # A slow climber may still be behind, most of all the one from the user's own start.
             slow = leading(running & ~same(ends.value, bar), 2)
             slow[:, 0] |= running[:, 0] & (self.stage[at] == 0) & self.starts.is_declared()
             limit = engine.options.max_steps // (1 if self.starts.is_declared() else 8)
             ends[slow] = engine.run(tasks[slow], ends.point[slow], limit, blocks=blocks)
-        contending = (
-            (ends.stop != Stop.REGULAR) & (ends.value > bar - 0.1) & np.isfinite(ends.value)
-        )
+        contending = (ends.stop != Stop.REGULAR) & (ends.value > bar - 0.1) & allowed
         if contending.any():
             ends[contending] = vet(engine, tasks[contending], ends[contending], blocks)
-        finished = np.where(is_unfinished(ends), -np.inf, merit(ends)).max(1, keepdims=True)
-        short = is_unfinished(ends) & (ends.value > np.maximum(bar, finished) + 1e-7)
-        # Around a kink every start stalls, and only those that are finished can agree.
-        kinked = short.any(1) | (self.top.stop[at, 0] == Stop.KINK)
-        short = leading(short, 2) | leading(
-            kinked[:, None] & is_unfinished(ends) & (ends.stop == Stop.STALLED), 6
-        )
-        if short.any():
+        tried = np.zeros(running.shape, bool)
+        for count in (2, 4, ends.value.shape[1]):
+            finished = np.where(is_unfinished(ends), -np.inf, merit(ends)).max(1, keepdims=True)
+            waiting = is_unfinished(ends) & ~tried
+            short = waiting & (ends.value > np.maximum(bar, finished) + 1e-7)
+            # Around a kink every start stalls, and only those that are finished can agree.
+            kinked = (short.any(1) | (self.top.stop[at, 0] == Stop.KINK)) & ~tried.any(1)
+            stalled = kinked[:, None] & waiting & (ends.stop == Stop.STALLED)
+            short = leading(short, count) | leading(stalled, 6)
+            if not short.any():
+                break
             ends[short] = settle(engine, tasks[short], ends[short], blocks)
+            tried |= short
 
     def _settled(self, at: np.ndarray, stage: int) -> np.ndarray:
         best = self.top[at, 0]

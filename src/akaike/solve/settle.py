@@ -7,7 +7,9 @@ from akaike.solve.lanes import Ends, Stop
 from akaike.solve.methods import ellipsoid
 
 _NOISE_LIMIT = 0.2
-_JITTER = np.arange(-4, 5) * 2e-15
+# Uneven, since the rounding errors of evenly spaced numbers can be smooth.
+_JITTER = np.array([1.0, 1.9, 3.3, 4.1, 5.6, 6.7])
+_ROUGH = np.linalg.svd(np.vander(_JITTER, 3))[0][:, 3:]  # what no parabola explains
 _ROUNDS = 12
 
 
@@ -15,7 +17,8 @@ def merit(ends: Ends) -> np.ndarray:
     """Return a cautious log-likelihood to rank ends by: -inf for one that is no maximum at all."""
     tail = ends.stop == Stop.TAIL
     doubt = np.maximum(ends.noise, np.where(tail, ends.doubt, 0.0))
-    cautious = supremum(ends) - 3 * doubt - np.where(ends.stop == Stop.REGULAR, 0.0, 1e-8)
+    cautious = supremum(ends) - 20 * doubt - np.where(ends.stop == Stop.REGULAR, 0.0, 1e-8)
+    cautious -= 2e-7 * is_unfinished(ends)
     return np.where(ends.noise < _NOISE_LIMIT, cautious, -np.inf)
 
 
@@ -34,22 +37,31 @@ def vet(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None = None
     """Measure the rounding noise in each value. It is infinite where the likelihood has run away.
 
     Rounding makes false maxima, far above the true one, and they show as noise: the value jumps
-    when the point moves by a few of its last digits.
+    when the point moves by a hair.
     """
     space = engine.problem.space
-    size = np.maximum(np.abs(ends.point), space.bounded) * np.cos(np.arange(engine.size) * 2.4)
-    near = engine.run(
-        tasks, ends.point[:, None] + _JITTER[:, None] * size[:, None], 0, blocks=blocks
-    )
-    centre = near[:, len(_JITTER) // 2]
+    centre = engine.run(tasks, ends.point, 0, blocks=blocks)
     with np.errstate(all="ignore"):
-        rough = np.abs(np.diff(near.value, 3))
-        ends.noise[:] = np.where(np.isfinite(rough), rough, 0.0).max(1) / 6
+        small = 1e-6 * np.where(space.bounded, 1.0, np.abs(ends.point) / 10)
+        small = np.fmin(small, 1e-6 / np.sqrt(centre.scale))
+        move = np.maximum(small, 1e-15 * np.abs(ends.point)) * np.cos(np.arange(engine.size) * 2.4)
+        # Each side is taken alone, since there may be a kink or an edge between them.
+        offsets = np.array([_JITTER, -_JITTER])[..., None] * move[:, None, None]
+        near = engine.run(tasks, ends.point[:, None, None] + offsets, 0, blocks=blocks).value
+        rough = np.square((near - near[..., :1]) @ _ROUGH).mean(-1)
+        ends.noise[:] = np.sqrt(np.where(np.isfinite(rough), rough, 0.0).max(1))
+        # In a tail the noise limits the supremum, and an average has less of it.
+        average = (ends.stop == Stop.TAIL) & np.isfinite(near).all((1, 2))
+        ends.value[average] = near[average].mean((1, 2))
+        # A scale has collapsed if the last digit of some slot matters.
+        last_digit = (centre.scale * (1e-15 * ends.point) ** 2 > 0.1) & (
+            ends.noise >= _NOISE_LIMIT
+        )[:, None]
         # A collapse can also be smooth, all the way to the end of floating point.
         units = engine.problem.density.units
         is_pure = (units.known[0] & ~units.powers[0].any(-1))[space.owners]
         far = (np.abs(ends.point) > 100) & (centre.gradient * ends.point > 10)
-        runaway = (far & (space.bounded | is_pure)) | (centre.scale > 1e120)
+        runaway = (far & (space.bounded | is_pure)) | (centre.scale > 1e120) | last_digit
     ends.noise[runaway.any(-1) & (ends.decrement > 1e-6)] = np.inf
     # A tail may only be cut short, and its limit taken on trust, where noise bars the way.
     ends.stop[(ends.stop == Stop.TAIL) & (ends.doubt > 1e-9 + 100 * ends.noise)] = Stop.RUNNING
@@ -121,6 +133,9 @@ def _descend_on_every_side(
         task, before = tasks[at], ends[at]
         hold = edges(engine, task, before, blocks)
         inside = engine.run(task, before.point, 100, hold=hold, blocks=blocks)
+        oblique = np.flatnonzero(hold.sum(-1) > 1)
+        if len(oblique):
+            inside.point[oblique] = _evolve(engine, task[oblique], before[oblique], blocks)
         here = engine.run(task, inside.point, 0, blocks=blocks)
         axes = _yardstick(engine, here) * radius[at, None]
         frame = axes[:, None] * np.eye(engine.size)
@@ -136,3 +151,26 @@ def _descend_on_every_side(
         if not len(at):
             break
     return ends
+
+
+def _evolve(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None) -> np.ndarray:
+    """Slide along an edge that no axis follows: sample, keep the best, and take their shape."""
+    random = np.random.default_rng(engine.options.seed)
+    rows, size = np.arange(len(tasks)), engine.size
+    centre, best, value = ends.point.copy(), ends.point.copy(), ends.value.copy()
+    axes = (_yardstick(engine, ends) * engine.free(tasks))[:, None] * np.eye(size)
+    for _ in range(100 * size):
+        moves = random.normal(size=(24 * size, size)) @ axes
+        found = engine.run(tasks, centre[:, None] + moves, 0, blocks=blocks)
+        top = found[rows[:, None], np.argsort(-found.value, 1)[:, : 4 * size]]
+        better = top.value[:, 0] > value
+        best[better], value[better] = top.point[better, 0], top.value[better, 0]
+        if (top.value[:, 0] - top.value[:, -1] < 1e-9).all():
+            break
+        # The best so far stands in for an impossible point, which draws the sample back inside.
+        kept = np.where(np.isfinite(top.value)[..., None], top.point, best[:, None])
+        kept -= centre[:, None]
+        centre += kept.mean(1)
+        mixed = np.concatenate([kept / np.sqrt(8 * size), axes / np.sqrt(2)], 1)
+        axes = np.linalg.qr(mixed, mode="r")
+    return best

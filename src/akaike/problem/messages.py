@@ -3,7 +3,7 @@
 import numpy as np
 
 from akaike.errors import listing
-from akaike.problem import Space
+from akaike.problem.space import Space
 
 KINK = "The maximum is at a kink, so standard errors come from the scores, not the curvature."
 UNDEFINED = (
