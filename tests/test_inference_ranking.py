@@ -35,8 +35,8 @@ def series(y, phi=ak.real()):
 
 
 @ak.model(n=lambda w: w.sum())
-def weighted(y, w, mean=ak.real()):
-    return w * norm.logpdf(y, mean)
+def totals(y, w, mean=ak.real()):
+    return norm.logpdf(y, mean, w**-0.5)
 
 
 @ak.model
@@ -103,7 +103,7 @@ def test_a_level_that_occurs_once_has_no_loo():
 
 
 @pytest.mark.parametrize(
-    ("model", "words"), [(series, "independent"), (weighted, "frequency"), (summed, "summing")]
+    ("model", "words"), [(series, "independent"), (totals, "frequencies"), (summed, "summing")]
 )
 def test_models_without_single_observations_are_refused(model, words):
     data = {"y": Y, "w": COUNTS + 1}

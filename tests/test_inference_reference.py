@@ -62,6 +62,11 @@ def test_c_hat_and_a_band_on_the_link_scale():
     assert (low[0], high[0]) == pytest.approx(np.exp(fit.confint()["Intercept"]))
     assert fit.check_density("art") == pytest.approx(1)
 
+
+@pytest.mark.slow
+def test_poisson_lies_on_a_bound_of_the_negative_binomial():
+    table = reference.table("biochemists")
+    fit = ak.fit(regression("art ~ ment", "poisson"), table)
     wider = ak.fit(regression("art ~ ment", "negative_binomial"), table)
     with pytest.warns(ak.FitWarning, match="size on a bound"):
         test = ak.lr_test(fit, wider)
@@ -83,7 +88,7 @@ def test_one_component_against_two_has_no_p_value():
     np.testing.assert_allclose([low, high], big.confint()["weights"], atol=0.005)
 
 
-@pytest.mark.parametrize("family", ["normal", "poisson"])
+@pytest.mark.parametrize("family", ["normal", pytest.param("poisson", marks=pytest.mark.slow)])
 def test_frequency_weights_count_as_repeated_rows(family):
     table = reference.table("cars").assign(w=np.arange(50) % 4)
     long = table.loc[table.index.repeat(table.w)]

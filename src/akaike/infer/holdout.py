@@ -8,8 +8,9 @@ import numpy as np
 from akaike.errors import FitWarning, listing
 from akaike.infer.fitted import Fitted
 from akaike.infer.observations import by_rows, counts_of, observed, weightable
+from akaike.infer.refit import refit
 from akaike.problem import Problem, Status, Tasks
-from akaike.solve import solve
+from akaike.solve import Engine
 
 _CHUNK_TERMS = 1 << 22
 _VANISHED = 12.0  # a fall in log-density that, on the way to a limit, has no end
@@ -41,7 +42,9 @@ def held_out(fitted: Fitted) -> np.ndarray:
     if before.status[0] == Status.OK:  # one Newton step from the full fit, which costs nothing
         hints -= np.nan_to_num((whole[1:] / counts).T @ before.root[0] @ before.root[0].T)
     tasks = Tasks(fitted.datasets.repeat(len(rows)), fitted.restricted.row, weights)
-    refits = solve(problem, tasks, fitted.options, hints)
+    refits = refit(
+        Engine(problem, tasks, fitted.options), hints, close=before.status[0] == Status.OK
+    )
 
     held = np.empty(len(rows))
     for part in np.array_split(np.arange(len(rows)), len(rows) * own.size // _CHUNK_TERMS + 1):

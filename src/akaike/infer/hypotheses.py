@@ -76,7 +76,7 @@ def _pinned_on_bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
     if labels and regular and big.solution.k[0] - small.solution.k[0] > 1:
         entries = np.array([big.restricted.labels[name] for name in labels])
         pinning = Pinning(big)
-        found = pinning.solve(entries, pinned[entries], pinning.origins(entries))
+        found = pinning.solve(entries, pinned[entries])
         regular = not (found.ranked & (found.k < big.solution.k[0] - 1)).any()
     return labels, regular
 
@@ -104,7 +104,7 @@ def _reached_at_bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
             near = scale.forward(big.entries[0, at]) + np.array([-_NEAR_BOUND, _NEAR_BOUND])
             values = np.array([*scale.back(near), *filter(np.isfinite, scale)])
             entries = np.full(len(values), at)
-            found = pinning.solve(entries, values, pinning.origins(entries))
+            found = pinning.solve(entries, values)
             loglik, k = np.where(found.ranked, found.loglik, -np.inf), found.k
         gain = loglik - small.solution.loglik[0]
         if (reached := (gain > -_SAME) & ((gain < _SAME) | (df > 1))).any():

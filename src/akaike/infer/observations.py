@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -155,4 +156,4 @@ def weightable(fitted: Fitted, found: Dependence) -> tuple[Problem, Rows]:
     """Return the problem in a form whose rows take weights."""
     problem, layouts = fitted.problem, fitted.group.layouts
     rows = problem.rows or Rows(layouts.families, found.terms, layouts.lengths)
-    return replace(problem, rows=rows), rows
+    return replace(problem, rows=rows, init=problem.init and cache(problem.init)), rows

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from akaike.infer.fitted import Fitted
+from akaike.infer.refit import follow
 from akaike.problem import (
     Ordered,
     Problem,
@@ -16,12 +17,7 @@ from akaike.problem import (
     Structure,
     Tasks,
 )
-from akaike.solve import Engine, solve
-from akaike.solve.engine import WARM
-from akaike.solve.judge import plain_solution
-from akaike.solve.lanes import Stop
-
-_STEPS = 40
+from akaike.solve import Engine
 
 
 @dataclass(frozen=True)
@@ -76,21 +72,13 @@ class Pinning:
                 points[entries == own.start + shares[-1], slots] -= self.point[slots][shares[-2]]
         return points
 
-    def solve(self, entries: np.ndarray, values: np.ndarray, starts: np.ndarray) -> Solution:
-        """Climb from the starts, and search in full wherever that ends at no plain maximum."""
-        fitted, lanes = self.fitted, np.arange(len(entries))
-        tasks = Tasks(fitted.datasets.repeat(len(lanes)), self.restrictions(entries, values))
-        engine = Engine(self.problem, tasks, fitted.options)
-        exact = engine.structure.exact(self.problem, tasks)
-        if exact is not None and exact.ranked.all():
-            return exact
-        ends = engine.run(lanes, starts, _STEPS, damping=WARM)
-        solution = plain_solution(engine, lanes, ends)
-        rest = lanes[(ends.stop != Stop.REGULAR) | engine.is_degenerate(lanes, ends.point)]
-        if len(rest):
-            again = Tasks(tasks.dataset[rest], tasks.restrictions.take(rest))
-            solution.put(rest, solve(self.problem, again, fitted.options, starts[rest]))
-        return solution
+    def engine(self, entries: np.ndarray, values: np.ndarray) -> Engine:
+        """Return an engine with one task for each entry and value."""
+        tasks = Tasks(self.fitted.datasets.repeat(len(entries)), self.restrictions(entries, values))
+        return Engine(self.problem, tasks, self.fitted.options)
+
+    def solve(self, entries: np.ndarray, values: np.ndarray) -> Solution:
+        return follow(self.engine(entries, values), self.origins(entries))
 
 
 def _pinnable(problem: Problem) -> Problem:
@@ -102,4 +90,5 @@ def _pinnable(problem: Problem) -> Problem:
     ]
     # A closed form knows only the supports that a model can declare.
     closed = type(problem.structure or Structure()).exact is not Structure.exact
-    return replace(problem, space=Space(sliding), structure=None if closed else problem.structure)
+    structure = None if closed else problem.structure
+    return replace(problem, space=Space(sliding), structure=structure)

@@ -10,6 +10,7 @@ from akaike.errors import FitError, FitWarning, ModelError, listing
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Scale, critical
 from akaike.infer.pinning import Pinning
+from akaike.infer.refit import follow, glance
 from akaike.problem import Solution, Status
 from akaike.solve.starts import Starts
 
@@ -26,6 +27,13 @@ class Profile(NamedTuple):
 
     values: np.ndarray
     loglik: np.ndarray
+
+
+def _interpolate(
+    z: float, root: np.ndarray, ratio: np.ndarray, old_root: np.ndarray, old_ratio: np.ndarray
+) -> np.ndarray:
+    """Return the distance at which the root is z, from two ratios of distance to root."""
+    return z * (ratio + (ratio - old_ratio) * (z - root) / (root - old_root))
 
 
 class _Walks:
@@ -53,6 +61,7 @@ class _Walks:
         plain &= fitted.solution.status[0] == Status.OK
         per_unit = (self.side / (se * self.unit))[:, None]
         self.heading = np.where(plain[:, None], along * per_unit, 0.0)
+        self.quadratic = plain  # whether the likelihood is almost a parabola this far out
         self.inner = np.zeros(len(self.entries))  # the farthest distance within the interval
         self.reached, self.last = np.zeros(len(self.entries)), self.origin.copy()
 
@@ -69,7 +78,8 @@ class _Walks:
 
     def solve(self, at: np.ndarray, values: np.ndarray, starts: np.ndarray) -> Solution:
         fitted = self.fitted
-        found = self.pinning.solve(self.entries[at], values, starts)
+        engine = self.pinning.engine(self.entries[at], values)
+        found = follow(engine, starts, close=self.quadratic[at].all())
         gain = np.where(found.ranked, found.loglik - fitted.solution.loglik[0], 0.0)
         higher = gain > np.where(self.at_limit[at], 0.05, 1e-3)
         if higher.any():
@@ -82,6 +92,19 @@ class _Walks:
                 "or with more starts=."
             )
         return found
+
+    def _aim(self, distance: np.ndarray) -> np.ndarray:
+        """Return the root of twice the fall, roughly, from one evaluation; NaN if that is poor."""
+        at = np.arange(len(distance))
+        engine = self.pinning.engine(self.entries, self.values(at, distance))
+        if not self.quadratic.any() or engine.structure.exact(engine.problem, engine.tasks):
+            return np.full(len(at), np.nan)
+        found, decrement = glance(engine, self.origin + self.heading * distance[:, None])
+        root = np.sqrt(2 * (self.fitted.solution.loglik[0] - found.loglik))
+        self.quadratic &= (decrement < 0.1) & (np.abs(root * self.unit / distance - 1) < 0.1)
+        heading = (found.point - self.origin) / distance[:, None]
+        self.heading[self.quadratic] = heading[self.quadratic]
+        return np.where(self.quadratic, root, np.nan)
 
     def _fall(self, at: np.ndarray, distance: np.ndarray) -> np.ndarray:
         """Return the fall in log-likelihood: inf if the data are impossible, NaN if unknown."""
@@ -103,6 +126,11 @@ class _Walks:
         outer, unsure, failures = np.full(count, np.inf), np.zeros(count, bool), np.zeros(count)
         distance = np.minimum(z * self.unit, np.where(bounded, _STRIDE, np.inf))
         roots, ratios, falls = np.zeros(count), self.unit.copy(), np.zeros(count)
+        rough = self._aim(distance)
+        if (aimed := np.isfinite(rough)).any():
+            guess = _interpolate(z, rough, distance / rough, roots, ratios)
+            roots[aimed], ratios[aimed] = rough[aimed], (distance / rough)[aimed]
+            distance[aimed] = guess[aimed]
         for _ in range(_ROUNDS):
             here = distance[at]
             fall = self._fall(at, here)
@@ -114,7 +142,7 @@ class _Walks:
             failures[at] += np.isnan(fall)
 
             ratio = here / root
-            guess = z * (ratio + (ratio - ratios[at]) * (z - root) / (root - roots[at]))
+            guess = _interpolate(z, root, ratio, roots[at], ratios[at])
             low, high = inner[at], outer[at]
             sound = (guess >= low) & (guess <= high)
             crossed = np.abs(root - z) < _CLOSE
@@ -128,7 +156,9 @@ class _Walks:
             cliff = ~crossed & (high - low < 1e-8 * np.maximum(low, self.unit[at]))
             endless = np.isinf(high) & ~crossed
             endless &= self._is_endless(at, here, stride, fall, falls[at])
-            result[at[crossed]] = np.where(sound, guess, here)[crossed]
+            result[at[crossed]] = np.where(
+                sound & (np.abs(guess / here - 1) < 1e-2), guess, z * ratio
+            )[crossed]
             result[at[cliff]] = np.where(unsure[at], np.nan, low)[cliff]
             result[at[endless]] = np.inf
             roots[at], ratios[at], falls[at] = root, ratio, fall

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,8 @@ from akaike.infer.observations import (
     row_families,
     weightable,
 )
+from akaike.infer.refit import refit
 from akaike.problem import Solution
-from akaike.solve import solve
 from akaike.tracing.rows import Mixing
 
 _PURPOSE = "The bootstrap"
@@ -99,7 +100,7 @@ def copied(fitted: Fitted, draws: Draws, replicates: np.ndarray, solution: Solut
     """Return replicates as data sets of their own."""
     problem, exact, columns = fitted.problem, fitted.group.layouts.exact, fitted.columns(0)
     own, first = drawn(fitted, columns, draws, replicates), 0 * replicates
-    init = problem.init
+    init = problem.init and cache(problem.init)
     problem = replace(
         problem,
         density=exact,
@@ -140,7 +141,8 @@ def replicate(
             blank = Solution.empty(len(chunk), slots)
             part = (copied if copies else _weighted)(each, draws, chunk, blank)
             hints = each.solution.point if each.solution.ranked[0] else None
-            solved = solve(part.problem, part.tasks, part.options, hints, advance)
+            solved = refit(part.engine, hints)
+            advance(len(chunk))
             parts.append(replace(part, solution=solved))
         if len(parts) > 1:
             restart_from_restrictions(parts)
