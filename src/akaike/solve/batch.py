@@ -8,7 +8,8 @@ from akaike.problem import Problem, Solution, Status, Tasks, messages
 from akaike.solve.engine import WARM, Engine, Options
 from akaike.solve.judge import judge, plain_solution
 from akaike.solve.lanes import Ends, Stop
-from akaike.solve.search import STAGES, Search, same
+from akaike.solve.search import STAGES, Search
+from akaike.solve.settle import same
 from akaike.solve.starts import Starts
 
 _PILOTS = 12

@@ -10,7 +10,7 @@ import numpy as np
 from akaike.solve.engine import WARM, Engine
 from akaike.solve.lanes import Ends, Stop
 from akaike.solve.methods import FirstOrder
-from akaike.solve.settle import is_unfinished, merit, settle, vet
+from akaike.solve.settle import agree, is_unfinished, merit, same, settle, vet
 from akaike.solve.starts import Starts
 
 STAGES = 16
@@ -21,12 +21,6 @@ _HEAT = 8  # candidates for each that is followed
 _KEPT = 4
 _STAGE_WORK = 1e7  # starts x work, which comes to about a second
 _SAMPLE_BLOCKS = 2
-
-
-def same(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Say whether two log-likelihoods are one maximum."""
-    with np.errstate(invalid="ignore"):
-        return np.abs(first - second) <= 1e-5 + 1e-10 * np.abs(second)
 
 
 class Search:
@@ -81,17 +75,17 @@ class Search:
 
     def absorb(self, at: np.ndarray, ends: Ends, fresh: int = 0) -> None:
         """Finish the at x any ends that could be the best, and keep the books."""
-        incumbent = merit(self.top[at, 0])
+        incumbent = self.top[at, 0]
         self._rule_out(at, ends)
         if (ends.stop != Stop.REGULAR).any():
-            self._finish(at, ends, incumbent)
+            self._finish(at, ends, merit(incumbent))
             self._rule_out(at, ends)
         merits = merit(ends)
         pool = self.top[at].beside(ends)
         self.top[at] = _distinct_best(pool)
         best = merit(self.top[at, 0])
-        kept = same(incumbent, best)
-        hits = same(merits, best[:, None])
+        kept = agree(incumbent, self.top[at, 0])
+        hits = agree(ends, self.top[at, :1])
         self.tried[at] += ends.value.shape[1]
         self.agreed[at] = self.agreed[at] * kept + hits.sum(1)
         self.found_in[at] = np.where(kept, self.found_in[at], self.stage[at])

@@ -15,11 +15,25 @@ _ROUNDS = 12
 
 def merit(ends: Ends) -> np.ndarray:
     """Return a cautious log-likelihood to rank ends by: -inf for one that is no maximum at all."""
-    tail = ends.stop == Stop.TAIL
-    doubt = np.maximum(ends.noise, np.where(tail, ends.doubt, 0.0))
-    cautious = supremum(ends) - 20 * doubt - np.where(ends.stop == Stop.REGULAR, 0.0, 1e-8)
+    cautious = supremum(ends) - 20 * _doubt(ends) - np.where(ends.stop == Stop.REGULAR, 0.0, 1e-8)
     cautious -= 2e-7 * is_unfinished(ends)
     return np.where(ends.noise < _NOISE_LIMIT, cautious, -np.inf)
+
+
+def agree(ends: Ends, best: Ends) -> np.ndarray:
+    """Say whether ends are the same maximum as the best, as far as their noise lets one tell."""
+    doubt = _doubt(ends) + _doubt(best)
+    return (doubt < _NOISE_LIMIT) & same(supremum(ends), supremum(best), 5 * doubt)
+
+
+def same(first: np.ndarray, second: np.ndarray, slack: np.ndarray | float = 0.0) -> np.ndarray:
+    """Say whether two log-likelihoods are one maximum."""
+    with np.errstate(invalid="ignore"):
+        return np.abs(first - second) <= 1e-5 + 1e-10 * np.abs(second) + slack
+
+
+def _doubt(ends: Ends) -> np.ndarray:
+    return np.maximum(ends.noise, np.where(ends.stop == Stop.TAIL, ends.doubt, 0.0))
 
 
 def supremum(ends: Ends) -> np.ndarray:

@@ -1,0 +1,153 @@
+"""Models that the user declares, with no starting values, beside peers that get sensible ones.
+
+A peer that loops in Python is timed on the first few hundred data sets, and scaled up.
+"""
+
+import warnings
+
+import jax
+import jax.numpy as jnp
+import jobs
+import numpy as np
+import peers
+from harness import Row, in_new_process, lower, report, timed
+from scipy import optimize
+
+import akaike as ak
+
+
+def weibull_numpy(x, shape, scale):
+    z = x / scale
+    return np.log(shape / scale) + (shape - 1) * np.log(z) - z**shape
+
+
+def beside_a_loop(job, peer, ours, fits, one, count, target):
+    seconds, maxima = timed(lambda: [one(i) for i in range(count)], repeats=1)
+    return Row(job, peer, ours, seconds * len(fits) / count, target, lower(fits.loglik, maxima))
+
+
+def weibull():
+    from iminuit import Minuit
+
+    job, x = "10,000 Weibull samples of 200", jobs.weibull_samples(10_000)
+    ours, fits = timed(lambda: ak.fit_many(jobs.weibull, ak.stacked({"x": x})), 5)
+    bfgs = peers.vmapped_bfgs(lambda u, x: -jobs.weibull(x, *jnp.exp(u)).sum())
+    theirs, maxima = timed(lambda: bfgs(np.log(np.c_[np.ones(len(x)), x.mean(1)]), x))
+    yield Row(job, "vmap of optimistix BFGS", ours, theirs, 6, lower(fits.loglik, maxima))
+
+    def minuit(i):
+        fit = Minuit(
+            lambda shape, scale: -weibull_numpy(x[i], shape, scale).sum(), 1.0, x[i].mean()
+        )
+        fit.errordef, fit.limits = Minuit.LIKELIHOOD, [(0, None)] * 2
+        return -fit.migrad().fval
+
+    yield beside_a_loop(job, "iminuit loop", ours, fits, minuit, 500, 90)
+
+
+def dose_response():
+    job, (dose, y) = "20,000 dose-response curves of 24", jobs.dose_curves(20_000)
+    ours, fits = timed(
+        lambda: ak.fit_many(jobs.dose_response, ak.stacked({"y": y}, shared={"dose": dose}))
+    )
+    starts = np.c_[y.min(1), y.max(1), np.zeros((len(y), 2)), np.log(y.std(1) / 5)]
+    bfgs = peers.vmapped_bfgs(
+        lambda u, y: -jobs.dose_response(dose.copy(), y, *u[:2], *jnp.exp(u[2:])).sum()
+    )
+    theirs, maxima = timed(lambda: bfgs(starts, y))
+    yield Row(job, "vmap of optimistix BFGS", ours, theirs, 3, lower(fits.loglik, maxima))
+
+    def curve_fit(i):
+        found, _ = optimize.curve_fit(jobs.hill, dose, y[i], [*starts[i, :2], 1, 1], maxfev=5000)
+        variance = np.mean((y[i] - jobs.hill(dose, *found)) ** 2)
+        return -len(dose) / 2 * (np.log(2 * np.pi * variance) + 1)
+
+    yield beside_a_loop(job, "curve_fit loop", ours, fits, curve_fit, 500, 30)
+
+
+def learners():
+    job, data = "1,000 learners of 150 to 250 trials", jobs.learners(1000)
+    ours, fits = timed(lambda: ak.fit_many(jobs.learner, data))
+
+    def padded(arrays):
+        return np.array([np.pad(each, (0, 250 - len(each))) for each in arrays])
+
+    def loss(u, choice, reward, mask):
+        return -jobs.learner(choice, reward, jax.nn.sigmoid(u[0]), jnp.exp(u[1])) @ mask
+
+    arrays = [padded([each[name] for each in data]) for name in ("choice", "reward")]
+    arrays.append(padded([np.ones(len(each["choice"])) for each in data]))
+    start, bfgs, scipy = np.array([-1.0, 1.0]), peers.vmapped_bfgs(loss), peers.scipy_lbfgs(loss)
+    theirs, maxima = timed(lambda: bfgs(np.tile(start, (len(data), 1)), *arrays))
+    yield Row(job, "padded vmap of optimistix", ours, theirs, 3, lower(fits.loglik, maxima))
+    yield beside_a_loop(
+        job,
+        "scipy loop, JAX gradient",
+        ours,
+        fits,
+        lambda i: scipy(start, *(each[i] for each in arrays)),
+        200,
+        15,
+    )
+
+
+def mixture():
+    x = jobs.mixed_sample(2_000_000)
+    ours, fit = timed(lambda: ak.fit(jobs.mixture, {"x": x}))
+    scipy = peers.scipy_lbfgs(
+        lambda u, x: -jobs.mixture(x, jax.nn.sigmoid(u[0]), u[1], u[2], *jnp.exp(u[3:])).sum()
+    )
+    start = np.r_[0, np.quantile(x, [0.25, 0.75]), np.log([x.std() / 2] * 2)]
+    theirs, maximum = timed(lambda: scipy(start, x))
+    yield Row(
+        "a mixture on 2,000,000 points",
+        "scipy L-BFGS-B, JAX gradient",
+        ours,
+        theirs,
+        3,
+        lower(fit.loglik, maximum),
+    )
+
+
+def small_fits():
+    from statsmodels.base.model import GenericLikelihoodModel
+
+    setup = (
+        "import jax, jax.numpy as jnp, jobs, peers, akaike as ak; x = jobs.weibull_samples(1)[0]"
+    )
+    by_hand = """with jax.enable_x64(True):
+    loss = lambda x: lambda u: -jobs.weibull(x, *jnp.exp(u)).sum()
+    jax.jit(lambda x: peers.optax_lbfgs(loss(x), jnp.zeros(2)))(x).block_until_ready()"""
+    ours = in_new_process(setup, "ak.fit(jobs.weibull, {'x': x}).params", 5)
+    yield Row(
+        "a first small fit", "optax.lbfgs under jit", ours, in_new_process(setup, by_hand, 5), 3
+    )
+
+    class Weibull(GenericLikelihoodModel):
+        def loglikeobs(self, params):
+            return weibull_numpy(self.endog, *np.exp(params))
+
+    def generic(x):
+        return Weibull(x).fit(np.log([1, x.mean()]), disp=False).llf
+
+    samples = jobs.weibull_samples(200, seed=1)
+    ours, fits = timed(lambda: [ak.fit(jobs.weibull, {"x": x}).loglik for x in samples])
+    theirs, maxima = timed(lambda: [generic(x) for x in samples])
+    yield Row(
+        "a repeated small fit",
+        "GenericLikelihoodModel",
+        ours / 200,
+        theirs / 200,
+        2,
+        lower(fits, maxima),
+    )
+
+
+def rows():
+    with warnings.catch_warnings(action="ignore"):
+        for job in (weibull, dose_response, learners, mixture, small_fits):
+            yield from job()
+
+
+if __name__ == "__main__":
+    report(rows())
