@@ -51,6 +51,13 @@ def test_a_parameter_that_a_model_lacks_is_left_out_and_named():
     np.testing.assert_allclose(result.predict(), restricted.predict(), 1e-6)
 
 
+def test_a_constant_mean_is_predicted_for_every_row():
+    for model in (level, regression("y ~ 1")):
+        fit = ak.fit(model, DATA)
+        assert fit.predict({"x": [5, 6]}).tolist() == pytest.approx([DATA["y"].mean()] * 2)
+        assert fit.predict(interval=0.9).low.shape == (20,)
+
+
 def test_higher_powers_count_as_zero():
     result = ak.compare([polynomial(degree) for degree in range(3)], DATA)
     curve = np.polynomial.polynomial.polyval(X, result.average().params["coef"])

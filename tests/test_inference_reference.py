@@ -79,6 +79,7 @@ def test_a_null_inside_another_family_is_regular():
     assert ak.lr_test(small, big).note == ""
 
 
+@pytest.mark.slow
 def test_one_component_against_two_has_no_p_value():
     data = {"x": reference.table("faithful").waiting}
     small, big = ak.fit(distribution("normal"), data), ak.fit(mixture("normal", 2), data)

@@ -71,8 +71,8 @@ def vuong(fit_a: Fit, fit_b: Fit) -> Outcome:
     gap, se = hypotheses.difference(a, b, "Vuong's test")
     if not se > 1e-5:
         raise ModelError(
-            f"{fit_a.name} and {fit_b.name} differ alike at every observation, or not at all, "
-            "so there is nothing to test."
+            f"{fit_a.name} and {fit_b.name} give the same densities, up to a constant, so "
+            "there is nothing to test."
         )
     statistic, note = gap / se, ""
     if nested(a, b) or nested(b, a):

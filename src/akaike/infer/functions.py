@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from akaike.data import Need, Source
+from akaike.data.sheet import Sheet
 from akaike.declare.arguments import REQUIRED, arguments
 from akaike.declare.columns import by_argument, prepared
 from akaike.declare.indices import checked, describe
@@ -86,9 +87,23 @@ def derive(
     constants: Mapping[str, np.ndarray] | None = None,
 ) -> Estimate:
     """Evaluate a function, or for None the mean, on new data or on the first row's own."""
-    function, known = function or mean_of(fitted), dict(constants or {})
+    is_mean, function = function is None, function or mean_of(fitted)
+    known = dict(constants or {})
     columns = _own_columns(fitted) if data is None else columns_for(function, fitted, data, known)
-    return evaluate(function, fitted, columns | known, se)
+    found = evaluate(function, fitted, columns | known, se)
+    if not is_mean or found.estimate.shape[1:] not in ((), (1,)):
+        return found
+    # A mean that reads no column is the same in every row.
+    if data is not None and not columns.keys() - fitted.bound.made:
+        sheet = Sheet(data)
+        columns = {name: sheet.array(name)[0] for name in sheet.names[:1]}
+    lengths = {len(each) for each in columns.values() if each.shape}
+    if len(lengths) != 1:
+        return found
+    estimate, spread = (
+        v.reshape(-1, 1).repeat(max(lengths), 1) for v in (found.estimate, found.se)
+    )
+    return Estimate(estimate, spread, found.limits)
 
 
 class Traced:

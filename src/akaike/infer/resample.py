@@ -131,7 +131,7 @@ def replicate(
 ) -> list[Solution]:
     """Solve restrictions of one model, each fitted to the data, on ``count`` replicates."""
     slots, size = family[0].space.size, count
-    # A mean over rows must be taken afresh in each replicate, and a frequency drawn afresh.
+    # Weights would leave a mean over rows as it was, and would not change the frequencies.
     if copies := independent(family[0], _PURPOSE).mixing or frequencies(family[0]):
         size = max(1, _COPIED_BYTES // sum(each.nbytes for each in family[0].columns(0).values()))
     solutions = [Solution.empty(count, slots) for _ in family]
