@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from akaike.errors import listing
 from akaike.models.transforms import Steps, forward
-from akaike.problem import Problem, Restrictions, Solution, Status, Structure, Tasks
+from akaike.problem import Problem, Restrictions, Solution, Status, Structure, Tasks, messages
 
 ROUNDING = 1e-13  # a column this close to a combination of others, for their size, is one
 _CHUNK_ELEMENTS = 1 << 21
@@ -173,16 +172,10 @@ def _maximum(
         [Status.UNBOUNDED, Status.FAILED, Status.UNIDENTIFIED],
         Status.OK,
     )
-    labels = np.array(problem.space.labels)
+    space = problem.space
     for row in np.flatnonzero(solution.status == Status.UNIDENTIFIED).tolist():
-        lost = fit.redundant[row]
-        solution.messages[row] = (
-            f"The data cannot determine {listing(labels[solution.loose[row]])}, whatever the "
-            f"values, so k is lower by {lost}. Fix or remove {lost} of them."
-        )
+        solution.messages[row] = messages.flat(space, solution.loose[row], fit.redundant[row])
     for row in np.flatnonzero(solution.status == Status.UNBOUNDED).tolist():
-        solution.messages[row] = (
-            f"The likelihood grows without limit as {labels[-1]} collapses, since the model fits "
-            "the data exactly. Bound or fix that parameter, or use fewer parameters."
-        )
+        point, origin = solution.point[row], np.zeros(space.size)
+        solution.messages[row] = messages.unbounded(space, free[row], point, origin, origin)
     return solution
