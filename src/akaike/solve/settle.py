@@ -79,7 +79,21 @@ def vet(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None = None
     ends.noise[runaway.any(-1) & (ends.decrement > 1e-6)] = np.inf
     # A tail may only be cut short, and its limit taken on trust, where noise bars the way.
     ends.stop[(ends.stop == Stop.TAIL) & (ends.doubt > 1e-9 + 100 * ends.noise)] = Stop.RUNNING
+    tails = np.flatnonzero((ends.stop == Stop.TAIL) & (ends.decrement > 1e-5))
+    if len(tails):
+        _extrapolate(engine, tasks, ends, centre, tails, blocks)
     return ends
+
+
+def _extrapolate(
+    engine: Engine, tasks: np.ndarray, ends: Ends, centre: Ends, at: np.ndarray, blocks: int | None
+) -> None:
+    """Refine the limits of tails after Richardson: a step back, their error is e^2 times as large."""
+    root = np.nan_to_num(centre[at].root) * engine.free(tasks[at])[..., None]
+    step = (root @ root.mT @ centre.gradient[at, :, None])[..., 0]
+    back = engine.run(tasks[at], ends.point[at] - step, 0, blocks=blocks)
+    change = (supremum(ends[at]) - back.value - back.decrement) / (np.e**2 - 1)
+    ends.decrement[at] += np.where(np.abs(change) < 0.01 * ends.decrement[at], change, 0.0)
 
 
 def settle(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None = None) -> Ends:
