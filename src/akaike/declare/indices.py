@@ -7,11 +7,10 @@ import jax
 import numpy as np
 
 from akaike.problem import Density, Problem
-from akaike.tracing.evaluate import stage
+from akaike.tracing.evaluate import CHECKING, stage
 
 _INDEXING = {"gather", "dynamic_slice", "dynamic_update_slice", "scatter", "scatter-add"}
 _CHUNK_ELEMENTS = 1 << 16
-_PATIENCE = 100
 
 
 def out_of_range(problem: Problem) -> dict[int, str]:
@@ -61,7 +60,7 @@ def _checker(density: Density, blocked: list[str]) -> Callable[..., Any]:
         def check(columns: dict) -> Any:
             def terms() -> Any:
                 arrays = [columns[name] for name in density.columns]
-                return stage(density.graph, arrays, _PATIENCE)(parameters)
+                return stage(density.graph, arrays, CHECKING)(parameters)
 
             return checked(terms)()[0]
 
@@ -71,6 +70,6 @@ def _checker(density: Density, blocked: list[str]) -> Callable[..., Any]:
                 return check(columns)
             return jax.lax.map(lambda cut: check(columns | cut), {k: columns[k] for k in blocked})
 
-        return jax.lax.map(lane, (own, lanes))
+        return jax.vmap(lane)((own, lanes))
 
     return jax.jit(run)

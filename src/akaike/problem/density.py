@@ -6,8 +6,9 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, TypeVar
 
-from akaike.tracing.evaluate import rounded_constants
+from akaike.tracing.evaluate import is_plain, rounded_constants
 from akaike.tracing.graph import Graph
+from akaike.tracing.predictor import Predictor, linear_predictor
 from akaike.tracing.units import Units, units
 
 T = TypeVar("T")
@@ -44,6 +45,15 @@ class Density:
     @cached_property
     def units(self) -> Units:
         return units(self.graph, len(self.parameters))
+
+    @cached_property
+    def predictor(self) -> Predictor | None:
+        return linear_predictor(self.graph, len(self.parameters))
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it runs, and is differentiated, with loops and arithmetic alone."""
+        return all(is_plain(graph, node) for graph in self.graph.walk() for node in graph.nodes)
 
     @cached_property
     def rounded_constants(self) -> list[float]:

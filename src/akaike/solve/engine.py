@@ -18,6 +18,7 @@ from akaike.solve.objective import WEIGHTS, Mode, Objective
 from akaike.solve.program import Loop, evaluator, maximiser
 
 _FORWARD_SLOTS = 3  # up to here, forward over forward is the faster
+_PRODUCTS = 2_000_000
 _REACH = 3.0  # a step changes a positive parameter by at most e^3
 _PATIENCE = 200_000
 COLD, WARM = 0.1, 1e-4  # the first damping, far from a maximum and near one
@@ -105,12 +106,15 @@ class Engine:
             frame = frame.reshape(len(tasks), self.size, self.size)
             frame = np.where(moving[:, :, None] & moving[:, None, :], frame, 0.0)
         settings = {"limit": limit, "damping": damping, "patience": patience}
+        # The last step is applied unseen. This keeps the curvature before it good to five digits.
+        terms = self.problem.density.terms * (blocks or self.blocks)
+        settings["tolerance"] = min(4e-10 * terms, 1e-3)
         settings["blocks"] = blocks or self.blocks
         ends = Ends.nowhere((len(tasks),), self.size)
         for fallback in range(len(self.modes)):
             own = np.flatnonzero(self.fallbacks[tasks] == fallback)
             if len(own):
-                program, loop = self._program(method, self.modes[fallback:])
+                program, loop = self._program(method, self._modes(fallback, method, frame))
                 lanes = self._lanes(loop, own, tasks, starts, moving, frame, settings)
                 steps = min(limit + 1, 15) * settings["blocks"]
                 ends.rows[own] = program(self._shared_for(program), lanes, len(own), steps)
@@ -151,6 +155,25 @@ class Engine:
                 own = own.take(row // self.blocks, axis) + block * sum(sizes)
             places.append(own)
         return places
+
+    def _modes(self, fallback: int, method: Any, frame: np.ndarray | None) -> list[Mode]:
+        """Other axes are chosen for accuracy, which X'WX would lose."""
+        predictor, space = self.problem.density.predictor, self.problem.space
+        if predictor is None or fallback or frame is not None or method is not newton:
+            return self.modes[fallback:]
+        own = space.slots[predictor.block]
+        plain = space.entrywise[own].all() and not space.bounded[own].any()
+        few_others = self.size - (own.stop - own.start) <= _FORWARD_SLOTS
+        return [Mode.LINEAR] * bool(plain and few_others) + self.modes
+
+    @property
+    def _shares_design(self) -> bool:
+        """Whether many lanes have one design, small enough to hold the products of its columns."""
+        density = self.problem.density
+        shared = (
+            density.predictor and density.columns[density.predictor.column] in self.problem.shared
+        )
+        return bool(shared) and self.count > 32 and self.blocks == 1 and self.work < _PRODUCTS
 
     @property
     def _arrays(self) -> list[np.ndarray]:
@@ -225,12 +248,14 @@ class Engine:
         stored = 8 * (3 * self.size**2 + 64) + sum(a[0].nbytes for a in problem.columns.values())
         if weighted or isinstance(job, bool):
             stored += 8 * self.blocks * (density.terms + 1) * (1 + self.size * (job is True))
-        datasets = max(self.count, 2) if problem.columns or weighted else 1
-        plan = hardware.schedule(stored, self.work, self.size, datasets, density.operations)
+        shares = modes[0] is Mode.LINEAR and self._shares_design
+        lanes = max(self.count, 2) if problem.columns or weighted or shares else 1
+        traits = density.is_plain, "scan" in density.operations, shares
+        plan = hardware.schedule(hardware.Load(stored, self.work, lanes, self.size, *traits))
 
         def build() -> tuple[hardware.Program, Loop]:
             for mode in modes:
-                loop = Loop(density, problem.space, rows, mode)
+                loop = Loop(density, problem.space, rows, mode, shares and plan.width > 1)
                 make: Any = evaluator if isinstance(job, bool) else maximiser
                 lane = np.zeros((1, loop.packing.width)), self._own(np.zeros(1, int))
                 try:

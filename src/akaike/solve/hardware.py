@@ -12,16 +12,13 @@ import jax
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from akaike.tracing.rows import ELEMENTWISE
 
 _CHUNK_SECONDS = 0.2  # short enough that Ctrl-C is prompt
 _THREAD_SECONDS = 1e-3  # work below this is not worth another thread
 _CPU_CHUNK_BYTES = 1 << 21
-_SCAN_WIDTH = 16
+_WIDTH = 64
 _SMALL_WORK = 16_000
 _OLD_XLA = jax.__version_info__ < (0, 11)
-# Operations that XLA compiles without a call to its runtime, forwards and in reverse.
-_INLINE = ELEMENTWISE | {"broadcast_in_dim", "custom_jvp_call", "reshape", "slice", "squeeze"}
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -46,8 +43,20 @@ def is_accelerator(device: Any) -> bool:
     return device.platform != "cpu"
 
 
-def schedule(stored: int, work: int, slots: int, datasets: int, operations: set[str]) -> Schedule:
-    """Choose a schedule for lanes that hold ``stored`` bytes and do ``work`` in a step."""
+class Load(NamedTuple):
+    """What the lanes of a program ask of the hardware."""
+
+    stored: int  # the bytes that a lane holds
+    work: int  # the multiplications in one step
+    lanes: int  # how many to expect, or 1 for the starts of a single fit
+    slots: int
+    plain: bool  # whether a step is only loops and arithmetic
+    scans: bool
+    shares: bool  # whether lanes side by side make one large matrix product
+
+
+def schedule(load: Load) -> Schedule:
+    stored, work, datasets = load.stored, load.work, load.lanes
     chosen = devices()
     if is_accelerator(chosen[0]):
         memory = (chosen[0].memory_stats() or {}).get("bytes_limit", 1 << 31) // 4
@@ -57,13 +66,15 @@ def schedule(stored: int, work: int, slots: int, datasets: int, operations: set[
         width = max(1, min(max(capacity // 4, 64), capacity, memory // (64 * work)))
         return Schedule(chosen, capacity, width)
     capacity = int(np.clip(_CPU_CHUNK_BYTES // stored, 1, 512 if datasets > 1 else 128))
-    # A scan's steps are scalar, so only lanes side by side fill the vector units.
-    if "scan" in operations and datasets > 1:
-        return Schedule(chosen, capacity, min(_SCAN_WIDTH, capacity))
-    # Small steps are mostly dispatch. One kernel ends that, but compiles on one core only, which
-    # a single small fit does not earn back. Newer XLA does this by itself.
-    small = work < _SMALL_WORK and operations <= _INLINE and (datasets > 1 or slots > 2)
-    return Schedule(chosen, capacity, 1, small and _OLD_XLA)
+    # Small operations are mostly dispatch. One kernel ends that, but compiles on one core only,
+    # which the smallest fits do not earn back. Newer XLA does it by itself, except around scans.
+    small = work < _SMALL_WORK and (datasets > 1 or load.slots > 2) and _OLD_XLA
+    if load.plain and (load.scans or small):
+        return Schedule(chosen, capacity, 1, one_kernel=True)
+    wide = datasets > 1 and (load.scans or load.shares)
+    return Schedule(
+        chosen, capacity, min(_WIDTH // (4 if load.scans else 1), capacity) if wide else 1
+    )
 
 
 class Program:
@@ -77,10 +88,18 @@ class Program:
         mesh = jax.sharding.Mesh(np.array(plan.devices), "lanes")
         split, whole = jax.P("lanes"), jax.P()
 
+        def reading_all(*inputs: Any) -> Any:
+            """XLA aborts if one kernel has an input that it never reads, so each is read here."""
+            results, never = function(*inputs), inputs[-1] < 0
+            read = sum(each.ravel()[:1].sum(dtype=float) for each in jax.tree.leaves(inputs))
+            corner = (slice(1),) * results.ndim
+            first = jax.lax.select(never, results[corner] + read, results[corner])
+            return jax.lax.dynamic_update_slice(results, first, (0,) * results.ndim)
+
         def run(shared: Any, rows: Any, own: Any, counts: Any) -> Any:
             if not plan.one_kernel:
                 return function(shared, rows, own, counts[0])
-            results = jax.jit(function)(shared, rows, own, counts[0])
+            results = jax.jit(reading_all)(shared, rows, own, counts[0])
             return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
 
         if len(plan.devices) > 1:
@@ -95,7 +114,9 @@ class Program:
         )
         counts = np.zeros(len(plan.devices), np.int64)
         lowered = jax.jit(run).lower(shared, rows, own, counts)
-        self.compiled = lowered.compile({} if is_accelerator(plan.devices[0]) else _cpu_options())
+        self.compiled = lowered.compile(
+            {} if is_accelerator(plan.devices[0]) else _cpu_options(plan.one_kernel)
+        )
 
     def __call__(
         self, shared: Any, lanes: Callable[[np.ndarray], Any], count: int, steps: float
@@ -150,11 +171,12 @@ def _pool() -> ThreadPoolExecutor:
 
 
 @cache
-def _cpu_options() -> dict[str, Any]:
+def _cpu_options(one_kernel: bool) -> dict[str, Any]:
     """Options that halve the time to compile, and cost these programs no speed."""
     options: dict[str, Any] = {"xla_backend_optimization_level": 1}
     options["xla_cpu_parallel_codegen_split_count"] = 2 * THREADS
-    if _OLD_XLA:
+    if one_kernel:
         options["xla_cpu_experimental_ynn_fusion_type"] = ""
+    if _OLD_XLA:
         options["xla_cpu_use_fusion_emitters"] = False
     return options

@@ -3,7 +3,6 @@
 One array in and one out keeps both the compilation and each call short.
 """
 
-import enum
 import math
 from functools import cache
 from typing import Any
@@ -11,8 +10,8 @@ from typing import Any
 import numpy as np
 
 
-class Stop(enum.IntEnum):
-    """Why a lane ended."""
+class Stop:
+    """Why a lane ended. These are plain numbers, since NumPy is slow to compare with an enum."""
 
     RUNNING = 0  # it ran out of steps
     REGULAR = 1  # zero gradient, and a curvature that is negative and no longer changes
@@ -43,7 +42,8 @@ def lane_packing(slots: int, entries: int, families: int) -> Packing:
     """A lane maximises over z, from ``start``, at the point ``offset + frame @ z``.
 
     ``reach`` limits each step, ``patience`` the trips of a while loop in the model, and ``blocks``
-    the blocks of rows that count. ``lengths`` are the true numbers of rows.
+    the blocks of rows that count. A regular maximum is reached at a decrement of ``tolerance``.
+    ``lengths`` are the true numbers of rows.
     """
     vector = (slots,)
     return Packing(
@@ -51,7 +51,7 @@ def lane_packing(slots: int, entries: int, families: int) -> Packing:
         frame=(slots, slots),
         pinned=(entries,),
         lengths=(families,),
-        **dict.fromkeys(("limit", "damping", "patience", "blocks"), ()),
+        **dict.fromkeys(("limit", "damping", "patience", "blocks", "tolerance"), ()),
     )
 
 
@@ -90,7 +90,8 @@ class Ends:
     def __getattr__(self, name: str) -> np.ndarray:
         if name.startswith("_"):
             raise AttributeError(name)
-        return end_packing(self.slots).read(self.rows, name)
+        view = vars(self)[name] = end_packing(self.slots).read(self.rows, name)
+        return view
 
     def __getitem__(self, index: Any) -> "Ends":
         return Ends(self.rows[index], self.slots)

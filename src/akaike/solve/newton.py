@@ -58,7 +58,9 @@ def newton(objective: Objective) -> Method:
         # Where the curvature is wrong in sign, its size still says how far to go.
         ratio = solved / lax.max(lax.abs(pivots), floors)
         step = times(_part(systems, 1, size, 2 * size).T, ratio[1])
-        verdict = _verdict(state, control, pivots[0], floors[0], solved[0] * ratio[0])
+        verdict = _verdict(
+            state, control, pivots[0], floors[0], solved[0] * ratio[0], objective.lane["tolerance"]
+        )
         reach = objective.lane["reach"]
         moves = lax.select(taken, state.step, np.zeros(size))
         return moves, NewtonState(local, systems, lax.clamp(-reach, step, reach), control, verdict)
@@ -73,12 +75,12 @@ def _report(state: NewtonState, z: jax.Array) -> dict[str, Any]:
     value, gradient, scale, _ = _split(state.local, size)
     stop = state.verdict[0]
     return {
-        "value": value,
+        "value": value + _choose(stop == Stop.REGULAR, 0.5 * state.verdict[1], 0.0),
         "decrement": state.verdict[1],
         "doubt": state.verdict[2],
         "blocked": _at(state.control, "blocked"),
         "stop": stop,
-        # The planned step is too small to change the value, but doubles the digits of the point.
+        # At a regular maximum the planned step is certain, and doubles the digits of the point.
         "point": z + lax.select(stop == Stop.REGULAR, state.step, np.zeros(size)),
         "gradient": gradient,
         "scale": scale,
@@ -147,7 +149,12 @@ def _eliminate(local: jax.Array, damping: jax.Array, size: int) -> tuple[jax.Arr
 
 @inline
 def _verdict(
-    state: NewtonState, control: jax.Array, pivots: jax.Array, floors: jax.Array, gains: jax.Array
+    state: NewtonState,
+    control: jax.Array,
+    pivots: jax.Array,
+    floors: jax.Array,
+    gains: jax.Array,
+    tolerance: jax.Array,
 ) -> jax.Array:
     earlier, damped = _diagonal(state.systems)
     # Towards a limit a full step keeps shrinking the curvature; at a maximum it has settled.
@@ -162,10 +169,11 @@ def _verdict(
     # that grows again, it is rounding noise, and further steps would only climb the noise.
     doubt = _choose(moved > 0, lax.abs(decrement - before / np.e), doubt_before)
     noisy = (doubt_before < 0.02 * before) & (before < 0.1) & ((doubt > doubt_before) | (moved < 1))
-    flat = (decrement < TOLERANCE) & (moved < 2)
+    settled = (unsettled == 0) & (moved == 1)
+    flat = ((decrement < TOLERANCE) & (moved < 2)) | ((decrement < tolerance) & settled)
     stop = _choose(
         flat,
-        _choose((unsettled == 0) & (moved == 1), Stop.REGULAR, Stop.STATIONARY),
+        _choose(settled, Stop.REGULAR, Stop.STATIONARY),
         _choose(noisy & (doubt < 1e-3), Stop.TAIL, _choose(moved < 0, Stop.STALLED, Stop.RUNNING)),
     )
     undefined = (before == np.inf) & (moved < 0)

@@ -14,7 +14,6 @@ from akaike.problem import Density, Rows, Space
 from akaike.solve.lanes import Packing
 from akaike.tracing.evaluate import inline, stage
 
-Terms = Callable[[jax.Array], jax.Array]
 WEIGHTS = " weights "  # with a family's number, a key among the columns that no argument can have
 
 
@@ -24,6 +23,7 @@ class Mode(enum.Enum):
     FORWARD = enum.auto()  # over forward: the fastest for a few parameters, and it passes loops
     REVERSE = enum.auto()  # under forward
     DIFFERENCES = enum.auto()
+    LINEAR = enum.auto()  # forward along a linear predictor, and then X'WX
 
 
 class Lane:
@@ -53,7 +53,9 @@ class Objective:
         mode: Mode,
         lane: Lane,
         columns: Mapping[str, jax.Array],
+        shares_design: bool,
     ) -> None:
+        self.shares_design = shares_design
         self.density, self.space, self.rows, self.mode = density, space, rows, mode
         self.lane, self.columns = lane, columns
         self.weighted = [name for name in columns if name.startswith(WEIGHTS)]
@@ -64,12 +66,12 @@ class Objective:
         return self._total(lambda terms, weights: terms(self._point(z)) @ weights, ())
 
     def value_and_gradient(self, z: jax.Array) -> tuple[jax.Array, jax.Array]:
-        def piece(terms: Terms, weights: jax.Array) -> jax.Array:
+        def piece(terms: "_Terms", weights: jax.Array) -> jax.Array:
             if self.mode is Mode.REVERSE:
                 value, gradient = jax.value_and_grad(lambda z: terms(self._point(z)) @ weights)(z)
                 return jnp.append(value, gradient)
             if self.mode is Mode.FORWARD:
-                values, scores = self._scores(terms, self._point(z))
+                values, scores = _one_order(terms, self._point(z), self.lane["frame"])
             else:
                 values, scores, _ = self._differences(terms, z, _spacing(z), cross=False)
             return lax.concatenate([values[None], scores], 0) @ weights
@@ -84,17 +86,13 @@ class Objective:
         """
         size = len(z)
 
-        def piece(terms: Terms, weights: jax.Array) -> jax.Array:
+        def piece(terms: "_Terms", weights: jax.Array) -> jax.Array:
+            if self.mode is Mode.LINEAR:
+                return self._through_predictor(terms, weights, z)
             if self.mode is Mode.REVERSE:
                 return self._forward_over_reverse(terms, weights, z)
             if self.mode is Mode.FORWARD:
-                (values, scores), (_, second) = jax.vmap(
-                    lambda along: jax.jvp(
-                        lambda point: self._scores(terms, point), (self._point(z),), (along,)
-                    ),
-                    in_axes=1,
-                    out_axes=(None, 0),
-                )(self.lane["frame"])
+                values, scores, second = _two_orders(terms, self._point(z), self.lane["frame"])
             else:
                 spacing = jnp.minimum(_spacing(z, previous), self.lane["reach"] / 100)
                 values, scores, second = self._differences(terms, z, spacing, cross=True)
@@ -115,7 +113,7 @@ class Objective:
             if self.mode is Mode.DIFFERENCES:
                 values, slopes, _ = self._differences(terms, z, _spacing(z), cross=False)
             else:
-                values, slopes = self._scores(terms, self._point(z))
+                values, slopes = _one_order(terms, self._point(z), self.lane["frame"])
             return lax.concatenate([values[None], slopes], 0)
 
         return piece(0)[None] if self.whole else lax.map(piece, np.arange(self.blocks))
@@ -123,11 +121,40 @@ class Objective:
     def _point(self, z: jax.Array) -> jax.Array:
         return lax.add(self.lane["offset"], times(self.lane["frame"], z))
 
-    def _scores(self, terms: Terms, point: jax.Array) -> tuple[jax.Array, jax.Array]:
-        slope = jax.vmap(lambda along: jax.jvp(terms, (point,), (along,)), 1, (None, 0))
-        return slope(self.lane["frame"])
+    def _through_predictor(self, terms: "_Terms", weights: jax.Array, z: jax.Array) -> jax.Array:
+        """Differentiate along the predictor and the other slots only, then apply the design."""
+        assert self.density.predictor is not None
+        block, column, _ = self.density.predictor
+        design = terms.columns[self.density.columns[column]]
+        own, point, frame = self.space.slots[block], self._point(z), self.lane["frame"]
+        others = np.delete(np.arange(len(z)), own)
+        lift = np.eye(len(z))[:, others]
+        predictor = design @ terms.parameters(point)[block]
 
-    def _forward_over_reverse(self, terms: Terms, weights: jax.Array, z: jax.Array) -> jax.Array:
+        def moved(by: jax.Array) -> jax.Array:
+            parameters = terms.parameters(point + lift @ by[1:] if len(others) else point)
+            parameters[block] = predictor + by[0]
+            return terms.of(parameters)
+
+        values, scores, second = _two_orders(
+            moved, np.zeros(1 + len(others)), np.eye(1 + len(others))
+        )
+        if self.shares_design:  # under vmap, one product then serves all lanes
+            left, right = np.triu_indices(design.shape[1])
+            place = np.zeros((design.shape[1],) * 2, int)
+            place[left, right] = place[right, left] = np.arange(len(left))
+            inner = ((second[0, 0] * weights) @ (design.T[left] * design.T[right]).T)[place]
+        else:
+            inner = (design.T * (second[0, 0] * weights)) @ design
+        across = (second[0, 1:] * weights) @ design
+        hessian = jnp.block([[inner, across.T], [across, second[1:, 1:] @ weights]])
+        gradient = jnp.append((scores[0] * weights) @ design, scores[1:] @ weights)
+        scale = jnp.append((scores[0] ** 2 * weights) @ design**2, scores[1:] ** 2 @ weights)
+        frame = jnp.concatenate([frame[own], frame[others]])
+        parts = [values @ weights, gradient @ frame, scale @ frame**2, frame.T @ hessian @ frame]
+        return jnp.concatenate([part.ravel() for part in parts])
+
+    def _forward_over_reverse(self, terms: "_Terms", weights: jax.Array, z: jax.Array) -> jax.Array:
         def first(point: jax.Array) -> tuple[jax.Array, jax.Array]:
             values, pull = jax.vjp(terms, point)
             return values, pull(weights)[0]
@@ -139,7 +166,7 @@ class Objective:
         return jnp.concatenate([part.ravel() for part in parts])
 
     def _differences(
-        self, terms: Terms, z: jax.Array, spacing: jax.Array, cross: bool
+        self, terms: "_Terms", z: jax.Array, spacing: jax.Array, cross: bool
     ) -> tuple[jax.Array, jax.Array, Any]:
         size = len(z)
         axes = np.eye(size)
@@ -159,7 +186,9 @@ class Objective:
         second = jnp.where(axes[..., None] == 1, bend[pair], mixed)
         return centre, scores, second / jnp.outer(spacing, spacing)[..., None]
 
-    def _total(self, piece: Callable[[Terms, jax.Array], jax.Array], shape: tuple[int, ...]) -> Any:
+    def _total(
+        self, piece: Callable[["_Terms", jax.Array], jax.Array], shape: tuple[int, ...]
+    ) -> Any:
         if self.whole:
             return piece(*self.whole)
         count = self.lane["blocks"].astype(int)
@@ -169,7 +198,7 @@ class Objective:
 
         return lax.fori_loop(0, count, add, jnp.zeros(shape))
 
-    def _block(self, block: Any) -> tuple[Terms, jax.Array]:
+    def _block(self, block: Any) -> tuple["_Terms", jax.Array]:
         if self.whole or self.rows is None:
             return self.whole  # type: ignore[return-value]
         cut = {
@@ -177,22 +206,11 @@ class Objective:
         }
         return self._piece({**self.columns, **cut}, block)
 
-    def _piece(self, columns: Mapping[str, jax.Array], block: Any) -> tuple[Terms, jax.Array]:
+    def _piece(self, columns: Mapping[str, jax.Array], block: Any) -> tuple["_Terms", jax.Array]:
         """Return all terms as a flat function of the point, and their weights."""
-        lane, space, density = self.lane, self.space, self.density
-        patience = lane["patience"] if "while" in density.operations else np.inf
-        function = stage(density.graph, [columns[name] for name in density.columns], patience)
-        each = [self._weights(i, columns, block) for i in range(len(density.shapes))]
+        each = [self._weights(i, columns, block) for i in range(len(self.density.shapes))]
         weights = _flat(each)
-
-        def terms(point: jax.Array) -> jax.Array:
-            flat = inline(space.parameters)(point, lane["pinned"], lane["low"], lane["high"], jnp)
-            blocks = zip(flat, space.blocks, strict=True)
-            values = _flat(function([lax.reshape(v, block.shape) for v, block in blocks]))
-            # A row that is left out may be impossible.
-            return jnp.where(weights > 0, values, 0.0) if self.weighted else values
-
-        return terms, weights
+        return _Terms(self, columns, weights), weights
 
     def _weights(self, position: int, columns: Mapping[str, jax.Array], block: Any) -> Any:
         shape, rows = self.density.shapes[position], self.rows
@@ -206,6 +224,43 @@ class Objective:
         if self.weighted:
             weights = weights * columns[f"{WEIGHTS}{family}"]
         return lax.broadcast_in_dim(weights, shape, [axis])
+
+
+class _Terms:
+    """All terms on one piece of the data, as a flat function of the point."""
+
+    def __init__(
+        self, objective: Objective, columns: Mapping[str, jax.Array], weights: jax.Array
+    ) -> None:
+        self.objective, self.columns, self.weights = objective, columns, weights
+        density = objective.density
+        linear = objective.mode is Mode.LINEAR and density.predictor
+        patience = objective.lane["patience"] if "while" in density.operations else np.inf
+        arrays = [columns[name] for name in density.columns]
+        self.function = stage(linear.graph if linear else density.graph, arrays, patience)
+
+    def __call__(self, point: jax.Array) -> jax.Array:
+        return self.of(self.parameters(point))
+
+    def parameters(self, point: jax.Array) -> list[jax.Array]:
+        lane, space = self.objective.lane, self.objective.space
+        flat = inline(space.parameters)(point, lane["pinned"], lane["low"], lane["high"], jnp)
+        return [lax.reshape(each, b.shape) for each, b in zip(flat, space.blocks, strict=True)]
+
+    def of(self, parameters: list[jax.Array]) -> jax.Array:
+        values = _flat(self.function(parameters))
+        # A row that is left out may be impossible.
+        return jnp.where(self.weights > 0, values, 0.0) if self.objective.weighted else values
+
+
+def _one_order(terms: Callable[..., Any], point: Any, frame: Any) -> tuple[jax.Array, jax.Array]:
+    """Return the terms, and their slopes along the columns of the frame."""
+    return jax.vmap(lambda along: jax.jvp(terms, (point,), (along,)), 1, (None, 0))(frame)
+
+
+def _two_orders(terms: Callable[..., Any], point: Any, frame: Any) -> tuple[jax.Array, ...]:
+    first, (_, second) = _one_order(lambda point: _one_order(terms, point, frame), point, frame)
+    return *first, second
 
 
 def times(matrix: jax.Array, vector: jax.Array) -> jax.Array:

@@ -30,6 +30,7 @@ class Loop:
     space: Space
     rows: Rows | None
     mode: Mode
+    shares_design: bool
 
     @property
     def packing(self) -> Packing:
@@ -38,7 +39,7 @@ class Loop:
 
     def objective(self, shared: dict, row: jax.Array, own: dict) -> Objective:
         arguments = self.density, self.space, self.rows, self.mode, Lane(self.packing, row)
-        return Objective(*arguments, shared | own)
+        return Objective(*arguments, shared | own, self.shares_design)
 
 
 class Climb:

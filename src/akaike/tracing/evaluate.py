@@ -11,9 +11,17 @@ from jax import lax
 from jax.extend.core import ClosedJaxpr, Literal, jaxpr_as_fun
 
 from akaike.tracing.graph import Graph, Node, scan_counts
-from akaike.tracing.special import lgamma, power, weighted_logarithm
+from akaike.tracing.rows import ELEMENTWISE
+from akaike.tracing.special import element, lgamma, power, updated, weighted_logarithm
 
 _RESTORABLE_DIGITS = 5
+_FEW = 8
+_PLAIN = ELEMENTWISE.union(
+    {"broadcast_in_dim", "concatenate", "custom_jvp_call", "iota", "reduce_max", "reduce_sum"},
+    {"reshape", "scan", "slice", "squeeze", "stack"},
+)
+# A patience that also leaves indexing as the user wrote it, for checks of the range.
+CHECKING = np.float64(200_000)
 
 
 def stage(
@@ -65,6 +73,21 @@ def rounded_constants(graph: Graph) -> list[float]:
     return found
 
 
+def is_plain(graph: Graph, node: Node) -> bool:
+    """Say whether a node and its derivatives need nothing of XLA's runtime."""
+    return node.name in _PLAIN or _touches_one_of_few(graph, node)
+
+
+def _touches_one_of_few(graph: Graph, node: Node) -> bool:
+    """Recognise ``values[choice]`` and ``values.at[choice]``, as in each trial of a scan."""
+    if node.name not in ("dynamic_slice", "scatter", "scatter-add"):
+        return False
+    vector, *others = (graph.shape(value) for value in node.inputs)
+    if len(vector) != 1 or vector[0] > _FEW:
+        return False
+    return graph.shape(node.outputs[0]) == (1,) if len(others) == 1 else others == [(1,), ()]
+
+
 def _is_narrow(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype in (np.float32, np.float16)
 
@@ -97,7 +120,11 @@ def _apply(graph: Graph, patience: Any, node: Node, operands: list[Any]) -> Sequ
     if node.name == "lgamma":
         return [lgamma(*operands)]
     if node.name == "pow" and node.inputs[1] not in graph.constants:
-        return [inline(power)(*operands)]
+        return [inline(power)(*operands, node.inputs[0] in graph.logged)]
+    if _touches_one_of_few(graph, node) and patience is not CHECKING:
+        if node.name == "dynamic_slice":
+            return [inline(element)(*operands)]
+        return [inline(updated)(*operands, node.name == "scatter-add")]
     if node.name == "mul" and node.outputs[0] in graph.weighted_logarithms:
         weight, logarithm = (
             operands if graph.weighted_logarithms[node.outputs[0]] else operands[::-1]

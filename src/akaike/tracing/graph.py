@@ -57,6 +57,11 @@ class Graph:
         return {node.name for graph in self.walk() for node in graph.nodes}
 
     @cached_property
+    def logged(self) -> set[int]:
+        """The values whose logarithm is taken."""
+        return {node.inputs[0] for node in self.nodes if node.name == "log"}
+
+    @cached_property
     def weighted_logarithms(self) -> dict[int, bool]:
         """The products of a weight and a logarithm, and whether the weight comes first."""
         logarithms = {node.outputs[0] for node in self.nodes if node.name in ("log", "log1p")}

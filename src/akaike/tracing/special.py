@@ -12,25 +12,47 @@ _SHIFT = 8
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 
 
-def power(base: Any, exponent: Any) -> jax.Array:
+def power(base: Any, exponent: Any, logged: bool) -> jax.Array:
     """Return base ** exponent by one exponential, with zero derivatives at a base of 0 or inf.
 
     JAX's own second derivative takes three powers and is NaN for a Hill curve at dose 0.
+    ``logged`` says that the logarithm of the base is at hand, which also rules out a negative one.
     """
     exponent = lax.convert_element_type(exponent, float)
-    size = lax.abs(base)
+    size = base if logged else lax.abs(base)
     extreme = (size == 0) | (size == np.inf)
-    usual = lax.exp(exponent * lax.log(lax.select(extreme, lax.full_like(size, 1), size)))
+    if logged:
+        logarithm = lax.select(extreme, lax.full_like(size, 0), lax.log(size))
+    else:
+        logarithm = lax.log(lax.select(extreme, lax.full_like(size, 1), size))
     limit = jnp.where((exponent > 0) == (size == 0), 0.0, np.inf)
+    magnitude = jnp.where(extreme & (exponent != 0), limit, lax.exp(exponent * logarithm))
+    if logged:
+        return magnitude
     half = lax.stop_gradient(exponent) * 0.5
     parity = half - lax.floor(half)
     sign = jnp.where(parity == 0, 1.0, jnp.where(parity == 0.5, -1.0, np.nan))
-    return jnp.where(extreme & (exponent != 0), limit, usual) * jnp.where(base < 0, sign, 1.0)
+    return magnitude * jnp.where(base < 0, sign, 1.0)
 
 
 def weighted_logarithm(weight: Any, logarithm: Any) -> jax.Array:
     """Multiply, with 0 ln 0 = 0. Else y ln p + (1 - y) ln(1 - p) is NaN once p rounds to 1."""
     return weight * jnp.where((weight == 0) & (logarithm == -np.inf), 0.0, logarithm)
+
+
+def element(vector: Any, index: Any) -> jax.Array:
+    """Return ``vector[index]`` by choosing, which for a few entries beats indexing."""
+    chosen = lax.slice(vector, [0], [1])
+    for at in range(1, len(vector)):
+        chosen = lax.select(
+            lax.reshape(index, (1,)) >= at, lax.slice(vector, [at], [at + 1]), chosen
+        )
+    return chosen
+
+
+def updated(vector: Any, index: Any, value: Any, adds: bool) -> jax.Array:
+    """Return ``vector.at[index].set(value)``, or ``add``, without a scatter."""
+    return jnp.where(np.arange(len(vector)) == index, vector + value if adds else value, vector)
 
 
 @jax.custom_jvp
