@@ -13,13 +13,15 @@ class Need:
     """The columns that one model reads.
 
     ``optional`` columns are read if present. ``categorical`` ones are coded 0, 1, ... even if they
-    hold numbers. ``levels`` are those of an earlier fit: any other level raises.
+    hold numbers. ``levels`` are those of an earlier fit: any other level raises. A row
+    that lacks a ``complete`` column is never dropped: there, a gap tends to mean "no limit".
     """
 
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     categorical: frozenset[str] = frozenset()
     levels: Mapping[str, tuple] = field(default_factory=dict)
+    complete: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,7 +90,7 @@ def drop_incomplete(columns: Columns, size: int, spliced: Faults) -> Columns:
     return result
 
 
-def report(columns: Columns, size: int, dropping: bool, faults: Faults) -> None:
+def report(columns: Columns, size: int, cure: str, faults: Faults) -> None:
     """Find the data sets that still have missing values."""
     found: dict[int, dict[str, str]] = {}
     for (name, _), column in columns.items():
@@ -101,10 +101,5 @@ def report(columns: Columns, size: int, dropping: bool, faults: Faults) -> None:
             phrase = f"{len(rows)} in column {name!r} ({where})"
             for each in range(size) if column.shared else (i,):
                 found.setdefault(each, {})[name] = phrase
-    cure = (
-        "A scalar has no row to drop: give it a value."
-        if dropping
-        else "Fill them in, or pass missing='drop' to use only the complete rows."
-    )
     for i, phrases in found.items():
         faults.setdefault(i, f"The data have missing values: {'; '.join(phrases.values())}. {cure}")

@@ -45,7 +45,7 @@ def read(layout: Layout, needs: Sequence[Need], missing: str) -> list[Batch]:
 
     _check_rows(columns, size, "has no rows.", faults)
     if any(column.missing is not None for column in columns.values()):
-        columns = _complete(layout, columns, missing == "drop", faults, spliced)
+        columns = _complete(layout, columns, missing == "drop", needs, faults, spliced)
     for need in needs:
         for name, levels in need.levels.items():
             if (column := columns.get((name, True))) is not None:
@@ -114,7 +114,12 @@ def _check_rows(columns: Columns, size: int, problem: str, faults: Faults) -> No
 
 
 def _complete(
-    layout: Layout, columns: Columns, drop: bool, faults: Faults, spliced: Faults
+    layout: Layout,
+    columns: Columns,
+    drop: bool,
+    needs: Sequence[Need],
+    faults: Faults,
+    spliced: Faults,
 ) -> Columns:
     """Remove the rows that may go, and find the data sets that are incomplete even so."""
     size = len(layout.keys)
@@ -124,13 +129,20 @@ def _complete(
     if empty := layout.empty_rows(suspects):
         columns = gaps.drop_empty(columns, empty, size, spliced)
         _check_rows(columns, size, "has no rows, other than wholly empty ones.", faults)
+    limits = {name for need in needs for name in need.complete}
+    cure = "Write inf where a value has no upper limit."
+    gaps.report(
+        {key: each for key, each in columns.items() if key[0] in limits}, size, cure, faults
+    )
+    cure = "Fill them in, or pass missing='drop' to use only the complete rows."
     if drop:
+        cure = "A scalar has no row to drop: give it a value."
         names = ", ".join({repr(n): 0 for (n, _), c in columns.items() if c.missing is not None})
         columns = gaps.drop_incomplete(columns, size, spliced)
         _check_rows(
             columns, size, f"has no rows left after dropping those that lack {names}.", faults
         )
-    gaps.report(columns, size, drop, faults)
+    gaps.report(columns, size, cure, faults)
     return columns
 
 

@@ -31,11 +31,11 @@ def out_of_range(problem: Problem) -> dict[int, str]:
         chunk = np.minimum(np.arange(first, first + width), problem.size - 1)
         own = {name: column[chunk] for name, column in problem.columns.items()}
         with jax.enable_x64(True):
-            errors = check(parameters, dict(problem.shared), own, chunk)
+            errors = jax.device_get(check(parameters, dict(problem.shared), own, chunk))
             if errors.get() is None:
                 continue
             for lane, member in enumerate(chunk.tolist()):
-                if text := jax.tree.map(lambda leaf: np.asarray(leaf)[lane], errors).get():  # noqa: B023
+                if text := jax.tree.map(lambda leaf: leaf[lane], errors).get():  # noqa: B023
                     found[member] = describe(text)
     return found
 

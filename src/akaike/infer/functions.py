@@ -20,7 +20,7 @@ from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate
 from akaike.models.regressions import Regression
 from akaike.problem import Density
-from akaike.tracing.evaluate import stage
+from akaike.tracing.evaluate import CHECKING, stage
 
 _RANGES = {"exp": (0.0, np.inf), "logistic": (0.0, 1.0)}
 
@@ -151,7 +151,7 @@ def _limits(traced: Traced, function: Any, fitted: Fitted) -> tuple[float, float
 
 def _program(density: Density, rows: int, directions: int | None) -> Callable[..., Any]:
     def whole(values: Any, along: Any, columns: Any) -> Any:
-        staged = stage(density.graph, columns)
+        staged = stage(density.graph, columns, CHECKING)
 
         def function(point: Any) -> jax.Array:
             results = staged(point)

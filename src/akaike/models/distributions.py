@@ -8,7 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from akaike.data import Batch
+from akaike.data import Batch, Need
 from akaike.declare import Model
 from akaike.densities import Family
 from akaike.densities.special import times
@@ -59,6 +59,7 @@ def distribution(
         discrete=found.discrete,
         rows="independent",
         renames=renames,
+        reads=Need((), complete=frozenset({"upper"} & renames.keys())),
         specialize=partial(_specialize, found),
     )
 

@@ -14,6 +14,7 @@ from akaike.models.checks import Checked
 from akaike.models.moments import Sample
 from akaike.models.parts import column_names, signed, whole
 from akaike.models.stationary import Stationary, step_down
+from akaike.problem import Structure
 
 _ORDERS_A_PROGRAM = 3
 
@@ -46,6 +47,7 @@ def arma(p: int, q: int, y: str = "y") -> Model:
         rows="sequential",
         renames=column_names(y=y),
         specialize=_specialize,
+        structure=_Series(),
     )
 
 
@@ -57,6 +59,10 @@ def ar(p: int, y: str = "y") -> Model:
     'ar(1)'
     """
     return arma(p, 0, y).named(f"ar({p})")
+
+
+class _Series(Structure):
+    stages = 2  # partial autocorrelations fill a small cube, which a few dozen starts cover
 
 
 def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:

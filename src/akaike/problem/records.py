@@ -169,6 +169,7 @@ class Structure:
     """What a model may tell the solver about its form. These are hints, and each is optional."""
 
     concave = False  # any maximum is the maximum, so one start is enough
+    stages: int | None = None  # the most stages of search that can be of use
 
     def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
         """Return the maxima in closed form. Rows left as failures are solved as usual."""

@@ -20,6 +20,7 @@ class Support:
     """The base of all supports: each entry is its own slot."""
 
     entrywise: ClassVar[bool] = False  # whether entries are free of each other
+    plain: ClassVar[bool] = True  # whether `combine` is arithmetic alone, with no indexing
     rule: ClassVar[str] = ""  # what a value must be, for messages
 
     def shape(self, size: tuple[int, ...]) -> tuple[int, ...]:
@@ -140,6 +141,7 @@ class Ordered(Support):
 class Covariance(Support):
     """A positive definite matrix. The slots are standard deviations and partial correlations."""
 
+    plain = False
     rule = "symmetric and positive definite"
 
     def shape(self, size: tuple[int, ...]) -> tuple[int, ...]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from akaike.problem import Problem, Solution, Status, Tasks, messages
 from akaike.solve.engine import WARM, Engine, Options
+from akaike.solve.forecast import LESSONS, MOST_SLOTS, Forecast
 from akaike.solve.judge import judge, plain_solution
 from akaike.solve.lanes import Ends, Stop
 from akaike.solve.search import STAGES, Search
@@ -53,6 +54,7 @@ class _Batch:
         self.engine, self.hints, self.advance = engine, hints, advance
         self.solution = Solution.empty(engine.count, engine.size)
         self.pooled: np.ndarray | None = None
+        self.forecast: Forecast | None = None
         self.lane_bytes = 8 * (engine.size + 4) ** 2
 
     def search(self, tasks: np.ndarray, stages: int = STAGES, counted: bool = True) -> list[Search]:
@@ -101,9 +103,15 @@ class _Batch:
         most = max(
             1, min(_SLICE_BYTES // self.lane_bytes, int(2e9 / (engine.work * engine.blocks)))
         )
-        for first in range(0, len(rest), most):
-            part = rest[first : first + most]
+        edges = np.arange(most, len(rest), most)
+        learns = self.hints is None and not own_too and engine.size <= MOST_SLOTS
+        if learns := learns and len(rest) > 5 * LESSONS:
+            edges = np.union1d(edges, [LESSONS])
+        for part in np.split(rest, edges):
             ends = self.quick(part, own_too)
+            if learns:
+                self.learn(part, ends, plain)
+                learns = False
             done[part] = (ends.stop == Stop.REGULAR) & ~engine.is_degenerate(part, ends.point)
             solution.put(part, plain_solution(engine, part, ends))
             self.advance(int(done[part].sum()))
@@ -115,20 +123,39 @@ class _Batch:
         if not engine.structure.concave:
             self.audit(rest[done[rest]], stages)
 
+    def learn(self, tasks: np.ndarray, ends: Ends, pilots: np.ndarray) -> None:
+        """Forecast starts from now on, if that takes the pilots to their maxima in fewer steps."""
+        regular = ends.stop == Stop.REGULAR
+        if regular.sum() < LESSONS / 2 or ends.steps[regular].mean() < 6:
+            return
+        seen = self.engine.run(tasks[regular], self.warm(tasks[regular]), 0)  # type: ignore[arg-type]
+        plainly = self.quick(pilots, False)
+        self.forecast = Forecast(seen, ends.point[regular])
+        tried = self.quick(pilots, False)
+        if not self.is_safe(pilots, tried) or tried.steps.mean() + 1.5 > plainly.steps.mean():
+            self.forecast = None
+
+    def is_safe(self, pilots: np.ndarray, ends: Ends) -> bool:
+        """A start that ends badly is noticed and searched. Only a wrong maximum does harm."""
+        regular = ends.stop == Stop.REGULAR
+        right = same(ends.value, self.solution.loglik[pilots])
+        return bool(regular.mean() > 0.7 and right[regular].all())
+
     def cheapest_starts(self, pilots: np.ndarray) -> bool | None:
         """Say whether tasks need a start of their own beside the warm one; None if both fail."""
         for own_too in (False, True):
-            ends = self.quick(pilots, own_too)
-            right = same(ends.value, self.solution.loglik[pilots]) & (ends.stop == Stop.REGULAR)
-            # A start that ends badly is noticed and searched. Only a wrong maximum does harm.
-            if right.mean() > 0.7 and not (~right & (ends.stop == Stop.REGULAR)).any():
+            if self.is_safe(pilots, self.quick(pilots, own_too)):
                 return own_too
         return None
 
     def quick(self, tasks: np.ndarray, own_too: bool) -> Ends:
         engine = self.engine
         limit = min(_QUICK_STEPS, engine.options.max_steps)
-        ends = engine.run(tasks, self.warm(tasks), limit, damping=WARM, patience=10_000)  # type: ignore[arg-type]
+        starts = self.warm(tasks)
+        assert starts is not None
+        if self.forecast is not None:
+            starts = self.forecast(engine.run(tasks, starts, 0))
+        ends = engine.run(tasks, starts, limit, damping=WARM, patience=10_000)
         if own_too:
             centres = Starts(engine, tasks).draw(tasks, 1, 0)[:, 0]
             own = engine.run(tasks, centres, limit, patience=10_000)

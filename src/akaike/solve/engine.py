@@ -47,8 +47,7 @@ class Engine:
         self.fallbacks = np.zeros(self.count, np.int8)  # how far down `modes` each task is
         self.blocks = problem.rows.blocks if problem.rows else 1
         self.loops = "while" in problem.density.operations
-        few = _FORWARD_SLOTS * (2 if "scan" in problem.density.operations else 1)
-        self.modes = [Mode.REVERSE] * (self.size > few and not self.loops)
+        self.modes = [Mode.REVERSE] * (self.size > _FORWARD_SLOTS and not self.loops)
         self.modes += [Mode.FORWARD, Mode.DIFFERENCES]
         self.structure = problem.structure or Structure()
         self._shared: dict[Any, Any] = {}
@@ -250,7 +249,9 @@ class Engine:
             stored += 8 * self.blocks * (density.terms + 1) * (1 + self.size * (job is True))
         shares = modes[0] is Mode.LINEAR and self._shares_design
         lanes = max(self.count, 2) if problem.columns or weighted or shares else 1
-        traits = density.is_plain, "scan" in density.operations, shares
+        plain = density.is_plain and job is newton and modes[0] is not Mode.DIFFERENCES
+        plain &= all(block.support.plain for block in problem.space.blocks)
+        traits = plain, "scan" in density.operations, shares
         plan = hardware.schedule(hardware.Load(stored, self.work, lanes, self.size, *traits))
 
         def build() -> tuple[hardware.Program, Loop]:

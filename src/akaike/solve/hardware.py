@@ -17,6 +17,7 @@ _CHUNK_SECONDS = 0.2  # short enough that Ctrl-C is prompt
 _THREAD_SECONDS = 1e-3  # work below this is not worth another thread
 _CPU_CHUNK_BYTES = 1 << 21
 _WIDTH = 64
+_KERNEL_SLOTS = 14  # larger matrix products call XLA's runtime, which one kernel cannot
 _SMALL_WORK = 16_000
 _OLD_XLA = jax.__version_info__ < (0, 11)
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -69,7 +70,7 @@ def schedule(load: Load) -> Schedule:
     # Small operations are mostly dispatch. One kernel ends that, but compiles on one core only,
     # which the smallest fits do not earn back. Newer XLA does it by itself, except around scans.
     small = work < _SMALL_WORK and (datasets > 1 or load.slots > 2) and _OLD_XLA
-    if load.plain and (load.scans or small):
+    if load.plain and load.slots <= _KERNEL_SLOTS and (load.scans or small):
         return Schedule(chosen, capacity, 1, one_kernel=True)
     wide = datasets > 1 and (load.scans or load.shares)
     return Schedule(

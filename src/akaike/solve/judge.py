@@ -25,11 +25,14 @@ def plain_solution(engine: Engine, tasks: np.ndarray, ends: Ends) -> Solution:
 
 def judge(search: Search) -> Solution:
     engine, tasks = search.engine, search.tasks
-    at = np.flatnonzero((search.best.stop != Stop.REGULAR) & np.isfinite(merit(search.best)))
+    doubtful = search.best.stop != Stop.REGULAR
+    at = np.flatnonzero(doubtful & np.isfinite(merit(search.best))) if doubtful.any() else tasks[:0]
     profiles = _improve(search, at)
     ends = search.best
     solution = plain_solution(engine, tasks, ends)
     solution.starts, solution.agreed = search.tried, search.agreed
+    if not doubtful.any() and np.isinf(search.runaway.value).all():
+        return solution
     lost = np.isinf(merit(ends)) | is_unfinished(ends)
     if np.isfinite(search.runaway.value).any():
         lost |= _fits_exactly(search)

@@ -52,6 +52,7 @@ class Search:
     def run(self, hints: np.ndarray | None = None, stages: int = STAGES) -> "Search":
         """Search, also from tasks x any x slots hints."""
         engine = self.engine
+        stages = min(stages, engine.structure.stages or stages)
         sample = max(_SAMPLE_BLOCKS, engine.size // 8)
         if engine.blocks > 2 * sample and self.blocks is None and not engine.options.starts:
             return self._run_on_sample(sample, hints, stages)
@@ -75,6 +76,8 @@ class Search:
 
     def absorb(self, at: np.ndarray, ends: Ends, fresh: int = 0) -> None:
         """Finish the at x any ends that could be the best, and keep the books."""
+        if not self.tried[at].any() and self._all_agree(at, ends, fresh):
+            return
         incumbent = self.top[at, 0]
         self._rule_out(at, ends)
         if (ends.stop != Stop.REGULAR).any():
@@ -97,6 +100,16 @@ class Search:
         lost = np.where(np.isinf(merits), ends.value, -np.inf)
         higher = lost.max(1) > self.runaway.value[at]
         self.runaway[at[higher]] = ends[higher, lost.argmax(1)[higher]]
+
+    def _all_agree(self, at: np.ndarray, ends: Ends, fresh: int) -> bool:
+        """Keep the books quickly in the usual case: the first starts all found one maximum."""
+        plain = (ends.stop == Stop.REGULAR).all() and same(ends.value, ends.value[:, :1]).all()
+        if not plain or self.engine.is_degenerate(self.tasks[at], ends.point[:, 0]).any():
+            return False
+        self.top[at, 0] = ends[np.arange(len(at)), ends.decrement.argmin(1)]
+        self.tried[at] = self.agreed[at] = ends.value.shape[1]
+        self.fresh[:, at] = fresh
+        return True
 
     def _rule_out(self, at: np.ndarray, ends: Ends) -> None:
         tasks = np.repeat(self.tasks[at], ends.value.shape[1])
@@ -156,6 +169,8 @@ class Search:
             self.follow(at, winners[:, :, 0], count)
         # Values without derivatives, or derivatives that a loop may have lost, need differences.
         best = self.top[at, 0]
+        if (best.stop == Stop.REGULAR).all():
+            return
         idle = ((best.scale == 0) & engine.free(tasks)).any(-1) & engine.problem.density.opaque
         lacking = (idle | np.isinf(best.value)) & ~engine.by_differences(tasks)
         if stage == 0 and lacking.any():

@@ -18,7 +18,7 @@ _RESTORABLE_DIGITS = 5
 _FEW = 8
 _PLAIN = ELEMENTWISE.union(
     {"broadcast_in_dim", "concatenate", "custom_jvp_call", "iota", "reduce_max", "reduce_sum"},
-    {"reshape", "scan", "slice", "squeeze", "stack"},
+    {"reshape", "rev", "scan", "slice", "squeeze", "stack", "unstack"},
 )
 # A patience that also leaves indexing as the user wrote it, for checks of the range.
 CHECKING = np.float64(200_000)

@@ -1,0 +1,38 @@
+"""Check answers and speed on whatever accelerator JAX sees, and fail if there is none."""
+
+import sys
+
+import jax
+import jobs
+import numpy as np
+from harness import timed
+
+import akaike as ak
+
+
+def check(job, work):
+    """Compare with the same call on the CPU."""
+    seconds, result = timed(work)
+    with jax.default_device(jax.devices("cpu")[0]):
+        on_cpu, expected = timed(work, repeats=1)
+    np.testing.assert_allclose(result.loglik, expected.loglik, rtol=1e-9, atol=1e-5)
+    rate = np.size(result.loglik) / seconds
+    print(f"{job}: {seconds:.3f} s, {rate:,.0f} fits a second (CPU: {on_cpu:.3f} s)")
+
+
+def main():
+    print(f"jax {jax.__version__} on {jax.devices()[0].device_kind}")
+    x, (dose, y) = jobs.weibull_samples(10_000), jobs.dose_curves(200_000, points=25)
+    curves = ak.stacked({"y": y}, shared={"dose": dose})
+    trials, long = jobs.learners(1000), jobs.mixed_sample(2_000_000)
+    check("one Weibull sample", lambda: ak.fit(jobs.weibull, {"x": x[0]}))
+    check("10,000 Weibull samples", lambda: ak.fit_many(jobs.weibull, ak.stacked({"x": x})))
+    check("200,000 curves of 25 points", lambda: ak.fit_many(jobs.dose_response, curves))
+    check("1,000 learners", lambda: ak.fit_many(jobs.learner, trials))
+    check("a mixture on 2,000,000 points", lambda: ak.fit(jobs.mixture, {"x": long}))
+
+
+if __name__ == "__main__":
+    if jax.default_backend() == "cpu":
+        sys.exit("JAX sees no accelerator.")
+    main()
