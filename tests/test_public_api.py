@@ -1,0 +1,29 @@
+"""The public names are a contract."""
+
+import subprocess
+import sys
+
+import akaike as ak
+
+NAMES = """
+    model Model real positive unit interval simplex ordered covariance
+    fit compare fit_many compare_many reported stacked grouped subsets
+    Fit Comparison Fits Comparisons bootstrap lr_test vuong
+    DataError ModelError FitError FitWarning criteria densities information least_squares models
+"""
+
+
+def test_the_names():
+    assert sorted(ak.__all__) == sorted(NAMES.split())
+    assert all(hasattr(ak, name) for name in ak.__all__)
+
+
+def test_mistakes_are_value_errors():
+    assert issubclass(ak.DataError, ValueError)
+    assert issubclass(ak.ModelError, ValueError)
+
+
+def test_heavy_packages_wait_until_they_are_used():
+    code = "import sys, akaike; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"matplotlib", "pandas", "formulaic", "narwhals", "scipy.stats"}.isdisjoint(loaded)
