@@ -1,4 +1,4 @@
-"""What all results share: they show themselves as a table."""
+"""What all results share: they show themselves as a table or a plot."""
 
 from typing import Any
 
@@ -23,6 +23,22 @@ class Displayed:
     def to_latex(self, rows: int | None = None) -> str:
         """Return the table as LaTeX, with all rows or the first ``rows``."""
         return show.latex(self.table(rows))
+
+    def plot(self, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
+        """Draw on matplotlib axes, by default new ones, and return them.
+
+        The first kind is the default, except for a fit with no mean or response: "estimates".
+
+        - `Fit`: "fit" and "residuals" (``x=`` a predictor), "qq", "profile" (``name=`` one
+          parameter), "estimates".
+        - `Comparison`: "weights", "fit" (``x=``) and "importance", each with ``top=``; against
+          model size, "criteria", "r2", "rms", "ss" and "relative".
+        - `Fits`: "spread" and "estimates", each with ``name=``.
+        - `Comparisons`: "frequency" (``top=``), "weights" (``x=`` a value for each data set).
+        """
+        from akaike.api.plots import plot
+
+        return plot(self, kind, ax, options)
 
 
 def frame(columns: dict[str, Any], index: Any, name: str) -> Any:
