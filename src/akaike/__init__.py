@@ -8,6 +8,7 @@ from akaike.api.comparisons import Comparisons
 from akaike.api.fit import Fit, reported
 from akaike.api.fits import Fits
 from akaike.api.significance import lr_test, vuong
+from akaike.api.subsets import subsets
 from akaike.data import grouped, stacked
 from akaike.declare import (
     Model,
@@ -53,6 +54,7 @@ __all__ = [
     "reported",
     "simplex",
     "stacked",
+    "subsets",
     "unit",
     "vuong",
 ]

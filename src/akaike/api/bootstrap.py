@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from akaike import show
-from akaike.api.calls import fit_comparable, named
+from akaike.api.calls import fit_comparable
 from akaike.api.candidates import Candidates
 from akaike.api.comparison import Comparison
 from akaike.api.comparisons import Comparisons
@@ -109,7 +109,7 @@ def bootstrap(
         raise ModelError(f"replicates= must be a whole number, 1 or more, not {replicates!r}.")
     if settings.executor is not None:
         raise ModelError("bootstrap takes no executor=. Submit calls with different seeds instead.")
-    origins = fit_comparable(named(models), Source.one(data), settings)
+    origins = fit_comparable(models, Source.one(data), settings)
     lengths = {tuple(sorted(resample.resampled_lengths(run.parts[0]))) for run in origins}
     if len(lengths) > 1:
         raise ModelError(

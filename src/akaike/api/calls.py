@@ -15,6 +15,8 @@ from akaike.api.fits import Fits
 from akaike.api.fitting import Settings, fit_all, warn_of_failures
 from akaike.api.run import Run
 from akaike.api.scores import Criterion
+from akaike.api.subset_comparison import rank_subsets
+from akaike.api.subsets import Subsets
 from akaike.data import Source
 from akaike.declare import Model
 from akaike.errors import FitError, ModelError
@@ -70,7 +72,7 @@ def compare(
     """Fit models to one data set and rank them, or rank fits that are finished.
 
     Args:
-        models: A list of models, a dict from names to models, or the same of fits.
+        models: A list of models, a dict from names to models, the same of fits, or `subsets`.
         criterion: "aic", "aicc", "bic", "hqic", "tic", "loo", "qaic", "qaicc", or a function
             of (loglik, k, n).
         c_hat: The overdispersion, for "qaic" and "qaicc".
@@ -82,6 +84,12 @@ def compare(
     array([0.731, 0.269])
     """
     rule, settings = Criterion.of(criterion, c_hat), Settings.of(options)
+    if isinstance(models, Subsets):
+        run, terms = models.bound(Source.one(data), settings)
+        if terms.are_restrictions(run):
+            return rank_subsets(run, terms, models.top, rule, settings)
+        reason = "With an intercept or a main effect absent, a factor's coding varies by subset"
+        models = models.separately(terms, reason)
     items = named(models)
     if all(isinstance(each, Fit) for each in items):
         if data is not None:
@@ -98,12 +106,16 @@ def compare_many(
 ) -> Comparisons:
     """Rank models on each of many data sets. See `compare` and `fit_many`."""
     rule = Criterion.of(criterion, c_hat)
-    runs = fit_comparable(named(models), Source.many(datasets), Settings.of(options))
+    runs = fit_comparable(models, Source.many(datasets), Settings.of(options))
     warn_of_failures(runs)
     return Comparisons([Fits(run) for run in runs], rule)
 
 
-def fit_comparable(models: list[Any], source: Source, settings: Settings) -> list[Run]:
+def fit_comparable(models: Any, source: Source, settings: Settings) -> list[Run]:
+    if isinstance(models, Subsets):
+        terms = models.bound(source, settings)[1]
+        models = models.separately(terms, "There are many data sets or replicates")
+    models = named(models)
     names = [model.name for model in models]
 
     def check(runs: list[Run]) -> None:
@@ -137,6 +149,7 @@ def _checked(model: Any) -> Model:
         return model
     cures = {
         Fit: "Compare either models or finished fits, not both.",
+        Subsets: "Pass ak.subsets(...) to ak.compare on its own, outside any list.",
         list: "Pass one flat list of models to ak.compare, or one model to ak.fit.",
     }
     cure = (

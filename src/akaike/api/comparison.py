@@ -1,6 +1,6 @@
 """The ranking of models on one data set."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from functools import cached_property
 from typing import Any
@@ -22,19 +22,19 @@ _SMALL_SAMPLE = 40  # observations for each parameter, after Burnham and Anderso
 
 def ranking(score: np.ndarray, k: np.ndarray) -> np.ndarray:
     """Order over the last axis: best first, ties to the smaller k then as given, failures last."""
-    order = np.argsort(score, -1, kind="stable")
+    order = np.argsort(score, -1)
     ranked = np.take_along_axis(score, order, -1)
+    follows = np.zeros(order.shape, bool)
     with np.errstate(invalid="ignore"):
         # Two forms of one model differ by rounding, which must not decide between them.
-        apart = (np.diff(ranked) > 1e-9 + 1e-14 * np.abs(ranked[..., :-1])) | np.isnan(
-            ranked[..., 1:]
-        )
-    if apart.all():
-        return order
-    tier = np.cumsum(np.insert(apart, 0, False, -1), -1)
-    return np.take_along_axis(
-        order, np.lexsort((order, np.take_along_axis(k, order, -1), tier)), -1
-    )
+        gap, before = np.diff(ranked), ranked[..., :-1]
+        follows[..., 1:] = (gap <= 1e-9 + 1e-14 * np.abs(before)) & (gap < np.inf)
+    follows[..., 1:] |= (ranked[..., 1:] == before) | np.isnan(before)
+    if follows.any():
+        tied = np.nonzero(follows | np.roll(follows, -1, -1))
+        sizes = np.where(np.isnan(ranked[tied]), 0, k[(*tied[:-1], order[tied])])
+        order[tied] = order[tied][np.lexsort((order[tied], sizes, np.cumsum(~follows[tied])))]
+    return order
 
 
 class Comparison(Averaging, Displayed):
@@ -55,11 +55,14 @@ class Comparison(Averaging, Displayed):
         self.criterion, self.score = criterion.name, score[self._order]
         self.loglik, self.k = candidates.loglik[self._order], candidates.k[self._order]
         self.delta = criteria.delta(self.score)
-        self.relative_likelihood = criteria.relative_likelihood(self.score)
         self.weight = criteria.weights(self.score)
 
     @cached_property
-    def names(self) -> list[str]:
+    def relative_likelihood(self) -> np.ndarray:
+        return criteria.relative_likelihood(self.score)
+
+    @cached_property
+    def names(self) -> Sequence[str]:
         """The models' names, best first."""
         return self._names(None)
 

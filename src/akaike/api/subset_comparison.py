@@ -1,0 +1,165 @@
+"""The ranking of subsets, by listing them or by search, and averages over them."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from akaike import show
+from akaike.api.averaging import Average
+from akaike.api.comparison import Comparison, ranking
+from akaike.api.fitting import Settings
+from akaike.api.run import Run
+from akaike.api.scores import Criterion
+from akaike.api.subset_candidates import Family, Names, SubsetCandidates
+from akaike.api.subsets import listed
+from akaike.api.terms import FormulaTerms, Terms
+from akaike.errors import FitWarning, ModelError, listing
+from akaike.infer import functions
+from akaike.infer.fitted import Fitted
+from akaike.infer.impossible import explain_impossible
+from akaike.infer.intervals import Estimate, averaged, plain, prediction
+from akaike.models.regressions import Regression
+from akaike.models.responses import RESPONSES
+from akaike.problem import Status
+from akaike.search.branch import Counting, Search
+from akaike.search.lattice import distinct
+
+_MOST_NAMED = 1 << 14  # up to here, names are a plain list and averages take in every model
+_NEGLIGIBLE = 1e-17  # a total weight that adding to 1 would round away
+_AT_ONCE = 64
+
+
+class SubsetComparison(Comparison):
+    """A `Comparison` of subsets."""
+
+    _candidates: SubsetCandidates
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        """The models' names, best first. In a long table, each is made when it is read."""
+        if len(self) <= _MOST_NAMED:
+            return self._names(None)
+        return Names(self._candidates.family.terms, self._candidates.table, self._order)
+
+    def rank_by(self, criterion: Any, c_hat: float | None = None) -> "Comparison":
+        """Rank under another criterion. With ``top=`` this searches again, as its best differ."""
+        rule, top = Criterion.of(criterion, c_hat), self._candidates.top
+        if top is None:
+            return SubsetComparison(self._candidates, rule)
+        return _best(self._candidates.family, rule, top)
+
+    def _small_sample(self) -> list[str]:
+        return super()._small_sample() if self._candidates.top is None else []
+
+    def _pooled(self, estimate: Callable[[Fitted], Estimate]) -> Estimate:
+        """Average a slice at a time, and then the slices, which gives the same mean and se."""
+        which, weight = self._weighted("An average")
+        candidates, count, numbers = self._candidates, len(which), 0
+        lanes = candidates.family.lanes
+        if count > _MOST_NAMED:
+            count = np.count_nonzero(weight[::-1].cumsum() > _NEGLIGIBLE)
+        if count > _AT_ONCE:
+            probe = estimate(candidates.together(which[:1]))
+            numbers = probe.estimate.size * (2 if np.isnan(probe.se).all() else lanes.slots + 2)
+        total, mean = 0.0, None
+        for part in lanes.slices(count, numbers):
+            share = weight[part].sum()
+            own = averaged(weight[part] / share, estimate(candidates.together(which[part])))
+            if mean is not None:
+                both = np.array([mean.estimate, own.estimate]), np.array([mean.se, own.se])
+                shares = np.array([total, share]) / (total + share)
+                own = averaged(shares, Estimate(*both, own.limits))
+            total, mean = total + share, own
+        assert mean is not None
+        return mean
+
+    def average(self) -> Average:
+        mean = self._pooled(lambda each: Estimate(each.entries, each.se))
+        full = self._candidates.family.lanes.full
+        params, se = (full.by_name(each, free_only=False) for each in (mean.estimate, mean.se))
+        return Average(*({k: plain(v) for k, v in each.items()} for each in (params, se)), [])
+
+    def derived(self, function: Callable[..., Any], data: Any = None) -> Estimate:
+        return self._pooled(lambda each: functions.derive(functions.given(function), each, data))
+
+    def predict(self, data: Any = None, interval: float | None = None) -> Any:
+        mean = self._pooled(lambda each: functions.derive(None, each, data, interval is not None))
+        return prediction(mean, interval)
+
+
+def rank_subsets(
+    run: Run, terms: Terms, top: int | None, rule: Criterion, settings: Settings
+) -> Comparison:
+    """Rank the subsets of a model that is bound to its data, and not yet solved."""
+    if settings.executor is not None:
+        raise ModelError("Subsets are lanes of one program, so they take no executor=.")
+    subsets = None if top else listed(terms)
+    family = Family(run, terms)
+    run.solve(None, lambda count: None)
+    explain_impossible(family.holding.full, raising=True)
+    if subsets is None:
+        return _best(family, rule, top or 0)
+    with show.progress("Fitting", len(subsets), settings.progress) as advance:
+        table = family.lanes.table(subsets, advance)
+    candidates = SubsetCandidates.of_table(family, table)
+    lost = np.flatnonzero(table.maxima.status >= Status.FAILED)
+    if len(lost):
+        names = listing([repr(candidates.names[row]) for row in lost[:3]])
+        warnings.warn(
+            f"No maximum for {len(lost):,} of {len(subsets):,} models, such as {names}. For the "
+            f"first: {candidates.fits[int(lost[0])].message}",
+            FitWarning,
+            stacklevel=3,
+        )
+    return SubsetComparison(candidates, rule)
+
+
+def _best(family: Family, rule: Criterion, top: int) -> Comparison:
+    if rule.needs_fits:
+        raise ModelError(
+            f"top= needs a criterion that is monotone in the likelihood and k, and {rule.title} "
+            "depends on more. Use one such as 'aic', or leave out top= to list every subset."
+        )
+    lanes, n = family.lanes, family.run.n[0]
+    search = Search(lanes, lambda loglik, k: rule(loglik, k, n), top, _counting(family)).run()
+    subsets = [search.found, search.lost]
+    if not lanes.concave:  # so that one that is beaten by a narrower one starts again
+        subsets += [
+            search.found[search.found[:, i]] & ~out for i, out in enumerate(lanes.lattice.leaving)
+        ]
+    joined = np.concatenate(subsets)
+    table = lanes.table(joined[distinct(joined)], lambda count: None)
+    order = ranking(rule(table.maxima.loglik, table.maxima.k, n), table.maxima.k)
+    notes = ["Only the best subsets were sought, by branch and bound. Weights are among these."]
+    if not lanes.concave:
+        notes.append(
+            "The likelihood is not known to be concave, so the search is exact only as far as "
+            "each maximum is global."
+        )
+    if len(search.lost):
+        names = listing([repr(family.terms.name(each)) for each in search.lost[:3]])
+        notes.append(f"No maximum for some subsets, which are not ranked, such as {names}.")
+        warnings.warn(notes[-1], FitWarning, stacklevel=4)
+    best = table.take(np.sort(order[:top]))
+    return SubsetComparison(SubsetCandidates.of_table(family, best, top, tuple(notes)), rule)
+
+
+def _counting(family: Family) -> Counting | None:
+    """In a ready-made regression only collinear columns lower k, and by no more in a subset."""
+    full, owner = family.holding.full, family.holding.owner
+    plan = full.problem.structure
+    if not (isinstance(family.terms, FormulaTerms) and isinstance(plan, Regression)):
+        return None
+    if not any(plan.family.density is each.density for each in RESPONSES.values()):
+        return None
+    columns = full.columns(0)
+    counts = np.ones(len(columns["y"])) * columns.get("weights", 1) * columns.get("trials", 1)
+    design = columns["design"][counts > 0]
+    design = design / (np.linalg.norm(design, axis=0) + 1e-300)
+    # To count too many as redundant costs only time.
+    rank = np.count_nonzero(np.linalg.svd(design, compute_uv=False) > 1e-6)
+    widths = np.bincount(owner[owner >= 0], minlength=family.terms.lattice.size)
+    return Counting(family.run.declared_k - int(widths.sum()), widths, design.shape[1] - int(rank))
