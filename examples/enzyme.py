@@ -3,6 +3,8 @@
 The data are reaction rates in cells treated with puromycin (Treloar 1974, as in R's Puromycin).
 """
 
+from pathlib import Path
+
 import akaike as ak
 
 data = {
@@ -20,3 +22,6 @@ models += [ak.models.polynomial(degree, x="conc", y="rate") for degree in (1, 2,
 result = ak.compare(models, data, criterion="aicc")
 print(result)
 print(result.best)
+
+Path("figures").mkdir(exist_ok=True)
+result.plot("fit").figure.savefig("figures/enzyme.png")

@@ -3,6 +3,8 @@
 The data are weeks of remission from leukaemia under 6-mercaptopurine (Freireich and others 1963).
 """
 
+from pathlib import Path
+
 import akaike as ak
 
 relapsed = [6, 6, 6, 7, 10, 13, 16, 22, 23]
@@ -14,3 +16,6 @@ models = [ak.models.distribution(family, x="weeks", event="relapse") for family 
 result = ak.compare(models, data, criterion="aicc")
 print(result)
 print(result.best)
+
+Path("figures").mkdir(exist_ok=True)
+result.plot("fit").figure.savefig("figures/lifetimes.png")

@@ -1,5 +1,7 @@
 """How many components? The sample is simulated from three normals."""
 
+from pathlib import Path
+
 import numpy as np
 
 import akaike as ak
@@ -11,3 +13,6 @@ models = [ak.models.mixture("normal", components) for components in (1, 2, 3, 4)
 result = ak.compare(models, {"x": x}, criterion="bic")
 print(result)
 print(result.best)
+
+Path("figures").mkdir(exist_ok=True)
+result.plot("fit").figure.savefig("figures/mixture_components.png")

@@ -1,6 +1,9 @@
 """Polynomials of degree 0 to 12 on 20 noisy points: R^2 always rises, and the criteria do not."""
 
+from pathlib import Path
+
 import numpy as np
+from matplotlib import pyplot
 
 import akaike as ak
 
@@ -17,3 +20,13 @@ for criterion in ("aic", "aicc", "bic"):
     by_degree[criterion] = [getattr(result[model.name], criterion) for model in models]
 print(by_degree[["ss", "rms", "ss_rel", "rms_rel", "r2", "r2_adj"]].round(4))
 print(by_degree[["aic", "aicc", "bic", "aic_rss", "aicc_rss", "bic_rss"]].round(1))
+
+Path("figures").mkdir(exist_ok=True)
+panels = {"polynomials": ["fit", "criteria"], "polynomial_quality": ["r2", "rms", "ss", "relative"]}
+for name, kinds in panels.items():
+    figure, axes = pyplot.subplots(
+        len(kinds) // 2, 2, figsize=(9, 1.7 * len(kinds)), layout="constrained"
+    )
+    for kind, ax in zip(kinds, axes.flat, strict=True):
+        result.plot(kind, ax)
+    figure.savefig(f"figures/{name}.png")
