@@ -290,3 +290,10 @@ def test_the_process_is_left_alone():
     assert results == pytest.approx({shift: SAMPLE.mean() + shift for shift in range(6)})
     assert jnp.ones(1).dtype == np.float32
     assert (np.random.get_state()[1] == state).all()
+
+
+def test_only_what_a_model_reads_makes_it_new(monkeypatch):
+    model = ak.model(lambda x, mean=R: norm.logpdf(x, mean))
+    first = ak.fit(model, {"x": SAMPLE})._fitted.problem.density
+    monkeypatch.setitem(globals(), "logpdf", "named like an attribute that it uses")
+    assert ak.fit(model, {"x": SAMPLE})._fitted.problem.density is first

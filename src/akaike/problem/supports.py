@@ -197,5 +197,7 @@ class Covariance(Support):
         matrix = pinned.reshape(size, size)
         if (np.abs(matrix - matrix.T) > 1e-12 * np.abs(matrix)).any():
             raise ModelError(f"The covariance {name!r} must be symmetric.")
+        if not np.isnan(matrix).any() and np.linalg.eigvalsh(matrix)[0] < 0:
+            raise ModelError(f"The covariance {name!r} must be {self.rule}.")
         pinned = np.fmax(matrix, matrix.T).ravel()
         return pinned, ~np.isnan(pinned[self.owners((size, size))])

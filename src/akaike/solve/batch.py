@@ -18,6 +18,7 @@ _SMALL_BATCH = 32
 _NEAR = 10.0  # a second maximum this close may be the first in another data set
 _SEARCH_BYTES = 1 << 26
 _SLICE_BYTES = 1 << 24
+_SLICE_WORK = 2e8  # tasks x work, which comes to a few seconds at most
 _QUICK_STEPS = 40
 
 Advance = Callable[[int], None]
@@ -57,20 +58,21 @@ class _Batch:
         self.forecast: Forecast | None = None
         self.lane_bytes = 8 * (engine.size + 4) ** 2
 
-    def search(self, tasks: np.ndarray, stages: int = STAGES, counted: bool = True) -> list[Search]:
-        """Search tasks in full, a slice at a time, and keep the best that each has had."""
-        searches = []
-        most = int(np.clip(_SEARCH_BYTES // (400 * self.lane_bytes), 1, 256))
-        for first in range(0, len(tasks), most):
+    def search(self, tasks: np.ndarray, stages: int = STAGES, counted: bool = True) -> np.ndarray:
+        """Search tasks in full, also from where they are. Return their rivals and last stages."""
+        engine, found = self.engine, [np.zeros((2, 0))]
+        # A slice of searches fits in memory, and is soon over, so that progress shows.
+        most = min(_SEARCH_BYTES // (400 * self.lane_bytes), 256, _SLICE_WORK / 50 / engine.work)
+        for first in range(0, len(tasks), most := max(int(most), 1)):
             part = tasks[first : first + most]
             hints = [each for each in [self.warm(part)] if each is not None]
-            if (known := self.solution.ranked[part]).any():
-                hints.append(np.where(known[:, None], self.solution.point[part], np.nan))
-            search = Search(self.engine, part).run(np.stack(hints, 1) if hints else None, stages)
+            if np.isfinite(self.solution.loglik[part]).any():
+                hints.append(self.solution.point[part])
+            search = Search(engine, part).run(np.stack(hints, 1) if hints else None, stages)
             self.solution.put(part, judge(search))
             self.advance(len(part) * counted)
-            searches += [search] if len(tasks) <= _SMALL_BATCH else []
-        return searches
+            found.append(np.array([search.rival, search.stage]))
+        return np.concatenate(found, 1)
 
     def warm(self, tasks: np.ndarray) -> np.ndarray | None:
         if self.hints is not None:
@@ -79,49 +81,44 @@ class _Batch:
 
     def learn_then_solve(self, tasks: np.ndarray) -> None:
         engine, solution = self.engine, self.solution
-        chosen = np.random.default_rng(engine.options.seed).choice(
-            len(tasks), _PILOTS, replace=False
-        )
-        pilots, rest = tasks[np.sort(chosen)], np.delete(tasks, chosen)
-        searches = self.search(pilots)
-        rival, found_in = (
-            np.concatenate([getattr(s, a) for s in searches]) for a in ("rival", "found_in")
-        )
-        ranked = solution.ranked[pilots]
-        plain = pilots[solution.status[pilots] == Status.OK]
+        random = np.random.default_rng(engine.options.seed)
+        chosen = np.sort(random.choice(len(tasks), _PILOTS, replace=False))
+        pilots, rest = tasks[chosen], np.delete(tasks, chosen)
+        rival, last_stage = self.search(pilots)
         engine.fallbacks[rest] = np.median(engine.fallbacks[pilots])
-        # Where the first stage always sufficed, an odd task gets one more, and no long search.
-        stages = STAGES if not ranked.any() or (found_in[ranked] > 0).any() else 2
+        is_plain = solution.status[pilots] == Status.OK
+        plain = pilots[is_plain]
         if len(plain):
             self.pooled = _medoid(np.nan_to_num(solution.point[plain]))
-        rugged = (rival > solution.loglik[pilots] - _NEAR)[ranked].any()
+        rugged = (rival > solution.loglik[pilots] - _NEAR)[solution.ranked[pilots]].any()
         own_too = None if rugged or not len(plain) else self.cheapest_starts(plain)
         if own_too is None:
-            self.search(rest, max(stages, 3))
+            self.search(rest)
             return
-        done = np.zeros(engine.count, bool)
-        most = max(
-            1, min(_SLICE_BYTES // self.lane_bytes, int(2e9 / (engine.work * engine.blocks)))
-        )
-        edges = np.arange(most, len(rest), most)
-        learns = self.hints is None and not own_too and engine.size <= MOST_SLOTS
-        if learns := learns and len(rest) > 5 * LESSONS:
-            edges = np.union1d(edges, [LESSONS])
-        for part in np.split(rest, edges):
-            ends = self.quick(part, own_too)
-            if learns:
-                self.learn(part, ends, plain)
-                learns = False
-            done[part] = (ends.stop == Stop.REGULAR) & ~engine.is_degenerate(part, ends.point)
-            solution.put(part, plain_solution(engine, part, ends))
-            self.advance(int(done[part].sum()))
-        doubtful = rest[~done[rest]]
-        solution.status[doubtful] = np.where(
-            np.isfinite(solution.loglik[doubtful]), Status.OK, Status.FAILED
-        )
-        self.search(doubtful, stages)
+        done = self.sweep(rest, own_too, plain)
+        # Where the first stage always sufficed, an odd task gets one more, and no long search.
+        stages = STAGES if last_stage[is_plain].any() else 2
+        self.search(rest[~done], stages)
         if not engine.structure.concave:
-            self.audit(rest[done[rest]], stages)
+            self.audit(rest[done], stages)
+
+    def sweep(self, tasks: np.ndarray, own_too: bool, pilots: np.ndarray) -> np.ndarray:
+        """Solve tasks from the cheap starts. Return which of them reached a regular maximum."""
+        engine, done = self.engine, []
+        most = min(
+            _SLICE_BYTES // self.lane_bytes, int(_SLICE_WORK / (engine.work * engine.blocks))
+        )
+        edges = np.arange(0, len(tasks), max(most, 1))[1:]
+        learns = self.hints is None and not own_too and engine.size <= MOST_SLOTS
+        learns &= len(tasks) > 5 * LESSONS
+        for part in np.split(tasks, np.union1d(edges, [LESSONS]) if learns else edges):
+            ends = self.quick(part, own_too)
+            if learns and not done:
+                self.learn(part, ends, pilots)
+            done.append((ends.stop == Stop.REGULAR) & ~engine.is_degenerate(part, ends.point))
+            self.solution.put(part, plain_solution(engine, part, ends))
+            self.advance(int(done[-1].sum()))
+        return np.concatenate(done)
 
     def learn(self, tasks: np.ndarray, ends: Ends, pilots: np.ndarray) -> None:
         """Forecast starts from now on, if that takes the pilots to their maxima in fewer steps."""

@@ -168,13 +168,13 @@ def _verdict(
     # On any exponential tail, a Newton step divides the decrement by e. Once the departure from
     # that grows again, it is rounding noise, and further steps would only climb the noise.
     doubt = _choose(moved > 0, lax.abs(decrement - before / np.e), doubt_before)
-    noisy = (doubt_before < 0.02 * before) & (before < 0.1) & ((doubt > doubt_before) | (moved < 1))
+    noisy = (doubt_before < 0.02 * before) & (before < 2) & ((doubt > doubt_before) | (moved < 1))
     settled = (unsettled == 0) & (moved == 1)
     flat = ((decrement < TOLERANCE) & (moved < 2)) | ((decrement < tolerance) & settled)
     stop = _choose(
         flat,
         _choose(settled, Stop.REGULAR, Stop.STATIONARY),
-        _choose(noisy & (doubt < 1e-3), Stop.TAIL, _choose(moved < 0, Stop.STALLED, Stop.RUNNING)),
+        _choose(noisy & (doubt < 1e-2), Stop.TAIL, _choose(moved < 0, Stop.STALLED, Stop.RUNNING)),
     )
     undefined = (before == np.inf) & (moved < 0)
     return _stack(_choose(undefined, Stop.UNDEFINED, stop), decrement, doubt)

@@ -229,7 +229,7 @@ class Search:
             slow[:, 0] |= running[:, 0] & (self.stage[at] == 0) & self.starts.is_declared()
             limit = engine.options.max_steps // (1 if self.starts.is_declared() else 8)
             ends[slow] = engine.run(tasks[slow], ends.point[slow], limit, blocks=blocks)
-        contending = (ends.stop != Stop.REGULAR) & (ends.value > bar - 0.1) & allowed
+        contending = (ends.stop != Stop.REGULAR) & (ends.value > bar - 2) & allowed
         if contending.any():
             ends[contending] = vet(engine, tasks[contending], ends[contending], blocks)
         tried = np.zeros(running.shape, bool)

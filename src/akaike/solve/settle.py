@@ -88,12 +88,21 @@ def vet(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None = None
 def _extrapolate(
     engine: Engine, tasks: np.ndarray, ends: Ends, centre: Ends, at: np.ndarray, blocks: int | None
 ) -> None:
-    """Refine the limits of tails after Richardson: a step back, their error is e^2 times as large."""
+    """Refine the limits of tails, from estimates further back, where there is less noise.
+
+    The error of value + decrement is a power series in the decrement that starts at its square.
+    """
     root = np.nan_to_num(centre[at].root) * engine.free(tasks[at])[..., None]
-    step = (root @ root.mT @ centre.gradient[at, :, None])[..., 0]
-    back = engine.run(tasks[at], ends.point[at] - step, 0, blocks=blocks)
-    change = (supremum(ends[at]) - back.value - back.decrement) / (np.e**2 - 1)
-    ends.decrement[at] += np.where(np.abs(change) < 0.01 * ends.decrement[at], change, 0.0)
+    step = (root @ root.mT @ centre.gradient[at, :, None]).mT
+    steps_back = np.linspace(0, 2.5, 24)[:, None]
+    back = engine.run(tasks[at], ends.point[at, None] - steps_back * step, 0, blocks=blocks)
+    left = np.nan_to_num(back.decrement / ends.decrement[at, None], posinf=0.0)[..., None]
+    # The noise grows as what is left shrinks, so the latter is the weight.
+    design = left ** np.array([1, 3, 4])
+    excess = left * (back.value + back.decrement - supremum(ends[at])[:, None])[..., None]
+    series = np.linalg.pinv(design) @ excess
+    fits = np.abs(design @ series - excess).mean((1, 2)) < 10 * _doubt(ends[at])
+    ends.decrement[at] += np.where(fits, series[:, 0, 0], 0.0)
 
 
 def settle(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None = None) -> Ends:

@@ -4,6 +4,7 @@ It keys the cache of traced models, so a model that reads a global sees its new 
 unchanged one is not traced again.
 """
 
+import dis
 import hashlib
 import pickle
 import sys
@@ -17,6 +18,7 @@ import numpy as np
 
 _INSTALLED = tuple({sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")})
 _STATELESS = {"akaike", "jax", "jaxlib", "numpy", "scipy", "math", "builtins"}
+_GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME")
 # Objects known only by identity stay alive, so that no other can take their address.
 _known_by_identity: dict[int, Any] = {}
 
@@ -69,14 +71,14 @@ class _Describer(pickle.Pickler):
         is_library = _is_library(function.__module__)
         if is_library and not function.__closure__:
             return _identity(code), function.__defaults__
-        digest, names = _summary(code)
+        digest, loaded, names = _summary(code)
         cells = [_contents(cell) for cell in function.__closure__ or ()]
         described = digest, cells, function.__defaults__, function.__kwdefaults__
         if is_library:
             return described
         self.names.update(names)
         scope = function.__globals__
-        read = [scope[name] for name in names if name in scope]
+        read = [scope[name] for name in loaded if name in scope]
         # Modules are described for each function, since each reads other names from them.
         modules = [self.namespace(each) for each in read + cells if isinstance(each, ModuleType)]
         return described, read, modules, function.__dict__
@@ -127,10 +129,13 @@ def _contents(cell: Any) -> Any:
 
 
 @cache
-def _summary(code: CodeType) -> tuple[bytes, tuple[str, ...]]:
-    """Return a digest of the code, and the global and attribute names in it and below it."""
+def _summary(code: CodeType) -> tuple[bytes, tuple[str, ...], tuple[str, ...]]:
+    """Return a digest of the code, the globals that it reads, and all the names that it uses."""
     inner = [_summary(each) for each in code.co_consts if isinstance(each, CodeType)]
     plain = [each for each in code.co_consts if not isinstance(each, CodeType)]
     text = repr((code.co_code, plain, code.co_names, code.co_varnames, inner))
-    names = {*code.co_names, *(name for _, below in inner for name in below)}
-    return hashlib.blake2b(text.encode(), digest_size=16).digest(), tuple(sorted(names))
+    loads = (each for each in dis.get_instructions(code) if each.opname in _GLOBAL_LOADS)
+    read = {each.argval for each in loads}.union(*(below for _, below, _ in inner))
+    names = set(code.co_names).union(*(below for _, _, below in inner))
+    digest = hashlib.blake2b(text.encode(), digest_size=16).digest()
+    return digest, tuple(sorted(read)), tuple(sorted(names))

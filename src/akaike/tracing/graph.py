@@ -15,6 +15,7 @@ _BODIES = {
     "while": ("cond_jaxpr", "body_jaxpr"),
     "custom_jvp_call": ("call_jaxpr",),
 }
+_BETALN_COEFFICIENT = -0.165322962780713e-02
 
 
 class Node(NamedTuple):
@@ -103,7 +104,23 @@ def flatten(closed: Any) -> Graph:
     graph = Graph(closed)
     graph.inputs = tuple(_number(graph, aval) for aval in closed.in_avals)
     graph.outputs = tuple(_inline(graph, closed, graph.inputs))
+    _mend_betaln(graph)
     return graph
+
+
+def _mend_betaln(graph: Graph) -> None:
+    """JAX 0.10's betaln computes h / (1 + h) twice, where the second should be 1 / (1 + h).
+
+    That puts each term of a beta or beta-binomial likelihood off by about 1e-6.
+    """
+    constants = (each for each in graph.constants.values() if np.ndim(each) == 0)
+    if not any(isinstance(each, np.ndarray) and each == _BETALN_COEFFICIENT for each in constants):
+        return
+    for at in range(len(graph.nodes) - 4):
+        ratio, _, first, added, second = five = graph.nodes[at : at + 5]
+        names = [node.name for node in five] == ["div", "add", "div", "add", "div"]
+        if names and ratio.outputs[0] == first.inputs[0] == second.inputs[0]:
+            graph.nodes[at + 4] = second._replace(inputs=(added.inputs[0], second.inputs[1]))
 
 
 def scan_counts(graph: Graph, node: Node) -> tuple[int, int]:
