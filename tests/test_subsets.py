@@ -57,7 +57,8 @@ def assert_same_as_own_models(result, data, **options):
         assert (result.k[rank], lazy.labels) == (own.k, own.labels)
         if own.status == "ok":
             assert lazy.params == pytest.approx(own.params, rel=1e-4, abs=1e-6)
-            np.testing.assert_allclose(lazy.cov, own.cov, rtol=1e-3, atol=1e-7)
+            units = np.sqrt(np.outer(own.cov.diagonal(), own.cov.diagonal()))
+            np.testing.assert_allclose(lazy.cov / units, own.cov / units, rtol=0, atol=1e-4)
 
 
 @reference.needed

@@ -18,7 +18,7 @@ from akaike.problem import Solution
 from akaike.search.holding import Holding
 from akaike.search.lanes import Lanes, Table
 from akaike.search.lattice import keys, locate
-from akaike.search.linear import LeastSquares
+from akaike.search.linear import LeastSquares, upper
 
 _MOST_FITS = 1 << 14  # for what needs the terms of every model
 
@@ -61,7 +61,7 @@ class Family:
             return self.restricted(subset, solution)
         run = Run(self.terms.model(subset), self.run.batch, self.run.options)
         slots = self.terms.slots(self.run.parts[0], run.parts[0])
-        root = np.linalg.qr(np.nan_to_num(solution.root[:, slots]).mT, mode="r").mT
+        root = upper(np.nan_to_num(solution.root[:, slots]).mT).mT
         own = {"point": solution.point[:, slots], "loose": solution.loose[:, slots], "root": root}
         run.solutions[0].put(np.zeros(1, int), replace(solution, **own))
         return Fit(run)

@@ -60,7 +60,7 @@ class SubsetComparison(Comparison):
         candidates, count, numbers = self._candidates, len(which), 0
         lanes = candidates.family.lanes
         if count > _MOST_NAMED:
-            count = np.count_nonzero(weight[::-1].cumsum() > _NEGLIGIBLE)
+            count = int((weight[::-1].cumsum() > _NEGLIGIBLE).sum())
         if count > _AT_ONCE:
             probe = estimate(candidates.together(which[:1]))
             numbers = probe.estimate.size * (2 if np.isnan(probe.se).all() else lanes.slots + 2)
@@ -79,8 +79,11 @@ class SubsetComparison(Comparison):
     def average(self) -> Average:
         mean = self._pooled(lambda each: Estimate(each.entries, each.se))
         full = self._candidates.family.lanes.full
-        params, se = (full.by_name(each, free_only=False) for each in (mean.estimate, mean.se))
-        return Average(*({k: plain(v) for k, v in each.items()} for each in (params, se)), [])
+        params, se = (
+            {name: plain(value) for name, value in full.by_name(each, free_only=False).items()}
+            for each in (mean.estimate, mean.se)
+        )
+        return Average(params, se, [])
 
     def derived(self, function: Callable[..., Any], data: Any = None) -> Estimate:
         return self._pooled(lambda each: functions.derive(functions.given(function), each, data))

@@ -41,8 +41,8 @@ class Subsets:
         listed = terms.lattice.listing(MOST_SEPARATE) if self.top is None else None
         if listed is None:
             raise ModelError(
-                f"{reason}, so each subset is fitted as a model of its own. That takes no top=, and "
-                f"at most {MOST_SEPARATE:,} subsets. Narrow them with keep= or max_terms=."
+                f"{reason}, so each subset is fitted as a model of its own. That takes no top=, "
+                f"and at most {MOST_SEPARATE:,} subsets. Narrow them with keep= or max_terms=."
             )
         return [terms.model(subset) for subset in listed]
 

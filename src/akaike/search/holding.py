@@ -33,7 +33,7 @@ class Holding:
         self.is_entrywise = np.isin(np.flatnonzero(self.owner >= 0), space.owners[space.entrywise])
 
     def held(self, subset: np.ndarray) -> tuple[Fix, ...]:
-        return tuple(fix for term in np.flatnonzero(~subset) for fix in self.fixes[term])
+        return tuple(fix for term in np.flatnonzero(~subset).tolist() for fix in self.fixes[term])
 
     def _resolved(self, subset: np.ndarray) -> Restrictions:
         return restrict(self.base + self.held(subset), self.full.sizes(0)).row

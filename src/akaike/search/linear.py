@@ -34,7 +34,7 @@ class LeastSquares(Lanes):
         self.owner, square = owner[self.order], factor.triangle[0][:, [*self.order, -1]]
         norms = np.linalg.norm(square, axis=0)
         self.norms = np.where(norms > 0, norms, 1.0)
-        self.triangle = np.linalg.qr(square / self.norms, mode="r")
+        self.triangle = upper(square / self.norms)
         self.is_sound = np.linalg.svd(self.triangle, compute_uv=False)[-1] > _SOUND
 
     def _loglik(self, squares: np.ndarray) -> np.ndarray:
@@ -110,7 +110,7 @@ class LeastSquares(Lanes):
         for k in np.unique(solution.k).tolist():
             rows = np.flatnonzero(solution.k == k)
             own = np.nonzero(present[rows])[1].reshape(len(rows), k - 1)
-            square = np.linalg.qr(self.triangle.T[np.c_[own, np.full(len(rows), -1)]].mT, mode="r")
+            square = upper(self.triangle.T[np.c_[own, np.full(len(rows), -1)]].mT)
             root = np.linalg.inv(square[:, :-1, :-1]) * self.norms[-1] / self.norms[own, None]
             sigma, slots = np.abs(square[:, -1, -1]) / np.sqrt(self.n), self.order[own]
             solution.point[rows[:, None], slots] = (root @ square[:, :-1, -1:])[..., 0]
@@ -160,17 +160,22 @@ class LeastSquares(Lanes):
         return maxima
 
 
+def upper(matrices: np.ndarray) -> np.ndarray:
+    """Return the R of each QR factorisation."""
+    return np.asarray(np.linalg.qr(matrices, mode="r"))
+
+
 def _absorb(triangles: np.ndarray, row: np.ndarray) -> np.ndarray:
     """Rotate one more row into each triangle, in place. The last axis runs over triangles."""
     for i in range(len(row) - 1):
         # The small shift turns 0 / 0 into no rotation.
         a, b = triangles[i, i] + 1e-150, row[i]
         length = np.sqrt(a * a + b * b)
-        cos, sin, upper, lower = a / length, b / length, triangles[i, i + 1 :], row[i + 1 :]
-        triangles[i, i], taken = length, sin * upper
-        upper *= cos
-        upper += sin * lower
-        lower *= cos
-        lower -= taken
+        cos, sin, top, rest = a / length, b / length, triangles[i, i + 1 :], row[i + 1 :]
+        triangles[i, i], taken = length, sin * top
+        top *= cos
+        top += sin * rest
+        rest *= cos
+        rest -= taken
     triangles[-1, -1] = np.sqrt(np.square(triangles[-1, -1]) + np.square(row[-1]))
     return triangles
