@@ -27,7 +27,15 @@ def judge(search: Search) -> Solution:
     engine, tasks = search.engine, search.tasks
     doubtful = search.best.stop != Stop.REGULAR
     at = np.flatnonzero(doubtful & np.isfinite(merit(search.best))) if doubtful.any() else tasks[:0]
+    before = search.best.value[at]
     profiles = _improve(search, at)
+    # Starts can agree on a plateau, where several slots are idle, or miss what a probe then finds.
+    plateau = (profiles.rises & profiles.sinks).sum(-1) > 1
+    doubted = at[(plateau | (search.best.value[at] > before + 0.1)) & (search.stage[at] < 2)]
+    if len(doubted):
+        search.resume(doubted)
+        at = np.flatnonzero((search.best.stop != Stop.REGULAR) & np.isfinite(merit(search.best)))
+        profiles = _improve(search, at)
     ends = search.best
     solution = plain_solution(engine, tasks, ends)
     solution.starts, solution.agreed = search.tried, search.agreed

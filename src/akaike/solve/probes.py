@@ -37,7 +37,9 @@ def profile(
         stride = _strides(engine, ends, far, (covariance @ here.gradient[..., None])[..., 0])
         expected = np.nan_to_num(stride**2 / (2 * variance))
     smooth = (ends.stop != Stop.KINK) & (ends.pivots > 0).all(-1)
-    expected = np.where((here.scale == 0) | (ends.stop == Stop.KINK)[:, None], 0.0, expected)
+    # Where the Hessian is singular to rounding, the variance is only a lower bound.
+    unknown = (here.scale == 0) | (variance * here.scale > 1e11)
+    expected = np.where(unknown | (ends.stop == Stop.KINK)[:, None], 0.0, expected)
     doubtful = moving & (expected < np.where(smooth, 0.5, 50.0)[:, None])
     rank = np.argsort(np.argsort(np.where(doubtful, expected, np.inf), 1, kind="stable"), 1)
     row, slot = np.nonzero(doubtful & (rank < _MOST_PROFILED))

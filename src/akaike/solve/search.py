@@ -43,6 +43,7 @@ class Search:
         self.rival = np.full(len(tasks), -np.inf)
         self.fresh = np.zeros((2, len(tasks)))  # independent starts, and those that agreed
         self.blocks: int | None = None
+        self.stages = 0
         self.centre = np.zeros((len(tasks), engine.size))
 
     @property
@@ -56,13 +57,20 @@ class Search:
         sample = max(_SAMPLE_BLOCKS, engine.size // 8)
         if engine.blocks > 2 * sample and self.blocks is None and not engine.options.starts:
             return self._run_on_sample(sample, hints, stages)
-        at = np.arange(len(self.tasks))
-        for stage in range(stages):
-            self._stage(at, stage, hints if stage == 0 else None)
-            at = at[~self._settled(at, stage)]
-            if not len(at) or engine.options.starts:
-                break
+        self.stages = 1 if engine.options.starts else stages
+        self._stages(np.arange(len(self.tasks)), 0, hints)
         return self
+
+    def resume(self, at: np.ndarray) -> None:
+        """Go on with tasks that stopped early, where a closer look has cast doubt on the best."""
+        if not self.engine.structure.concave:
+            self._stages(at[self.stage[at] < 2], 2, None)
+
+    def _stages(self, at: np.ndarray, first: int, hints: np.ndarray | None) -> None:
+        for stage in range(first, self.stages):
+            if len(at):
+                self._stage(at, stage, hints)
+                at = at[~self._settled(at, stage)]
 
     def follow(self, at: np.ndarray, points: np.ndarray, fresh: int = 0) -> None:
         """Climb from at x any x slots points, of which the first ``fresh`` are independent."""

@@ -28,6 +28,7 @@ _KEEPING = set(
     slice sort split squeeze stop_gradient transpose unstack""".split()  # noqa: SIM905
 )
 _POWERS = {"sqrt": 0.5, "cholesky": 0.5, "rsqrt": -0.5, "square": 2.0, "cbrt": 1 / 3}
+_SUMMARIES: dict[str, Any] = {"reduce_sum": np.sum, "reduce_max": np.max, "reduce_min": np.min}
 _IN_NUMPY: dict[str, Any] = {
     "add": np.add,
     "sub": np.subtract,
@@ -156,6 +157,12 @@ class _Reader:
             where = tuple(map(slice, node.params["start_indices"], node.params["limit_indices"]))
             whole = first.recipe
             return self.source(lambda data: _columns_of(whole(data), where))
+        if first.recipe and np.prod(graph.shape(node.outputs[0])) == 1:
+            recipe, at = first.recipe, node.params.get("start_indices", [0])[0]
+            summary = _SUMMARIES.get(name)
+            if summary or name == "slice":  # as in t - t[0], or x - x.mean()
+                pick = summary or (lambda array: array.take(at, mode="clip"))
+                return first._replace(recipe=lambda data: np.asarray(pick(recipe(data))))
         if name in _KEEPING:
             return first
         if name in _CHOOSING:
