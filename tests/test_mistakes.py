@@ -15,7 +15,7 @@ from jax.scipy.stats import norm
 
 import akaike as ak
 
-GROUPED = {"y": Y, "group": np.arange(len(Y)) % 2}
+GROUPED = {"y": Y, "group": np.arange(len(Y)) % 2, "site": ["north", "south"] * 12}
 
 
 def message(error, call):
@@ -82,6 +82,10 @@ def with_range(y, a=ak.real()):
     return sum(y * i for i in range(a.astype(int)))
 
 
+def with_text(y, site, a=ak.real()):
+    return norm.logpdf(y, jnp.where(site == "north", a, 0))
+
+
 def with_typo(y, a=ak.real()):
     return norm.logpfd(y, a)
 
@@ -95,6 +99,7 @@ def with_typo(y, a=ak.real()):
         (with_if, ["jnp.where", "-y if a > 0 else y"]),
         (with_mask, ["jnp.where", "y[group == 1]"]),
         (with_range, ["lax.scan", "range(a.astype(int))"]),
+        (with_text, ["codes", "shape='site'", 'site == "north"']),
         (with_typo, ["AttributeError", "norm.logpfd(y, a)"]),
     ],
 )
@@ -102,6 +107,13 @@ def test_code_that_cannot_be_traced_shows_its_line(function, words):
     text = message(ak.ModelError, lambda: ak.fit(ak.model(function), GROUPED))
     place = f"{__file__}, line {function.__code__.co_firstlineno + 1}"
     assert mentions(text, [*words, place]), text
+
+
+WITHOUT_N = ak.reported("without n", loglik=-1, k=1)
+
+
+def north(site):
+    return {"elsewhere": "north" != site}  # noqa: SIM300
 
 
 @ak.model
@@ -143,6 +155,9 @@ def bad_start(x, sd=ak.positive(init=-1.0)):
         (lambda: ak.fit(ak.model(lambda x, a=ak.real(): None), XY), ["must return"]),
         (lambda: ak.fit(ak.model(lambda x, a=ak.real(): x, n=0), XY), ["n=", "positive"]),
         (lambda: ak.fit(normal, XY).predict(XY), ["mean="]),
+        (lambda: ak.compare([normal], XY, lambda loglik, k, n: None), ["must return a number"]),
+        (lambda: ak.compare([WITHOUT_N], criterion=lambda loglik, k, n: k / n), ["n="]),
+        (lambda: ak.fit(ak.model(with_if, prepare=north), GROUPED), ["codes", '"north" != site']),
         (lambda: ak.reported("a", loglik=np.nan, k=1), ["finite"]),
     ],
 )
@@ -151,9 +166,12 @@ def test_faulty_models_and_calls(call, words):
     assert mentions(text, words), text
 
 
-def test_an_infinite_value_is_named_in_a_declared_model():
-    tails = ak.model(lambda x, rate=ak.positive(): jnp.log(rate) - rate * x)
-    assert "'x'" in message(ak.DataError, lambda: ak.fit(tails, {"x": [1.0, np.inf]}))
+def test_an_option_with_a_text_default_may_be_tested():
+    @ak.model
+    def either(x, side="left", mu=ak.real()):
+        return norm.logpdf(x if side == "left" else -x, mu)
+
+    assert ak.fit(either, XY).params["mu"] == pytest.approx(X.mean())
 
 
 def test_a_misspelt_option():

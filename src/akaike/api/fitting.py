@@ -49,6 +49,8 @@ class Settings:
         settings = Settings(**options)
         if settings.optimizer is not None and not hasattr(settings.optimizer, "update"):
             raise ValueError("optimizer= must be an optax optimiser, such as optax.adam(0.01).")
+        if settings.executor is not None and not hasattr(settings.executor, "submit"):
+            raise ValueError("executor= must be a concurrent.futures.Executor.")
         if not isinstance(settings.init, Mapping | None):
             raise ModelError("init= must be a dict from parameter names to starting values.")
         return settings

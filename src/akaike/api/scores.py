@@ -61,17 +61,24 @@ class Criterion:
         """Score arrays that broadcast. ``n`` is NaN where it is unknown; failures score NaN."""
         unknown = np.isnan(n) & ~np.isnan(loglik)
         if self.function is not None:
-            return _call_per_model(self.function, *np.broadcast_arrays(loglik, k, n))
+            scores = _call_per_model(self.function, *np.broadcast_arrays(loglik, k, n))
+            self._check_n(unknown & np.isnan(scores))
+            if (np.isnan(scores) & ~np.isnan(loglik)).any():
+                raise ModelError("A criterion must return a number, but this one gave NaN or None.")
+            return scores
         _, formula, needs = _FORMULAS[self.name]
-        if "n" in needs and unknown.any():
-            raise ModelError(
-                f"{self.title} needs the number of observations, and a model that returns one sum "
-                "has none. Return one log-density for each observation, or give n= to ak.model."
-            )
+        self._check_n(unknown & ("n" in needs))
         given = {"n": n, "c_hat": self.c_hat}
         return np.where(
             np.isnan(loglik), np.nan, formula(loglik, k, *(given[each] for each in needs))
         )
+
+    def _check_n(self, lacking: np.ndarray) -> None:
+        if lacking.any():
+            raise ModelError(
+                f"{self.title} needs the number of observations, and a model that returns one sum "
+                "has none. Return one log-density for each observation, or give n= to ak.model."
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
         import cloudpickle

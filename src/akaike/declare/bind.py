@@ -13,6 +13,7 @@ from akaike.declare.arguments import call
 from akaike.declare.columns import by_argument, each_dataset, prepared
 from akaike.declare.indices import out_of_range
 from akaike.declare.layout import LONG, Layouts, pad, terms_of
+from akaike.declare.mistakes import check_text_tests
 from akaike.declare.model import Model
 from akaike.declare.sizes import Sizes, declared_start, measure
 from akaike.declare.trace import Tracer, Types
@@ -45,6 +46,8 @@ class Bound:
 def bind(model: Model, batch: Batch) -> Bound:
     """Return the problems that a model poses on a batch, whatever its restrictions."""
     batch = by_argument(model, batch, model.data_arguments)
+    functions = model.function, model.prepare, model.mean, model.n
+    check_text_tests(model.name, functions, batch.shared | batch.columns)
     if model.specialize is None:
         binder = _Binder(model, prepared(model, batch))
     else:
@@ -148,7 +151,8 @@ class _Binder:
         if families and (share or max(layouts.lengths) > LONG):
             layout = layouts.arrange(self.model.rows, layouts.lengths)
         lengths = np.broadcast_to(layouts.lengths, (len(members), len(layouts.lengths)))
-        return self.group(members, layouts, *(layout or (layouts.exact, None)), lengths)
+        density, rows = layout or (layouts.exact, None)
+        return self.group(members, layouts, density, rows, lengths)
 
     def types(self, member: int) -> tuple[Types, Types]:
         data, blocks = self.batch.dataset(member), self.sizes[member].space.blocks

@@ -50,9 +50,9 @@ class Declaration(Unread):
             np.broadcast_to(side, count)
             for side in self.support.bounds(shape, *self.declared_bounds(name, shape, columns))
         )
-        finite = (tuple(np.isfinite(side).tolist()) for side in (low, high))
+        below, above = (tuple(np.isfinite(side).tolist()) for side in (low, high))
         shown = None if self.capacity is None else size[0]
-        return Block(name, self.support, shape, *finite, names, self.spread, shown), low, high  # type: ignore[call-arg]
+        return Block(name, self.support, shape, below, above, names, self.spread, shown), low, high
 
     def declared_bounds(
         self, name: str, shape: tuple[int, ...], columns: Mapping[str, Any]

@@ -79,9 +79,9 @@ def restrict(restrictions: Sequence[Fix | Tie], sizes: Sizes) -> Restricted:
     names, absorbed = dict(space.names), set[str]()
     leader = np.arange(space.entry_count)
     pinned = np.full(space.entry_count, np.nan)
-    for block, where in zip(space.blocks, space.entries, strict=True):
+    for block, entries in zip(space.blocks, space.entries, strict=True):
         if block.shown is not None:
-            pinned[where][block.shown :] = 0.0
+            pinned[entries][block.shown :] = 0.0
     for each in restrictions:
         if isinstance(each, Fix):
             for where, values in _targets(names, space, *each):
