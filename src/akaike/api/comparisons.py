@@ -87,14 +87,15 @@ class Comparisons(Displayed):
             show.Column("frequency", self.frequency[order], ".3f"),
             show.Column("mean weight", self.weight.sum(0)[order] / decided, ".3f"),
         ]
-        troubled = [row for row, i in enumerate(order) if self._status[:, i].any()]
-        notes = [tally(self._status[:, order[row]]) for row in troubled]
+        statuses = enumerate(self._status[:, order].T)
+        troubled = {row: tally(status) for row, status in statuses if status.any()}
+        notes = list(dict.fromkeys(troubled.values()))
         if undecided := len(self) - self._wins.sum():
             notes.append(f"No model is ranked on {undecided:,} of the data sets.")
         title = (
             f"{len(self.names)} models ranked by {self._criterion.title} on {len(self):,} data sets"
         )
-        marks = {row: [note] for note, row in enumerate(troubled)}
+        marks = {row: [notes.index(note)] for row, note in troubled.items()}
         return show.Table(title, columns, notes, marks, len(self.names) - len(order))
 
 

@@ -1,6 +1,5 @@
 """The result of one model on many data sets."""
 
-import operator
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -228,9 +227,8 @@ class Fits(Scored, Displayed):
         notes = [tally(self._run.status)]
         for status in np.unique(self._run.status[self._run.status != Status.OK]):
             first = int(np.argmax(self._run.status == status))
-            notes.append(
-                f"{self.status[first]}, such as {self.keys[first]}: {self._run.message(first)}"
-            )
+            example = f"{self.status[first]}, such as data set {self.keys[first]}"
+            notes.append(f"{example}: {self._run.message(first)}")
         return show.Table(title, columns, notes, omitted=len(self.labels) - values.shape[1])
 
 
@@ -252,7 +250,12 @@ def tally(status: np.ndarray) -> str:
 def position(index: Any, keys: list[Any]) -> int:
     """Return where a data set is: an integer is a position, and anything else a key."""
     if isinstance(index, int | np.integer):
-        return range(len(keys))[operator.index(index)]
+        if not -len(keys) <= index < len(keys):
+            raise IndexError(
+                f"There is no position {index} among {len(keys)} data sets. For one whose key is "
+                "an integer, use result[result.keys.index(key)]."
+            )
+        return int(index) % len(keys)
     if index not in keys:
         raise KeyError(f"There is no data set {index!r}.")
     return keys.index(index)

@@ -51,8 +51,9 @@ class Chart:
     def curve(
         self, x: Any, y: Any, label: str | None = None, band: Any = None, marked: bool = False
     ) -> None:
-        """Draw a line, and perhaps a (low, high) band around it."""
-        (line,) = self.ax.plot(x, y, marker="o" * marked, markersize=4)
+        """Draw a line below those drawn before it, and perhaps a (low, high) band around it."""
+        depth = 2 + 1 / (2 + len(self._legend))
+        (line,) = self.ax.plot(x, y, marker="o" * marked, markersize=4, zorder=depth)
         if band is not None:
             self.ax.fill_between(x, *band, color=line.get_color(), alpha=0.2, linewidth=0)
         self._name(line, label)

@@ -19,6 +19,8 @@ def _estimates(fits: Fits, name: str | None) -> np.ndarray:
     """Return data sets x parameters, or the column of one parameter."""
     if not fits.converged.any():
         raise FitError(f"{fits.name} has no maximum on any data set, so there is nothing to plot.")
+    if not fits.labels:
+        raise ModelError(f"{fits.name} has no free parameter to plot.")
     values = fits._by_label("entries")
     if name is not None and name not in fits.labels:
         known = fits.labels
