@@ -21,6 +21,7 @@ _HEAT = 8  # candidates for each that is followed
 _KEPT = 4
 _STAGE_WORK = 1e7  # starts x work, which comes to about a second
 _SAMPLE_BLOCKS = 2
+_FAR_BELOW = 30.0
 
 
 class Search:
@@ -137,9 +138,11 @@ class Search:
         close[:, 1:] &= merits[:, 1:] < merits[:, :1] - 1e-3
         ends = Ends.nowhere(close.shape, engine.size)
         limit = min(_EXPLORING_STEPS, engine.options.max_steps)
-        ends[close] = engine.run(
-            self.tasks[close.nonzero()[0]], small.top.point[close], limit, damping=WARM
-        )
+        tasks, points = self.tasks[close.nonzero()[0]], small.top.point[close]
+        if engine.blocks > 64 * sample:  # a larger sample on the way saves a pass over all rows
+            nearer = engine.run(tasks, points, limit, damping=WARM, blocks=engine.blocks // 24)
+            points = np.where((nearer.stop == Stop.REGULAR)[:, None], nearer.point, points)
+        ends[close] = engine.run(tasks, points, limit, damping=WARM / 100)
         self.absorb(at, ends)
         self.tried, self.agreed, self.stage = small.tried, small.agreed, small.stage
         # The sample can miss a rare level or a narrow peak.
@@ -267,6 +270,8 @@ class Search:
             return alone & plain & (agreed >= 3) & (share >= np.where(kink, 0.4, 0.75))
         stood = stage - self.found_in[at]
         if stage == 1:
+            # Maxima far below do not suggest others above, if most starts pass them by.
+            alone |= plain & (self.rival[at] < best.value - _FAR_BELOW) & (share >= 0.6)
             return alone & (stood > 0) & (share >= np.where(plain, np.where(kink, 0.2, 0.5), 0.8))
         stood = np.minimum(stood, stage - 1)
         stepwise = ((best.scale == 0) & self.engine.free(self.tasks[at])).any(-1)
