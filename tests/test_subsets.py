@@ -128,6 +128,11 @@ def test_exact_fits_are_listed_last_with_one_warning():
     assert list(result.k[-2:]) == [5, 4] and "not ranked" in repr(result)
 
 
+def test_a_redundant_term_wins_no_tie():
+    names = ak.compare(ak.subsets(regression("y ~ a + b + sum")), DATA).names
+    assert names[:4] == ["y ~ a + b", "y ~ a + sum", "y ~ b + sum", "y ~ a + b + sum"]
+
+
 def test_keep_and_max_terms():
     model = regression("y ~ a * f + b + c")
     result = ak.compare(ak.subsets(model, keep="f:a", max_terms=4), DATA)
@@ -287,6 +292,19 @@ def test_negligible_models_do_not_change_an_average(monkeypatch):
     whole = result.average().to_frame()
     monkeypatch.setattr(subset_comparison, "_MOST_NAMED", 0)
     pd.testing.assert_frame_equal(result.average().to_frame(), whole, rtol=1e-12, atol=0)
+
+
+@slow
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
+def test_learnt_hints_lead_to_the_same_maxima(family):
+    model, data = wide(10)
+    rng, formula = np.random.default_rng(2), model.name
+    data["y"] = rng.negative_binomial(2, 2 / (2 + np.exp(1 + data["y"] / 3)))
+    result = ak.compare(ak.subsets(regression(formula, family)), data)
+    for rank in (0, 500, 1023):
+        own = ak.fit(regression(result.names[rank], family), data)
+        assert result.loglik[rank] == reference.loglik(own.loglik)
+        assert result[rank].se == pytest.approx(own.se, rel=1e-3)
 
 
 def test_ranking_breaks_ties_by_k_and_then_by_position():

@@ -122,7 +122,8 @@ def test_a_partial_table_searches_again_and_refuses_averages():
             call()
 
 
-def test_top_visits_few_of_the_subsets(monkeypatch):
+@pytest.mark.parametrize("kind", ["plain", "collinear"])
+def test_top_visits_few_of_the_subsets(kind, monkeypatch):
     visited, without = [], LeastSquares.without
 
     def counted(self, subsets, nodes, terms):
@@ -130,7 +131,7 @@ def test_top_visits_few_of_the_subsets(monkeypatch):
         return without(self, subsets, nodes, terms)
 
     monkeypatch.setattr(LeastSquares, "without", counted)
-    assert_top_is_the_head(*problem("plain", 0, 17), 10, "bic")
+    assert_top_is_the_head(*problem(kind, 0, 17), 10, "bic")
     assert 0 < sum(visited) < 2**17 / 20
 
 

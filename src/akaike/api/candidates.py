@@ -43,6 +43,11 @@ class Candidates:
             return np.array([getattr(fit, criterion.name) for fit in self.fits])
         return criterion(self.loglik, self.k, self.n)
 
+    @property
+    def sizes(self) -> np.ndarray:
+        """What decides between equal scores: the smaller wins."""
+        return self.k
+
     def check_complete(self, purpose: str) -> None:
         """Raise if these are only some of the models, so that their weights are not the true."""
 

@@ -51,7 +51,7 @@ class Comparison(Averaging, Displayed):
     def __init__(self, candidates: Candidates, criterion: Criterion) -> None:
         self._candidates, self._criterion = candidates, criterion
         score = candidates.scores(criterion)
-        self._order = ranking(score, candidates.k)
+        self._order = ranking(score, candidates.sizes)
         self.criterion, self.score = criterion.name, score[self._order]
         self.loglik, self.k = candidates.loglik[self._order], candidates.k[self._order]
         self.delta = criteria.delta(self.score)
@@ -177,7 +177,7 @@ class Comparison(Averaging, Displayed):
         if self.criterion != "aic" or not candidates.n < _SMALL_SAMPLE * self.k.max():
             return []
         score = candidates.scores(Criterion.of("aicc"))
-        winner = int(ranking(score, candidates.k)[0])
+        winner = int(ranking(score, candidates.sizes)[0])
         if winner == self._order[0] or not np.isfinite(score[winner]):
             return []
         return [

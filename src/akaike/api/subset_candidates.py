@@ -62,8 +62,10 @@ class Family:
         run = Run(self.terms.model(subset), self.run.batch, self.run.options)
         slots = self.terms.slots(self.run.parts[0], run.parts[0])
         root = upper(np.nan_to_num(solution.root[:, slots]).mT).mT
-        own = {"point": solution.point[:, slots], "loose": solution.loose[:, slots], "root": root}
-        run.solutions[0].put(np.zeros(1, int), replace(solution, **own))
+        point, loose = solution.point[:, slots], solution.loose[:, slots]
+        run.solutions[0].put(
+            np.zeros(1, int), replace(solution, point=point, loose=loose, root=root)
+        )
         return Fit(run)
 
 
@@ -138,6 +140,12 @@ class SubsetCandidates(Candidates):
     ) -> "SubsetCandidates":
         lazy, n = (Names(family.terms, table), _Fits(family, table)), family.run.n[0]
         return SubsetCandidates(*lazy, *table.maxima, n, notes, family=family, table=table, top=top)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """k, and then the number of terms, so that a redundant term wins no tie."""
+        subsets = self.table.subsets
+        return self.k * (subsets.shape[1] + 1) + subsets.sum(1, np.int16)
 
     def check_complete(self, purpose: str) -> None:
         if self.top is not None:

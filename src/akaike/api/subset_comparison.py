@@ -135,7 +135,8 @@ def _best(family: Family, rule: Criterion, top: int) -> Comparison:
         ]
     joined = np.concatenate(subsets)
     table = lanes.table(joined[distinct(joined)], lambda count: None)
-    order = ranking(rule(table.maxima.loglik, table.maxima.k, n), table.maxima.k)
+    found = SubsetCandidates.of_table(family, table)
+    order = ranking(found.scores(rule), found.sizes)
     notes = ["Only the best subsets were sought, by branch and bound. Weights are among these."]
     if not lanes.concave:
         notes.append(

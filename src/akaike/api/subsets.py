@@ -44,7 +44,7 @@ class Subsets:
                 f"{reason}, so each subset is fitted as a model of its own. That takes no top=, "
                 f"and at most {MOST_SEPARATE:,} subsets. Narrow them with keep= or max_terms=."
             )
-        return [terms.model(subset) for subset in listed]
+        return [terms.model(subset) for subset in sorted(listed, key=np.sum)]
 
 
 def listed(terms: Terms) -> np.ndarray:

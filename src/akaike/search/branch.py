@@ -178,6 +178,11 @@ class Search:
         may, maxima = self._drop(parents.may, nodes, terms)
         loglik = np.full(parents.may.shape, np.inf)
         loglik[nodes, terms] = np.nan_to_num(maxima.loglik, nan=_NO_BOUND)
+        if self.counting is not None:
+            # Terms that stand in for each other go first: until they are decided, k is vague.
+            is_spare = maxima.k >= (self.counting.declared(parents.may) - parents.redundant)[nodes]
+            is_spare &= ~np.isnan(maxima.loglik)
+            loglik[nodes[is_spare], terms[is_spare]] = -np.inf
         place = loglik.argsort(1).argsort(1).astype(np.int16)
         children = parents.take(nodes)
         must = self.lattice.closed(children.must | (place[nodes] < place[nodes, terms, None]))

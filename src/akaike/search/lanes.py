@@ -10,13 +10,15 @@ import numpy as np
 from akaike.infer.fitted import Fitted
 from akaike.infer.nesting import _disown
 from akaike.infer.refit import follow, refit
-from akaike.problem import Restrictions, Solution, Status, Tasks
+from akaike.problem import Solution, Status, Tasks
+from akaike.search.hints import Hints
 from akaike.search.holding import Holding
 from akaike.search.lattice import Lattice, keys, locate
 from akaike.solve import Engine, solve
 
 _SLICE_BYTES = 1 << 24
 _HELD_BYTES = 1 << 26
+_LESSONS = 16  # for each slot: the subsets that go first, to improve the others' hints
 
 
 class Maxima(NamedTuple):
@@ -74,6 +76,7 @@ class Lanes:
         self.restrict, self.off = holding.restrictions, holding.place
         self.slots = full.space.size
         self.concave = bool(full.engine.structure.concave)
+        self.is_exact = getattr(full.problem.structure, "is_linear", False)
 
     def slices(self, count: int, numbers: int = 0) -> Iterator[slice]:
         """Cut rows so that memory is bounded, when each has a solution and more ``numbers``."""
@@ -81,31 +84,8 @@ class Lanes:
         return (slice(first, min(first + step, count)) for first in range(0, count, step))
 
     @cached_property
-    def _information(self) -> np.ndarray | None:
-        solution, free = self.full.solution, self.full.restricted.row.free
-        if solution.status[0] != Status.OK:
-            return None
-        root = solution.root[0] * free[:, None]
-        scale = np.where(free, np.linalg.norm(root, axis=1), 1.0)
-        inverse = np.linalg.pinv(root / scale[:, None]) / scale
-        return inverse.T @ inverse
-
-    def _hints(self, restrictions: Restrictions) -> np.ndarray | None:
-        """Maximise, under each restriction, the quadratic that approximates the full model."""
-        information, free = self._information, restrictions.free
-        if information is None:
-            return None
-        centre = np.nan_to_num(self.full.solution.point[0])
-        pull = (~free * np.nan_to_num(centre - self.off, posinf=0.0, neginf=0.0)) @ information
-        own = information * (free[:, :, None] & free[:, None, :])
-        diagonal = np.arange(self.slots)
-        own[:, diagonal, diagonal] = np.where(free, (1 + 1e-10) * information.diagonal(), 1.0)
-        try:
-            shift = np.linalg.solve(own, (pull * free)[..., None])[..., 0]
-        except np.linalg.LinAlgError:
-            return None
-        # On a logarithmic scale the quadratic holds only nearby.
-        return centre + np.where(self.full.space.bounded, shift.clip(-2, 2), shift)
+    def hints(self) -> Hints | None:
+        return Hints(self.full, self.off) if self.full.solution.status[0] == Status.OK else None
 
     def _engine(self, subsets: np.ndarray) -> Engine:
         tasks = Tasks(np.zeros(len(subsets), int), self.restrict(subsets))
@@ -114,10 +94,10 @@ class Lanes:
     def solve(self, subsets: np.ndarray) -> Solution:
         """Maximise one slice of subsets. Those that are not ranked get their declared k."""
         engine = self._engine(subsets)
-        if getattr(engine.structure, "is_linear", False) or not engine.size:
+        if self.is_exact or not engine.size:
             solution = solve(engine.problem, engine.tasks, engine.options)
         else:
-            solution = refit(engine, self._hints(engine.restrictions))
+            solution = refit(engine, self.hints(engine.restrictions) if self.hints else None)
         solution.k = np.where(solution.ranked, solution.k, engine.restrictions.free.sum(1))
         return solution
 
@@ -137,13 +117,23 @@ class Lanes:
         points = np.zeros((count, self.slots))
         table = Table(subsets, Maxima.empty(count), points)
         is_small = 8 * count * self.slots**2 <= _HELD_BYTES
-        for part in self.slices(count):
-            solution = self.solve(subsets[part])
-            table.maxima.put(part, _maxima(solution))
-            points[part] = solution.point
-            rows = np.flatnonzero(is_small | (solution.status != Status.OK))
-            table.held.append((part.start + rows, solution if is_small else solution.take(rows)))
-            advance(len(solution.k))
+
+        def fill(rows: np.ndarray) -> Solution:
+            solution = self.solve(subsets[rows])
+            table.maxima.put(rows, _maxima(solution))
+            points[rows] = solution.point
+            odd = np.flatnonzero(solution.status != Status.OK)
+            table.held.append((rows, solution) if is_small else (rows[odd], solution.take(odd)))
+            advance(len(rows))
+            return solution
+
+        rest, lessons = np.arange(count), _LESSONS * (self.slots + 2)
+        if count > 4 * lessons and not self.is_exact and self.hints:
+            first = np.sort(np.random.default_rng(0).choice(count, lessons, replace=False))
+            self.hints.learn(self.restrict(subsets[first]), fill(first))
+            rest = np.delete(rest, first)
+        for part in self.slices(len(rest)):
+            fill(rest[part])
         for _ in range(self.lattice.size):
             if not self._restart(table, points):
                 break

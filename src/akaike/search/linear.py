@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from akaike.infer.fitted import Fitted
-from akaike.models.linear import ROUNDING, Linear
+from akaike.models.linear import ROUNDING, Factor, Linear, project
 from akaike.problem import Solution, Status
 from akaike.search.holding import Holding
 from akaike.search.lanes import Lanes, Maxima, Table
@@ -29,7 +29,7 @@ class LeastSquares(Lanes):
         assert isinstance(structure, Linear)
         weights = np.ones((1, len(columns["y"]))) * columns.get("weights", 1)
         factor = structure.factor({name: each[None] for name, each in columns.items()}, weights)
-        self.n, self.constant = weights.sum(), factor.constant[0]
+        self.n, self.factor = weights.sum(), factor
         self.order = np.argsort(owner, kind="stable")
         self.owner, square = owner[self.order], factor.triangle[0][:, [*self.order, -1]]
         norms = np.linalg.norm(square, axis=0)
@@ -40,7 +40,7 @@ class LeastSquares(Lanes):
     def _loglik(self, squares: np.ndarray) -> np.ndarray:
         scale = np.log(2 * np.pi / self.n) + 2 * np.log(self.norms[-1]) + 1
         with np.errstate(divide="ignore", invalid="ignore"):
-            return self.constant - self.n / 2 * (np.log(squares) + scale)
+            return self.factor.constant[0] - self.n / 2 * (np.log(squares) + scale)
 
     def table(self, subsets: np.ndarray, advance: Callable[[int], None]) -> Table:
         maxima = self._in_order(subsets)
@@ -132,10 +132,31 @@ class LeastSquares(Lanes):
         lengths = np.where(is_clear | self.is_sound, lengths, np.inf)
         return columns / lengths, self.triangle[stay:, -1], self.owner[stay:]
 
+    @cached_property
+    def _entangled(self) -> np.ndarray:
+        """The terms that may have a part in a dependence among the columns."""
+        _, values, directions = np.linalg.svd(self.triangle[:-1, :-1])
+        columns = np.linalg.norm(directions[values <= _SOUND], axis=0) > ROUNDING / 10
+        return np.isin(np.arange(self.lattice.size), self.owner[columns])
+
+    def _redundant(self, subsets: np.ndarray) -> np.ndarray:
+        """Mark the optional columns that each subset's fit passes over."""
+        optional = self.owner >= 0
+        if not self._entangled.any():
+            return np.zeros((len(subsets), optional.sum()), bool)
+        parts = subsets & self._entangled
+        _, first, copies = np.unique(keys(parts), return_index=True, return_inverse=True)
+        factor = Factor(*(each.repeat(len(first), 0) for each in self.factor))
+        ties = self.restrict(parts[first]).ties()[:, :-1, :-1]
+        root = project(factor, ties, np.zeros(ties.shape[:2])).root
+        idle = np.logical_not(root.any(2))[:, self.order[optional]]
+        return idle[copies] & parts[:, self.owner[optional]]
+
     def without(self, subsets: np.ndarray, nodes: np.ndarray, terms: np.ndarray) -> Maxima:
         """Dropping columns J adds b_J' (C_JJ)^-1 b_J to the sum of squares; C is (X'X)^-1."""
         x, y, owner = self._reduced
-        present, diagonal = subsets[:, owner], np.arange(len(owner))
+        redundant = self._redundant(subsets)
+        present, diagonal = subsets[:, owner] & ~redundant, np.arange(len(owner))
         gram = (x.T @ x) * (present[:, :, None] & present[:, None, :])
         gram[:, diagonal, diagonal] += ~present + 1e-14
         inverse, coef = np.linalg.inv(gram), np.zeros(present.shape)
@@ -143,6 +164,7 @@ class LeastSquares(Lanes):
             coef += (inverse @ (((y - coef @ x.T) @ x) * present)[..., None])[..., 0]
         squares, inflation = np.square(y - coef @ x.T).sum(1), inverse[:, diagonal, diagonal]
         is_clear = ((inflation > 0) & (inflation < _INFLATION)).all(1) & (squares > _SOUND**2)
+        is_clear &= present.any(1)
 
         goes = self.lattice.leaving[:, owner]
         added = np.square(coef) / inflation @ goes.T
@@ -153,8 +175,12 @@ class LeastSquares(Lanes):
             added[rows, term] = (block * solved).sum((1, 2))
         k = self.slots - (~present).sum(1)[:, None] - present.astype(float) @ goes.T
         loglik = self._loglik(squares[nodes] + added[nodes, terms])
-        maxima = Maxima(loglik, k[nodes, terms].astype(np.int64), np.zeros(len(nodes), np.int8))
-        rest = np.flatnonzero(~is_clear[nodes])
+        is_flat = (redundant.sum(1) > 0)[nodes]
+        status = is_flat * np.int8(Status.UNIDENTIFIED)
+        maxima = Maxima(loglik, k[nodes, terms].astype(np.int64), status)
+        # A redundant column can take the place of one that is dropped.
+        is_replaced = is_flat & (self.lattice.leaving @ self._entangled)[terms]
+        rest = np.flatnonzero(~is_clear[nodes] | is_replaced)
         if len(rest):
             maxima.put(rest, super().without(subsets, nodes[rest], terms[rest]))
         return maxima
