@@ -297,3 +297,21 @@ def test_only_what_a_model_reads_makes_it_new(monkeypatch):
     first = ak.fit(model, {"x": SAMPLE})._fitted.problem.density
     monkeypatch.setitem(globals(), "logpdf", "named like an attribute that it uses")
     assert ak.fit(model, {"x": SAMPLE})._fitted.problem.density is first
+
+
+@pytest.mark.parametrize("read", [lambda x: x[:11], lambda x: x * (2 if len(x) > 12 else 1)])
+def test_short_data_sets_are_not_padded_past_a_branch(read):
+    samples = [SAMPLE[:9], SAMPLE[:13], SAMPLE[:21]]
+    fits = ak.fit_many(
+        ak.model(lambda x, sd=P: norm.logpdf(read(x), 0, sd)), [{"x": x} for x in samples]
+    )
+    assert fits.loglik == pytest.approx([normal_maximum(read(x)) for x in samples])
+
+
+def test_text_tested_inside_a_helper_is_refused():
+    def treated(group):
+        return group == "treated"
+
+    model = ak.model(lambda group, x, effect=R: norm.logpdf(x, effect * treated(group)))
+    with pytest.raises(ak.ModelError, match="'group' has no effect"):
+        ak.fit(model, {"group": ["control", "treated"] * 20, "x": SAMPLE})

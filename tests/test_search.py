@@ -20,62 +20,124 @@ exp = jnp.exp
 
 # The mean, the grid, the true parameters, and the noise.
 CURVES = {
-    "half-life": (lambda x, a=P, half=P: a * 0.5 ** (x / half), np.linspace(0, 600, 30), [5e4, 140], 900),
-    "decay to a floor": (lambda x, a=R, k=R, c=R: c + a * exp(-k * x), np.linspace(0, 2e-6, 40), [-3, 2e6, 900], 0.05),
-    "growth in years": (lambda x, a=P, r=R: a * exp(r * (x - 1900)), np.arange(1900.0, 2000, 3), [4e6, 0.03], 1e6),
+    "half-life": (
+        lambda x, a=P, half=P: a * 0.5 ** (x / half),
+        np.linspace(0, 600, 30),
+        [5e4, 140],
+        900,
+    ),
+    "decay to a floor": (
+        lambda x, a=R, k=R, c=R: c + a * exp(-k * x),
+        np.linspace(0, 2e-6, 40),
+        [-3, 2e6, 900],
+        0.05,
+    ),
+    "growth in years": (
+        lambda x, a=P, r=R: a * exp(r * (x - 1900)),
+        np.arange(1900.0, 2000, 3),
+        [4e6, 0.03],
+        1e6,
+    ),
     "logistic growth": (
         lambda x, top=P, mid=R, width=P: top / (1 + exp((mid - x) / width)),
-        np.linspace(100, 1600, 35), [190, 700, 350], 8,
+        np.linspace(100, 1600, 35),
+        [190, 700, 350],
+        8,
     ),
-    "Gompertz": (lambda x, a=R, b=R, c=R: a * exp(-b * exp(-c * x)), np.linspace(0, 9000, 40), [0.02, 6, 7e-4], 4e-4),
-    "saturation": (lambda x, top=R, km=R: top * x / (km + x), np.geomspace(1e-7, 1e-4, 14), [3e5, 4e-6], 8e3),
+    "Gompertz": (
+        lambda x, a=R, b=R, c=R: a * exp(-b * exp(-c * x)),
+        np.linspace(0, 9000, 40),
+        [0.02, 6, 7e-4],
+        4e-4,
+    ),
+    "saturation": (
+        lambda x, top=R, km=R: top * x / (km + x),
+        np.geomspace(1e-7, 1e-4, 14),
+        [3e5, 4e-6],
+        8e3,
+    ),
     "Hill at dose 0": (
-        lambda x, low=R, high=R, ec50=P, hill=P: low + (high - low) * x**hill / (ec50**hill + x**hill),
-        np.r_[0, 0, np.geomspace(1e-12, 1e-5, 22)], [120, 4000, 2e-9, 0.8], 90,
+        lambda x, low=R, high=R, ec50=P, hill=P: (
+            low + (high - low) * x**hill / (ec50**hill + x**hill)
+        ),
+        np.r_[0, 0, np.geomspace(1e-12, 1e-5, 22)],
+        [120, 4000, 2e-9, 0.8],
+        90,
     ),
     "falling Hill": (
         lambda x, low=R, high=R, ec50=P, hill=R: low + (high - low) / (1 + (ec50 / x) ** hill),
-        np.r_[0, np.geomspace(1e-2, 1e4, 23)], [0.1, 0.9, 300, -1.4], 0.03,
+        np.r_[0, np.geomspace(1e-2, 1e4, 23)],
+        [0.1, 0.9, 300, -1.4],
+        0.03,
     ),
     "log dose": (
-        lambda x, low=R, high=R, mid=R, hill=R: low + (high - low) / (1 + 10 ** ((mid - jnp.log10(x)) * hill)),
-        np.geomspace(1e-11, 1e-5, 24), [5, 95, -8.7, 1.1], 3,
+        lambda x, low=R, high=R, mid=R, hill=R: (
+            low + (high - low) / (1 + 10 ** ((mid - jnp.log10(x)) * hill))
+        ),
+        np.geomspace(1e-11, 1e-5, 24),
+        [5, 95, -8.7, 1.1],
+        3,
     ),
     "two exponentials": (
         lambda x, a=P, b=P, fast=P, slow=P: a * exp(-fast * x) + b * exp(-slow * x),
-        np.geomspace(1, 5000, 50), [80, 15, 0.05, 6e-4], 0.7,
+        np.geomspace(1, 5000, 50),
+        [80, 15, 0.05, 6e-4],
+        0.7,
     ),
     "absorption": (
         lambda x, dose=P, ka=P, ke=P: dose * ka / (ka - ke) * (exp(-ke * x) - exp(-ka * x)),
-        np.geomspace(600, 9e4, 14), [1e-5, 4e-4, 2e-5], 3e-7,
+        np.geomspace(600, 9e4, 14),
+        [1e-5, 4e-4, 2e-5],
+        3e-7,
     ),
     "narrow peak": (
-        lambda x, floor=R, height=R, at=R, width=P: floor + height * exp(-0.5 * ((x - at) / width) ** 2),
-        np.linspace(4000, 7000, 1500), [100, 25, 5279, 6], 3,
+        lambda x, floor=R, height=R, at=R, width=P: (
+            floor + height * exp(-0.5 * ((x - at) / width) ** 2)
+        ),
+        np.linspace(4000, 7000, 1500),
+        [100, 25, 5279, 6],
+        3,
     ),
     "absorption line": (
         lambda x, floor=P, depth=P, at=P, width=P: floor - depth / (1 + ((x - at) / width) ** 2),
-        np.linspace(1.40e9, 1.44e9, 400), [2e-3, 4e-4, 1.4204e9, 2e5], 4e-5,
+        np.linspace(1.40e9, 1.44e9, 400),
+        [2e-3, 4e-4, 1.4204e9, 2e5],
+        4e-5,
     ),
     "two peaks": (
-        lambda x, a=P, b=P, at=R, to=R, width=P: a * exp(-(((x - at) / width) ** 2)) + b * exp(-(((x - to) / width) ** 2)),
-        np.linspace(0, 1000, 300), [10, 4, 220, 730, 12], 0.5,
+        lambda x, a=P, b=P, at=R, to=R, width=P: (
+            a * exp(-(((x - at) / width) ** 2)) + b * exp(-(((x - to) / width) ** 2))
+        ),
+        np.linspace(0, 1000, 300),
+        [10, 4, 220, 730, 12],
+        0.5,
     ),
     "oscillation": (
         lambda x, a=R, period=P, phase=R, c=R: c + a * jnp.sin(2 * np.pi * x / period + phase),
-        np.sort(np.random.default_rng(0).uniform(0, 500, 150)), [2, 23.7, 1, 40], 1,
+        np.sort(np.random.default_rng(0).uniform(0, 500, 150)),
+        [2, 23.7, 1, 40],
+        1,
     ),
     "ringing": (
         lambda x, a=R, k=P, omega=P, phase=R: a * exp(-k * x) * jnp.cos(omega * x + phase),
-        np.linspace(0, 0.01, 200), [5, 300, 9000, 0.4], 0.2,
+        np.linspace(0, 0.01, 200),
+        [5, 300, 9000, 0.4],
+        0.2,
     ),
     "power law": (lambda x, a=P, b=R: a * x**b, np.geomspace(1e3, 1e9, 30), [2e-5, 0.75], 1),
-    "Arrhenius": (lambda x, a=P, e=P: a * exp(-e / (8.314 * x)), np.linspace(280, 340, 15), [1e13, 8e4], 0.05),
+    "Arrhenius": (
+        lambda x, a=P, e=P: a * exp(-e / (8.314 * x)),
+        np.linspace(280, 340, 15),
+        [1e13, 8e4],
+        0.05,
+    ),
     "broken stick": (
         lambda x, a=R, b=R, c=R, at=R: a + b * x + c * jnp.maximum(x - at, 0),
-        np.linspace(1950, 2020, 71), [-10, 0.005, 0.02, 1976.4], 0.08,
+        np.linspace(1950, 2020, 71),
+        [-10, 0.005, 0.02, 1976.4],
+        0.08,
     ),
-}  # fmt: skip
+}
 
 
 def normal_errors(mean):

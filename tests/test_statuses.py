@@ -277,3 +277,11 @@ def test_bad_lanes_change_no_other():
     assert np.isnan(fits.params["sdlog"][~fits.converged]).all()
     assert "infinite" in fits[1999].message
     np.testing.assert_allclose(fits.loglik[fits.converged], clean.loglik[fits.converged], 0, 1e-9)
+
+
+def test_a_singular_covariance_is_unbounded():
+    @ak.model
+    def bivariate(x, mean=ak.real(shape=2), cov=ak.covariance(2)):
+        return jstats.multivariate_normal.logpdf(x, mean, cov)
+
+    assert refusal(bivariate, {"x": np.arange(30.0)[:, None] * [1, 2]}).status == "unbounded"

@@ -13,7 +13,7 @@ from akaike.declare.arguments import call
 from akaike.declare.columns import by_argument, each_dataset, prepared
 from akaike.declare.indices import out_of_range
 from akaike.declare.layout import LONG, Layouts, pad, terms_of
-from akaike.declare.mistakes import check_text_tests
+from akaike.declare.mistakes import check_text_is_read, check_text_tests
 from akaike.declare.model import Model
 from akaike.declare.sizes import Sizes, declared_start, measure
 from akaike.declare.trace import Tracer, Types
@@ -132,13 +132,20 @@ class _Binder:
         ]
         typical = members[np.argmax(lengths.min(1))]
         layouts = Layouts(self.tracer, *self.types(typical), families)
-        for part in _size_classes(lengths.sum(1)):
+        alone = np.zeros(len(members), bool)
+        # The function may treat short data differently, as with x[:10] or `if len(x) > 10`.
+        for same in np.unique(lengths, axis=0):
+            if layouts.at(same.tolist()) is not None:
+                break
+            alone |= (lengths == same).all(1)
+        rest = np.flatnonzero(~alone)
+        for part in (rest[each] for each in _size_classes(lengths[rest].sum(1))):
             layout = layouts.arrange(self.model.rows, lengths[part].max(0).tolist())
             if layout is not None:
                 yield self.group(members[part], layouts, *layout, lengths[part])
-            else:
-                for same in np.unique(lengths[part], axis=0):
-                    yield self.equal(members[part[(lengths[part] == same).all(1)]])
+            alone[part] = layout is None
+        for same in np.unique(lengths[alone], axis=0):
+            yield self.equal(members[alone & (lengths == same).all(1)])
 
     def equal(self, members: np.ndarray) -> Group:
         parameters, columns = self.types(members[0])
@@ -211,6 +218,8 @@ class _Binder:
         model, exact = self.model, group.layouts.exact
         if model.n is None:
             _check_broadcasting(model.name, exact, group.layouts.columns)
+        if model.specialize is None:
+            check_text_is_read(model.name, exact, self.batch.levels)
         found = out_of_range(group.problem)
         faults: dict[int, ValueError] = {
             at: ModelError(f"In {model.name}: {text}") for at, text in found.items()

@@ -54,17 +54,17 @@ class Layouts:
             least = math.ceil(max(longest) / _BLOCK)
             blocks = next(count for count in itertools.count(least) if math.gcd(count, 210) == 1)
         lengths = tuple(_bucket(math.ceil(length / blocks)) for length in longest)
-        padded = self._trace(lengths)
-        if padded is None or not alike(self.exact.graph, padded.graph):
-            return None
-        if declared is None and padded.derive(
-            (self.exact, "mixing"), lambda: mixing(*self._in_order(padded))
-        ) & ~(Mixing.EARLIER | found):
-            return None
-        return padded, Rows(self.families, terms, lengths, blocks)
+        padded = self.at(lengths)
+        return None if padded is None else (padded, Rows(self.families, terms, lengths, blocks))
 
-    def _in_order(self, other: Density) -> list:
-        return [each.graph for each in sorted((self.exact, other), key=lambda each: each.terms)]
+    def at(self, lengths: Sequence[int]) -> Density | None:
+        """Return the trace at other lengths, unless the function then does something else."""
+        other = self._trace(lengths)
+        if other is None or not alike(self.exact.graph, other.graph):
+            return None
+        pair = sorted((self.exact, other), key=lambda each: each.terms)
+        seen = other.derive((self.exact, "mixing"), lambda: mixing(pair[0].graph, pair[1].graph))
+        return None if seen & ~(Mixing.EARLIER | self.dependence(None).mixing) else other
 
     def _trace(self, lengths: Sequence[int]) -> Density | None:
         families = dict(self.families)

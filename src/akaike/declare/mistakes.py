@@ -13,6 +13,7 @@ from typing import Any
 from jax import errors
 
 from akaike.errors import DataError, ModelError
+from akaike.problem import Density
 
 _NOT_THE_USER = (sysconfig.get_path("purelib"), str(Path(__file__).parents[1]))
 _CURES = {
@@ -69,6 +70,17 @@ def check_text_tests(name: str, functions: Iterable[Any], columns: Container[str
                     "0, 1, ... in sorted order. Add a column of True and False to the data, or "
                     f"index a parameter that has shape={column!r}.{_quoted(code.co_filename, line)}"
                 )
+
+
+def check_text_is_read(name: str, density: Density, coded: Container[str]) -> None:
+    """Refuse a text column that has no effect, which is what a test against text leaves."""
+    for column in density.unread:
+        if column in coded:
+            raise ModelError(
+                f"In {name}: {column!r} has no effect. Text arrives as codes 0, 1, ... in sorted "
+                "order, so it never equals any text. Add a column of True and False to the data, "
+                f"index a parameter that has shape={column!r}, or remove the argument."
+            )
 
 
 def explain(name: str, error: Exception, shapes: Mapping[str, tuple[int, ...]]) -> ValueError:

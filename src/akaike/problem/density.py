@@ -43,6 +43,15 @@ class Density:
         return self.graph.operations()
 
     @cached_property
+    def unread(self) -> list[str]:
+        """The columns on which no term depends."""
+        graph = self.graph
+        pairs = zip(self.columns, graph.inputs[len(self.parameters) :], strict=True)
+        return [
+            name for name, value in pairs if graph.downstream([value]).isdisjoint(graph.outputs)
+        ]
+
+    @cached_property
     def units(self) -> Units:
         return units(self.graph, len(self.parameters))
 

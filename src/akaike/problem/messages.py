@@ -17,7 +17,7 @@ def limits(
 ) -> str:
     """Describe slots that head for a bound or for infinity."""
     moves = []
-    for slot in np.flatnonzero(slots):
+    for slot in np.flatnonzero(slots).tolist():
         limit = space.bound(np.full(space.size, 1e3 if upward[slot] else -1e3), low, high)[slot]
         if not space.bounded[slot]:
             limit *= np.inf
@@ -79,4 +79,4 @@ def _label(space: Space, slot: int) -> str:
 
 
 def _labels(space: Space, slots: np.ndarray) -> str:
-    return listing(_label(space, slot) for slot in np.flatnonzero(slots))
+    return listing(_label(space, slot) for slot in np.flatnonzero(slots).tolist())

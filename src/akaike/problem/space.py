@@ -78,7 +78,7 @@ class Space:
     @cached_property
     def labels(self) -> list[str]:
         """A label for each entry, such as ``sd``, ``coef[2]`` or ``mean[control]``."""
-        labels = []
+        labels: list[str] = []
         for block in self.blocks:
             indices = block.levels or [",".join(map(str, at)) for at in np.ndindex(block.shape)]
             if block.spread:

@@ -51,7 +51,7 @@ class Support:
         return entries
 
     def guess(self, entries: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """Return slots for a start, from unrelated guesses at the entries and noise for each slot."""
+        """Return slots for a start, from guesses at the entries and noise for each slot."""
         return entries
 
     def pin(self, pinned: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:

@@ -104,7 +104,8 @@ class _Batch:
 
     def sweep(self, tasks: np.ndarray, own_too: bool, pilots: np.ndarray) -> np.ndarray:
         """Solve tasks from the cheap starts. Return which of them reached a regular maximum."""
-        engine, done = self.engine, []
+        engine = self.engine
+        done: list[np.ndarray] = []
         most = min(
             _SLICE_BYTES // self.lane_bytes, int(_SLICE_WORK / (engine.work * engine.blocks))
         )
@@ -191,7 +192,7 @@ def _without_parameters(engine: Engine) -> Solution:
     tasks = np.arange(engine.count)
     terms = engine.pointwise(tasks, solution.point)[:, 0]
     solution.loglik[:] = [
-        sum(terms[task, at].sum() for at in engine.real_terms(task)) for task in tasks
+        sum(terms[task, at].sum() for at in engine.real_terms(task)) for task in tasks.tolist()
     ]
     solution.status[np.isfinite(solution.loglik)] = Status.OK
     solution.messages = dict.fromkeys(np.flatnonzero(~solution.ranked).tolist(), messages.UNDEFINED)

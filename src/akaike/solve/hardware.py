@@ -12,7 +12,6 @@ import jax
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
 
-
 _CHUNK_SECONDS = 0.2  # short enough that Ctrl-C is prompt
 _THREAD_SECONDS = 1e-3  # work below this is not worth another thread
 _CPU_CHUNK_BYTES = 1 << 21
@@ -122,7 +121,7 @@ class Program:
     def __call__(
         self, shared: Any, lanes: Callable[[np.ndarray], Any], count: int, steps: float
     ) -> np.ndarray:
-        """Run ``count`` lanes of about ``steps`` steps. ``lanes`` gives the inputs of any of them."""
+        """Run ``count`` lanes of about ``steps`` steps. ``lanes`` gives their inputs."""
         if self.seconds_per_step is None:
             # The first few lanes show how long the others will take.
             first = min(count, self.room, 16)

@@ -46,7 +46,7 @@ def judge(search: Search) -> Solution:
         lost |= _fits_exactly(search)
     kept = ~lost[at] & (ends.stop[at] != Stop.REGULAR)
     if kept.any():
-        looks = Profile(*(each[kept] for each in profiles[:3]), profiles.best[kept])
+        looks = Profile._make(each[kept] for each in profiles)
         solution.put(at[kept], _diagnose(search, at[kept], looks))
     for row in np.flatnonzero(lost).tolist():
         _give_up(search, solution, row)
@@ -120,7 +120,7 @@ def _diagnose(search: Search, at: np.ndarray, looks: Profile) -> Solution:
     solution.loose = loose | edge | idle
     solution.status[loose.any(-1)] = Status.UNIDENTIFIED
     solution.status[(limit | edge).any(-1)] = Status.BOUNDARY
-    for row in np.flatnonzero(bent):
+    for row in np.flatnonzero(bent).tolist():
         solution.root[row] = _root_from_scores(
             engine, tasks[row], ends.point[row], solution.loose[row]
         )

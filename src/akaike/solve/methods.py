@@ -30,11 +30,8 @@ class _Best(NamedTuple):
     def after(self, value: jax.Array, point: jax.Array, done: jax.Array, inner: Any) -> "_Best":
         better = (value > self.value) & jnp.isfinite(value)
         stop = jnp.where(done, np.float64(Stop.STALLED), np.float64(Stop.RUNNING))
-        return _Best(
-            *(jnp.where(better, a, b) for a, b in [(value, self.value), (point, self.point)]),
-            stop,
-            inner,
-        )
+        value, point = jnp.where(better, value, self.value), jnp.where(better, point, self.point)
+        return _Best(value, point, stop, inner)
 
 
 def _keeping_the_best(init: Callable[[jax.Array], Any], update: Callable[..., Any]) -> Method:

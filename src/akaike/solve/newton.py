@@ -8,6 +8,7 @@ Compilation time grows with the number of kernels, so this file keeps to a few a
 ``lax`` directly, and avoids divisions, which XLA never fuses into more than one consumer.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -167,7 +168,7 @@ def _verdict(
     moved, before, doubt_before = (_at(control, k) for k in ("moved", "before", "doubt_before"))
     # On any exponential tail, a Newton step divides the decrement by e. Once the departure from
     # that grows again, it is rounding noise, and further steps would only climb the noise.
-    doubt = _choose(moved > 0, lax.abs(decrement - before / np.e), doubt_before)
+    doubt = _choose(moved > 0, lax.abs(decrement - before / math.e), doubt_before)
     noisy = (doubt_before < 0.02 * before) & (before < 2) & ((doubt > doubt_before) | (moved < 1))
     settled = (unsettled == 0) & (moved == 1)
     flat = ((decrement < TOLERANCE) & (moved < 2)) | ((decrement < tolerance) & settled)

@@ -263,7 +263,7 @@ def _two_orders(terms: Callable[..., Any], point: Any, frame: Any) -> tuple[jax.
     return *first, second
 
 
-def times(matrix: jax.Array, vector: jax.Array) -> jax.Array:
+def times(matrix: jax.Array, vector: Any) -> jax.Array:
     """Multiply a matrix by a vector. As a sum, it fuses with its neighbours."""
     return lax.reduce_sum(lax.mul(matrix, lax.expand_dims(vector, [0])), [1])
 
@@ -273,7 +273,7 @@ def _flat(arrays: list[Any]) -> jax.Array:
 
 
 def _spacing(z: jax.Array, previous: jax.Array | None = None) -> jax.Array:
-    """Return a hundredth of a standard error where the curvature is known, and a guess where not."""
+    """Return a hundredth of a standard error if the curvature is known, or else a guess."""
     guess = jnp.where(z == 0, 1e-6, 1e-5 * jnp.abs(z))
     if previous is None:
         return guess

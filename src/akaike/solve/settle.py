@@ -58,7 +58,9 @@ def vet(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None = None
     with np.errstate(all="ignore"):
         small = 1e-6 * np.where(space.bounded, 1.0, np.abs(ends.point) / 10)
         small = np.fmin(small, 1e-6 / np.sqrt(centre.scale))
-        move = np.maximum(small, 1e-15 * np.abs(ends.point)) * np.cos(np.arange(engine.size) * 2.4)
+        digits = _last_digits(engine, tasks, ends.point)
+        move = np.maximum(small, digits)
+        move *= np.cos(np.arange(engine.size) * 2.4)
         # Each side is taken alone, since there may be a kink or an edge between them.
         offsets = np.array([_JITTER, -_JITTER])[..., None] * move[:, None, None]
         near = engine.run(tasks, ends.point[:, None, None] + offsets, 0, blocks=blocks).value
@@ -75,14 +77,34 @@ def vet(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None = None
         units = engine.problem.density.units
         is_pure = (units.known[0] & ~units.powers[0].any(-1))[space.owners]
         far = (np.abs(ends.point) > 100) & (centre.gradient * ends.point > 10)
+        # Or it ends where a slot is its bound in all but the last digits.
+        far |= space.bounded & (digits > 0.01) & (np.abs(centre.gradient) > 0.1)
         runaway = (far & (space.bounded | is_pure)) | (centre.scale > 1e120) | last_digit
     ends.noise[runaway.any(-1) & (ends.decrement > 1e-6)] = np.inf
+    # A steep slope that only noise has stopped leads on upwards, out of reach.
+    barred = (
+        (ends.stop != Stop.TAIL) & (ends.noise > 1e-3) & (ends.decrement > 1 + 100 * ends.noise)
+    )
+    ends.noise[barred & (ends.stop != Stop.RUNNING)] += _NOISE_LIMIT
     # A tail may only be cut short, and its limit taken on trust, where noise bars the way.
     ends.stop[(ends.stop == Stop.TAIL) & (ends.doubt > 1e-9 + 100 * ends.noise)] = Stop.RUNNING
     tails = np.flatnonzero((ends.stop == Stop.TAIL) & (ends.decrement > 1e-5))
     if len(tails):
         _extrapolate(engine, tasks, ends, centre, tails, blocks)
     return ends
+
+
+def _last_digits(engine: Engine, tasks: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """Return the move that changes the last digits of a slot. Next to a bound, it is large."""
+    problem, datasets = engine.problem, engine.tasks.dataset[tasks]
+    space, low, high = problem.space, problem.low[datasets], problem.high[datasets]
+    slots = space.bound(point, low, high)
+    gap = np.minimum(
+        np.where(space.lower, slots - low, np.inf), np.where(space.upper, high - slots, np.inf)
+    )
+    return np.maximum(
+        1e-15 * np.abs(point), np.minimum(np.nan_to_num(1e-15 * np.abs(slots) / gap), 0.3)
+    )
 
 
 def _extrapolate(

@@ -21,7 +21,7 @@ class _Scales(NamedTuple):
 
     quantiles: np.ndarray
     spread: np.ndarray
-    count: np.ndarray
+    log_count: np.ndarray
 
 
 class _Plan(NamedTuple):

@@ -54,7 +54,7 @@ def stage(
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Trace a loop-free function without the inner jits of jax.numpy, which are slow to transform."""
+    """Trace a loop-free function without jax.numpy's inner jits, which are slow to transform."""
     return jax.disable_jit()(function)
 
 

@@ -134,7 +134,9 @@ class _Reader:
             return None
 
         def recipe(data: Sequence[np.ndarray]) -> np.ndarray:
-            arrays = [each.recipe(data) if each.recipe else each.number for each in operands]
+            arrays: list[Any] = [
+                each.recipe(data) if each.recipe else each.number for each in operands
+            ]
             # Recipes skip reshaping and slicing, so arrays that do not line up leave the first.
             if len({np.shape(each) for each in arrays if np.size(each) > 1}) > 1:
                 return np.asarray(arrays[0])
@@ -190,7 +192,7 @@ class _Reader:
             self.equate(operands[1].unit, {})
             return _Value(first.unit)  # as if the unknown exponent were 1
         if name in ("pow", "integer_pow", *_POWERS):
-            exponent = _POWERS.get(name) or node.params.get("y", operands[-1].number)
+            exponent: Any = _POWERS.get(name) or node.params.get("y", operands[-1].number)
             return _Value(_product({}, first.unit, exponent))
         return _Value()
 
