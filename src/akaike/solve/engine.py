@@ -172,7 +172,8 @@ class Engine:
         shared = (
             density.predictor and density.columns[density.predictor.column] in self.problem.shared
         )
-        return bool(shared) and self.count > 32 and self.blocks == 1 and self.work < _PRODUCTS
+        small = self.blocks == 1 and density.terms * self.size**2 < _PRODUCTS
+        return bool(shared) and self.count > 32 and small
 
     @property
     def _arrays(self) -> list[np.ndarray]:

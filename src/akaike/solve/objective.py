@@ -129,7 +129,8 @@ class Objective:
         own, point, frame = self.space.slots[block], self._point(z), self.lane["frame"]
         others = np.delete(np.arange(len(z)), own)
         lift = np.eye(len(z))[:, others]
-        predictor = design @ terms.parameters(point)[block]
+        # In this order, lanes side by side stay on the first axis, and nothing is transposed.
+        predictor = lax.dot_general(terms.parameters(point)[block], design, (([0], [1]), ([], [])))
 
         def moved(by: jax.Array) -> jax.Array:
             parameters = terms.parameters(point + lift @ by[1:] if len(others) else point)

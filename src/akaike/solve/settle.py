@@ -66,6 +66,8 @@ def vet(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None = None
         near = engine.run(tasks, ends.point[:, None, None] + offsets, 0, blocks=blocks).value
         rough = np.square((near - near[..., :1]) @ _ROUGH).mean(-1)
         ends.noise[:] = np.sqrt(np.where(np.isfinite(rough), rough, 0.0).max(1))
+        # Past a true edge every value is lost. Values that come and go are lost to rounding.
+        ends.noise[(np.diff(1 * np.isfinite(near)) > 0).any((1, 2))] = _NOISE_LIMIT
         # In a tail the noise limits the supremum, and an average has less of it.
         average = (ends.stop == Stop.TAIL) & np.isfinite(near).all((1, 2))
         ends.value[average] = near[average].mean((1, 2))
