@@ -1,6 +1,7 @@
 """Which distribution fits these censored lifetimes?
 
-The data are weeks of remission from leukaemia under 6-mercaptopurine (Freireich and others 1963).
+The data are weeks of remission from leukaemia under 6-mercaptopurine (Gehan 1965, as in the
+gehan data of R's MASS).
 """
 
 from pathlib import Path

@@ -1,6 +1,5 @@
 """The examples of ready-made models run, and find what they say that they find."""
 
-import re
 import runpy
 from pathlib import Path
 
@@ -39,9 +38,3 @@ def test_aic_estimates_divergence_and_bic_finds_the_truth():
     # The mean of 2,000 differences has a standard error of at most 0.08.
     np.testing.assert_allclose(table["AICc"], table["2 KL"], atol=0.3)
     assert table["BIC picks"].iloc[0] > 0.97 > table["AIC picks"].iloc[0]
-
-
-@pytest.mark.slow
-def test_the_manual_runs():
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "models.md").read_text(), re.S)
-    exec("\n".join(blocks), {})

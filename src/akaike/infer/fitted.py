@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from akaike.declare import Bound, Group, Restricted
+from akaike.data import Batch
+from akaike.declare import Bound, Group, Restricted, bind
 from akaike.declare.sizes import Sizes
+from akaike.errors import ModelError
 from akaike.infer.intervals import Scale, wald
-from akaike.problem import Ordered, Problem, Simplex, Solution, Space, Status, Tasks
-from akaike.solve import Engine, Options
+from akaike.models.curves import Polynomial
+from akaike.problem import Ordered, Problem, Restrictions, Simplex, Solution, Space, Status, Tasks
+from akaike.solve import Engine, Options, solve
 
 _COMPLEX_STEP = 1e-30
 
@@ -22,6 +25,7 @@ class Fitted:
 
     ``datasets`` numbers those data sets within the group, one for each row of ``solution``.
     ``weights`` gives, for some of those rows, the weights of the data that they were solved with.
+    ``rows`` is set where each row has a restriction of its own, within the one that they share.
     """
 
     bound: Bound
@@ -31,6 +35,7 @@ class Fitted:
     solution: Solution
     options: Options
     weights: Callable[[np.ndarray], np.ndarray] | None = None
+    rows: Restrictions | None = None
 
     @property
     def problem(self) -> Problem:
@@ -43,8 +48,11 @@ class Fitted:
     def take(self, rows: Any) -> "Fitted":
         rows, whole = np.asarray(rows), self.weights
         weights = None if whole is None else lambda tasks: whole(rows[tasks])
-        solution = self.solution.take(rows)
-        return replace(self, datasets=self.datasets[rows], solution=solution, weights=weights)
+        own: dict[str, Any] = {
+            "solution": self.solution.take(rows),
+            "rows": self.rows and self.rows.take(rows),
+        }
+        return replace(self, datasets=self.datasets[rows], weights=weights, **own)
 
     @property
     def tasks(self) -> Tasks:
@@ -70,6 +78,35 @@ class Fitted:
     def engine(self) -> Engine:
         """An engine whose tasks are the rows."""
         return Engine(self.problem, self.tasks, self.options)
+
+    @property
+    def cancels(self) -> bool:
+        """Whether some row's estimates, once rounded, no longer give its fit back."""
+        plan = self.problem.structure
+        if not isinstance(plan, Polynomial) or self.options.optimizer is not None:
+            return False
+        return any(plan.cancels(self.problem.dataset(i)["x"]) for i in set(self.datasets.tolist()))
+
+    @property
+    def steady(self) -> "Fitted":
+        """A single fit in a form that is safe to evaluate. Its parameters may be other ones."""
+        return self._rebased or self
+
+    @cached_property
+    def _rebased(self) -> "Fitted | None":
+        plan, model = self.problem.structure, self.bound.model
+        if not (isinstance(plan, Polynomial) and self.solution.ranked[0] and self.cancels):
+            return None
+        row = self.restricted.row if self.rows is None else self.rows.take(0)
+        columns, first = self.columns(0), np.zeros(1, int)
+        batch = Batch(1, [0], {model.column(name): each for name, each in columns.items()}, {})
+        bound = bind(plan.rebased(model, columns["x"], row), batch)
+        solution = solve(bound.groups[0].problem, Tasks(first, row), Options())
+        if not np.allclose(solution.loglik, self.solution.loglik, 1e-6, 1e-6):  # as for a replicate
+            raise ModelError(f"The powers in {model.name} cancel beyond float64. Centre its x.")
+        return Fitted(
+            bound, bound.groups[0], self.restricted._replace(row=row), first, solution, Options()
+        )
 
     def natural(self, points: np.ndarray) -> np.ndarray:
         """Map rows x ... x slots points to all entries."""
@@ -138,6 +175,8 @@ class Fitted:
 
     def pointwise(self, row: int, scores: bool = False) -> np.ndarray:
         """Return a row's terms, without the scalars; with ``scores``, those as further rows."""
+        if not scores and self.cancels and (steady := self.take([row])._rebased):
+            return steady.pointwise(0)
         found = self.engine.pointwise(np.array([row]), self.solution.point[[row]], scores)[0]
         places = [each.ravel() for each in self.engine.real_terms(row) if each.ndim]
         found = found[:, np.concatenate([np.zeros(0, int), *places])]

@@ -87,6 +87,11 @@ def derive(
     constants: Mapping[str, np.ndarray] | None = None,
 ) -> Estimate:
     """Evaluate a function, or for None the mean, on new data or on the first row's own."""
+    if function is None and len(fitted.datasets) == 1:
+        fitted = fitted.steady
+    elif function is None and fitted.cancels:
+        rows = [derive(None, fitted.take([row]), data, se) for row in range(len(fitted.datasets))]
+        return Estimate(*np.concatenate([[each.estimate, each.se] for each in rows], 1))
     is_mean, function = function is None, function or mean_of(fitted)
     known = dict(constants or {})
     columns = _own_columns(fitted) if data is None else columns_for(function, fitted, data, known)

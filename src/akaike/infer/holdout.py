@@ -7,8 +7,10 @@ import numpy as np
 
 from akaike.errors import FitWarning, listing
 from akaike.infer.fitted import Fitted
-from akaike.infer.observations import by_rows, counts_of, observed, weightable
+from akaike.infer.observations import by_rows, counts_of, observed, weightable, with_columns
 from akaike.infer.refit import refit
+from akaike.models.regressions import Regression
+from akaike.models.responses import RESPONSES
 from akaike.problem import Problem, Status, Tasks
 from akaike.solve import Engine
 
@@ -18,6 +20,7 @@ _VANISHED = 12.0  # a fall in log-density that, on the way to a limit, has no en
 
 def held_out(fitted: Fitted) -> np.ndarray:
     """Return each row's log-density under the fit without it, times how often the row counts."""
+    fitted = fitted.steady
     problem, places = _units(fitted)
     lengths = problem.lengths[fitted.datasets[0]]
     starts = np.cumsum([0, *lengths])
@@ -36,20 +39,22 @@ def held_out(fitted: Fitted) -> np.ndarray:
         kept[np.arange(len(tasks)), rows[tasks]] = 1 - 1 / counts[tasks]
         return kept
 
-    engine, before, task = fitted.engine, fitted.solution, np.zeros(1, int)
-    whole = np.where(own >= 0, engine.pointwise(task, before.point, True)[0][:, own], 0.0).sum(-1)
+    before = fitted.solution
+    tasks = Tasks(fitted.datasets.repeat(len(rows)), fitted.restricted.row, weights)
+    values = fitted.engine.pointwise(np.zeros(1, int), before.point, True)[0]
+    whole = np.where(own >= 0, values[:, own], 0.0).sum(-1)
     hints = np.tile(before.point, (len(rows), 1))
     if before.status[0] == Status.OK:  # one Newton step from the full fit, which costs nothing
         hints -= np.nan_to_num((whole[1:] / counts).T @ before.root[0] @ before.root[0].T)
-    tasks = Tasks(fitted.datasets.repeat(len(rows)), fitted.restricted.row, weights)
     refits = refit(
         Engine(problem, tasks, fitted.options), hints, close=before.status[0] == Status.OK
     )
 
-    held = np.empty(len(rows))
-    for part in np.array_split(np.arange(len(rows)), len(rows) * own.size // _CHUNK_TERMS + 1):
-        values = engine.pointwise(task.repeat(len(part)), refits.point[part])[:, 0]
-        held[part] = np.take_along_axis(values, own[part], 1).sum(1, where=own[part] >= 0)
+    plan = fitted.problem.structure
+    if isinstance(plan, Regression) and plan.family in RESPONSES.values():
+        held = _alone(fitted, rows, refits.point)
+    else:
+        held = _among_all(fitted, own, refits.point)
     loosened = (refits.loose & ~before.loose).any(-1)
     at_limit = loosened & (refits.status == Status.BOUNDARY)
     held[np.isnan(held) | (at_limit & (held < whole[0] - _VANISHED * counts))] = -np.inf
@@ -63,6 +68,27 @@ def held_out(fitted: Fitted) -> np.ndarray:
             stacklevel=4,
         )
     return np.where(unknown, np.nan, held)
+
+
+def _among_all(fitted: Fitted, own: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Evaluate all terms at each point, and add up that point's ``own``."""
+    held = np.empty(len(own))
+    for part in np.array_split(np.arange(len(own)), len(own) * own.size // _CHUNK_TERMS + 1):
+        values = fitted.engine.pointwise(0 * part, points[part])[:, 0]
+        held[part] = np.take_along_axis(values, own[part], 1).sum(1, where=own[part] >= 0)
+    return held
+
+
+def _alone(fitted: Fitted, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Evaluate one row at each point, for a model whose terms read nothing but their rows."""
+    layouts, columns = fitted.group.layouts, fitted.columns(0)
+    single = tuple((name, (1, *shape[1:]), dtype) for name, shape, dtype in layouts.columns)
+    density = layouts.tracer.trace(layouts.parameters, single)
+    own = {name: columns[name][rows, None] for name in density.columns}
+    problem = with_columns(fitted, density, own)
+    lanes = np.arange(len(rows))
+    engine = Engine(problem, Tasks(lanes, fitted.restricted.row), fitted.options)
+    return engine.pointwise(lanes, points)[:, 0, 0]
 
 
 def _units(fitted: Fitted) -> tuple[Problem, dict[int, np.ndarray]]:

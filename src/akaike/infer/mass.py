@@ -41,7 +41,7 @@ def total_mass(fitted: Fitted, column: str, support: Support | None, rows: Any) 
     chosen = np.unique(np.linspace(0, len(data) - 1, _ROWS).astype(int) if rows is None else rows)
     if chosen.dtype.kind not in "iu" or not np.isin(chosen, np.arange(len(data))).all():
         raise DataError(f"rows= must be whole numbers from 0 to {len(data) - 1}, not {rows!r}.")
-    ways = list(_ways(data, fitted.bound.model.discrete, support))
+    ways = list(ways_to_total(data, fitted.bound.model.discrete, support))
     totals = [_best(fitted, name, row, ways) for row in chosen.tolist()]
     return max(totals, key=lambda total: abs(np.log(total)))
 
@@ -51,7 +51,7 @@ def moments(fitted: Fitted, name: str) -> np.ndarray:
     """Return the mean and the variance of a count in each row, from the model's own masses."""
     data, found = fitted.columns(0)[name], []
     for row, seen in enumerate(data.tolist()):
-        log_mass = _conditional(fitted, name, row, summed=True)
+        log_mass = conditional(fitted, name, row, summed=True)
         for reach in _WINDOW * 4 ** np.arange(5):
             values = np.arange(max(seen - reach, 0), seen + reach, dtype=float)
             mass = np.nan_to_num(np.exp(log_mass(values)), posinf=np.inf)
@@ -85,7 +85,7 @@ def _argument(fitted: Fitted, column: str) -> str:
     )
 
 
-def _ways(
+def ways_to_total(
     data: np.ndarray, discrete: bool | None, support: Support | None
 ) -> Iterator[tuple[bool, Support]]:
     """Yield whether to sum, and over what, for all that the data allow, the widest first.
@@ -107,7 +107,7 @@ def _best(fitted: Fitted, name: str, row: int, ways: list[tuple[bool, Support]])
     """Return a total of 1 if some way gives it, and else the first that is finite."""
     seen, totals = float(fitted.columns(0)[name][row]), []
     for summed, (low, high) in ways:
-        log_density = _conditional(fitted, name, row, summed)
+        log_density = conditional(fitted, name, row, summed)
         totals.append((_sum if summed else _integral)(log_density, low, high, seen))
         if abs(totals[-1] - 1) < _ONE:
             return totals[-1]
@@ -117,8 +117,9 @@ def _best(fitted: Fitted, name: str, row: int, ways: list[tuple[bool, Support]])
     return next((total for total in totals if total < _DIVERGED), np.inf)
 
 
-def _conditional(fitted: Fitted, name: str, row: int, summed: bool) -> OnArrays:
+def conditional(fitted: Fitted, name: str, row: int, summed: bool) -> OnArrays:
     """Return one row's log-density as a function of its value in a column."""
+    fitted = fitted.steady
     model, columns = fitted.bound.model, fitted.columns(0)
     rows = columns[name].shape
     single = {k: v[row : row + 1] if v.shape[:1] == rows else v for k, v in columns.items()}

@@ -1,6 +1,7 @@
 """Which terms of a likelihood are independent observations, and how to weight its rows."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
@@ -11,7 +12,7 @@ from akaike.declare.layout import Dependence, terms_of
 from akaike.errors import ModelError
 from akaike.infer.fitted import Fitted
 from akaike.infer.functions import Traced
-from akaike.problem import Problem, Rows
+from akaike.problem import Density, Problem, Rows
 from akaike.tracing.rows import Mixing
 
 
@@ -157,3 +158,20 @@ def weightable(fitted: Fitted, found: Dependence) -> tuple[Problem, Rows]:
     problem, layouts = fitted.problem, fitted.group.layouts
     rows = problem.rows or Rows(layouts.families, found.terms, layouts.lengths)
     return replace(problem, rows=rows, init=problem.init and cache(problem.init)), rows
+
+
+def with_columns(fitted: Fitted, density: Density, own: Mapping[str, np.ndarray]) -> Problem:
+    """Return a problem whose data sets are a fit's own, but for columns with a new leading axis."""
+    problem, columns, dataset = fitted.problem, fitted.columns(0), fitted.datasets[0]
+    init = problem.init and cache(problem.init)
+    same = np.full(max(map(len, own.values())), dataset)
+    return replace(
+        problem,
+        density=density,
+        shared={name: columns[name] for name in density.columns if name not in own},
+        columns={name: own[name] for name in density.columns if name in own},
+        rows=None,
+        dataset=lambda i: columns | {name: each[i] for name, each in own.items()},
+        init=None if init is None else lambda i: init(dataset),
+        **{name: getattr(problem, name)[same] for name in ("lengths", "low", "high", "n")},
+    )

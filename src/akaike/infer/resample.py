@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from akaike.infer.observations import (
     independent,
     row_families,
     weightable,
+    with_columns,
 )
 from akaike.infer.refit import refit
 from akaike.problem import Solution
@@ -40,13 +40,12 @@ class Draws:
     def counts(self, replicates: np.ndarray, length: int) -> np.ndarray:
         size = max(1, _BLOCK // length)
         blocks, within = np.divmod(replicates, size)
-        counts = np.empty((len(replicates), length))
-        for block in np.unique(blocks).tolist():
-            counts[blocks == block] = self._block(block, size, length)[within[blocks == block]]
-        return counts
+        blocks, places = np.unique(blocks, return_inverse=True)
+        drawn = np.concatenate([self._block(block, size, length) for block in blocks.tolist()])
+        return drawn[places * size + within]
 
     def rows(self, replicates: np.ndarray, length: int) -> np.ndarray:
-        counts = self.counts(replicates, length).astype(int)
+        counts = self.counts(replicates, length)
         return np.tile(np.arange(length), len(counts)).repeat(counts.ravel()).reshape(counts.shape)
 
     def tallies(self, replicates: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -63,8 +62,9 @@ class Draws:
         )
         drawn += length * np.arange(size)[:, None]
         counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+        counts = counts.astype(np.uint8)
         if (len(self._kept) + 1) * max(_BLOCK, length) < _KEPT_BYTES:
-            self._kept[block, length] = counts.astype(np.uint8)
+            self._kept[block, length] = counts
         return counts
 
 
@@ -98,19 +98,8 @@ def drawn(
 
 def copied(fitted: Fitted, draws: Draws, replicates: np.ndarray, solution: Solution) -> Fitted:
     """Return replicates as data sets of their own."""
-    problem, exact, columns = fitted.problem, fitted.group.layouts.exact, fitted.columns(0)
-    own, first = drawn(fitted, columns, draws, replicates), 0 * replicates
-    init = problem.init and cache(problem.init)
-    problem = replace(
-        problem,
-        density=exact,
-        shared={name: columns[name] for name in exact.columns if name not in own},
-        columns={name: own[name] for name in exact.columns if name in own},
-        rows=None,
-        dataset=lambda i: columns | {name: each[i] for name, each in own.items()},
-        init=None if init is None else lambda i: init(0),
-        **{name: getattr(problem, name)[first] for name in ("lengths", "low", "high", "n")},
-    )
+    own, first = drawn(fitted, fitted.columns(0), draws, replicates), 0 * replicates
+    problem = with_columns(fitted, fitted.group.layouts.exact, own)
     group = fitted.group._replace(members=first, problem=problem)
     return replace(fitted, group=group, datasets=np.arange(len(first)), solution=solution)
 
@@ -120,7 +109,9 @@ def _weighted(fitted: Fitted, draws: Draws, replicates: np.ndarray, solution: So
     lengths = problem.lengths[0].tolist()
 
     def weights(tasks: np.ndarray) -> np.ndarray:
-        return np.hstack([draws.counts(replicates[tasks], length) for length in lengths])
+        return np.hstack(
+            [draws.counts(replicates[tasks], length) for length in lengths], dtype=float
+        )
 
     group = fitted.group._replace(problem=problem)
     return replace(fitted, group=group, datasets=0 * replicates, solution=solution, weights=weights)

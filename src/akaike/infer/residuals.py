@@ -51,7 +51,7 @@ def _response_and_mean(fitted: Fitted) -> tuple[np.ndarray, np.ndarray, int]:
 
 def quality(fitted: Fitted) -> least_squares.Quality:
     """Measure the mean against the response. A row with a frequency is repeated that often."""
-    y, mean, m = _response_and_mean(fitted)
+    y, mean, m = _response_and_mean(fitted.steady)
     counts = counts_of(fitted, len(y))
     mean = mean.repeat(counts) if fitted.solution.ranked[0] else np.full(counts.sum(), np.nan)
     return least_squares.quality(y.repeat(counts), mean, m)

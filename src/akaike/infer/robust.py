@@ -12,8 +12,8 @@ _FLAT = 1e-8  # a curvature this small beside the squared scores is rounding
 
 def _whitened(fitted: Fitted, purpose: str) -> tuple[np.ndarray, np.ndarray]:
     """Return a root of the inverse information, and observations x scores in its frame."""
-    solution = fitted.solution
-    values, counts = terms(fitted, purpose, scores=True)
+    solution, steady = fitted.solution, fitted.steady
+    values, counts = terms(steady, purpose, scores=True)
     scores = values[1:] * np.sqrt(counts)
     if messages.KINK in solution.messages.get(0, ""):
         raise ModelError(
@@ -21,6 +21,8 @@ def _whitened(fitted: Fitted, purpose: str) -> tuple[np.ndarray, np.ndarray]:
             f"{fitted.bound.model.name} lies at a kink. Use loo or ak.bootstrap instead."
         )
     root = solution.root[0]
+    if steady is not fitted:  # both roots orthogonalise the same curves in the same order
+        return root, scores.T @ steady.solution.root[0]
     if solution.status[0] != Status.OK and solution.ranked[0]:
         end = fitted.engine.run(np.zeros(1, int), solution.point, 0)[0]
         curved = (end.pivots > _FLAT * end.scale) & (end.scale > 0)

@@ -16,8 +16,10 @@ from akaike.densities import normal
 from akaike.densities.family import POSITIVE
 from akaike.errors import ModelError
 from akaike.models.checks import Checked
-from akaike.models.linear import ROUNDING, Columns, Factor, Linear, project, triangle
-from akaike.models.parts import column_names, signed, state_of, unused, whole
+from akaike.models.closed import Columns
+from akaike.models.linear import ROUNDING, Factor, Linear, project, triangle
+from akaike.models.parts import column_names, signed, unused, whole
+from akaike.problem import Restrictions
 
 _CANCELLATION = 1e6  # how far the terms may exceed their sum before rounding them shows
 
@@ -33,29 +35,37 @@ def polynomial(degree: int, x: str = "x", y: str = "y") -> Model:
     (array([0.7, 1.2]), 3)
     """
     size = whole("The degree", degree) + 1
+    mean = partial(_powers, size)
     declarations = {"coef": real(shape=size), "sigma": positive()}
     return Model(
-        signed(_polynomial_density, ["x", "y"], declarations),
+        signed(partial(_curve_density, mean, "y", "sigma"), ["x", "y"], declarations),
         f"polynomial({degree})",
-        mean=signed(_polynomial_mean, ["x", "coef"]),
+        mean=signed(mean, ["x", "coef"]),
         response="y",
         discrete=False,
         rows="independent",
         renames=column_names(x=x, y=y),
-        specialize=_specialize_polynomial,
+        specialize=_check_points,
         structure=Polynomial(size),
     )
 
 
-def _polynomial_mean(x: Any, coef: Any, anchor: Any = None, anchored: Any = 0.0) -> Any:
+def _powers(size: int, /, x: Any, coef: Any) -> Any:
     total = 0.0 * x
-    for power in reversed(range(len(coef))):
-        total = total * x + (coef[power] if anchor is None else coef[power] - anchor[..., power])
-    return anchored + total
+    for power in reversed(range(size)):
+        total = total * x + coef[power]
+    return total
 
 
-def _polynomial_density(y: Any, sigma: Any, **rest: Any) -> Any:
-    return normal.logpdf(y, _polynomial_mean(**rest), sigma)
+def _combination(design: Any, offset: Any, coef: Any) -> Any:
+    return design @ coef + offset
+
+
+def _check_points(model: Model, batch: Batch) -> tuple[Model, Batch]:
+    checked = Checked(model, batch, ["x", "y"])
+    checked.within("x")
+    checked.within("y")
+    return model, checked.finish()
 
 
 class Polynomial(Linear):
@@ -65,70 +75,60 @@ class Polynomial(Linear):
         self.size = size
 
     def factor(self, columns: Columns, weights: np.ndarray) -> Factor:
-        return self.in_powers(self.in_basis(columns, weights), columns["x"])
-
-    def in_basis(self, columns: Columns, weights: np.ndarray) -> Factor:
         (centre, reach), y = _extent(columns["x"]), columns["y"]
-        basis = chebyshev.chebvander((columns["x"] - centre) / reach, self.size - 1)
-        square = triangle(np.concatenate([basis, (y - y[:, :1])[..., None]], -1), weights)
+        # One more degree than is needed makes room for y without a copy.
+        matrix = chebyshev.chebvander((columns["x"] - centre) / reach, self.size)
+        matrix[..., -1] = y - y[:, :1]
+        square = triangle(matrix, weights)
         square[:, 0, -1] += square[:, 0, 0] * y[:, 0]
         sizes = np.maximum(np.linalg.norm(square, axis=1), np.abs(square[:, 0, :1]))
         sizes[:, -1] = np.linalg.norm(square[..., -1], axis=1)
-        noise = ROUNDING * sizes[:, None] * np.tri(self.size + 1).T
-        return Factor(square, noise, np.zeros(len(y)))
+        noise, change = (
+            ROUNDING * sizes[:, None] * np.tri(self.size + 1).T,
+            self._change(centre, reach),
+        )
+        return Factor(square @ change, noise @ np.abs(change), np.zeros(len(weights)))
 
-    def in_powers(self, factor: Factor, x: np.ndarray) -> Factor:
-        centre, reach = _extent(x)
-        # Column j of the change expands x^j, by t T(i) = (T(i + 1) + T(|i - 1|)) / 2.
+    def _change(self, centre: np.ndarray, reach: np.ndarray) -> np.ndarray:
+        """Column j expands x^j, by t T(i) = (T(i + 1) + T(|i - 1|)) / 2. The last is for y."""
         times_t = (np.eye(self.size + 1, k=1) + np.eye(self.size + 1, k=-1)) / 2
         times_t[0, 1] = 1
-        change = np.tile(np.eye(self.size + 1), (len(x), 1, 1))
+        change = np.tile(np.eye(self.size + 1), (len(centre), 1, 1))
         for j in range(1, self.size):
             change[..., j] = centre * change[..., j - 1] + reach * (change[..., j - 1] @ times_t)
-        return Factor(factor.triangle @ change, factor.noise @ np.abs(change), factor.constant)
+        return change
 
-    def anchor(self, x: np.ndarray, y: np.ndarray) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
-        """Return a function that gives the least-squares coefficients and curve at any x."""
-        x, y = x[None], y[None]
-        factor = self.in_basis({"x": x, "y": y}, np.ones(x.shape))
-        unrestricted = np.eye(self.size)[None], np.zeros((1, self.size))
-        series = project(factor, *unrestricted).coef[0]
-        coef = project(self.in_powers(factor, x), *unrestricted).coef[0]
-        centre, reach = (each.item() for each in _extent(x))
-        return lambda x: {
-            "anchor": np.broadcast_to(coef, (*x.shape, self.size)),
-            "anchored": chebyshev.chebval((x - centre) / reach, series),
-        }
+    def cancels(self, x: np.ndarray) -> bool:
+        """Say whether coefficients that are rounded to float64 would not give their curve back."""
+        centre, reach = _extent(x)
+        growth = 2.5 * (1 + np.abs(centre / reach).item())
+        return (self.size - 1) * np.log(growth) > np.log(_CANCELLATION)
+
+    def rebased(self, model: Model, x: np.ndarray, held: Restrictions) -> Model:
+        """Return a model of the curves that a restriction allows, in a basis that cannot cancel.
+
+        Its free coefficients have the same slots, and the others have no effect.
+        """
+        centre, reach = _extent(x)
+        change = self._change(centre[None], reach[None])
+        powers = Factor(change, ROUNDING * np.abs(change), np.zeros(1))
+        ties, pinned = held.ties()[None, :-1, :-1], np.nan_to_num(held.pinned[None, :-1])
+        frame = project(powers, ties, pinned).frame[0, :-1]
+
+        def prepare(x: np.ndarray) -> dict[str, np.ndarray]:
+            basis = chebyshev.chebvander((x - centre) / reach, self.size - 1)
+            both = basis.reshape(*x.shape, self.size) @ frame
+            return {"design": both[..., :-1], "offset": -both[..., -1]}
+
+        density = partial(_curve_density, _combination, "y", "sigma")
+        function = signed(density, ["design", "offset", "y"], model.declarations)
+        parts: dict[str, Any] = {"mean": _combination, "prepare": prepare, "structure": Linear()}
+        return replace(model, function=function, specialize=None, **parts)
 
 
 def _extent(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    low, high = x.min(-1, keepdims=True), x.max(-1, keepdims=True)
+    low, high = x.min(-1, keepdims=True) * 1.0, x.max(-1, keepdims=True)
     return (low + high) / 2, np.where(high > low, (high - low) / 2, 1.0)
-
-
-def _specialize_polynomial(model: Model, batch: Batch) -> tuple[Model, Batch]:
-    """Where the powers cancel, write the mean as a departure from the least-squares curve.
-
-    Coefficients rounded to float64 would not give that curve back.
-    """
-    checked, structure = Checked(model, batch, ["x", "y"]), model.structure
-    assert isinstance(structure, Polynomial)
-    x, y = checked.within("x"), checked.within("y")
-    x, y = np.where(checked.usable_rows(), [x, y], 0.0)
-    low, high = np.minimum.reduceat(x, checked.starts), np.maximum.reduceat(x, checked.starts)
-    growth = 2.5 * (1 + np.abs(low + high) / np.where(high > low, high - low, np.inf)).max()
-    if (structure.size - 1) * np.log(growth) < np.log(_CANCELLATION):
-        return model, checked.finish()
-    rows = [checked.rows(i) for i in range(batch.size)]
-    anchors = [structure.anchor(x[each], y[each]) for each in rows]
-    parts = [anchor(x[each]) for anchor, each in zip(anchors, rows, strict=True)]
-    checked.made = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return replace(
-        model,
-        function=signed(_polynomial_density, ["x", "y", *checked.made], model.declarations),
-        mean=signed(_polynomial_mean, ["x", "coef", *checked.made]),
-        prepare=lambda x, _dataset=None: state_of(anchors, _dataset)(x),
-    ), checked.finish()
 
 
 def curve(f: Callable[..., Any], y: str = "y", sigma: str | None = None) -> Model:

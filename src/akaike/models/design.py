@@ -1,7 +1,9 @@
 """Design matrices, from formulaic, for every data set of a batch and for new data."""
 
+import math
 import warnings
 from collections.abc import Mapping
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -12,6 +14,7 @@ from akaike.models.checks import Checked
 from akaike.models.formula import Formula
 
 _FUNCTIONS = {"sqrt": np.sqrt, "cbrt": np.cbrt, "log1p": np.log1p, "abs": np.abs}
+_CELLS = 256
 
 
 class Term(NamedTuple):
@@ -55,6 +58,23 @@ class Encoder(NamedTuple):
             kind = ModelError if isinstance(error.__cause__, NameError) else DataError
             raise kind(f"Cannot evaluate the formula on these data. {error}") from None
 
+    def first(self, terms: Any, columns: Mapping[str, np.ndarray], rows: int) -> tuple[Any, Any]:
+        """Return the matrix of a formula, and its ``model_spec``."""
+        levels = tuple((name, self.levels.get(name)) for name in columns)
+        is_right = terms is self.formula.right
+        cells = _cells(self.formula, levels, repr(levels)) if is_right else None
+        if cells is None:
+            found = self.matrix(terms, columns, rows)
+            return np.asarray(found, float), found.model_spec
+        table, spec, numbers = cells
+        codes = tuple(columns[name] for name, own in levels if own)
+        cell = np.ravel_multi_index(codes, table.shape[:-1]) if codes else np.zeros(rows, int)
+        matrix = table.reshape(-1, table.shape[-1]).take(cell, 0)
+        with np.errstate(all="ignore"):
+            for name, column in numbers:
+                matrix[:, column] *= columns[name]
+        return matrix, spec
+
     def again(self, spec: Any, columns: Mapping[str, np.ndarray]) -> np.ndarray:
         """Return the design for new data, with the levels, centres and knots of the fit."""
         from formulaic.errors import DataMismatchWarning
@@ -81,6 +101,40 @@ class Encoder(NamedTuple):
         if is_both and not any(isinstance(level, str) for level in levels):
             return np.array(levels)[values]
         return pd.Categorical.from_codes(values, list(levels))
+
+
+@lru_cache(maxsize=1024)
+def _cells(
+    formula: Formula, levels: tuple[tuple[str, tuple | None], ...], spelling: str
+) -> tuple[np.ndarray, Any, list[tuple[str, int]]] | None:
+    """Where terms are only products of columns, formulaic is needed once, not for every fit.
+
+    Return the design for each combination of levels with every number at 1, its ``model_spec``,
+    and which numbers multiply which of its columns. ``spelling`` tells a level 1 from 1.0.
+    """
+    coded = {name: own for name, own in levels if own}
+    shape, names = tuple(map(len, coded.values())), {*dict(levels), *(f"C({k})" for k in coded)}
+    factors = [
+        f for term in formula.right for f in term.factors if f.eval_method.value != "literal"
+    ]
+    is_plain = all(
+        f.expr in names and (f.eval_method.value == "lookup") == (f.expr in dict(levels))
+        for f in factors
+    )
+    rows = math.prod(shape)
+    if not (factors and is_plain) or formula.plain & formula.categorical or rows > _CELLS:
+        return None
+    grid = dict(zip(coded, np.indices(shape).reshape(-1, rows), strict=True))
+    columns = {name: grid.get(name, np.ones(rows)) for name, _ in levels}
+    found = Encoder(formula, coded).matrix(formula.right, columns, rows)
+    numbers = [
+        (factor.expr, column)
+        for term, places in found.model_spec.term_indices.items()
+        for factor in term.factors
+        if factor.expr in columns and factor.expr not in coded
+        for column in places
+    ]
+    return np.array(found, float).reshape(*shape, found.shape[1]), found.model_spec, numbers
 
 
 def _aligned(columns: Mapping[str, np.ndarray]) -> list[np.ndarray]:
@@ -115,12 +169,12 @@ def build(
     """
     shared, lengths = checked.batch.shared, checked.lengths
     if shared.keys() >= set(names) and (lengths == lengths[0]).all():
-        found = encoder.matrix(terms, {name: shared[name] for name in names}, lengths[0])
-        return np.asarray(found, float), [found.model_spec]
+        matrix, spec = encoder.first(terms, {name: shared[name] for name in names}, lengths[0])
+        return matrix, [spec]
     columns, total = {name: checked[name] for name in names}, int(checked.lengths.sum())
     if encoder.formula.rowwise:
-        found = encoder.matrix(terms, columns, total)
-        return np.asarray(found, float), [found.model_spec]
+        matrix, spec = encoder.first(terms, columns, total)
+        return matrix, [spec]
     # Centres and knots come from each data set alone, as they would outside a batch.
     parts: dict[int, np.ndarray] = {}
     specs: dict[int, Any] = {}

@@ -1,6 +1,6 @@
 """One family fitted to a sample, which may be censored, truncated or tabulated."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,8 @@ from akaike.densities.special import times
 from akaike.errors import ModelError
 from akaike.models import transforms
 from akaike.models.checks import Checked
-from akaike.models.linear import Columns, Factor, Linear, factor_design
+from akaike.models.closed import LARGEST_COUNT, Chunk, Columns, regular
+from akaike.models.linear import Factor, Linear, factor_design
 from akaike.models.moments import MOMENTS, Sample, family_named
 from akaike.models.parts import DECLARE, column_names, signed
 from akaike.problem import Problem, Solution, Tasks
@@ -99,18 +100,63 @@ def _density(
     return terms if weights is None else times(weights, terms)
 
 
+def _exponential(chunk: Chunk) -> tuple[np.ndarray, ...]:
+    columns = chunk.columns
+    events = chunk.total(columns.get("event", 1))
+    exposure = chunk.total(columns["x"] - np.maximum(columns.get("entry", 0), 0))
+    point = np.log(events / exposure)
+    return point, events * (point - 1), events
+
+
+def _poisson(chunk: Chunk) -> tuple[np.ndarray, ...]:
+    from scipy.special import gammaln
+
+    x = chunk.columns["x"]
+    total = chunk.total(x)
+    point = np.log(total / chunk.total())
+    loglik = total * (point - 1) - chunk.total(gammaln(x + 1))
+    return point, np.where(total > LARGEST_COUNT, np.nan, loglik), total
+
+
+def _geometric(chunk: Chunk) -> tuple[np.ndarray, ...]:
+    n, total = chunk.total(), chunk.total(chunk.columns["x"])
+    loglik = -n * np.log1p(total / n) - total * np.log1p(n / total)
+    return np.log(n / total), loglik, n * total / (n + total)
+
+
+# Each gives the maximum's place, height and curvature, and can read these columns besides x.
+_FORMULAS: dict[str, tuple[Callable[[Chunk], tuple[np.ndarray, ...]], set[str]]] = {
+    "exponential": (_exponential, {"event", "entry"}),
+    "poisson": (_poisson, set()),
+    "geometric": (_geometric, set()),
+}
+
+
 @dataclass(frozen=True, eq=False)
 class Sampled(Linear):
-    """``steps`` is the transform after which the sample is plainly normal, if there is one."""
+    """A sample from one family.
+
+    Attributes:
+        steps: The transform after which it is plainly normal, if there is one.
+        formula: The closed form of a family with one parameter, if there is one.
+    """
 
     steps: transforms.Steps | None
+    formula: Callable[[Chunk], tuple[np.ndarray, ...]] | None
     concave: bool = False
 
     def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
-        return None if self.steps is None else super().exact(problem, tasks)
+        is_closed = self.steps is not None or (self.formula and tasks.restrictions.free.all())
+        return super().exact(problem, tasks) if is_closed else None
+
+    def maximum(self, problem: Problem, chunk: Chunk) -> Solution:
+        if self.formula is None:
+            return super().maximum(problem, chunk)
+        point, loglik, information = self.formula(chunk)
+        return regular(chunk.held, point[:, None], loglik, information[:, None])
 
     def factor(self, columns: Columns, weights: np.ndarray) -> Factor:
-        ones = np.ones((*weights.shape, 1))
+        ones = np.ones((*columns["x"].shape, 1))
         return factor_design(ones, columns["x"], weights, self.steps or ())
 
 
@@ -129,7 +175,9 @@ def _specialize(family: Family, model: Model, batch: Batch) -> tuple[Model, Batc
     is_plain = set(columns) <= {"x", "weights"}
     concave = MOMENTS[family.name].concave or (is_plain and family.name in ("gamma", "beta"))
     steps = _NORMAL_AFTER.get(family.name) if is_plain else None
-    structure = Sampled(steps, concave and "entry" not in data)
+    formula, reads = _FORMULAS.get(family.name, (None, set()))
+    formula = formula if set(columns) <= {"x", "weights", *reads} else None
+    structure = Sampled(steps, formula, concave and "entry" not in data)
     return replace(
         model, function=_function(family, columns), structure=structure
     ), checked.finish()

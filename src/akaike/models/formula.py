@@ -2,8 +2,9 @@
 
 import ast
 import re
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,8 @@ _QUOTED = re.compile(r"`([^`]*)`")
 _ROWWISE = {"I", "C", "Q", "abs"}
 
 
-class Formula(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Formula:
     """A parsed formula.
 
     Attributes:

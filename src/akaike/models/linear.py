@@ -1,18 +1,16 @@
 """Normal linear models in closed form, under any restriction and any row weights."""
 
-from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from akaike.models.closed import Chunk, Closed, Columns
 from akaike.models.transforms import Steps, forward
-from akaike.problem import Problem, Restrictions, Solution, Status, Structure, Tasks, messages
+from akaike.problem import Problem, Restrictions, Solution, Status, messages
 
 ROUNDING = 1e-13  # a column this close to a combination of others, for their size, is one
-_CHUNK_ELEMENTS = 1 << 21
 _BLOCK = 2048
-
-Columns = Mapping[str, np.ndarray]
+_DISTINCT = 0.01  # the least share of its square that a column adds, for products to be accurate
 
 
 class Factor(NamedTuple):
@@ -37,10 +35,44 @@ class Projection(NamedTuple):
     distance: np.ndarray  # the root of the residual sum of squares; 0 for an exact fit
     redundant: np.ndarray
     loose: np.ndarray
+    frame: np.ndarray  # orthonormal columns that span the fits, and then the residual, beside R
 
 
 def triangle(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return the square R of each weighted matrix. Long ones go by blocks, which stay in cache."""
+    """Return the square R of each weighted matrix, or of one matrix under many weights.
+
+    Cross-products are much faster than reflections, and serve wherever they lose no digits.
+    """
+    (count, rows), size = weights.shape, matrix.shape[-1]
+    if len(matrix) == 1 and size < min(count, rows):
+        basis, common = np.linalg.qr(matrix[0])
+        pairs = (basis[:, :, None] * basis[:, None]).reshape(rows, -1)
+        square, sound = _cholesky((weights @ pairs).reshape(count, size, size))
+        sound &= square.diagonal(0, 1, 2).min(1) ** 2 > _DISTINCT * weights.mean(1)
+        square = square @ common
+    elif rows > 4 * _BLOCK:
+        weighted = matrix if (weights == 1).all() else matrix * weights[..., None]
+        square, sound = _cholesky(np.broadcast_to(weighted.mT @ matrix, (count, size, size)))
+    else:
+        return _reflected(matrix, weights)
+    if not sound.all():
+        square[~sound] = _reflected(matrix[~sound] if len(matrix) > 1 else matrix, weights[~sound])
+    return square
+
+
+def _cholesky(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return upper roots, and which of them are accurate."""
+    diagonal, unit = products.diagonal(0, 1, 2), np.eye(products.shape[-1])
+    try:  # a nudge the size of rounding keeps a singular matrix from stopping the others
+        square = np.linalg.cholesky(products * (1 + 4e-15 * unit) + 1e-300 * unit, upper=True)
+    except np.linalg.LinAlgError:
+        return np.zeros(products.shape), np.zeros(len(products), bool)
+    distinct = square.diagonal(0, 1, 2) ** 2 > _DISTINCT * diagonal
+    return square, (distinct & (diagonal > 1e-200)).all(1)
+
+
+def _reflected(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Factor by Householder reflections. Long matrices go by blocks, which stay in cache."""
     matrix = matrix * np.sqrt(weights)[..., None]
     count, rows, size = matrix.shape
     if rows > 4 * _BLOCK > 32 * size:
@@ -63,7 +95,8 @@ def factor_design(
     square = triangle(matrix - shift, weights)
     square[:, :1] += square[:, :1, :1] * shift
     noise = ROUNDING * np.linalg.norm(square, axis=1, keepdims=True)
-    return Factor(square, np.broadcast_to(noise, square.shape), (weights * jacobian).sum(1))
+    constant = (weights * jacobian).sum(1) if steps else np.zeros(len(weights))
+    return Factor(square, np.broadcast_to(noise, square.shape), constant)
 
 
 def project(factor: Factor, ties: np.ndarray, pinned: np.ndarray) -> Projection:
@@ -94,60 +127,28 @@ def project(factor: Factor, ties: np.ndarray, pinned: np.ndarray) -> Projection:
             redundant[:, j] = used[:, j] & ~is_new
             shares = np.abs(recipe[..., 0]) * units
             loose |= redundant[:, j, None] & (shares > 1e-9 * shares.max(1, keepdims=True))
+    basis[..., -1] = rest[..., 0]
     return Projection(
         -recipe[:, :size, 0],
         recipes[:, :size, :size],
         length,
         redundant.sum(1),
         (loose | redundant)[:, :size],
+        basis,
     )
 
 
-class Linear(Structure):
+class Linear(Closed):
     """A model whose slots are the coefficients of a linear mean, and then a normal sd."""
 
     def factor(self, columns: Columns, weights: np.ndarray) -> Factor:
-        """Factor data sets of one length. Every array has a leading axis over them."""
-        raise NotImplementedError
+        """Factor data sets of one length, or one of them under many weights."""
+        return factor_design(columns["design"], columns["y"], weights, (), columns["offset"])
 
-    def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
-        count, space = len(tasks.dataset), problem.space
-        every = Restrictions(*(np.broadcast_to(a, (count, space.size)) for a in tasks.restrictions))
-        solution = Solution.empty(count, space.size)
-        for at, owners, columns, weights in _chunks(problem, tasks):
-            with np.errstate(all="ignore"):
-                factor = Factor(*(each[owners] for each in self.factor(columns, weights)))
-                sizes = weights.sum(1)[owners], np.count_nonzero(weights, 1)[owners]
-                solution.put(at, _maximum(problem, factor, every.take(at), *sizes))
-        return solution
-
-
-def _chunks(
-    problem: Problem, tasks: Tasks
-) -> Iterator[tuple[np.ndarray, np.ndarray, Columns, np.ndarray]]:
-    """Yield tasks, the place of each among some data sets, and their columns and row weights."""
-    lengths, size = problem.lengths[tasks.dataset, 0], problem.space.size
-    names = problem.density.columns
-    for length in np.unique(lengths).tolist():
-        alike = np.flatnonzero(lengths == length)
-        is_one = problem.size == 1 and tasks.weights is None
-        most = max(1, _CHUNK_ELEMENTS // (size * (size + length * (not is_one))))
-        for first in range(0, len(alike), most):
-            at = alike[first : first + most]
-            datasets, owners = np.unique(tasks.dataset[at], return_inverse=True)
-            if tasks.weights is not None:
-                datasets, owners = tasks.dataset[at], np.arange(len(at))
-            if problem.rows is None:
-                columns = {name: each[datasets] for name, each in problem.columns.items()}
-                for name, each in problem.shared.items():
-                    columns[name] = np.broadcast_to(each, (len(datasets), *each.shape))
-            else:
-                found = [problem.dataset(i) for i in datasets.tolist()]
-                columns = {name: np.stack([each[name] for each in found]) for name in names}
-            weights = np.ones((len(datasets), length)) * columns.get("weights", 1)
-            if tasks.weights is not None:
-                weights *= tasks.weights(at)[:, :length]
-            yield at, owners, columns, weights
+    def maximum(self, problem: Problem, chunk: Chunk) -> Solution:
+        columns, weights, owners, held = chunk
+        factor = Factor(*(each[owners] for each in self.factor(columns, weights)))
+        return _maximum(problem, factor, held, chunk.total(), np.count_nonzero(weights, 1)[owners])
 
 
 def _maximum(

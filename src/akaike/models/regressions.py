@@ -16,9 +16,10 @@ from akaike.densities.special import times
 from akaike.errors import DataError, ModelError, listing
 from akaike.models import transforms
 from akaike.models.checks import Checked
+from akaike.models.closed import Columns
 from akaike.models.design import Encoder, Term, build, terms_of
 from akaike.models.formula import Formula, parse
-from akaike.models.linear import Columns, Factor, Linear, factor_design, project
+from akaike.models.linear import Factor, Linear, factor_design, project
 from akaike.models.parts import column_names, signed, state_of, unused
 from akaike.models.responses import RESPONSES, Link, Response, declare_own, resolve
 from akaike.problem import Elementwise, Problem, Solution, Tasks

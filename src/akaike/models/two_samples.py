@@ -8,9 +8,11 @@ from akaike.data import Batch
 from akaike.declare import Model, positive, real, unit
 from akaike.densities import binomial, normal
 from akaike.models.checks import Checked
+from akaike.models.closed import LARGEST_COUNT, Chunk, Closed, regular
+from akaike.models.linear import ROUNDING
 from akaike.models.moments import Sample
 from akaike.models.parts import column_names
-from akaike.problem import Problem, Structure
+from akaike.problem import Problem, Solution, Tasks
 
 
 def two_normals(x: str = "x", y: str = "y") -> list[Model]:
@@ -51,7 +53,33 @@ def two_normals(x: str = "x", y: str = "y") -> list[Model]:
     ]
 
 
-class TwoNormals(Structure):
+def _pooled(values: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """Add up the two groups' values wherever their parameters are tied."""
+    tied = (source[:, :1] == source[:, 1:]) & (source[:, :1] >= 0)
+    return np.where(tied, values.sum(1, keepdims=True), values)
+
+
+class TwoNormals(Closed):
+    def maximum(self, problem: Problem, chunk: Chunk) -> Solution:
+        """Solve all but a shared mean with separate sds, which can have two maxima."""
+        x, y = chunk.columns["x"], chunk.columns["y"]
+        summaries = (
+            _summary(chunk, x, slice(x.shape[1])),
+            _summary(chunk, y, slice(-y.shape[1], None)),
+        )
+        n, centre, squares = np.stack(summaries, -1)
+        (means, sds), pinned = np.split(chunk.held.source, 2, 1), chunk.held.pinned
+        shared = _pooled(n, means) > n
+        mean = np.where(shared, (n * centre).sum(1, keepdims=True) / _pooled(n, means), centre)
+        mean = np.where(means < 0, pinned[:, :2], mean)
+        squares = squares + n * (centre - mean) ** 2
+        variance = np.where(sds < 0, pinned[:, 2:] ** 2, _pooled(squares, sds) / _pooled(n, sds))
+        loglik = -0.5 * (squares / variance + n * np.log(2 * np.pi * variance)).sum(1)
+        doubtful = (shared & (_pooled(n, sds) == n)) | (variance < (ROUNDING * mean) ** 2)
+        loglik[doubtful.any(1) | (n == 0).any(1)] = np.nan
+        information = np.hstack([_pooled(n / variance, means), 2 * _pooled(n, sds)])
+        return regular(chunk.held, np.hstack([mean, np.log(variance) / 2]), loglik, information)
+
     def starts(self, problem: Problem, dataset: int) -> np.ndarray:
         """A shared mean can have a maximum near each sample's own."""
         samples = [Sample(problem.dataset(dataset)[name]) for name in "xy"]
@@ -59,6 +87,14 @@ class TwoNormals(Structure):
         return np.array(
             [[m, m, *(np.log(np.hypot(s.sd, s.mean - m)) for s in samples)] for m in means]
         )
+
+
+def _summary(chunk: Chunk, values: np.ndarray, rows: slice) -> np.ndarray:
+    """Return each task's count, mean, and sum of squares about that."""
+    weights = chunk.weights[:, rows]
+    n = weights.sum(1)
+    mean = values[:, 0] + np.vecdot(weights, values - values[:, :1]) / n
+    return np.stack([n, mean, np.vecdot(weights, (values - mean[:, None]) ** 2)])[:, chunk.owners]
 
 
 def _check_samples(model: Model, batch: Batch) -> tuple[Model, Batch]:
@@ -92,8 +128,26 @@ def two_proportions(successes: str = "successes", trials: str = "trials") -> lis
         discrete=True,
         renames=column_names(successes=successes, trials=trials),
         specialize=_check_counts,
+        structure=TwoProportions(),
     )
     return [separate, separate.tie(p=("p", "q")).named("shared")]
+
+
+class TwoProportions(Closed):
+    def maximum(self, problem: Problem, chunk: Chunk) -> Solution:
+        from scipy.special import gammaln, logit
+
+        held = chunk.held
+        hits, trials = (chunk.columns[name][chunk.owners] for name in ("successes", "trials"))
+        misses, pooled = trials - hits, _pooled(trials, held.source)
+        p = np.where(held.source < 0, held.pinned, _pooled(hits, held.source) / pooled)
+        orders = gammaln(trials + 1) - gammaln(hits + 1) - gammaln(misses + 1)
+        terms = orders + hits * np.log(p) + misses * np.log1p(-p)
+        loglik = np.where(trials > LARGEST_COUNT, np.nan, terms).sum(1)
+        return regular(held, logit(p), loglik, pooled * p * (1 - p))
+
+    def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
+        return super().exact(problem, tasks) if tasks.weights is None else None
 
 
 def _check_counts(model: Model, batch: Batch) -> tuple[Model, Batch]:

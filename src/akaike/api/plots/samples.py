@@ -7,7 +7,7 @@ import numpy as np
 
 from akaike.api.fit import Fit
 from akaike.errors import ModelError
-from akaike.infer.mass import _conditional, _ways
+from akaike.infer.mass import conditional, ways_to_total
 from akaike.infer.observations import counts_of, frequencies, independent
 from akaike.infer.residuals import response_of
 from akaike.models.distributions import Sampled
@@ -101,9 +101,9 @@ def distribution(fit: Fit, sample: Sample) -> Distribution:
     around = np.add.outer([0, 1, least, most], np.r_[-reach, reach]).ravel()
     points = np.r_[around, np.linspace(least, most, 4000), sample.seen]
     row = int(np.argmin(sample.entry))
-    for whole, (low, high) in _ways(sample.seen, fit._fitted.bound.model.discrete, None):
+    for whole, (low, high) in ways_to_total(sample.seen, fit._fitted.bound.model.discrete, None):
         grid = np.unique(points.round().clip(-1e15, 1e15) if whole else points)
-        density = np.exp(_conditional(fit._fitted, sample.argument, row, whole)(grid))
+        density = np.exp(conditional(fit._fitted, sample.argument, row, whole)(grid))
         density = np.where((grid >= low) & (grid <= high) & np.isfinite(density), density, 0.0)
         trapezoids = np.r_[0, np.diff(grid) * (density[1:] + density[:-1]) / 2]
         cdf = trapezoids.cumsum() + whole * density / 2

@@ -1,0 +1,97 @@
+"""Polynomials whose powers cancel beyond float64, against exact rational arithmetic."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import akaike as ak
+from akaike.models import polynomial
+
+YEARS = np.arange(1790, 1971, 10)
+NEW = np.array([1795, 1901, 1980])
+DATA = {
+    "year": YEARS,
+    "y": 250 / (1 + np.exp((1930 - YEARS) / 40)) + np.random.default_rng(0).normal(size=19),
+}
+FULL = polynomial(8, x="year")
+# Each model, the powers that each of its free coefficients multiplies, and the fixed ones.
+CASES = {
+    "free": (FULL, [[j] for j in range(9)], {}),
+    "gap": (FULL.fix(coef={3: 0.0}), [[j] for j in range(9) if j != 3], {}),
+    "origin": (FULL.fix(coef={0: 5.0}), [[j] for j in range(1, 9)], {0: 5.0}),
+    "leading": (FULL.fix(coef={8: 1e-15}), [[j] for j in range(8)], {8: 1e-15}),
+    "tied": (FULL.tie(c=("coef[1]", "coef[2]")), [[0], [1, 2], *([j] for j in range(3, 9))], {}),
+}
+exactly = np.vectorize(Fraction, otypes=[object])
+
+
+def inverse(matrix):
+    both = np.hstack([matrix, exactly(np.eye(len(matrix)))])
+    for i in range(len(both)):
+        pivot = both[i] / both[i, i]
+        both -= np.outer(both[:, i], pivot)
+        both[i] = pivot
+    return both[:, len(both) :]
+
+
+def least_squares(powers, fixed, data=DATA):
+    """Return the curve at the years and at NEW, and the matrices from y to it and to the coef."""
+    x, n = np.append(data["year"], NEW).astype(object), len(data["y"])
+    design = exactly(np.array([sum(x**j for j in each) for each in powers]).T)
+    offset = sum((x**j * Fraction(value) for j, value in fixed.items()), 0 * x)
+    solver = inverse(design[:n].T @ design[:n]) @ design[:n].T
+    hat = design @ solver
+    curve = offset + hat @ (exactly(data["y"]) - offset[:n])
+    return curve.astype(float), hat.astype(float), solver.astype(float)
+
+
+def same(value):
+    return pytest.approx(value, rel=1e-8)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_all_that_follows_from_the_curve_is_accurate(case):
+    model, powers, fixed = CASES[case]
+    fit, (curve, hat, solver) = ak.fit(model, DATA), least_squares(powers, fixed)
+    n = len(YEARS)
+    residuals, leverage = DATA["y"] - curve[:n], hat.diagonal()
+    sigma = np.sqrt(np.mean(residuals**2))
+    z = residuals / sigma
+    assert fit.pointwise == same(stats.norm.logpdf(residuals, 0, sigma))
+    assert fit.loglik == same(fit.pointwise.sum())
+    assert fit.quality.ss == same(n * sigma**2)
+    assert fit.predict() == same(curve[:n])
+    band = fit.predict({"year": NEW}, interval=0.95)
+    assert band.estimate == same(curve[n:])
+    reach = stats.norm.ppf(0.975) * sigma * np.linalg.norm(hat[n:], axis=1)
+    assert band.high - band.estimate == same(reach)
+
+    penalty = leverage @ z**2 + np.sum((z**2 - 1) ** 2) / (2 * n)
+    assert fit.tic == same(2 * (penalty - fit.loglik))
+    missed = residuals / (1 - leverage)
+    spread = np.sqrt((n * sigma**2 - residuals * missed) / (n - 1))
+    assert fit.loo == same(-2 * stats.norm.logpdf(missed, 0, spread).sum())
+    if case == "free":
+        robust = np.linalg.norm(solver * residuals, axis=1)
+        np.testing.assert_allclose(fit.robust_se["coef"], robust, rtol=1e-8)
+        assert fit.check_density("y") == pytest.approx(1)
+
+
+def test_batches_and_replicates_predict_their_own_curves():
+    sets = [DATA, DATA | {"y": DATA["y"][::-1]}]
+    expected = [least_squares(*CASES["free"][1:], each)[0][-3:] for each in sets]
+    assert ak.fit_many(FULL, sets).predict({"year": NEW}) == same(np.array(expected))
+
+    twice = {"year": YEARS.repeat(4), "y": DATA["y"].repeat(4) + np.sin(np.arange(76))}
+    centred = twice | {"year": twice["year"] - 1880}
+    far, near = (ak.bootstrap([FULL], each, 3).fits[FULL.name] for each in (twice, centred))
+    assert far.predict({"year": NEW}) == same(near.predict({"year": NEW - 1880}))
+
+
+def test_an_average_over_subsets_of_powers():
+    result = ak.compare(ak.subsets(FULL, off={"coef[3]": 0.0}), DATA)
+    curves = {k: least_squares(*CASES[case][1:])[0][-3:] for k, case in ((10, "free"), (9, "gap"))}
+    expected = result.weight @ np.array([curves[k] for k in result.k])
+    assert result.predict({"year": NEW}) == same(expected)
