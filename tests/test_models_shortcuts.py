@@ -75,7 +75,7 @@ def distance(matrix):
     return np.linalg.norm(last - others @ np.linalg.lstsq(others, last)[0])
 
 
-@pytest.mark.parametrize(("count", "rows"), [(200, 12), (1, 9000)])
+@pytest.mark.parametrize(("count", "rows"), [(200, 30), (1, 9000)])
 @pytest.mark.parametrize("gap", [1.0, 1e-6])
 def test_products_give_the_triangle_of_reflections(count, rows, gap):
     random = np.random.default_rng(1)
