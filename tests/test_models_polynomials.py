@@ -63,6 +63,8 @@ def test_all_that_follows_from_the_curve_is_accurate(case):
     assert fit.loglik == same(fit.pointwise.sum())
     assert fit.quality.ss == same(n * sigma**2)
     assert fit.predict() == same(curve[:n])
+    assert fit.predict({"year": NEW[1]}) == same(curve[n + 1])
+    assert np.shape(fit.predict({"year": NEW[1]})) == ()
     band = fit.predict({"year": NEW}, interval=0.95)
     assert band.estimate == same(curve[n:])
     reach = stats.norm.ppf(0.975) * sigma * np.linalg.norm(hat[n:], axis=1)

@@ -102,7 +102,8 @@ def derive(
     if data is not None and not columns.keys() - fitted.bound.made:
         sheet = Sheet(data)
         columns = {name: sheet.array(name)[0] for name in sheet.names[:1]}
-    lengths = {len(each) for each in columns.values() if each.shape}
+    read = columns.keys() - fitted.bound.made or columns.keys()
+    lengths = {len(columns[name]) for name in read if columns[name].shape}
     if len(lengths) != 1:
         return found
     estimate, spread = (

@@ -1,6 +1,6 @@
 """Check every data set of a batch in one pass, and set aside those that a model cannot use."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -131,3 +131,13 @@ class Checked:
     def _raise_if_none_is_left(self) -> None:
         if len(self.faults) == self.batch.size:
             raise DataError(self.errors[0])
+
+
+def all_within(
+    names: Sequence[str], model: Model, batch: Batch, support: Support = REAL, who: str = ""
+) -> tuple[Model, Batch]:
+    """Check columns of one length. With ``names`` given, this serves as a ``specialize``."""
+    checked = Checked(model, batch, names)
+    for name in names:
+        checked.within(name, support, who)
+    return model, checked.finish()

@@ -15,7 +15,7 @@ from akaike.declare.columns import prepared
 from akaike.densities import normal
 from akaike.densities.family import POSITIVE
 from akaike.errors import ModelError
-from akaike.models.checks import Checked
+from akaike.models.checks import Checked, all_within
 from akaike.models.closed import Columns
 from akaike.models.linear import ROUNDING, Factor, Linear, project, triangle
 from akaike.models.parts import column_names, signed, unused, whole
@@ -45,7 +45,7 @@ def polynomial(degree: int, x: str = "x", y: str = "y") -> Model:
         discrete=False,
         rows="independent",
         renames=column_names(x=x, y=y),
-        specialize=_check_points,
+        specialize=partial(all_within, ["x", "y"]),
         structure=Polynomial(size),
     )
 
@@ -59,13 +59,6 @@ def _powers(size: int, /, x: Any, coef: Any) -> Any:
 
 def _combination(design: Any, offset: Any, coef: Any) -> Any:
     return design @ coef + offset
-
-
-def _check_points(model: Model, batch: Batch) -> tuple[Model, Batch]:
-    checked = Checked(model, batch, ["x", "y"])
-    checked.within("x")
-    checked.within("y")
-    return model, checked.finish()
 
 
 class Polynomial(Linear):

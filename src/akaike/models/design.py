@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -60,14 +61,14 @@ class Encoder(NamedTuple):
 
     def first(self, terms: Any, columns: Mapping[str, np.ndarray], rows: int) -> tuple[Any, Any]:
         """Return the matrix of a formula, and its ``model_spec``."""
-        levels = tuple((name, self.levels.get(name)) for name in columns)
-        is_right = terms is self.formula.right
-        cells = _cells(self.formula, levels, repr(levels)) if is_right else None
+        coded = {k: self.levels[k] for k in self.formula.predictors if k in self.levels}
+        own = Encoder(self.formula, coded)
+        cells = _cells(_Spelled(repr(own), own)) if terms is self.formula.right else None
         if cells is None:
             found = self.matrix(terms, columns, rows)
             return np.asarray(found, float), found.model_spec
         table, spec, numbers = cells
-        codes = tuple(columns[name] for name, own in levels if own)
+        codes = tuple(columns[name] for name in coded)
         cell = np.ravel_multi_index(codes, table.shape[:-1]) if codes else np.zeros(rows, int)
         matrix = table.reshape(-1, table.shape[-1]).take(cell, 0)
         with np.errstate(all="ignore"):
@@ -103,30 +104,39 @@ class Encoder(NamedTuple):
         return pd.Categorical.from_codes(values, list(levels))
 
 
+@dataclass(frozen=True)
+class _Spelled:
+    """An encoder that is known by its text, which tells a level 1 from 1.0, and a:b from b:a."""
+
+    text: str
+    encoder: Encoder = field(compare=False)
+
+
 @lru_cache(maxsize=1024)
-def _cells(
-    formula: Formula, levels: tuple[tuple[str, tuple | None], ...], spelling: str
-) -> tuple[np.ndarray, Any, list[tuple[str, int]]] | None:
+def _cells(key: _Spelled) -> tuple[np.ndarray, Any, list[tuple[str, int]]] | None:
     """Where terms are only products of columns, formulaic is needed once, not for every fit.
 
     Return the design for each combination of levels with every number at 1, its ``model_spec``,
-    and which numbers multiply which of its columns. ``spelling`` tells a level 1 from 1.0.
+    and which numbers multiply which of its columns.
     """
-    coded = {name: own for name, own in levels if own}
-    shape, names = tuple(map(len, coded.values())), {*dict(levels), *(f"C({k})" for k in coded)}
+    formula, coded = key.encoder
+    shape, names = (
+        tuple(map(len, coded.values())),
+        {*formula.predictors, *(f"C({k})" for k in coded)},
+    )
     factors = [
         f for term in formula.right for f in term.factors if f.eval_method.value != "literal"
     ]
     is_plain = all(
-        f.expr in names and (f.eval_method.value == "lookup") == (f.expr in dict(levels))
+        f.expr in names and (f.eval_method.value == "lookup") == (f.expr in formula.predictors)
         for f in factors
     )
     rows = math.prod(shape)
     if not (factors and is_plain) or formula.plain & formula.categorical or rows > _CELLS:
         return None
     grid = dict(zip(coded, np.indices(shape).reshape(-1, rows), strict=True))
-    columns = {name: grid.get(name, np.ones(rows)) for name, _ in levels}
-    found = Encoder(formula, coded).matrix(formula.right, columns, rows)
+    columns = {name: grid.get(name, np.ones(rows)) for name in formula.predictors}
+    found = key.encoder.matrix(formula.right, columns, rows)
     numbers = [
         (factor.expr, column)
         for term, places in found.model_spec.term_indices.items()

@@ -2,9 +2,8 @@
 
 import ast
 import re
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +14,7 @@ _QUOTED = re.compile(r"`([^`]*)`")
 _ROWWISE = {"I", "C", "Q", "abs"}
 
 
-@dataclass(frozen=True, eq=False)
-class Formula:
+class Formula(NamedTuple):
     """A parsed formula.
 
     Attributes:

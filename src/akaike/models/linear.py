@@ -1,5 +1,6 @@
 """Normal linear models in closed form, under any restriction and any row weights."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,35 +108,33 @@ def project(factor: Factor, ties: np.ndarray, pinned: np.ndarray) -> Projection:
     count, size = pinned.shape
     mix = np.zeros((count, size + 1, size + 1))
     mix[:, :size, :size], mix[:, :size, size], mix[:, size, size] = ties, -pinned, 1.0
-    columns, noise = factor.triangle @ mix, factor.noise @ np.abs(mix)
-    units = np.linalg.norm(columns, axis=1)
-    basis, recipes = np.zeros((2, *mix.shape))
-    redundant, loose = np.zeros((2, count, size + 1), bool)
-    used = np.count_nonzero(mix, 1) > 0
-    for j in np.flatnonzero(used.any(0)):
-        rest, recipe = columns[..., j, None].copy(), np.zeros((count, size + 1, 1))
-        recipe[:, j] = 1
-        for _ in range(2):
-            along = basis[..., :j].mT @ rest
-            rest -= basis[..., :j] @ along
-            recipe -= recipes[..., :j] @ along
-        is_new = (np.abs(rest) > noise @ np.abs(recipe)).any((1, 2))
-        length = np.linalg.norm(rest[..., 0], axis=1) * is_new
-        if j < size:
-            divisor = np.where(is_new, length, np.inf)[:, None]
-            basis[..., j], recipes[..., j] = rest[..., 0] / divisor, recipe[..., 0] / divisor
-            redundant[:, j] = used[:, j] & ~is_new
-            shares = np.abs(recipe[..., 0]) * units
-            loose |= redundant[:, j, None] & (shares > 1e-9 * shares.max(1, keepdims=True))
-    basis[..., -1] = rest[..., 0]
-    return Projection(
-        -recipe[:, :size, 0],
-        recipes[:, :size, :size],
-        length,
-        redundant.sum(1),
-        (loose | redundant)[:, :size],
-        basis,
+    # With the fits along the last axis, each step is one long loop and not many short ones.
+    columns, noise = (
+        np.ascontiguousarray(each.T) for each in (factor.triangle @ mix, factor.noise @ np.abs(mix))
     )
+    units, used = np.linalg.norm(columns, axis=1), np.count_nonzero(mix.T, 1) > 0
+    basis, recipes = np.zeros((2, *columns.shape))
+    redundant, loose = np.zeros((2, size + 1, count), bool)
+    combine = partial(np.einsum, "jin,jn->in")
+    for j in np.flatnonzero(used.any(1)):
+        rest, recipe = columns[j].copy(), np.zeros((size + 1, count))
+        recipe[j] = 1
+        for _ in range(2):
+            along = np.einsum("jin,in->jn", basis[:j], rest)
+            rest -= combine(basis[:j], along)
+            recipe -= combine(recipes[:j], along)
+        is_new = (np.abs(rest) > combine(noise, np.abs(recipe))).any(0)
+        length = np.linalg.norm(rest, axis=0) * is_new
+        if j < size:
+            divisor = np.where(is_new, length, np.inf)
+            basis[j], recipes[j] = rest / divisor, recipe / divisor
+            redundant[j] = used[j] & ~is_new
+            if redundant[j].any():
+                shares = np.abs(recipe) * units
+                loose |= redundant[j] & (shares > 1e-9 * shares.max(0))
+    basis[-1], loose = rest, (loose | redundant)[:size]
+    root = recipes[:size, :size].T
+    return Projection(-recipe[:size].T, root, length, redundant.sum(0), loose.T, basis.T)
 
 
 class Linear(Closed):

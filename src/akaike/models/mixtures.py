@@ -9,10 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import stop_gradient
 
-from akaike.data import Batch
 from akaike.declare import Model, simplex
 from akaike.densities import Family
-from akaike.models.checks import Checked
+from akaike.models.checks import all_within
 from akaike.models.moments import MOMENTS, Sample, family_named
 from akaike.models.parts import DECLARE, column_names, signed, whole
 from akaike.problem import Problem, Solution, Structure, Tasks
@@ -51,7 +50,9 @@ def mixture(family: str, components: int, x: str = "x") -> Model:
         discrete=found.discrete,
         rows="independent",
         renames=column_names(x=x),
-        specialize=partial(_specialize, found),
+        specialize=partial(
+            all_within, ["x"], support=found.support, who=f"the {found.name} family"
+        ),
         structure=structure,
     )
 
@@ -69,12 +70,6 @@ def _density(family: Family, /, x: Any, weights: Any, **parameters: Any) -> Any:
     top = stop_gradient(jnp.where(top > -jnp.inf, top, 0.0))
     total = sum(w * jnp.exp(part - top) for w, part in zip(weights, present, strict=True))
     return top + jnp.log(total)
-
-
-def _specialize(family: Family, model: Model, batch: Batch) -> tuple[Model, Batch]:
-    checked = Checked(model, batch, ["x"])
-    checked.within("x", family.support, f"the {family.name} family")
-    return model, checked.finish()
 
 
 @dataclass(frozen=True, eq=False)

@@ -72,7 +72,10 @@ def _student_t(link: Link, y: Any, trials: Any, eta: Any, scale: Any, df: Any) -
 
 
 def _binomial(link: Link, y: Any, trials: Any, eta: Any) -> Any:
-    return getattr(densities, f"binomial_{link.name}")(y, trials, eta)
+    density = getattr(densities, f"binomial_{link.name}")
+    if isinstance(trials, float) and link.name != "cloglog":  # by symmetry, one tail is enough
+        return jnp.where((y == 0) | (y == 1), density(1.0, 1.0, (2 * y - 1) * eta), -jnp.inf)
+    return density(y, trials, eta)
 
 
 def _poisson(link: Link, y: Any, trials: Any, eta: Any) -> Any:

@@ -7,10 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from akaike.data import Batch
 from akaike.declare import Declaration, Model, positive, real
 from akaike.densities.special import LOG_ROOT_2PI
-from akaike.models.checks import Checked
+from akaike.models.checks import all_within
 from akaike.models.moments import Sample
 from akaike.models.parts import column_names, signed, whole
 from akaike.models.stationary import Stationary, step_down
@@ -46,7 +45,7 @@ def arma(p: int, q: int, y: str = "y") -> Model:
         discrete=False,
         rows="sequential",
         renames=column_names(y=y),
-        specialize=_specialize,
+        specialize=partial(all_within, ["y"]),
         structure=_Series(),
     )
 
@@ -63,12 +62,6 @@ def ar(p: int, y: str = "y") -> Model:
 
 class _Series(Structure):
     stages = 2  # partial autocorrelations fill a small cube, which a few dozen starts cover
-
-
-def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:
-    checked = Checked(model, batch, ["y"])
-    checked.within("y")
-    return model, checked.finish()
 
 
 def _correlations(p: int, y: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from akaike.data import Batch
 from akaike.declare import Model, positive, real, unit
 from akaike.densities import binomial, normal
-from akaike.models.checks import Checked
+from akaike.models.checks import Checked, all_within
 from akaike.models.closed import LARGEST_COUNT, Chunk, Closed, regular
 from akaike.models.linear import ROUNDING
 from akaike.models.moments import Sample
@@ -60,6 +60,11 @@ def _pooled(values: np.ndarray, source: np.ndarray) -> np.ndarray:
 
 
 class TwoNormals(Closed):
+    def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
+        """A sample that ragged data sets share has no weights in a chunk."""
+        is_shared = problem.rows is not None and len(problem.rows.columns) < 2
+        return None if is_shared else super().exact(problem, tasks)
+
     def maximum(self, problem: Problem, chunk: Chunk) -> Solution:
         """Solve all but a shared mean with separate sds, which can have two maxima."""
         x, y = chunk.columns["x"], chunk.columns["y"]
@@ -98,11 +103,7 @@ def _summary(chunk: Chunk, values: np.ndarray, rows: slice) -> np.ndarray:
 
 
 def _check_samples(model: Model, batch: Batch) -> tuple[Model, Batch]:
-    for name in "xy":
-        checked = Checked(model, batch, [name])
-        checked.within(name)
-        batch = checked.finish()
-    return model, batch
+    return all_within(["y"], *all_within(["x"], model, batch))
 
 
 def two_proportions(successes: str = "successes", trials: str = "trials") -> list[Model]:
