@@ -315,3 +315,28 @@ def test_text_tested_inside_a_helper_is_refused():
     model = ak.model(lambda group, x, effect=R: norm.logpdf(x, effect * treated(group)))
     with pytest.raises(ak.ModelError, match="'group' has no effect"):
         ak.fit(model, {"group": ["control", "treated"] * 20, "x": SAMPLE})
+
+
+def test_a_large_float32_constant_warns():
+    constant = jnp.asarray(special.gammaln(1e6 + np.arange(40)))
+    with pytest.warns(ak.FitWarning, match="float32"):
+        ak.fit(ak.model(lambda x, mean=R: norm.logpdf(x, mean) - constant), {"x": SAMPLE})
+
+
+def test_a_lag_made_in_prepare_is_not_spliced():
+    def density(x, z, slope=R):
+        return norm.logpdf(x, slope * z)
+
+    data = {"x": np.insert(SAMPLE, 10, np.nan)}
+    with pytest.raises(ak.DataError, match="splice"):
+        ak.fit(ak.model(density, prepare=lambda x: {"z": np.r_[0, x[:-1]]}), data, missing="drop")
+    centred = ak.model(density, prepare=lambda x: {"z": x - x.mean()})
+    assert ak.fit(centred, data, missing="drop").n == 40
+
+
+def test_powers_of_an_integer_column_do_not_overflow():
+    x = np.arange(1, 41) * 125_000
+    fit = ak.fit(
+        ak.model(lambda x, y, b=R: norm.logpdf(y, b * (x**3 + x))), {"x": x, "y": x**3.0 / 1e18}
+    )
+    assert fit.params["b"] == pytest.approx(1e-18, rel=1e-6, abs=0)

@@ -285,3 +285,42 @@ def test_a_singular_covariance_is_unbounded():
         return jstats.multivariate_normal.logpdf(x, mean, cov)
 
     assert refusal(bivariate, {"x": np.arange(30.0)[:, None] * [1, 2]}).status == "unbounded"
+
+
+def test_a_climb_to_overflow_is_unbounded():
+    assert refusal(ak.models.distribution("exponential"), {"x": np.zeros(3)}).status == "unbounded"
+
+
+def test_terms_that_cancel_make_no_maximum():
+    random = np.random.default_rng(0)
+    x = random.weibull(1.3, 80) * 5
+    entry = x * random.uniform(0, 0.7, 80)
+    model = ak.models.distribution("laplace", entry="entry")
+    plain, tiny = (ak.fit(model, {"x": x * unit, "entry": entry * unit}) for unit in (1, 1e-9))
+    assert tiny.loglik == pytest.approx(plain.loglik - 80 * np.log(1e-9), abs=1e-5)
+
+
+@pytest.mark.parametrize("rise", [lambda u: 1 - jnp.exp(-u), lambda u: jnp.log(1 + u)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rounding_staircase_is_no_maximum(rise, seed):
+    model = ak.model(
+        lambda x, y, a=ak.positive(), k=ak.positive(), sd=ak.positive(): norm.logpdf(
+            y, a * rise(k * x), sd
+        )
+    )
+    x = np.linspace(1, 10, 20)
+    y = 2 * x + 0.03 * x * x + np.random.default_rng(seed).normal(0, 0.2, 20)
+    expect(
+        ak.fit(model, {"x": x, "y": y}), "boundary", normal_maximum(y - x * (x @ y) / (x @ x)), 3
+    )
+
+
+def test_a_threshold_that_meets_the_smallest_value_is_unbounded():
+    @ak.model
+    def weibull(x, start=ak.real(), shape=ak.positive(), scale=ak.positive()):
+        z = (x - start) / scale
+        return jnp.log(shape / scale) + (shape - 1) * jnp.log(z) - z**shape
+
+    for seed in range(3):
+        x = 100 + np.random.default_rng(seed).weibull(0.7, 40)
+        assert refusal(weibull, {"x": x}).status == "unbounded"

@@ -10,7 +10,7 @@ import numpy as np
 
 from akaike.data import Batch
 from akaike.declare.arguments import call
-from akaike.declare.columns import by_argument, each_dataset, prepared
+from akaike.declare.columns import by_argument, each_dataset, prepared, splicing
 from akaike.declare.indices import out_of_range
 from akaike.declare.layout import LONG, Layouts, pad, terms_of
 from akaike.declare.mistakes import check_text_is_read, check_text_tests
@@ -228,11 +228,7 @@ class _Binder:
         if spliced and group.layouts.dependence(model.rows).mixing & ~Mixing.POOLED:
             for at, member in enumerate(group.members.tolist()):
                 if member in spliced:
-                    faults[at] = DataError(
-                        f"Leaving out {spliced[member]} would splice the series, as the terms of "
-                        f"{model.name} depend on other rows. Fill the gaps, or fit an unbroken "
-                        "part. If rows are independent after all, declare rows='independent'."
-                    )
+                    faults[at] = splicing(model.name, spliced[member])
         return faults
 
 

@@ -68,6 +68,13 @@ def prepared(model: Model, batch: Batch, dataset: int | None = None) -> Batch:
     def without(columns: Mapping[str, Any], made: Mapping[str, Any]) -> dict[str, Any]:
         return {name: each for name, each in columns.items() if name not in made}
 
+    if batch.spliced and model.rows != "independent":
+        member, rows = next(iter(batch.spliced.items()))
+        if not _treats_rows_alike(prepare, batch.dataset(member)):
+            if batch.size == len(batch.spliced):
+                raise splicing(model.name, rows)
+            faults = {i: str(splicing(model.name, rows)) for i, rows in batch.spliced.items()}
+            batch = replace(batch, unusable=faults | batch.unusable)
     if batch.columns.keys().isdisjoint(arguments(model.prepare)):
         made = prepare(batch.shared)
         return replace(batch, shared=batch.shared | made, columns=without(batch.columns, made))
@@ -77,3 +84,23 @@ def prepared(model: Model, batch: Batch, dataset: int | None = None) -> Batch:
         parts = [result[name] for result in results]
         columns[name] = np.stack(parts) if len({part.shape for part in parts}) == 1 else parts
     return replace(batch, shared=without(batch.shared, columns), columns=columns)
+
+
+def splicing(name: str, rows: str) -> DataError:
+    return DataError(
+        f"Leaving out {rows} would splice the series, as the terms of {name} depend on other "
+        "rows. Fill the gaps, or fit an unbroken part. If rows are independent after all, declare "
+        "rows='independent'."
+    )
+
+
+def _treats_rows_alike(prepare: Callable[..., Any], columns: Mapping[str, np.ndarray]) -> bool:
+    """Say whether shuffling the rows only shuffles what is made of them, as it does not a lag."""
+
+    def shuffled(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        rows = {name: each for name, each in arrays.items() if each.shape[:1] in lengths}
+        return {**arrays, **{k: np.random.default_rng(0).permutation(v) for k, v in rows.items()}}
+
+    lengths = {each.shape[:1] for each in columns.values() if each.shape}
+    made, again = shuffled(prepare(columns)), prepare(shuffled(columns))
+    return all(np.allclose(made[name], again[name]) for name in made)

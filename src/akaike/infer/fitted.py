@@ -16,7 +16,7 @@ from akaike.models.curves import Polynomial
 from akaike.problem import Ordered, Problem, Restrictions, Simplex, Solution, Space, Status, Tasks
 from akaike.solve import Engine, Options, solve
 
-_COMPLEX_STEP = 1e-30
+COMPLEX_STEP = 1e-30
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,8 +125,8 @@ class Fitted:
     @cached_property
     def jacobian(self) -> np.ndarray:
         """Rows x entries x slots. A complex step gives it exactly, and compiles nothing."""
-        steps = 1j * _COMPLEX_STEP * np.eye(self.space.size)
-        return self.natural(self.solution.point[:, None] + steps).imag.mT / _COMPLEX_STEP
+        steps = 1j * COMPLEX_STEP * np.eye(self.space.size)
+        return self.natural(self.solution.point[:, None] + steps).imag.mT / COMPLEX_STEP
 
     @cached_property
     def undetermined(self) -> np.ndarray:

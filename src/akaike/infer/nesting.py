@@ -72,7 +72,7 @@ def restart_from_restrictions(parts: Sequence[Fitted]) -> None:
         better = np.flatnonzero(again.ranked & (again.loglik > loglik[wide, beaten]))
         part.solution.put(beaten[better], again.take(better))
         loglik[wide, beaten[better]] = again.loglik[better]
-        _disown(part, np.flatnonzero(loglik[inside].max(0) > loglik[wide] + 1e-3))
+        disown(part, np.flatnonzero(loglik[inside].max(0) > loglik[wide] + 1e-3))
 
 
 def _as_start(single: Fitted) -> np.ndarray:
@@ -81,7 +81,7 @@ def _as_start(single: Fitted) -> np.ndarray:
     return np.where(single.restricted.row.source < 0, fixed, point)
 
 
-def _disown(part: Fitted, rows: np.ndarray) -> None:
+def disown(part: Fitted, rows: np.ndarray) -> None:
     """A value below that of a restriction is not the maximum, so it must not be ranked."""
     for row in rows[part.solution.ranked[rows]].tolist():
         part.solution.status[row] = Status.FAILED

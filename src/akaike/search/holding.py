@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from akaike.declare.restrict import Fix, Tie, restrict
-from akaike.infer.fitted import _COMPLEX_STEP, Fitted
+from akaike.infer.fitted import COMPLEX_STEP, Fitted
 from akaike.problem import Restrictions, Solution
 
 
@@ -68,7 +68,7 @@ class _Several(Fitted):
     def jacobian(self) -> np.ndarray:
         if not self.space.entrywise.all():
             return super().jacobian
-        slopes = self.natural(self.solution.point + 1j * _COMPLEX_STEP).imag / _COMPLEX_STEP
+        slopes = self.natural(self.solution.point + 1j * COMPLEX_STEP).imag / COMPLEX_STEP
         return slopes[..., None] * self.rows.ties()
 
     @cached_property

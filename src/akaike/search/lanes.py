@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from akaike.infer.fitted import Fitted
-from akaike.infer.nesting import _disown
+from akaike.infer.nesting import disown
 from akaike.infer.refit import follow, refit
 from akaike.problem import Solution, Status, Tasks
 from akaike.search.hints import Hints
@@ -159,7 +159,7 @@ class Lanes:
             better = np.flatnonzero(again.ranked & (again.loglik > loglik[rows] + 1e-7))
             solution.put(better, again.take(better))
             below = np.flatnonzero(loglik[small] > solution.loglik + 1e-3)
-            _disown(replace(self.full, solution=solution), below)
+            disown(replace(self.full, solution=solution), below)
             table.maxima.put(rows, _maxima(solution))
             table.held.append((rows, solution))
             points[rows], helped = solution.point, helped or len(better) > 0

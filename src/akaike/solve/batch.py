@@ -10,8 +10,8 @@ from akaike.solve.forecast import LESSONS, MOST_SLOTS, Forecast
 from akaike.solve.judge import judge, plain_solution
 from akaike.solve.lanes import Ends, Stop
 from akaike.solve.search import STAGES, Search
-from akaike.solve.settle import same
 from akaike.solve.starts import Starts
+from akaike.solve.vet import same
 
 _PILOTS = 12
 _SMALL_BATCH = 32

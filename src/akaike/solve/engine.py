@@ -12,13 +12,14 @@ import numpy as np
 from akaike.problem import Problem, Restrictions, Structure, Tasks
 from akaike.solve import hardware
 from akaike.solve.lanes import Ends, Stop
-from akaike.solve.methods import Method
+from akaike.solve.methods import FirstOrder, Method
 from akaike.solve.newton import newton
 from akaike.solve.objective import WEIGHTS, Mode, Objective
 from akaike.solve.program import Loop, evaluator, maximiser
 
 _FORWARD_SLOTS = 3  # up to here, forward over forward is the faster
 _PRODUCTS = 2_000_000
+MANY_SLOTS = 100  # from here on, L-BFGS does the travelling
 _REACH = 3.0  # a step changes a positive parameter by at most e^3
 _PATIENCE = 200_000
 COLD, WARM = 0.1, 1e-4  # the first damping, far from a maximum and near one
@@ -128,6 +129,12 @@ class Engine:
             idle = (ends.scale != 0).sum(-1) < moving.sum(-1)
         ends.stop[idle & (ends.stop == Stop.REGULAR)] = Stop.STATIONARY
         return Ends(ends.rows.reshape(*shape, ends.rows.shape[-1]), self.size)
+
+    def values(self, tasks: np.ndarray, points: np.ndarray, blocks: int | None) -> np.ndarray:
+        """Return the log-likelihoods, by whichever program that is compiled anyway is cheaper."""
+        many = self.size >= MANY_SLOTS
+        method: Any = FirstOrder(self.options.optimizer) if many else newton
+        return self.run(tasks, points, 0, method=method, blocks=blocks).value
 
     def pointwise(self, tasks: np.ndarray, points: np.ndarray, scores: bool = False) -> np.ndarray:
         """Return tasks x (the terms, then their scores if wanted) x terms. See `real_terms`."""

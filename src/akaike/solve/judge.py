@@ -7,7 +7,8 @@ from akaike.solve.engine import WARM, Engine
 from akaike.solve.lanes import Ends, Stop
 from akaike.solve.probes import Profile, profile, redundant
 from akaike.solve.search import Search
-from akaike.solve.settle import edges, is_unfinished, keep_better, merit, supremum, vet
+from akaike.solve.settle import edges, keep_better
+from akaike.solve.vet import is_unfinished, merit, supremum, vet
 
 _ROUNDS = 20
 
@@ -102,7 +103,9 @@ def _diagnose(search: Search, at: np.ndarray, looks: Profile) -> Solution:
             second = profile(engine, search.starts, tasks[still], ends[still], hold[still])
             limit[still] = (second.rises | second.sinks) & ~second.flat
     # At a kink the curvature says nothing, and the scores give the information instead.
-    bent = (ends.stop == Stop.KINK) | (~loose.any(-1) & _lacks_curvature(engine, tasks, ends))
+    bent = ends.stop == Stop.KINK
+    if len(firm := np.flatnonzero(~loose.any(-1) & ~bent)):
+        bent[firm] = _lacks_curvature(engine, tasks[firm], ends[firm])
     idle = engine.free(tasks) & ~hold & (ends.scale == 0)
     narrow = np.flatnonzero(~(loose | idle).any(-1) & ~bent)
     if len(narrow):

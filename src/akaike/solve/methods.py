@@ -108,3 +108,18 @@ def ellipsoid(objective: Objective) -> Method:
         return along / (n + 1), state.after(value, params, ~(length > 1e-10), (axes, to_best))
 
     return _keeping_the_best(lambda _: (jnp.eye(size), jnp.zeros(size)), update)
+
+
+def shaking(objective: Objective) -> Method:
+    """Stay in place, and see how far the value moves when each operation is off by a last digit."""
+    shape = (8, len(objective.density.graph.types))
+    errors = 2.0**-52 * np.random.default_rng(0).choice([-2, -1, 1, 2], shape)
+    errors[0] = 0
+
+    def update(_: Any, state: jax.Array, params: jax.Array) -> tuple[jax.Array, jax.Array]:
+        values = jax.lax.map(lambda shake: objective.value(params, shake), errors)
+        change = jnp.abs(values - values[0])
+        return jnp.zeros_like(params), jnp.where(jnp.isfinite(change), change, 0.0).max()
+
+    transformation = optax.GradientTransformation(lambda _: jnp.float64(0), update)  # type: ignore[arg-type]
+    return Method(transformation, lambda _: jnp.bool_(True), lambda state, _: {"noise": state})

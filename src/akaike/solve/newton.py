@@ -111,7 +111,7 @@ def _assess(state: NewtonState, trial: jax.Array, size: int) -> jax.Array:
     growth = _at(control, "growth")
     damping = _at(control, "damping") * _choose(first, 1.0, _choose(taken, factor, growth))
     tiny = (lax.abs(slope) < 1e-13) | (damping > 1e30) | first
-    blocked = ~finite & (gain > 0)
+    blocked = ~finite & (gain > 0) & (gain < np.inf)
     return _stack(
         lax.max(damping, _choose(taken, 1e-300, 1e-14)),
         _choose(taken, 3.0, 2 * growth),

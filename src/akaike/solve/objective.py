@@ -62,8 +62,8 @@ class Objective:
         self.blocks = rows.blocks if rows else 1
         self.whole = self._piece(columns, 0) if self.blocks == 1 else None
 
-    def value(self, z: jax.Array) -> jax.Array:
-        return self._total(lambda terms, weights: terms(self._point(z)) @ weights, ())
+    def value(self, z: jax.Array, shake: Any = None) -> jax.Array:
+        return self._total(lambda terms, weights: terms(self._point(z), shake) @ weights, ())
 
     def value_and_gradient(self, z: jax.Array) -> tuple[jax.Array, jax.Array]:
         def piece(terms: "_Terms", weights: jax.Array) -> jax.Array:
@@ -240,16 +240,16 @@ class _Terms:
         arrays = [columns[name] for name in density.columns]
         self.function = stage(linear.graph if linear else density.graph, arrays, patience)
 
-    def __call__(self, point: jax.Array) -> jax.Array:
-        return self.of(self.parameters(point))
+    def __call__(self, point: jax.Array, shake: Any = None) -> jax.Array:
+        return self.of(self.parameters(point), shake)
 
     def parameters(self, point: jax.Array) -> list[jax.Array]:
         lane, space = self.objective.lane, self.objective.space
         flat = inline(space.parameters)(point, lane["pinned"], lane["low"], lane["high"], jnp)
         return [lax.reshape(each, b.shape) for each, b in zip(flat, space.blocks, strict=True)]
 
-    def of(self, parameters: list[jax.Array]) -> jax.Array:
-        values = _flat(self.function(parameters))
+    def of(self, parameters: list[jax.Array], shake: Any = None) -> jax.Array:
+        values = _flat(self.function(parameters, shake))
         # A row that is left out may be impossible.
         return jnp.where(self.weights > 0, values, 0.0) if self.objective.weighted else values
 

@@ -42,7 +42,7 @@ def profile(
     expected = np.where(unknown | (ends.stop == Stop.KINK)[:, None], 0.0, expected)
     doubtful = moving & (expected < np.where(smooth, 0.5, 50.0)[:, None])
     rank = np.argsort(np.argsort(np.where(doubtful, expected, np.inf), 1, kind="stable"), 1)
-    row, slot = np.nonzero(doubtful & (rank < _MOST_PROFILED))
+    row, slot = np.nonzero(doubtful & (rank < np.clip(600 // engine.size, 2, _MOST_PROFILED)))
     # Slots beyond those that there is time to profile go by their curvature.
     rises, sinks, flat = np.tile(doubtful & (expected < 1e-4), (3, 1, 1))
     best = Ends.nowhere((len(tasks),), engine.size)

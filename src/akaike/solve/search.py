@@ -7,14 +7,14 @@ most promising. They go on until the best has stood for a while.
 
 import numpy as np
 
-from akaike.solve.engine import WARM, Engine
+from akaike.solve.engine import MANY_SLOTS, WARM, Engine
 from akaike.solve.lanes import Ends, Stop
 from akaike.solve.methods import FirstOrder
-from akaike.solve.settle import agree, is_unfinished, merit, same, settle, vet
+from akaike.solve.settle import settle
 from akaike.solve.starts import Starts
+from akaike.solve.vet import agree, is_unfinished, merit, same, vet
 
 STAGES = 16
-_MANY_SLOTS = 100  # from here on, L-BFGS does the travelling
 _EXPLORING_STEPS = 100
 _EXPLORING_PATIENCE = 1000
 _HEAT = 8  # candidates for each that is followed
@@ -76,7 +76,7 @@ class Search:
     def follow(self, at: np.ndarray, points: np.ndarray, fresh: int = 0) -> None:
         """Climb from at x any x slots points, of which the first ``fresh`` are independent."""
         engine, tasks = self.engine, self.tasks[at]
-        if engine.options.optimizer is not None or engine.size >= _MANY_SLOTS:
+        if engine.options.optimizer is not None or engine.size >= MANY_SLOTS:
             method, own = FirstOrder(engine.options.optimizer), engine.options.optimizer is not None
             limit = min(engine.options.max_steps, 3000 if own else 300)
             points = engine.run(tasks, points, limit, method=method, blocks=self.blocks).point
@@ -242,7 +242,9 @@ class Search:
             ends[slow] = engine.run(tasks[slow], ends.point[slow], limit, blocks=blocks)
         contending = (ends.stop != Stop.REGULAR) & (ends.value > bar - 2) & allowed
         if contending.any():
-            ends[contending] = vet(engine, tasks[contending], ends[contending], blocks)
+            ends[contending] = vet(
+                engine, tasks[contending], ends[contending], blocks, bar[contending.nonzero()[0], 0]
+            )
         tried = np.zeros(running.shape, bool)
         for count in (2, 4, ends.value.shape[1]):
             finished = np.where(is_unfinished(ends), -np.inf, merit(ends)).max(1, keepdims=True)

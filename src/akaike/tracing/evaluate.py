@@ -16,6 +16,7 @@ from akaike.tracing.special import element, lgamma, power, updated, weighted_log
 
 _RESTORABLE_DIGITS = 5
 _FEW = 8
+_ROUNDING = {"add", "sub", "mul", "div", "exp", "log", "pow", "lgamma", "logistic", "erf", "tanh"}
 _PLAIN = ELEMENTWISE.union(
     {"broadcast_in_dim", "concatenate", "custom_jvp_call", "iota", "reduce_max", "reduce_sum"},
     {"reshape", "rev", "scan", "slice", "squeeze", "stack", "unstack"},
@@ -24,33 +25,45 @@ _PLAIN = ELEMENTWISE.union(
 CHECKING = np.float64(200_000)
 
 
-def stage(
-    graph: Graph, columns: Sequence[Any], patience: Any = np.inf
-) -> Callable[[Sequence[Any]], list[Any]]:
+def stage(graph: Graph, columns: Sequence[Any], patience: Any = np.inf) -> Callable[..., list[Any]]:
     """Fix the last inputs of a graph, and return it as a function of the others.
 
     Whatever depends on the columns alone is computed here, outside the fitting loop. A while
     loop that makes more than ``patience`` trips gives NaN, so a wild start cannot hang a fit.
+    The function also takes ``shake``, a relative error for each value, to stand for rounding.
     """
     parameters = graph.inputs[: len(graph.inputs) - len(columns)]
     varying = graph.downstream(parameters)
     fixed = {value: _widen(array) for value, array in graph.constants.items()}
     fixed.update(zip(graph.inputs[len(parameters) :], columns, strict=True))
 
-    def run(known: dict[int, Any], late: bool) -> None:
+    def run(known: dict[int, Any], late: bool, shake: Any = None) -> None:
         for node in graph.nodes:
             if varying.isdisjoint(node.inputs) != late:
                 operands = [known[value] for value in node.inputs]
                 rule = _apply if late or node.bodies else _apply_plainly
-                known.update(zip(node.outputs, rule(graph, patience, node, operands), strict=True))
+                results = rule(graph, patience, node, operands)
+                known.update(
+                    _shaken(node.outputs, results, shake if node.name in _ROUNDING else None)
+                )
 
-    def function(values: Sequence[Any]) -> list[Any]:
-        known = fixed | dict(zip(parameters, values, strict=True))
-        run(known, late=True)
+    def function(values: Sequence[Any], shake: Any = None) -> list[Any]:
+        known = fixed | _shaken(parameters, values, shake)
+        run(known, True, shake)
         return [known[value] for value in graph.outputs]
 
     run(fixed, late=False)
     return function
+
+
+def _shaken(numbers: Sequence[int], values: Sequence[Any], shake: Any) -> dict[int, Any]:
+    known = dict(zip(numbers, values, strict=True))
+    for number, value in known.items() if shake is not None else ():
+        if value.dtype == float:
+            # Rows go different ways, or the parameters could make up for it.
+            up = np.random.default_rng(number).random(value.shape) < 0.5
+            known[number] = value * (1 + shake[number] * np.where(up, 1.0, -1.0))
+    return known
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -67,7 +80,9 @@ def rounded_constants(graph: Graph) -> list[float]:
                 values = _widen(array).ravel()[:1000]
                 found += [
                     float(value)
-                    for value in values[np.isfinite(values) & (values * 256 % 1 != 0)]
+                    for value in values[
+                        np.isfinite(values) & (np.frexp(values)[0] * 2**16 % 1 != 0)
+                    ]
                     if float(f"{value:.{_RESTORABLE_DIGITS}g}") != value
                 ][:1]
     return found
@@ -134,15 +149,42 @@ def _apply(graph: Graph, patience: Any, node: Node, operands: list[Any]) -> Sequ
 
 
 def _apply_plainly(graph: Graph, patience: Any, node: Node, operands: list[Any]) -> Sequence[Any]:
-    if node.name.endswith("callback"):  # it is promised the types that it was traced with
-        types = [graph.types[value].dtype for value in node.inputs]
-        results = node.equation.primitive.bind(*map(jnp.astype, operands, types), **node.params)
-        return [each.astype(float) if _is_narrow(each.dtype) else each for each in results]
+    if node.name == "pure_callback":
+        opaque = jax.custom_jvp(lambda *arrays: _call_back(graph, node, list(arrays)))
+        opaque.defjvp(_no_derivative)  # bytes would silently have a slope of zero
+        return opaque(*operands)
+    if node.outputs and node.outputs[0] in graph.only_as_floats:
+        operands = [lax.convert_element_type(each, float) for each in operands]
     params = {
         key: np.dtype(float) if _is_narrow(value) else value for key, value in node.params.items()
     }
     results = node.equation.primitive.bind(*operands, **params)
     return results if node.equation.primitive.multiple_results else [results]
+
+
+def _no_derivative(primals: Any, tangents: Any) -> Any:
+    raise NotImplementedError("A callback has no derivative.")
+
+
+def _call_back(graph: Graph, node: Node, operands: list[Any]) -> list[Any]:
+    """Pass arrays as bytes: XLA may call back on a thread where JAX would narrow them to float32."""
+    given, wanted = ([graph.types[value] for value in side] for side in (node.inputs, node.outputs))
+
+    def on_host(*raw: Any) -> list[np.ndarray]:
+        pairs = zip(raw, given, strict=True)
+        arrays = [np.array(each).view(aval.dtype).reshape(aval.shape) for each, aval in pairs]
+        with jax.enable_x64(True):
+            results = zip(node.params["callback"](*arrays), wanted, strict=True)
+            return [np.ravel(each).astype(aval.dtype).view(np.uint8) for each, aval in results]
+
+    pairs = zip(operands, given, strict=True)
+    raw = [jnp.ravel(each).astype(aval.dtype).view(np.uint8) for each, aval in pairs]
+    shapes = [jax.ShapeDtypeStruct((aval.size * aval.dtype.itemsize,), np.uint8) for aval in wanted]
+    results = zip(
+        jax.pure_callback(on_host, shapes, *raw, vmap_method="sequential"), wanted, strict=True
+    )
+    arrays = [each.view(aval.dtype).reshape(aval.shape) for each, aval in results]
+    return [each.astype(float) if _is_narrow(each.dtype) else each for each in arrays]
 
 
 def _apply_with_its_rule(graph: Graph, node: Node, operands: list[Any]) -> Sequence[Any]:

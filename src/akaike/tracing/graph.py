@@ -10,6 +10,7 @@ from jax.extend.core import Literal
 
 # A custom reverse rule forbids forward derivatives, so its function is differentiated instead.
 _CALLS = {"jit", "closed_call", "core_call", "remat2", "checkpoint", "custom_vjp_call"}
+_ARITHMETIC = {"add", "sub", "mul", "neg", "square", "integer_pow", "reduce_sum"}
 _BODIES = {
     "scan": ("jaxpr",),
     "while": ("cond_jaxpr", "body_jaxpr"),
@@ -56,6 +57,18 @@ class Graph:
 
     def operations(self) -> set[str]:
         return {node.name for graph in self.walk() for node in graph.nodes}
+
+    @cached_property
+    def only_as_floats(self) -> set[int]:
+        """Integer arithmetic that only ever becomes floats. Done in floats, it cannot overflow."""
+        found, needed = set[int](), set(self.outputs)
+        for node in reversed(self.nodes):
+            kind = getattr(self.types[node.outputs[0]].dtype, "kind", "") if node.outputs else ""
+            if node.name in _ARITHMETIC and kind == "i" and node.outputs[0] not in needed:
+                found.update(node.outputs)
+            elif not (node.name == "convert_element_type" and kind == "f"):
+                needed.update(node.inputs)
+        return found
 
     @cached_property
     def logged(self) -> set[int]:
