@@ -13,6 +13,11 @@ _CHUNK_ELEMENTS = 1 << 21
 Columns = Mapping[str, np.ndarray]
 
 
+def row_sums(weights: np.ndarray, values: Any) -> np.ndarray:
+    """Return each row's weighted sum, with no temporary array and no BLAS threads to wake."""
+    return np.einsum("ij,ij->i", weights, np.broadcast_to(values, weights.shape))
+
+
 class Chunk(NamedTuple):
     """Some tasks on data of equal lengths.
 
@@ -29,7 +34,7 @@ class Chunk(NamedTuple):
 
     def total(self, values: Any = 1.0) -> np.ndarray:
         """Return each task's weighted sum over rows."""
-        return np.vecdot(self.weights, values + np.zeros(self.weights.shape[1]))[self.owners]
+        return row_sums(self.weights, values)[self.owners]
 
 
 class Closed(Structure):

@@ -48,7 +48,8 @@ def triangle(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
     if len(matrix) == 1 and size < min(count, rows):
         basis, common = np.linalg.qr(matrix[0])
         pairs = (basis[:, :, None] * basis[:, None]).reshape(rows, -1)
-        square, sound = _cholesky((weights @ pairs).reshape(count, size, size))
+        # Row by row, each product is too small for BLAS to wake its threads, which costs more.
+        square, sound = _cholesky((weights[:, None] @ pairs).reshape(count, size, size))
         sound &= square.diagonal(0, 1, 2).min(1) ** 2 > _DISTINCT * weights.mean(1)
         square = square @ common
     elif rows > 4 * _BLOCK:

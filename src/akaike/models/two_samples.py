@@ -8,7 +8,7 @@ from akaike.data import Batch
 from akaike.declare import Model, positive, real, unit
 from akaike.densities import binomial, normal
 from akaike.models.checks import Checked, all_within
-from akaike.models.closed import LARGEST_COUNT, Chunk, Closed, regular
+from akaike.models.closed import LARGEST_COUNT, Chunk, Closed, regular, row_sums
 from akaike.models.linear import ROUNDING
 from akaike.models.moments import Sample
 from akaike.models.parts import column_names
@@ -98,8 +98,8 @@ def _summary(chunk: Chunk, values: np.ndarray, rows: slice) -> np.ndarray:
     """Return each task's count, mean, and sum of squares about that."""
     weights = chunk.weights[:, rows]
     n = weights.sum(1)
-    mean = values[:, 0] + np.vecdot(weights, values - values[:, :1]) / n
-    return np.stack([n, mean, np.vecdot(weights, (values - mean[:, None]) ** 2)])[:, chunk.owners]
+    mean = values[:, 0] + row_sums(weights, values - values[:, :1]) / n
+    return np.stack([n, mean, row_sums(weights, (values - mean[:, None]) ** 2)])[:, chunk.owners]
 
 
 def _check_samples(model: Model, batch: Batch) -> tuple[Model, Batch]:
