@@ -1,7 +1,7 @@
 """All subsets of four ingredients: a ranked table, each term's importance, and model averages.
 
 The data are the heat that 13 cements gave off in setting, in calories a gram, and the percentages
-of four compounds in each (Woods, Steinour and Starke 1932, known from Hald 1952, as in R's MASS).
+of four compounds in each (Woods, Steinour and Starke 1932, as in R's MASS).
 """
 
 import akaike as ak

@@ -275,3 +275,28 @@ def test_incomparable_models_and_unseen_levels_raise(table):
         ak.compare([regression("y ~ x"), polynomial(1, y="z")], table)
     with pytest.raises(ak.DataError, match="'group' holds 'd'"):
         ak.fit(regression("y ~ group"), table).predict({"group": ["d"]})
+
+
+def test_a_replicate_that_lacks_a_level_has_one_parameter_fewer():
+    data = {"g": ["rare"] + ["a", "b"] * 10, "y": np.random.default_rng(0).normal(size=21)}
+    own = ak.model(
+        lambda g, y, mean=ak.real(shape="g"), sd=ak.positive(): ak.densities.normal.logpdf(
+            y, mean[g], sd
+        )
+    )
+    result = ak.bootstrap([regression("y ~ g"), own], data, replicates=12)
+    assert set(result.k[:, 0]) == {3, 4}
+    assert result.k[:, 0].tolist() == result.k[:, 1].tolist()
+    assert result.loglik[:, 0] == pytest.approx(result.loglik[:, 1])
+
+
+def test_an_exact_fit_of_a_transformed_response_is_unbounded():
+    x = np.linspace(-1, 1, 30)
+    with pytest.raises(ak.FitError, match="unbounded"):
+        ak.fit(regression("log(y) ~ x"), {"x": x, "y": np.exp(1e-4 * x)})
+
+
+def test_a_term_that_depends_on_other_rows_does_not_predict():
+    fit = ak.fit(regression("y ~ I(x - x.mean())"), {"x": [0, 1, 2, 3], "y": [1, 2, 2, 5]})
+    with pytest.raises(ak.ModelError, match="center"):
+        fit.predict({"x": [1]})

@@ -59,11 +59,14 @@ class Layouts:
 
     def at(self, lengths: Sequence[int]) -> Density | None:
         """Return the trace at other lengths, unless the function then does something else."""
+        return self.exact.derive((self.families, *lengths), lambda: self._alike_at(lengths))
+
+    def _alike_at(self, lengths: Sequence[int]) -> Density | None:
         other = self._trace(lengths)
         if other is None or not alike(self.exact.graph, other.graph):
             return None
         pair = sorted((self.exact, other), key=lambda each: each.terms)
-        seen = other.derive((self.exact, "mixing"), lambda: mixing(pair[0].graph, pair[1].graph))
+        seen = mixing(pair[0].graph, pair[1].graph)
         return None if seen & ~(Mixing.EARLIER | self.dependence(None).mixing) else other
 
     def _trace(self, lengths: Sequence[int]) -> Density | None:

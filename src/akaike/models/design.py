@@ -92,6 +92,22 @@ class Encoder(NamedTuple):
             raise DataError(f"The term {spec.column_names[column]} is not finite in row {row}.")
         return design
 
+    def check_row_by_row(self, spec: Any, columns: Mapping[str, np.ndarray]) -> None:
+        """Refuse to predict with a term, such as I(x - x.mean()), that depends on other rows."""
+        columns = dict(zip(columns, _aligned(columns), strict=True))
+        rows = max(map(len, columns.values()), default=0)
+        if rows > 1:
+            part = {name: each[rows // 2 :] for name, each in columns.items()}
+            whole, half = self.again(spec, columns)[rows // 2 :], self.again(spec, part)
+            for column in np.flatnonzero(
+                ~np.isclose(whole, half, atol=1e-9 * np.abs(whole).max(0)).all(0)
+            )[:1]:
+                raise ModelError(
+                    f"The term {spec.column_names[column]} depends on other rows, so it would mean "
+                    "something else on new data. Use center(x) or scale(x), which remember the "
+                    "fit, or make the term a column of the data."
+                )
+
     def _decoded(self, name: str, values: np.ndarray) -> Any:
         import pandas as pd
 

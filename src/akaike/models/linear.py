@@ -90,13 +90,18 @@ def factor_design(
     design: np.ndarray, y: np.ndarray, weights: np.ndarray, steps: Steps = (), offset: Any = 0.0
 ) -> Factor:
     """Factor designs for a transformed y. With an intercept, columns far from 0 lose no digits."""
-    y, jacobian = forward(steps, y, np)
+    raw, (y, jacobian) = y, forward(steps, y, np)
     matrix = np.concatenate([design, (y - offset)[..., None]], -1)
     shift = matrix[:, :1] * (matrix[..., :1] == 1).all(1, keepdims=True)
     shift[..., 0] = 0
     square = triangle(matrix - shift, weights)
+    # A column that the weights leave empty is a difference of two that are not.
+    size = np.linalg.norm(square, axis=1, keepdims=True)
     square[:, :1] += square[:, :1, :1] * shift
-    noise = ROUNDING * np.linalg.norm(square, axis=1, keepdims=True)
+    noise = ROUNDING * np.maximum(size, np.linalg.norm(square, axis=1, keepdims=True))
+    if steps:  # the response was rounded before it was transformed
+        rounding = np.nan_to_num(1e-15 * raw * np.exp(jacobian), posinf=0.0)
+        noise[:, 0, -1] += np.sqrt((weights * rounding**2).sum(1))
     constant = (weights * jacobian).sum(1) if steps else np.zeros(len(weights))
     return Factor(square, np.broadcast_to(noise, square.shape), constant)
 

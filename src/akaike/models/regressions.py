@@ -189,7 +189,9 @@ def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:
 
     def prepare(_dataset: int | None = None, **columns: np.ndarray) -> dict[str, np.ndarray]:
         named = {inputs[role]: values for role, values in columns.items()}
-        return {"design": encoder.again(state_of(specs, _dataset), named)}
+        spec, seen = state_of(specs, _dataset), batch.dataset(_dataset or 0)
+        encoder.check_row_by_row(spec, {name: seen[name] for name in formula.predictors})
+        return {"design": encoder.again(spec, named)}
 
     taken = {*names, *roles, "coef", "offset", "weights", "trials"}
     own = tuple(unused(name, taken) for name in plan.family.own)

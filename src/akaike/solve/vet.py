@@ -56,7 +56,7 @@ def vet(
     """Measure the rounding noise in each value. It is infinite where the likelihood has run away.
 
     Rounding makes false maxima, far above the true one, and they show as noise: the value jumps
-    when the point moves by a hair. Ends above ``bar`` also get a test that needs a program of its own.
+    when the point moves by a hair. Ends above ``bar`` also get a test that compiles.
     """
     centre = engine.run(tasks, ends.point, 0, blocks=blocks)
     digits = _last_digits(engine, tasks, ends.point)

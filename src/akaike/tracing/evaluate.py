@@ -167,7 +167,7 @@ def _no_derivative(primals: Any, tangents: Any) -> Any:
 
 
 def _call_back(graph: Graph, node: Node, operands: list[Any]) -> list[Any]:
-    """Pass arrays as bytes: XLA may call back on a thread where JAX would narrow them to float32."""
+    """Pass arrays as bytes: XLA may call back on a thread where JAX narrows them to float32."""
     given, wanted = ([graph.types[value] for value in side] for side in (node.inputs, node.outputs))
 
     def on_host(*raw: Any) -> list[np.ndarray]:
