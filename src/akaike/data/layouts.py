@@ -53,7 +53,7 @@ class Stacked:
         if name in self.shared.names:
             return self.shared.column(name)
         array, factor = self.own.array(name)
-        return to_column(name, array.flatten(), [array.shape[1:]] * len(array), factor, faults)
+        return to_column(name, array.copy().ravel(), [array.shape[1:]] * len(array), factor, faults)
 
     def empty_rows(self, suspects: list[int]) -> dict[int, np.ndarray]:
         return {}

@@ -70,7 +70,7 @@ class Sheet:
         """Return a copy of a column, as a batch of one."""
         array, factor = self.array(name)
         faults: Faults = {}
-        column = to_column(name, array.flatten(), [array.shape], factor, faults)
+        column = to_column(name, array.copy().ravel(), [array.shape], factor, faults)
         if faults:
             raise DataError(faults[0])
         column.shared = True

@@ -122,8 +122,8 @@ class _Binder:
         """Pad the data sets to a few lengths where that is harmless, or else split by length."""
         names = [name for name in self.ragged if self.batch.columns[name][members[0]].ndim]
         columns = [self.batch.columns[name] for name in names]
-        lengths = np.array([[len(column[i]) for column in columns] for i in members.tolist()])
-        if (lengths == lengths[0]).all():
+        lengths = np.array([[len(column[i]) for i in members.tolist()] for column in columns]).T
+        if (lengths == lengths[:1]).all():
             yield self.equal(members)
             return
         families = _families(zip(names, map(np.ndarray.tobytes, lengths.T), strict=True))

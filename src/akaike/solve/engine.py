@@ -76,7 +76,10 @@ class Engine:
     @cached_property
     def work(self) -> int:
         """Roughly, the multiplications in one step on one block."""
-        terms = max(self.problem.density.terms, *(a.size // self.blocks for a in self._arrays), 50)
+        density = self.problem.density
+        # A design adds a product with each slot; a model without terms has its longest column.
+        elements = max((array.size // self.blocks for array in self._arrays), default=0)
+        terms = max(density.terms or elements, elements // (self.size + 1), 50)
         return terms * (self.size + 1) ** 2
 
     def run(
@@ -180,7 +183,9 @@ class Engine:
             density.predictor and density.columns[density.predictor.column] in self.problem.shared
         )
         small = self.blocks == 1 and density.terms * self.size**2 < _PRODUCTS
-        return bool(shared) and self.count > 32 and small
+        # A search leaves a few long climbs, which would each keep all places busy.
+        alike = self.structure.concave or len(self.problem.space.blocks) == 1
+        return bool(shared) and self.count > 32 and small and alike
 
     @property
     def _arrays(self) -> list[np.ndarray]:

@@ -15,7 +15,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 _CHUNK_SECONDS = 0.2  # short enough that Ctrl-C is prompt
 _THREAD_SECONDS = 1e-3  # work below this is not worth another thread
 _CPU_CHUNK_BYTES = 1 << 21
-_WIDTH = 64
+_WIDTH = 16
 _KERNEL_SLOTS = 14  # larger matrix products call XLA's runtime, which one kernel cannot
 _SMALL_WORK = 16_000
 _OLD_XLA = jax.__version_info__ < (0, 11)
@@ -72,9 +72,7 @@ def schedule(load: Load) -> Schedule:
     if load.plain and load.slots <= _KERNEL_SLOTS and (load.scans or small):
         return Schedule(chosen, capacity, 1, one_kernel=True)
     wide = datasets > 1 and (load.scans or load.shares)
-    return Schedule(
-        chosen, capacity, min(_WIDTH // (4 if load.scans else 1), capacity) if wide else 1
-    )
+    return Schedule(chosen, capacity, min(_WIDTH, capacity) if wide else 1)
 
 
 class Program:

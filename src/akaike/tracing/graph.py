@@ -85,7 +85,13 @@ class Graph:
                 logarithms.update(node.outputs)
             if node.name == "mul" and len(weights := set(node.inputs) - logarithms) == 1:
                 (weight,) = weights
-                if not logarithms.isdisjoint(node.inputs) and weight not in self.constants:
+                # One number that multiplies a whole column is a parameter, and is not 0.
+                per_row = self.shape(weight) == self.shape(node.outputs[0])
+                if (
+                    per_row
+                    and not logarithms.isdisjoint(node.inputs)
+                    and weight not in self.constants
+                ):
                     found[node.outputs[0]] = weight == node.inputs[0]
         return found
 

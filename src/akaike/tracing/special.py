@@ -16,19 +16,16 @@ def power(base: Any, exponent: Any, logged: bool) -> jax.Array:
     """Return base ** exponent by one exponential, with zero derivatives at a base of 0 or inf.
 
     JAX's own second derivative takes three powers and is NaN for a Hill curve at dose 0.
-    ``logged`` says that the logarithm of the base is at hand, which also rules out a negative one.
+    ``logged`` says that the model takes the logarithm of the base, so that it is positive.
     """
     exponent = lax.convert_element_type(exponent, float)
-    size = base if logged else lax.abs(base)
-    extreme = (size == 0) | (size == np.inf)
     if logged:
-        logarithm = lax.select(extreme, lax.full_like(size, 0), lax.log(size))
-    else:
-        logarithm = lax.log(lax.select(extreme, lax.full_like(size, 1), size))
+        return lax.exp(exponent * lax.log(base))
+    size = lax.abs(base)
+    extreme = (size == 0) | (size == np.inf)
+    logarithm = lax.log(lax.select(extreme, lax.full_like(size, 1), size))
     limit = jnp.where((exponent > 0) == (size == 0), 0.0, np.inf)
     magnitude = jnp.where(extreme & (exponent != 0), limit, lax.exp(exponent * logarithm))
-    if logged:
-        return magnitude
     half = lax.stop_gradient(exponent) * 0.5
     parity = half - lax.floor(half)
     sign = jnp.where(parity == 0, 1.0, jnp.where(parity == 0.5, -1.0, np.nan))
