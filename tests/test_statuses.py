@@ -324,3 +324,21 @@ def test_a_threshold_that_meets_the_smallest_value_is_unbounded():
     for seed in range(3):
         x = 100 + np.random.default_rng(seed).weibull(0.7, 40)
         assert refusal(weibull, {"x": x}).status == "unbounded"
+
+
+def test_a_barely_determined_maximum_is_no_boundary():
+    model = ak.model(
+        lambda x, y, a=ak.real(), c=ak.real(), sd=ak.positive(): norm.logpdf(
+            y, a * jnp.exp(c * x), sd
+        )
+    )
+    x = np.linspace(1980, 2020, 40)
+    y = 2 * np.exp((1980 - x) / 8) + np.random.default_rng(0).normal(0, 0.1, 40)
+    found = optimize.least_squares(
+        lambda p: p[0] * np.exp(p[1] * (x - 1980)) - y, [2, -0.1], xtol=1e-14, ftol=1e-14
+    )
+    fit = ak.fit(model, {"x": x, "y": y})
+    expect(fit, "ok", normal_maximum(found.fun), 3)
+    assert fit.se["c"] == pytest.approx(
+        0.1 * np.sqrt(np.linalg.inv(found.jac.T @ found.jac)[1, 1]), rel=0.3
+    )

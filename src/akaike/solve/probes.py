@@ -69,6 +69,11 @@ def profile(
         level[:, 2:4]
         | (engine.problem.space.bounded[slot] | (ends.stop[row] == Stop.TAIL))[:, None]
     )
+    # A fall on both sides, however slight, makes a maximum, if the probes did reach the top.
+    first = found[:, :, :2]
+    arrived = np.where(first.decrement < 1e-7, first.value, -np.inf).max(1)
+    falls = first.value.max(1) < (ends.value[row] - 1e-5 - 100 * ends.noise[row])[:, None]
+    near &= ~(falls & (arrived > first.value.max(1) - 1e-7)).all(1, keepdims=True)
     rises[row, slot], sinks[row, slot] = near.T
     flat[row, slot] = near.all(1) & (level | np.isinf(found.value.max(1)))[:, 4:].all(1)
     values = found.value.reshape(len(row), -1)
@@ -81,7 +86,9 @@ def _strides(engine: Engine, ends: Ends, far: np.ndarray, newton_step: np.ndarra
     """Return a move of each slot that is large, whatever its units."""
     stride = 0.5 * np.maximum(np.abs(ends.point), np.median(np.abs(far), 1))
     stride = np.where(engine.problem.space.bounded, 1.5, stride)
-    along_tail = (ends.stop == Stop.TAIL)[:, None] & (np.abs(newton_step) > 0.01 * stride)
+    along_tail = ((ends.stop == Stop.TAIL) & (ends.noise > 1e-11))[:, None] & (
+        np.abs(newton_step) > 0.01 * stride
+    )
     return np.where(along_tail, np.minimum(stride, 1.5 * np.abs(newton_step)), stride)
 
 

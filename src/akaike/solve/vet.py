@@ -78,7 +78,7 @@ def vet(
     barred = (ends.noise > 1e-3) & (ends.decrement > 1 + 100 * ends.noise)
     ends.noise[barred & (ends.stop != Stop.RUNNING) & (ends.stop != Stop.TAIL)] += NOISE_LIMIT
     # A tail may only be cut short, and its limit taken on trust, where noise bars the way.
-    ends.stop[(ends.stop == Stop.TAIL) & (ends.doubt > 1e-9 + 100 * ends.noise)] = Stop.RUNNING
+    ends.stop[(ends.stop == Stop.TAIL) & (ends.doubt > 1e-12 + 100 * ends.noise)] = Stop.RUNNING
     tails = (ends.stop == Stop.TAIL) & np.isfinite(near).all((1, 2))
     ends.value[tails] = near[tails].mean((1, 2))  # an average has less noise
     if len(at := np.flatnonzero(tails & (ends.decrement > 1e-5))):
