@@ -41,6 +41,16 @@ log.defjvps(lambda dx, _, x: dx * reciprocal(x))
 log1p.defjvps(lambda dx, _, x: dx * reciprocal(1 + x))
 
 
+@jax.custom_jvp
+def log1p_of_fraction(x: Array) -> Array:
+    """ln(1 + x) for 0 <= x <= 1, as 2 atanh(x / (2 + x)). Unlike XLA's own, a series vectorises."""
+    ratio = x / (2 + x)
+    return ratio * polynomial(tuple(2 / (2 * i + 1) for i in range(17)), ratio * ratio)
+
+
+log1p_of_fraction.defjvps(lambda dx, _, x: dx * reciprocal(1 + x))
+
+
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
 def polynomial(coefficients: tuple[float, ...], x: Array) -> Array:
     """Ascending powers of x. Its own rule keeps each derivative to one pass of Horner's scheme."""

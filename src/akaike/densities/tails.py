@@ -6,7 +6,16 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array, lax
 
-from akaike.densities.special import LOG_ROOT_2PI, exp, log, log1mexp, log1p, polynomial, reciprocal
+from akaike.densities.special import (
+    LOG_ROOT_2PI,
+    exp,
+    log,
+    log1mexp,
+    log1p,
+    log1p_of_fraction,
+    polynomial,
+    reciprocal,
+)
 
 Tails = tuple[Array, Array]
 
@@ -52,7 +61,7 @@ def normal(z: Array) -> Tails:
 
 def logistic(z: Array) -> Tails:
     distance = jnp.where(z < 0, -z, z)
-    bulk = -log1p(jnp.exp(-distance))
+    bulk = -log1p_of_fraction(jnp.exp(-distance))
     return arrange(z < 0, bulk - distance, bulk)
 
 
