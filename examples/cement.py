@@ -4,6 +4,10 @@ The data are the heat that 13 cements gave off in setting, in calories a gram, a
 of four compounds in each (Woods, Steinour and Starke 1932, as in R's MASS).
 """
 
+from pathlib import Path
+
+from matplotlib import pyplot
+
 import akaike as ak
 
 data = {
@@ -23,3 +27,9 @@ print(result.average())
 new = {"x1": [5, 15], "x2": [45, 50], "x3": [12, 6], "x4": [36, 27]}
 for heat, low, high in zip(*result.predict(new, interval=0.95), strict=True):
     print(f"Predicted heat {heat:.1f}, 95% interval {low:.1f} to {high:.1f}")
+
+figure, (left, right) = pyplot.subplots(1, 2, figsize=(9, 3.4), layout="constrained")
+result.plot(ax=left, top=8)
+result.plot("importance", right)
+Path("figures").mkdir(exist_ok=True)
+figure.savefig("figures/cement.png")

@@ -4,7 +4,10 @@ The data are lengths of odontoblasts in guinea pigs given vitamin C as orange ju
 acid (Crampton 1947, as in R's ToothGrowth).
 """
 
+from pathlib import Path
+
 from jax.scipy.stats import norm
+from matplotlib import pyplot
 
 import akaike as ak
 
@@ -24,3 +27,9 @@ def separate(x, y, mu1=ak.real(), mu2=ak.real(), sd1=ak.positive(), sd2=ak.posit
 same_mean = separate.tie(mu=("mu1", "mu2"))
 result = ak.compare([separate, same_mean], {"x": juice, "y": acid})
 print(result, result.best, sep="\n\n", end="\n\n")
+
+figure, (left, right) = pyplot.subplots(1, 2, figsize=(9, 2.8), layout="constrained")
+result.plot(ax=left)
+result.best.plot(ax=right)
+Path("figures").mkdir(exist_ok=True)
+figure.savefig("figures/two_normals.png")

@@ -5,8 +5,11 @@ and O'Connell 1975, as in R's UCBAdmissions). The totals differ because the two 
 different departments: a comparison says which model fits, not why.
 """
 
+from pathlib import Path
+
 import jax.numpy as jnp
 from jax.scipy.stats import binom
+from matplotlib import pyplot
 
 import akaike as ak
 
@@ -19,3 +22,9 @@ def separate(admitted, applied, p=ak.unit(), q=ak.unit()):
 shared = separate.tie(p=("p", "q"))
 result = ak.compare([separate, shared], {"admitted": [1198, 557], "applied": [2691, 1835]})
 print(result, result.best, sep="\n\n", end="\n\n")
+
+figure, (left, right) = pyplot.subplots(1, 2, figsize=(9, 2.8), layout="constrained")
+result.plot(ax=left)
+result.best.plot(ax=right)
+Path("figures").mkdir(exist_ok=True)
+figure.savefig("figures/two_proportions.png")
