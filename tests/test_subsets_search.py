@@ -9,11 +9,13 @@ from jax.scipy.stats import norm
 
 import akaike as ak
 from akaike.models import regression
+from akaike.search import elimination
 from akaike.search.lanes import Lanes
 from akaike.search.linear import LeastSquares
 
 slow = pytest.mark.slow
 KINDS = ["plain", "collinear", "nearly", "factors", "few_rows", "exact", "precise", "years", "ties"]
+KINDS += ["one_level"]
 
 
 def problem(kind, seed, size=8, family="normal"):
@@ -36,6 +38,8 @@ def problem(kind, seed, size=8, family="normal"):
     if kind == "factors":
         data |= {"f": rng.choice(list("pqr"), n), "g": rng.choice(list("uv"), n)}
         right, mean = "x0 * f * g + x1 * x2 + x3", mean + (data["f"] == "q") * x[0]
+    if kind == "one_level":  # such a factor has no column
+        data["x2"] = data["x3"] = data["x7"] = ["u"] * n
     data["y"] = {
         "normal": mean + noise * {"exact": 0, "precise": 1e-6}.get(kind, 1),
         "binomial": 1 * (mean > rng.logistic(size=n)),
@@ -122,8 +126,8 @@ def test_a_partial_table_searches_again_and_refuses_averages():
             call()
 
 
-@pytest.mark.parametrize("kind", ["plain", "collinear"])
-def test_top_visits_few_of_the_subsets(kind, monkeypatch):
+@pytest.fixture
+def visited(monkeypatch):
     visited, without = [], LeastSquares.without
 
     def counted(self, subsets, nodes, terms):
@@ -131,8 +135,26 @@ def test_top_visits_few_of_the_subsets(kind, monkeypatch):
         return without(self, subsets, nodes, terms)
 
     monkeypatch.setattr(LeastSquares, "without", counted)
+    return visited
+
+
+@pytest.mark.parametrize("kind", ["plain", "collinear"])
+def test_top_visits_few_of_the_subsets(kind, visited):
     assert_top_is_the_head(*problem(kind, 0, 17), 10, "bic")
     assert 0 < sum(visited) < 2**17 / 20
+
+
+def test_many_weak_effects_are_bounded_together(visited):
+    rng = np.random.default_rng(0)
+    x = np.linalg.qr(np.c_[np.ones(1000), rng.normal(size=(1000, 40))])[0].T[1:]
+    data = {f"x{i}": each for i, each in enumerate(x)}
+    model, y = regression("y ~ " + " + ".join(data)), 2 * x.sum(0) + rng.normal(size=1000)
+    result = ak.compare(ak.subsets(model, top=10), data | {"y": y}, "bic")
+    # With orthonormal columns, the best subset of each size has the largest projections.
+    squares = 1000 * y.var() - np.r_[0, np.sort((x @ y) ** 2)[::-1].cumsum()]
+    bic = 1000 * (np.log(2 * np.pi * squares / 1000) + 1) + np.log(1000) * np.arange(2, 43)
+    assert result.score[0] == pytest.approx(bic.min(), abs=1e-6)
+    assert sum(visited) < 20_000
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -151,6 +173,49 @@ def test_least_squares_agrees_with_the_closed_form_for_one_fit(kind):
     ours, theirs = (family.holding.fitted(subsets, by.solve(subsets)) for by in (fast, general))
     np.testing.assert_allclose(ours.se, theirs.se, rtol=1e-6)
     assert not (np.abs(ours.entries - theirs.entries) > 1e-6 * theirs.se).any()
+
+
+@pytest.mark.parametrize("choices", [{}, {"keep": "x1"}, {"keep": "x0", "max_terms": 4}])
+@pytest.mark.parametrize("kind", KINDS)
+def test_least_squares_averages_as_the_fits_would(kind, choices, monkeypatch):
+    monkeypatch.setattr(elimination, "_STATE", 200)  # so that there are several runs
+    model, data = problem(kind, 7)
+    with warnings.catch_warnings(action="ignore", category=ak.FitWarning):
+        result = ak.compare(ak.subsets(model, **choices), data)
+    ours = result.average().to_frame()
+    monkeypatch.setattr(LeastSquares, "average", lambda *_: None)
+    theirs = result.average().to_frame()
+    np.testing.assert_allclose(ours.se, theirs.se, rtol=1e-6)
+    scale = theirs.se.fillna(theirs.estimate.abs())
+    assert ((ours.estimate - theirs.estimate).abs() <= 1e-6 * scale).all()
+
+
+@pytest.mark.parametrize("kind", ["plain", "collinear"])
+def test_a_linear_average_solves_no_subset(kind, monkeypatch):
+    model, data = problem(kind, 0)
+    result = ak.compare(ak.subsets(model), data)
+    monkeypatch.setattr(LeastSquares, "solve", None)
+    columns, expected = data | {"1": np.ones(64)}, 0.0
+    for name, weight in zip(result.names, result.weight, strict=True):
+        if "x7" in name:
+            design = np.array([columns[each] for each in ["1", *name.split()[2::2]]]).T
+            expected += weight * np.linalg.lstsq(design, data["y"])[0][-1]
+    assert result.average().params["x7"] == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_subset_beats_the_ceiling_for_its_size(kind):
+    model, data = problem(kind, 4)
+    with warnings.catch_warnings(action="ignore", category=ak.FitWarning):
+        candidates = ak.compare(ak.subsets(model), data)._candidates
+    subsets, ranked = candidates.table.subsets, ~np.isnan(candidates.loglik)
+    may, other = subsets[np.random.default_rng(0).choice(len(subsets), (2, 60))]
+    must = may & other
+    ceilings = candidates.family.lanes.ceilings(may, must, 2.0)
+    for wide, narrow, *bounds in zip(may, must, *ceilings, strict=True):
+        within = ranked & ((subsets <= wide) & (subsets >= narrow)).all(1)
+        beats = candidates.loglik[within, None] > bounds[0] + 1e-6
+        assert not (beats | (candidates.k[within, None] < bounds[1])).all(1).any()
 
 
 @slow

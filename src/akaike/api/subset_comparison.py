@@ -26,6 +26,7 @@ from akaike.models.responses import RESPONSES
 from akaike.problem import Status
 from akaike.search.branch import Counting, Search
 from akaike.search.lattice import distinct
+from akaike.search.linear import LeastSquares
 
 _MOST_NAMED = 1 << 14  # up to here, names are a plain list and averages take in every model
 _NEGLIGIBLE = 1e-17  # a total weight that adding to 1 would round away
@@ -54,13 +55,19 @@ class SubsetComparison(Comparison):
     def _small_sample(self) -> list[str]:
         return super()._small_sample() if self._candidates.top is None else []
 
+    def _counted(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the subsets that an average takes in, best first, and their weights."""
+        which, weight = self._weighted("An average")
+        if len(which) <= _MOST_NAMED:
+            return which, weight
+        count = int((weight[::-1].cumsum() > _NEGLIGIBLE).sum())
+        return which[:count], weight[:count]
+
     def _pooled(self, estimate: Callable[[Fitted], Estimate]) -> Estimate:
         """Average a slice at a time, and then the slices, which gives the same mean and se."""
-        which, weight = self._weighted("An average")
+        which, weight = self._counted()
         candidates, count, numbers = self._candidates, len(which), 0
         lanes = candidates.family.lanes
-        if count > _MOST_NAMED:
-            count = int((weight[::-1].cumsum() > _NEGLIGIBLE).sum())
         if count > _AT_ONCE:
             probe = estimate(candidates.together(which[:1]))
             numbers = probe.estimate.size * (2 if np.isnan(probe.se).all() else lanes.slots + 2)
@@ -76,12 +83,21 @@ class SubsetComparison(Comparison):
         assert mean is not None
         return mean
 
-    def average(self) -> Average:
+    def _mean_entries(self) -> Sequence[np.ndarray]:
+        """Return the average of each of the full model's entries, and its se."""
+        lanes, subsets = self._candidates.family.lanes, self._candidates.table.subsets
+        if isinstance(lanes, LeastSquares):
+            weight = np.bincount(*self._counted(), len(subsets))
+            if (found := lanes.average(subsets[weight > 0], weight[weight > 0])) is not None:
+                return list(found)
         mean = self._pooled(lambda each: Estimate(each.entries, each.se))
+        return mean.estimate, mean.se
+
+    def average(self) -> Average:
         full = self._candidates.family.lanes.full
         params, se = (
             {name: plain(value) for name, value in full.by_name(each, free_only=False).items()}
-            for each in (mean.estimate, mean.se)
+            for each in self._mean_entries()
         )
         return Average(params, se, [])
 

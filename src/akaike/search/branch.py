@@ -13,6 +13,7 @@ from akaike.errors import ModelError
 from akaike.problem import Status
 from akaike.search.lanes import Lanes, Maxima
 from akaike.search.lattice import distinct
+from akaike.search.linear import LeastSquares
 
 _SLACK = 1e-4  # in log-likelihood: more than the error of any maximum that serves as a bound
 _NO_BOUND = 1e300
@@ -49,14 +50,13 @@ class Search:
     Attributes:
         found: The best subsets so far, and all that could tie with them.
         lost: Some of the subsets that were met and had no maximum.
-        visited: How many maxima were computed.
     """
 
     def __init__(self, lanes: Lanes, score: Score, top: int, counting: Counting | None) -> None:
         self.lanes, self.score, self.top, self.counting = lanes, score, top, counting
         self.lattice = lanes.lattice
         self.found = self.lost = np.zeros((0, self.lattice.size), bool)
-        self.maxima, self.visited = Maxima.empty(0), 0
+        self.maxima = Maxima.empty(0)
         self.cutoff, self.cutoff_k = np.inf, np.inf
 
     def run(self) -> "Search":
@@ -68,7 +68,7 @@ class Search:
         root = _Nodes(ends[:1], ends[1:], np.array([_NO_BOUND]), np.zeros(1, int), redundant)
         stack = [self._bounded(root, maxima.take(np.zeros(1, int)))]
         while stack:
-            nodes = self._next(stack)
+            nodes = self._promising_at_some_size(self._next(stack))
             if len(nodes.may):
                 stack.append(self._open(nodes))
         return self
@@ -92,9 +92,27 @@ class Search:
     def _promising(self, nodes: _Nodes) -> _Nodes:
         return nodes.take(self._within_reach(nodes.ceiling, nodes.floor))
 
+    def _promising_at_some_size(self, nodes: _Nodes) -> _Nodes:
+        """Many weak terms cost more together than any does alone, which least squares can bound."""
+        if not (isinstance(self.lanes, LeastSquares) and len(nodes.may)):
+            return nodes
+        loglik, k = self.lanes.ceilings(nodes.may, nodes.must, self._price())
+        rows = np.flatnonzero(~np.isnan(loglik[:, 0]))
+        hopeless = ~self._within_reach(loglik[rows], k[rows]).any(1)
+        return nodes.take(np.delete(np.arange(len(k)), rows[hopeless]))
+
+    def _price(self) -> float:
+        """Return the log-likelihood that the criterion asks for a parameter, near the leader."""
+        if not len(self.found):
+            return 1.0
+        loglik, k = self.maxima.loglik[0], self.maxima.k[0]
+        with np.errstate(all="ignore"):
+            own, poorer, larger = self.score(loglik - np.array([0, 1, 0]), k + np.array([0, 0, 1]))
+            price = (larger - own) / (poorer - own)
+        return float(price) if 0 < price < np.inf else 1.0
+
     def _offer(self, subsets: np.ndarray, maxima: Maxima) -> Maxima:
         """Keep those of the subsets that may be among the best."""
-        self.visited += len(subsets)
         is_lost = np.isnan(maxima.loglik)
         if is_lost.any() and len(self.lost) < self.top:
             self.lost = np.concatenate([self.lost, subsets[is_lost & self.lattice.allows(subsets)]])

@@ -2,20 +2,32 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from akaike.infer.fitted import Fitted
-from akaike.models.linear import ROUNDING, Factor, Linear, project
+from akaike.models.linear import ROUNDING, Factor, Linear, Projection, project
 from akaike.problem import Solution, Status
+from akaike.search.elimination import CLEAR, Elimination, Level, ascend
 from akaike.search.holding import Holding
 from akaike.search.lanes import Lanes, Maxima, Table
-from akaike.search.lattice import Lattice, keys
+from akaike.search.lattice import Lattice, distinct, keys
+from akaike.search.relaxation import least_added
 
-_STATE = 1 << 20  # numbers in the triangles of one level
 _SOUND = 1e-9  # a least singular value that keeps every subset far from rounding
-_CLEAR = 1e-5  # the same for one pivot, which can understate what earlier ones magnify
 _INFLATION = 1e6  # the variance inflation up to which the normal equations give a bound
+
+
+class _Normal(NamedTuple):
+    """The normal equations of some subsets, solved over the optional columns."""
+
+    present: np.ndarray  # the columns that are fitted
+    is_flat: np.ndarray  # whether the subset has others, which are redundant
+    inverse: np.ndarray
+    coef: np.ndarray
+    squares: np.ndarray
+    is_clear: np.ndarray  # whether these are accurate enough for a bound
 
 
 class LeastSquares(Lanes):
@@ -36,6 +48,7 @@ class LeastSquares(Lanes):
         self.norms = np.where(norms > 0, norms, 1.0)
         self.triangle = upper(square / self.norms)
         self.is_sound = np.linalg.svd(self.triangle, compute_uv=False)[-1] > _SOUND
+        self.tree = Elimination(self.triangle, self.owner, self.is_sound)
 
     def _loglik(self, squares: np.ndarray) -> np.ndarray:
         scale = np.log(2 * np.pi / self.n) + 2 * np.log(self.norms[-1]) + 1
@@ -52,54 +65,52 @@ class LeastSquares(Lanes):
         return self._in_order(subsets[first]).take(copies)
 
     def _in_order(self, subsets: np.ndarray) -> Maxima:
-        """Maximise sorted subsets, in runs whose triangles stay in cache."""
-        count, size = subsets.shape
-        maxima = Maxima.empty(count)
-        fork = np.full(count, -1, np.int16)  # the first term that differs from the row above
-        if size:
-            fork[1:] = (subsets[1:] != subsets[:-1]).argmax(1)
-        areas = (len(self.triangle) - np.searchsorted(self.owner, np.arange(size))) ** 2
-        runs = [(0, count)] * (count > 0)
-        while runs:
-            first, end = runs.pop()
-            nodes = 1 + np.bincount(fork[first + 1 : end], minlength=size).cumsum()
-            pieces = min(int((nodes * areas).max(initial=0)) // _STATE + 1, end - first)
-            if pieces > 1:
-                cuts = np.linspace(first, end, pieces + 1).astype(int).tolist()
-                runs += [(cuts[i], cuts[i + 1]) for i in range(pieces)]
-            else:
-                fork[first] = -1
-                maxima.put(slice(first, end), self._eliminate(subsets[first:end], fork[first:end]))
+        """Maximise subsets that are in the order of their keys."""
+        maxima = Maxima.empty(len(subsets))
+        for run, fork in self.tree.runs(subsets):
+            leaves = self.tree.descend(subsets[run], fork)
+            found = Maxima(self._loglik(leaves.distance**2), leaves.rank + 1, leaves.status)
+            is_shared = len(leaves.rank) < len(fork)
+            maxima.put(run, found.take(leaves.of_subset) if is_shared else found)
         doubtful = np.flatnonzero(maxima.status == Status.FAILED)
         maxima.put(doubtful, super().maxima(subsets[doubtful]))
         return maxima
 
-    def _eliminate(self, subsets: np.ndarray, fork: np.ndarray) -> Maxima:
-        """Go through the columns once, with one triangle for all subsets that agree so far."""
-        triangles, rows = self.triangle[..., None], np.zeros(1, int)
-        k, status, previous = np.ones(1, np.int16), np.zeros(1, np.int8), -1
-        for term in self.owner.tolist():
-            if term != previous:
-                rows, previous = np.flatnonzero(fork <= term), term
-                parents = (fork[rows] < term).cumsum() - 1
-                triangles, k, status = triangles.take(parents, -1), k[parents], status[parents]
-            inside = subsets[rows, term] if term >= 0 else np.ones(1, bool)
-            if not self.is_sound:
-                pivot = np.abs(triangles[0, 0])
-                redundant = inside & (pivot < ROUNDING / 4)
-                inside = inside & ~redundant
-                status = np.maximum(status, redundant * np.int8(Status.UNIDENTIFIED))
-                status[inside & (pivot < _CLEAR)] = Status.FAILED
-            triangles = _absorb(triangles[1:, 1:].copy(), triangles[0, 1:] * ~inside)
-            k = k + inside
-        distance = np.abs(triangles[0, 0])
-        if not self.is_sound:
-            status[distance < _CLEAR] = Status.FAILED
-        # Terms without columns make subsets that share a triangle to the end.
-        found = Maxima(self._loglik(distance**2), k, status)
-        if len(rows) == len(subsets):
-            return found
-        return found.take(np.searchsorted(rows, np.arange(len(subsets)), "right") - 1)
+    def average(self, subsets: np.ndarray, weight: np.ndarray) -> np.ndarray | None:
+        """Return the weighted mean of each entry and its se, without solving any one subset.
+
+        Subsets are in the order of their keys, and their weights are positive. None says that
+        only their own fits can tell which columns are redundant.
+        """
+        if (np.diff(self.order[self._dependent]) < 0).any():
+            return None
+        roots, sigmas, is_flat = [], [], np.zeros(len(subsets), bool)
+        for run, fork in self.tree.runs(subsets):
+            levels: list[Level] = []
+            leaves = self.tree.descend(subsets[run], fork, levels)
+            if (leaves.status == Status.FAILED).any():
+                return None
+            is_flat[run] = (leaves.status == Status.UNIDENTIFIED)[leaves.of_subset]
+            share = np.bincount(leaves.of_subset, weight[run])
+            sigma = leaves.distance / np.sqrt(self.n)
+            roots.append(ascend(levels, share, sigma**2))
+            sigmas.append(upper(np.c_[np.ones(len(sigma)), sigma] * np.sqrt(share)[:, None]))
+        coef, sigma = _mean_and_sd(roots)[:, ::-1], _mean_and_sd(sigmas)[:, 0]
+        sigma[1] = np.hypot(sigma[1], np.hypot(*sigma) / np.sqrt(2 * self.n))
+        both = np.c_[(coef / self.norms[:-1])[:, np.argsort(self.order)], sigma] * self.norms[-1]
+        both[1, :-1][self._loose(subsets, is_flat)] = np.nan
+        return both
+
+    def _loose(self, subsets: np.ndarray, is_flat: np.ndarray) -> np.ndarray:
+        """Mark the coefficients that have no standard error in one or more of the flat subsets."""
+        parts = subsets[is_flat]
+        parts &= self._entangled
+        parts, loose = parts[distinct(parts)], np.zeros(len(self.owner), bool)
+        for part in self.slices(len(parts)):
+            loose |= self._project(parts[part]).loose.any(0)
+            if loose[self.order[self._dependent]].all():
+                break
+        return loose
 
     def solve(self, subsets: np.ndarray) -> Solution:
         if not self.is_sound:
@@ -128,16 +139,25 @@ class LeastSquares(Lanes):
         columns = self.triangle[stay:, stay:-1]
         lengths = np.linalg.norm(columns, axis=0)
         # A column that rounding may have made must look collinear, however it is scaled.
-        is_clear = (lengths > _CLEAR) & (np.abs(self.triangle.diagonal()[:stay]) > _CLEAR).all()
+        is_clear = (lengths > CLEAR) & (np.abs(self.triangle.diagonal()[:stay]) > CLEAR).all()
         lengths = np.where(is_clear | self.is_sound, lengths, np.inf)
         return columns / lengths, self.triangle[stay:, -1], self.owner[stay:]
 
     @cached_property
-    def _entangled(self) -> np.ndarray:
-        """The terms that may have a part in a dependence among the columns."""
+    def _dependent(self) -> np.ndarray:
+        """The columns that may have a part in a dependence."""
         _, values, directions = np.linalg.svd(self.triangle[:-1, :-1])
-        columns = np.linalg.norm(directions[values <= _SOUND], axis=0) > ROUNDING / 10
-        return np.isin(np.arange(self.lattice.size), self.owner[columns])
+        return np.linalg.norm(directions[values <= _SOUND], axis=0) > ROUNDING / 10
+
+    @cached_property
+    def _entangled(self) -> np.ndarray:
+        """The terms that have such a column."""
+        return np.isin(np.arange(self.lattice.size), self.owner[self._dependent])
+
+    def _project(self, subsets: np.ndarray) -> Projection:
+        factor = Factor(*(each.repeat(len(subsets), 0) for each in self.factor))
+        ties = self.restrict(subsets).ties()[:, :-1, :-1]
+        return project(factor, ties, np.zeros(ties.shape[:2]))
 
     def _redundant(self, subsets: np.ndarray) -> np.ndarray:
         """Mark the optional columns that each subset's fit passes over."""
@@ -146,14 +166,10 @@ class LeastSquares(Lanes):
             return np.zeros((len(subsets), optional.sum()), bool)
         parts = subsets & self._entangled
         _, first, copies = np.unique(keys(parts), return_index=True, return_inverse=True)
-        factor = Factor(*(each.repeat(len(first), 0) for each in self.factor))
-        ties = self.restrict(parts[first]).ties()[:, :-1, :-1]
-        root = project(factor, ties, np.zeros(ties.shape[:2])).root
-        idle = np.logical_not(root.any(2))[:, self.order[optional]]
+        idle = np.logical_not(self._project(parts[first]).root.any(2))[:, self.order[optional]]
         return idle[copies] & parts[:, self.owner[optional]]
 
-    def without(self, subsets: np.ndarray, nodes: np.ndarray, terms: np.ndarray) -> Maxima:
-        """Dropping columns J adds b_J' (C_JJ)^-1 b_J to the sum of squares; C is (X'X)^-1."""
+    def _normal(self, subsets: np.ndarray) -> _Normal:
         x, y, owner = self._reduced
         redundant = self._redundant(subsets)
         present, diagonal = subsets[:, owner] & ~redundant, np.arange(len(owner))
@@ -164,10 +180,43 @@ class LeastSquares(Lanes):
             coef += (inverse @ (((y - coef @ x.T) @ x) * present)[..., None])[..., 0]
         squares, inflation = np.square(y - coef @ x.T).sum(1), inverse[:, diagonal, diagonal]
         is_clear = ((inflation > 0) & (inflation < _INFLATION)).all(1) & (squares > _SOUND**2)
-        is_clear &= present.any(1)
+        is_flat = redundant.sum(1) > 0
+        return _Normal(present, is_flat, inverse, coef, squares, is_clear & present.any(1))
 
+    def ceilings(
+        self, may: np.ndarray, must: np.ndarray, price: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Bound the subsets from ``must`` to ``may`` that lack 0, 1, ... of the fitted columns.
+
+        Return the most log-likelihood, or NaN, and the least k of each. The bounds are tightest
+        for a criterion that asks ``price`` in log-likelihood for a parameter.
+        """
+        present, is_flat, inverse, coef, squares, is_clear = self._normal(may)
+        owner = self._reduced[2]
+        undecided = present & ~must[:, owner]
+        # One that a redundant column could replace may cost nothing.
+        costly = undecided & is_clear[:, None] & ~(is_flat[:, None] & self._entangled[owner])
+        counts, added = costly.sum(1), np.zeros((len(may), len(owner) + 1))
+        for count in np.unique(counts[counts > 0]).tolist():
+            rows = np.flatnonzero(counts == count)
+            at, own = rows[:, None], costly[rows].nonzero()[1].reshape(-1, count)
+            block = inverse[at[..., None], own[..., None], own[:, None]]
+            sd = np.sqrt(block.diagonal(0, 1, 2))
+            correlations = block / (sd[..., None] * sd[:, None])
+            worth = squares[rows] * 2 * price / self.n
+            added[rows, : count + 1] = least_added(coef[at, own] / sd, correlations, worth)
+        most = undecided.sum(1, keepdims=True)
+        dropped = np.minimum(np.arange(most.max() + 1), most)
+        added = np.take_along_axis(added, np.maximum(dropped - (most - counts[:, None]), 0), 1)
+        loglik = np.where(is_clear[:, None], self._loglik(squares[:, None] + added), np.nan)
+        return loglik, self.slots - (~present).sum(1, keepdims=True) - dropped
+
+    def without(self, subsets: np.ndarray, nodes: np.ndarray, terms: np.ndarray) -> Maxima:
+        """Dropping columns J adds b_J' (C_JJ)^-1 b_J to the sum of squares; C is (X'X)^-1."""
+        present, is_flat, inverse, coef, squares, is_clear = self._normal(subsets)
+        owner = self._reduced[2]
         goes = self.lattice.leaving[:, owner]
-        added = np.square(coef) / inflation @ goes.T
+        added = np.square(coef) / inverse.diagonal(0, 1, 2) @ goes.T
         for term in np.flatnonzero(goes.sum(1) > 1).tolist():
             rows, own = nodes[(terms == term) & is_clear[nodes]], np.flatnonzero(goes[term])
             block = coef[np.ix_(rows, own)][..., None]
@@ -175,11 +224,10 @@ class LeastSquares(Lanes):
             added[rows, term] = (block * solved).sum((1, 2))
         k = self.slots - (~present).sum(1)[:, None] - present.astype(float) @ goes.T
         loglik = self._loglik(squares[nodes] + added[nodes, terms])
-        is_flat = (redundant.sum(1) > 0)[nodes]
-        status = is_flat * np.int8(Status.UNIDENTIFIED)
+        status = is_flat[nodes] * np.int8(Status.UNIDENTIFIED)
         maxima = Maxima(loglik, k[nodes, terms].astype(np.int64), status)
         # A redundant column can take the place of one that is dropped.
-        is_replaced = is_flat & (self.lattice.leaving @ self._entangled)[terms]
+        is_replaced = is_flat[nodes] & (self.lattice.leaving @ self._entangled)[terms]
         rest = np.flatnonzero(~is_clear[nodes] | is_replaced)
         if len(rest):
             maxima.put(rest, super().without(subsets, nodes[rest], terms[rest]))
@@ -191,17 +239,8 @@ def upper(matrices: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(matrices, mode="r"))
 
 
-def _absorb(triangles: np.ndarray, row: np.ndarray) -> np.ndarray:
-    """Rotate one more row into each triangle, in place. The last axis runs over triangles."""
-    for i in range(len(row) - 1):
-        # The small shift turns 0 / 0 into no rotation.
-        a, b = triangles[i, i] + 1e-150, row[i]
-        length = np.sqrt(a * a + b * b)
-        cos, sin, top, rest = a / length, b / length, triangles[i, i + 1 :], row[i + 1 :]
-        triangles[i, i], taken = length, sin * top
-        top *= cos
-        top += sin * rest
-        rest *= cos
-        rest -= taken
-    triangles[-1, -1] = np.sqrt(np.square(triangles[-1, -1]) + np.square(row[-1]))
-    return triangles
+def _mean_and_sd(roots: list[np.ndarray]) -> np.ndarray:
+    """Join weighted samples, each given as the R of [1 v], and return the mean and sd of v."""
+    root = upper(np.concatenate(roots))
+    root /= root[0, 0]
+    return np.array([root[0, 1:], np.linalg.norm(root[1:, 1:], axis=0)])
