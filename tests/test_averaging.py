@@ -25,6 +25,18 @@ def level(y, a=ak.real(), sd=ak.positive()):
     return norm.logpdf(y, a, sd)
 
 
+def test_an_average_labels_entries_by_their_levels():
+    @ak.model
+    def groups(y, site, mu=ak.real(shape="site"), sd=ak.positive()):
+        return norm.logpdf(y, mu[site], sd)
+
+    data = DATA | {"site": ["south", "north"] * 10}
+    for models in ([groups, groups.fix(sd=1)], ak.subsets(groups, off={"sd": 1.0})):
+        estimates = ak.compare(models, data).average().to_frame().estimate
+        assert list(estimates.index) == ["mu[north]", "mu[south]", "sd"]
+        assert estimates["mu[south]"] == pytest.approx(DATA["y"][::2].mean())
+
+
 def test_averages_follow_the_formula():
     result = ak.compare([line, line.fix(b=0)], DATA)
     w, full = result.weight[result.names.index("line")], result["line"]

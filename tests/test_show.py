@@ -1,13 +1,18 @@
 """Tables in four formats, and the progress bar."""
 
+import contextlib
 import io
+import itertools
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from rich.cells import cell_len
 
+import akaike as ak
 from akaike.show import Column, Table, bar, html, latex, markdown, progress, text
 
 
@@ -107,3 +112,42 @@ def test_threads_share_the_bar(capsys):
     with progress("Fitting", 500, True) as advance, ThreadPoolExecutor(4) as pool:
         list(pool.map(advance, [1] * 500))
     assert "500/500" in capsys.readouterr().err
+
+
+def test_a_stream_that_only_writes_gets_no_bar(monkeypatch):
+    written = []
+    monkeypatch.setattr(sys, "stderr", SimpleNamespace(write=written.append))
+    monkeypatch.setattr(bar, "monotonic", itertools.count(0, 10).__next__)
+    with progress("Fitting", 2) as advance:
+        advance(1)
+    assert not written
+
+
+def long_work(**options):
+    """Do each kind of work that has a bar."""
+    data = dict(zip("aby", np.random.default_rng(0).normal(size=(3, 12)), strict=True))
+    model = ak.models.regression("y ~ a + b")
+    ak.compare(ak.subsets(model, top=2), data, **options).rank_by("bic")
+    ak.compare(ak.subsets(model), data, "loo", **options).predict()
+    return ak.fit_many(model, [data, data], **options).quality
+
+
+@pytest.mark.parametrize("options", [{}, {"progress": False}])
+def test_long_work_shows_unless_forbidden(monkeypatch, options):
+    monkeypatch.setattr(bar, "monotonic", itertools.count(0, 10).__next__)
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    monkeypatch.setenv("COLUMNS", "100")
+    long_work(**options)
+    output = sys.stderr.getvalue()
+    expected = {"Searching", "Fitting", "LOO", "Averaging", "y"} if not options else set()
+    assert {line.split()[0] for line in output.splitlines() if line} == expected
+    assert ("so far" in output) == (not options)
+
+
+def test_a_pipe_gets_no_bar_however_long_the_work(monkeypatch):
+    monkeypatch.setattr(bar, "monotonic", itertools.count(0, 10).__next__)
+    out, into = os.pipe()
+    with open(out) as reader:
+        with open(into, "w") as writer, contextlib.redirect_stderr(writer):
+            long_work()
+        assert reader.read() == ""

@@ -1,7 +1,8 @@
-"""The exceptions and the warning that the library raises."""
+"""The exceptions and the warning that the library raises, and the words of its messages."""
 
 import difflib
 from collections.abc import Iterable
+from numbers import Integral
 from typing import Any
 
 
@@ -37,3 +38,15 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     words = [str(item) for item in items]
     rest = f" and {len(words) - most} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """Return "1 model" or "1,024 models"."""
+    return f"{count:,} {noun}{'s' * int(count != 1)}"
+
+
+def checked_count(what: str, value: Any, least: int = 0) -> int:
+    """Return a whole number of at least ``least``, or raise."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ModelError(f"{what} must be a whole number, {least} or more, not {value!r}.")
+    return int(value)

@@ -11,6 +11,7 @@ from akaike.api.candidates import Candidates
 from akaike.api.display import Displayed, frame
 from akaike.errors import FitError, listing
 from akaike.infer import functions
+from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, averaged, checked_level, prediction
 
 
@@ -21,13 +22,14 @@ class Average(Displayed):
     params: dict[str, Any]
     se: dict[str, Any]
     left_out: list[str]
+    _levels: dict[str, Any]
 
     def _flat(self) -> tuple[list[str], dict[str, np.ndarray]]:
-        labels = [
-            f"{name}[{','.join(map(str, at))}]" if at else name
-            for name, value in self.params.items()
-            for at in np.ndindex(np.shape(value))
-        ]
+        labels = []
+        for name, value in self.params.items():
+            indices = [",".join(map(str, at)) for at in np.ndindex(np.shape(value))]
+            own = self._levels.get(name) or indices
+            labels += [f"{name}[{at}]" if np.ndim(value) else name for at in own]
         columns = {"estimate": self.params, "se": self.se}
         return labels, {
             header: np.concatenate([[], *map(np.ravel, named.values())])
@@ -51,7 +53,14 @@ class Average(Displayed):
         return show.Table("Averaged over models", columns, notes * bool(self.left_out), {}, omitted)
 
 
+def levels_of(fitted: Fitted) -> dict[str, Any]:
+    """Return the levels that label the entries of each parameter, where it has any."""
+    return {block.name: block.levels for block in fitted.space.blocks if not block.spread}
+
+
 class Averaging:
+    """The part of `Comparison` that weighs its models."""
+
     weight: np.ndarray
     _order: np.ndarray
     _candidates: Candidates
@@ -97,7 +106,8 @@ class Averaging:
         each, left_out = self._candidates.parameters(which)
         means = {name: averaged(weight, estimates) for name, estimates in each.items()}
         params = {name: mean.estimate for name, mean in means.items()}
-        return Average(params, {name: mean.se for name, mean in means.items()}, left_out)
+        se = {name: mean.se for name, mean in means.items()}
+        return Average(params, se, left_out, levels_of(self._candidates.fits[which[0]]._fitted))
 
     def derived(self, function: Callable[..., Any], data: Any = None) -> Estimate:
         """Average `Fit.derived` over the models, with the standard error of `average`."""

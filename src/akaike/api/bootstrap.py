@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from akaike.api.run import Run
 from akaike.api.scores import Criterion
 from akaike.data import Source
 from akaike.declare import Bound
-from akaike.errors import ModelError
+from akaike.errors import ModelError, checked_count
 from akaike.infer import resample
 from akaike.infer.fitted import Fitted
 from akaike.problem import Solution
@@ -32,6 +31,7 @@ class Replicates(Run):
     def __init__(self, origin: Run, draws: resample.Draws, solution: Solution) -> None:
         count = len(solution.loglik)
         self.origin, self.draws = origin, draws
+        self.later_progress = origin.later_progress
         self.model, self.options, self.declared_k = origin.model, origin.options, origin.declared_k
         self.batch = replace(origin.batch, size=count, keys=range(count))
         self.solutions, self.members, self.unusable = [solution], [np.arange(count)], {}
@@ -62,6 +62,8 @@ class Replicates(Run):
 class Bootstrap(Comparisons):
     """`Comparisons` over replicates. ``original`` is the `Comparison` on the data as they are."""
 
+    _unit = "bootstrap replicate"
+
     def __init__(self, runs: Sequence[Replicates], criterion: Criterion) -> None:
         self._runs = runs
         super().__init__([Fits(run) for run in runs], criterion)
@@ -76,10 +78,6 @@ class Bootstrap(Comparisons):
     def confint(self, level: float = 0.95) -> dict[str, dict[str, tuple[Any, Any]]]:
         """Return percentile intervals, by model and then by parameter."""
         return {name: fits.confint(level, "percentile") for name, fits in self.fits.items()}
-
-    def table(self, rows: int | None = None) -> show.Table:
-        table = super().table(rows)
-        return replace(table, title=table.title.replace("data sets", "bootstrap replicates"))
 
 
 def bootstrap(
@@ -105,8 +103,7 @@ def bootstrap(
     array([1., 0.])
     """
     rule, settings = Criterion.of(criterion, c_hat), Settings.of({"seed": seed, **options})
-    if not isinstance(replicates, Integral) or replicates < 1:
-        raise ModelError(f"replicates= must be a whole number, 1 or more, not {replicates!r}.")
+    checked_count("replicates=", replicates, 1)
     if settings.executor is not None:
         raise ModelError("bootstrap takes no executor=. Submit calls with different seeds instead.")
     origins = fit_comparable(models, Source.one(data), settings)
@@ -119,7 +116,8 @@ def bootstrap(
     families: dict[int, list[Run]] = {}
     for run in origins:
         families.setdefault(id(run.bound), []).append(run)
-    draws, runs = resample.Draws(seed), {}
+    draws = resample.Draws(seed)
+    runs: dict[Run, Replicates] = {}
     with show.progress("Resampling", len(origins) * replicates, settings.progress) as advance:
         for family in families.values():
             solved = resample.replicate(

@@ -13,7 +13,7 @@ from akaike.api.candidates import Candidates
 from akaike.api.display import Displayed, frame
 from akaike.api.fit import Fit
 from akaike.api.scores import STATUS_NAMES, Criterion, observations
-from akaike.errors import listing, suggestion
+from akaike.errors import counted, listing, suggestion
 from akaike.least_squares import Quality
 from akaike.problem import Status
 
@@ -105,8 +105,12 @@ class Comparison(Averaging, Displayed):
 
     def __getitem__(self, key: str | int) -> Fit:
         """Return a fit by its name, or by its rank from 0."""
-        if not isinstance(key, str):
+        if isinstance(key, int | np.integer):
+            if not -len(self) <= key < len(self):
+                raise IndexError(f"There is no rank {key} among {counted(len(self), 'model')}.")
             return self._candidates.fits[int(self._order[key])]
+        if not isinstance(key, str):
+            raise TypeError(f"Give one name or one rank, not a {type(key).__name__}.")
         if key not in self:
             known = self._names(200)
             raise KeyError(
@@ -146,9 +150,7 @@ class Comparison(Averaging, Displayed):
             for row in range(len(names))
         }
         size = "" if self.n is None else f", n = {self.n:,}"
-        title = (
-            f"{len(self):,} model{'s' * (len(self) > 1)} ranked by {self._criterion.title}{size}"
-        )
+        title = f"{counted(len(self), 'model')} ranked by {self._criterion.title}{size}"
         remarks = [*notes, *self._candidates.notes, *self._small_sample()]
         return show.Table(title, columns, remarks, marks, len(self) - len(names))
 

@@ -1,7 +1,7 @@
 """The ranking of models on many data sets."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from akaike.api.display import Displayed, frame
 from akaike.api.fit import reported
 from akaike.api.fits import Fits, position, tally
 from akaike.api.scores import STATUS_NAMES, Criterion, observations
-from akaike.errors import FitError
+from akaike.errors import FitError, counted
 
 
 class Comparisons(Displayed):
@@ -26,6 +26,8 @@ class Comparisons(Displayed):
         frequency: The share of the data sets with a winner that each model wins.
         fits: The `Fits` of each model, by name.
     """
+
+    _unit = "data set"
 
     def __init__(self, fits: Sequence[Fits], criterion: Criterion) -> None:
         self.fits = {each.name: each for each in fits}
@@ -77,6 +79,10 @@ class Comparisons(Displayed):
         columns |= {name: getattr(self, name).ravel() for name in ("delta", "weight", "status")}
         return frame(columns, [key for key in self.keys for _ in range(models)], "dataset")
 
+    @property
+    def _basis(self) -> str:
+        return f"{self._criterion.title} on {counted(len(self), self._unit)}"
+
     def table(self, rows: int | None = None) -> show.Table:
         order = np.argsort(-self._wins, kind="stable")[:rows]
         decided = max(self._wins.sum(), 1)
@@ -91,17 +97,20 @@ class Comparisons(Displayed):
         troubled = {row: tally(status) for row, status in statuses if status.any()}
         notes = list(dict.fromkeys(troubled.values()))
         if undecided := len(self) - self._wins.sum():
-            notes.append(f"No model is ranked on {undecided:,} of the data sets.")
-        title = (
-            f"{len(self.names)} models ranked by {self._criterion.title} on {len(self):,} data sets"
-        )
+            notes.append(f"No model is ranked on {undecided:,} of the {self._unit}s.")
         marks = {row: [notes.index(note)] for row, note in troubled.items()}
-        return show.Table(title, columns, notes, marks, len(self.names) - len(order))
+        return show.Table(
+            f"{counted(len(self.names), 'model')} ranked by {self._basis}",
+            columns,
+            notes,
+            marks,
+            len(self.names) - len(order),
+        )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _Summed(Candidates):
-    summed: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    summed: np.ndarray
 
     def scores(self, criterion: Criterion) -> np.ndarray:
         return self.summed
@@ -123,12 +132,12 @@ class Total(Comparison):
             reported(name, loglik=loglik[i], k=k[i], n=observations(np.asarray(n)))
             for i, name in enumerate(parts.names)
         ]
-        note = f"Summed over {kept.sum():,} data sets."
+        note = f"Summed over {counted(kept.sum(), parts._unit)}."
         if self.left_out:
             note += f" {self.left_out:,} left out, where some model has no score."
         status = np.zeros(len(fits), int)
         super().__init__(
-            _Summed(parts.names, fits, loglik, k, status, n, (note,), score), criterion
+            _Summed(parts.names, fits, loglik, k, status, n, (note,), summed=score), criterion
         )
 
     def rank_by(self, criterion: Any, c_hat: float | None = None) -> Comparison:

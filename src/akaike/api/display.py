@@ -3,6 +3,9 @@
 from typing import Any
 
 from akaike import show
+from akaike.errors import checked_count
+
+_PRINTED_ROWS = 30
 
 
 class Displayed:
@@ -10,19 +13,22 @@ class Displayed:
         """Return the result as a plain table, with at most ``rows`` rows."""
         raise NotImplementedError
 
+    def _first(self, rows: int | None) -> show.Table:
+        return self.table(None if rows is None else checked_count("rows=", rows))
+
     def __repr__(self) -> str:
-        return show.text(self.table(30))
+        return show.text(self.table(_PRINTED_ROWS))
 
     def _repr_html_(self) -> str:
-        return show.html(self.table(30))
+        return show.html(self.table(_PRINTED_ROWS))
 
     def to_markdown(self, rows: int | None = None) -> str:
         """Return the table as Markdown, with all rows or the first ``rows``."""
-        return show.markdown(self.table(rows))
+        return show.markdown(self._first(rows))
 
     def to_latex(self, rows: int | None = None) -> str:
         """Return the table as LaTeX, with all rows or the first ``rows``."""
-        return show.latex(self.table(rows))
+        return show.latex(self._first(rows))
 
     def plot(self, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
         """Draw on matplotlib axes, by default new ones, and return them.

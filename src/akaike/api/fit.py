@@ -8,7 +8,7 @@ import numpy as np
 from akaike import show
 from akaike.api.display import Displayed, frame
 from akaike.api.run import Run
-from akaike.api.scores import STATUS_NAMES, Criterion, Scored
+from akaike.api.scores import STATUS_NAMES, Criterion, Scored, as_number
 from akaike.api.uncertainty import Uncertain
 from akaike.errors import ModelError
 from akaike.infer.fitted import Fitted
@@ -110,9 +110,9 @@ class Fit(Scored, Uncertain, Displayed):
         return {"estimate": fitted.entries[0, self._listed], "se": fitted.se[0, self._listed]}
 
     def table(self, rows: int | None = None) -> show.Table:
-        figures = [f"loglik {self.loglik:.3f}", f"k {self.k}"] + [f"n {self.n}"] * (
-            self.n is not None
-        )
+        figures = [f"loglik {self.loglik:.3f}", f"k {self.k}"]
+        if self.n is not None:
+            figures.append(f"n {self.n}")
         scores = [f"{Criterion.of(k).title} {v:.2f}" for k, v in self._known_scores().items()]
         notes = [", ".join(figures + scores), *filter(None, [self.message])]
         columns, omitted = [show.Column("parameter", [])], 0
@@ -141,10 +141,11 @@ def reported(name: str, *, loglik: float, k: int, n: float | None = None) -> Fit
     >>> ak.reported("from the paper", loglik=-46.0, k=4, n=60).aic
     100.0
     """
-    if not np.isfinite(loglik) or not 0 <= k < np.inf or (n is not None and not 0 < n < np.inf):
+    loglik, count, n = as_number(loglik), as_number(k), None if n is None else as_number(n)
+    if not np.isfinite(loglik) or not 0 <= count < np.inf or (n is not None and not 0 < n < np.inf):
         raise ModelError(f"{name} needs a finite loglik, k of 0 or more, and a positive n or none.")
     fit = Fit.__new__(Fit)
-    figures = {"loglik": float(loglik), "k": int(k) if k % 1 == 0 else float(k), "message": ""}
-    state = {"_run": None, "_status": Status.OK, "_n": np.nan if n is None else float(n)}
+    figures = {"loglik": loglik, "k": int(count) if count % 1 == 0 else count, "message": ""}
+    state = {"_run": None, "_status": Status.OK, "_n": np.nan if n is None else n}
     vars(fit).update(figures | state, name=str(name), params={}, all_params={}, se={})
     return fit

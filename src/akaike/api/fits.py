@@ -16,7 +16,7 @@ from akaike.api.run import Run, filled
 from akaike.api.scores import STATUS_NAMES, Scored
 from akaike.api.uncertainty import checked_method, places
 from akaike.declare.arguments import arguments
-from akaike.errors import FitError, FitWarning, ModelError
+from akaike.errors import FitError, FitWarning, ModelError, counted
 from akaike.infer import functions
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, checked_level, plain, prediction
@@ -47,15 +47,18 @@ class Fits(Scored, Displayed):
     def __iter__(self) -> Iterator[Fit]:
         return (self[i] for i in range(len(self)))
 
-    def _gather(self, pick: Callable[[Fitted], np.ndarray]) -> np.ndarray:
-        whole = self._run.gather([pick(part) for part in self._run.parts], np.nan)
+    def _gather(self, arrays: Iterable[np.ndarray]) -> np.ndarray:
+        """Join an array for each part of the run, with NaN where there is no maximum."""
+        whole = self._run.gather(list(arrays), np.nan)
         whole[~self.converged] = np.nan
         return whole
 
+    def _joined(self, named: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+        return {name: self._gather([each[name] for each in named]) for name in named[0]}
+
     def _named(self, field: str, free_only: bool = True) -> dict[str, np.ndarray]:
         parts = self._run.parts
-        named = {part: part.by_name(getattr(part, field), free_only) for part in parts}
-        return {name: self._gather(lambda part: named[part][name]) for name in named[parts[0]]}  # noqa: B023
+        return self._joined([part.by_name(getattr(part, field), free_only) for part in parts])
 
     @cached_property
     def params(self) -> dict[str, np.ndarray]:
@@ -81,7 +84,7 @@ class Fits(Scored, Displayed):
             picked[:, [label not in known for label in self.labels]] = np.nan
             return picked
 
-        return self._gather(pick)
+        return self._gather(map(pick, self._run.parts))
 
     @cached_property
     def cov(self) -> np.ndarray:
@@ -110,7 +113,11 @@ class Fits(Scored, Displayed):
 
     def _each(self, pick: Callable[[Fit], Any]) -> dict[Any, np.ndarray]:
         """Collect a dict of arrays from each converged fit. NaN fills the gaps."""
-        found = {i: pick(self[i]) for i in np.flatnonzero(self.converged).tolist()}
+        found, datasets = {}, np.flatnonzero(self.converged).tolist()
+        with show.progress(self.name, len(datasets), self._run.later_progress) as advance:
+            for i in datasets:
+                found[i] = pick(self[i])
+                advance(1)
         collected = {}
         for key in dict.fromkeys(key for each in found.values() for key in each):
             own = {i: np.asarray(each[key]) for i, each in found.items() if key in each}
@@ -156,18 +163,18 @@ class Fits(Scored, Displayed):
         wanted = {part: places(part, chosen) for part in parts}
 
         def collect(values: Callable[[Fitted], np.ndarray]) -> dict[str, np.ndarray]:
-            own = {part: values(part) for part in parts}
-            return {
-                name: self._gather(lambda part: own[part][:, wanted[part][name]])  # noqa: B023
-                for name in wanted[parts[0]]
-            }
+            pairs = [(values(part), wanted[part]) for part in parts]
+            return self._joined(
+                [{k: own[:, at] for k, at in named.items()} for own, named in pairs]
+            )
 
         if method == "percentile":
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
                 found = collect(lambda part: part.identified).items()
                 ends = {name: np.nanquantile(each, [tail, 1 - tail], 0) for name, each in found}
             return {name: (plain(low), plain(high)) for name, (low, high) in ends.items()}
-        lows, highs = (collect(lambda part: part.wald(level)[side]) for side in (0, 1))  # noqa: B023
+        lows = collect(lambda part: part.wald(level)[0])
+        highs = collect(lambda part: part.wald(level)[1])
         if method == "profile":
             for name, both in self._each(lambda fit: _profiled(fit, level, chosen)).items():
                 lows[name], highs[name] = both[:, 0], both[:, 1]
@@ -223,7 +230,7 @@ class Fits(Scored, Displayed):
             show.Column(h, v, ".6g")
             for h, v in zip(("2.5%", "median", "97.5%"), spread, strict=True)
         ]
-        title = f"{self.name} on {len(self):,} data sets: the spread of the estimates"
+        title = f"{self.name} on {counted(len(self), 'data set')}: the spread of the estimates"
         notes = [tally(self._run.status)]
         for status in np.unique(self._run.status[self._run.status != Status.OK]):
             first = int(np.argmax(self._run.status == status))
@@ -237,7 +244,8 @@ def _profiled(fit: Fit, level: float, names: Any) -> dict[str, Any]:
     try:
         return fit.confint(level, "profile", names)
     except FitError as error:
-        warnings.warn(f"Data set {fit._dataset}: {error}", FitWarning, stacklevel=2)
+        key = fit._run.batch.keys[fit._dataset]
+        warnings.warn(f"Data set {key}: {error}", FitWarning, stacklevel=2)
         return {k: np.multiply(v, np.nan) for k, v in fit.confint(level, "wald", names).items()}
 
 
@@ -256,6 +264,8 @@ def position(index: Any, keys: list[Any]) -> int:
                 "an integer, use result[result.keys.index(key)]."
             )
         return int(index) % len(keys)
+    if isinstance(index, slice | list | np.ndarray):
+        raise TypeError("Give one position or one key. For several, index an array such as loglik.")
     if index not in keys:
         raise KeyError(f"There is no data set {index!r}.")
     return keys.index(index)

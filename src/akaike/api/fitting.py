@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import jax
@@ -15,7 +14,7 @@ from akaike.api.remote import solve_remotely
 from akaike.api.run import Run
 from akaike.data import Source
 from akaike.declare import Bound, Model, bind
-from akaike.errors import FitWarning, ModelError, listing, suggestion
+from akaike.errors import FitWarning, ModelError, checked_count, counted, listing, suggestion
 from akaike.infer.impossible import explain_impossible
 from akaike.infer.nesting import restart_from_restrictions
 from akaike.problem import Status
@@ -42,10 +41,8 @@ class Settings:
         for name, value in options.items():
             if name not in known:
                 raise TypeError(f"There is no option {name}= here.{suggestion(name, known)}")
-            least = {"starts": 1, "max_steps": 1, "seed": 0}.get(name)
-            counts = isinstance(value, Integral) and int(value) >= (least or 0)
-            if least is not None and not counts and (value is not None or name == "seed"):
-                raise ValueError(f"{name}= must be a whole number, {least} or more, not {value!r}.")
+            if name == "seed" or (name in ("starts", "max_steps") and value is not None):
+                checked_count(f"{name}=", value, 0 if name == "seed" else 1)
         settings = Settings(**options)
         if settings.optimizer is not None and not hasattr(settings.optimizer, "update"):
             raise ValueError("optimizer= must be an optax optimiser, such as optax.adam(0.01).")
@@ -75,7 +72,7 @@ def fit_all(
         parent = model.lineage
         if parent not in bounds:
             bounds[parent] = bind(model.unrestricted, batch)
-        runs.append(Run(model, batch, settings.solver, bounds[parent]))
+        runs.append(Run(model, batch, settings.solver, bounds[parent], settings.progress))
         families.setdefault(parent, []).append(runs[-1])
     check(runs)
 
@@ -90,8 +87,9 @@ def fit_all(
         else:
             _side_by_side(solve, list(families.values()), len(source) == 1)
     for family in families.values():
-        for parts in zip(*(run.parts for run in family), strict=True) if len(family) > 1 else ():
-            restart_from_restrictions(parts)
+        if len(family) > 1:
+            for parts in zip(*(run.parts for run in family), strict=True):
+                restart_from_restrictions(parts)
     for run in runs:
         for part in run.parts:
             explain_impossible(part, raising=len(source) == 1)
@@ -132,6 +130,7 @@ def warn_of_failures(runs: Sequence[Run]) -> None:
             count = f"{len(lost)} of {run.batch.size} data sets ({keys})"
             lines.append(f"{run.model.name}, on {count}. For the first: {run.message(lost[0])}")
     if lines:
-        more = [f"... and {len(lines) - 5} more models"] * (len(lines) > 5)
-        text = "\n".join([f"No maximum for {len(lines)} of {len(runs)} models:", *lines[:5], *more])
+        more = [f"... and {counted(len(lines) - 5, 'more model')}"] * (len(lines) > 5)
+        heading = f"No maximum for {len(lines)} of {counted(len(runs), 'model')}:"
+        text = "\n".join([heading, *lines[:5], *more])
         warnings.warn(text, FitWarning, stacklevel=3)

@@ -32,10 +32,7 @@ def solve_remotely(
             # Chunks keep to one group, so that a worker sees few shapes.
             for members in run.members:
                 usable = np.setdiff1d(members, list(run.unusable))
-                size = np.clip(len(usable) / _CHUNKS, _LEAST, _MOST)
-                for chunk in (
-                    np.array_split(usable, math.ceil(len(usable) / size)) if len(usable) else ()
-                ):
+                for chunk in _chunks(usable):
                     sent[executor.submit(_solve, job, run.batch.take(chunk))] = run, chunk
         for future in as_completed(sent):
             run, chunk = sent[future]
@@ -45,6 +42,11 @@ def solve_remotely(
     finally:
         for future in sent:
             future.cancel()
+
+
+def _chunks(datasets: np.ndarray) -> list[np.ndarray]:
+    size = np.clip(len(datasets) / _CHUNKS, _LEAST, _MOST)
+    return np.array_split(datasets, math.ceil(len(datasets) / size)) if len(datasets) else []
 
 
 def _solve(job: bytes, batch: Batch) -> list[tuple[np.ndarray, Solution]]:

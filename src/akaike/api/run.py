@@ -29,9 +29,16 @@ class Run:
     """
 
     def __init__(
-        self, model: Model, batch: Batch, options: Options, bound: Bound | None = None
+        self,
+        model: Model,
+        batch: Batch,
+        options: Options,
+        bound: Bound | None = None,
+        progress: bool | None = None,
     ) -> None:
         self.model, self.batch, self.options = model, batch, options
+        # Work that follows from a result gets a bar only when it is long, and never if forbidden.
+        self.later_progress = False if progress is False else None
         if bound is not None:
             self.bound = bound
         groups = self.bound.groups

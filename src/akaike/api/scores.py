@@ -21,6 +21,7 @@ _FORMULAS: dict[str, tuple[str, Any, tuple[str, ...]]] = {
     "qaic": ("QAIC", criteria.qaic, ("c_hat",)),
     "qaicc": ("QAICc", criteria.qaicc, ("n", "c_hat")),
 }
+_C_HAT = "qaic and qaicc need c_hat=, and the other criteria take none."
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Criterion:
     def of(criterion: Any, c_hat: float | None = None) -> "Criterion":
         if isinstance(criterion, Criterion):
             return criterion
+        if callable(criterion) and c_hat is not None:
+            raise ModelError(_C_HAT)
         if callable(criterion):
             name = getattr(criterion, "__name__", "").replace("<lambda>", "") or "score"
             return Criterion(name, name, criterion)
@@ -47,8 +50,8 @@ class Criterion:
             )
         title, _, needs = _FORMULAS[name]
         if ("c_hat" in needs) != (c_hat is not None):
-            raise ModelError("qaic and qaicc need c_hat=, and the other criteria take none.")
-        if c_hat is not None and not 0 < c_hat < np.inf:
+            raise ModelError(_C_HAT)
+        if c_hat is not None and not 0 < as_number(c_hat) < np.inf:
             raise ModelError(f"c_hat= must be a positive number, not {c_hat!r}.")
         return Criterion(name, title, None, c_hat)
 
@@ -106,12 +109,25 @@ def _call_per_model(function: Callable[..., Any], loglik: Any, k: Any, n: Any) -
     return scores
 
 
+def as_number(value: Any) -> float:
+    """Return a number as a float, and NaN for anything else, text included."""
+    try:
+        return np.nan if isinstance(value, str) else float(value)
+    except (TypeError, ValueError):
+        return np.nan
+
+
 def observations(n: np.ndarray) -> Any:
     """Return n as users see it: whole numbers if possible, and None if it is unknown."""
     if np.isnan(n).all():
         return None
     n = n.astype(np.int64) if (n % 1 == 0).all() else n
     return n if n.ndim else n.item()
+
+
+def usual_criteria(n: Any) -> tuple[str, ...]:
+    """Name those that are shown unasked. All but AIC need n."""
+    return ("aic",) if n is None else ("aic", "aicc", "bic")
 
 
 class Scored:
@@ -147,7 +163,4 @@ class Scored:
         return self._score("hqic")
 
     def _known_scores(self) -> dict[str, Any]:
-        return {
-            name: self._score(name)
-            for name in ("aic", "aicc", "bic")[: 3 if self.n is not None else 1]
-        }
+        return {name: self._score(name) for name in usual_criteria(self.n)}

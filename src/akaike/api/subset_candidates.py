@@ -1,72 +1,24 @@
 """Subsets as arrays. Names and fits are made when they are asked for."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from akaike import show
 from akaike.api.candidates import Candidates
 from akaike.api.fit import Fit
-from akaike.api.run import Run
 from akaike.api.scores import Criterion
-from akaike.api.terms import FormulaTerms, Terms
+from akaike.api.subset_family import SubsetFamily
+from akaike.api.terms import Terms
 from akaike.errors import ModelError, listing
 from akaike.infer.fitted import Fitted
-from akaike.problem import Solution
-from akaike.search.holding import Holding
-from akaike.search.lanes import Lanes, Table
+from akaike.search.lanes import Table
 from akaike.search.lattice import keys, locate
-from akaike.search.linear import LeastSquares, upper
 
 _MOST_FITS = 1 << 14  # for what needs the terms of every model
-
-
-class Family:
-    """The full model's fit, and the means to fit its subsets. A pickle leaves the means out."""
-
-    def __init__(self, run: Run, terms: Terms) -> None:
-        self.run, self.terms = run, terms
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"run": self.run, "terms": self.terms}
-
-    @cached_property
-    def holding(self) -> Holding:
-        run, full = self.run, self.run.parts[0]
-        base = run.bound.model.restrictions + run.model.restrictions
-        return Holding(full, base, self.terms.fixes(full))
-
-    @cached_property
-    def lanes(self) -> Lanes:
-        full = self.run.parts[0]
-        is_plain = isinstance(self.terms, FormulaTerms) and full.restricted.row.free.all()
-        is_linear = is_plain and getattr(full.problem.structure, "is_linear", False)
-        kind = LeastSquares if is_linear and full.options.optimizer is None else Lanes
-        return kind(full, self.terms.lattice, self.holding)
-
-    def restricted(self, subset: np.ndarray, solution: Solution) -> Fit:
-        """Return a subset's fit as a restriction of the full model, whose programs it shares."""
-        full = self.run
-        restrictions = full.model.restrictions + self.holding.held(subset)
-        model = replace(full.model, name=self.terms.name(subset), restrictions=restrictions)
-        run = Run(model, full.batch, full.options, full.bound)
-        run.solutions[0].put(np.zeros(1, int), solution)
-        return Fit(run)
-
-    def fit(self, subset: np.ndarray, solution: Solution) -> Fit:
-        """Return a subset's fit as that of its own model, which reads only its own columns."""
-        if not isinstance(self.terms, FormulaTerms):
-            return self.restricted(subset, solution)
-        run = Run(self.terms.model(subset), self.run.batch, self.run.options)
-        slots = self.terms.slots(self.run.parts[0], run.parts[0])
-        root = upper(np.nan_to_num(solution.root[:, slots]).mT).mT
-        point, loose = solution.point[:, slots], solution.loose[:, slots]
-        run.solutions[0].put(
-            np.zeros(1, int), replace(solution, point=point, loose=loose, root=root)
-        )
-        return Fit(run)
 
 
 class Names(Sequence[str]):
@@ -109,7 +61,7 @@ class Names(Sequence[str]):
 
 
 class _Fits(Sequence[Fit]):
-    def __init__(self, family: Family, table: Table) -> None:
+    def __init__(self, family: SubsetFamily, table: Table) -> None:
         self.family, self.table = family, table
         self.made: dict[int, Fit] = {}
 
@@ -130,13 +82,13 @@ class _Fits(Sequence[Fit]):
 class SubsetCandidates(Candidates):
     """The rows of a table of subsets. With ``top``, they are only the best."""
 
-    family: Family
+    family: SubsetFamily
     table: Table
     top: int | None
 
     @staticmethod
     def of_table(
-        family: Family, table: Table, top: int | None = None, notes: tuple[str, ...] = ()
+        family: SubsetFamily, table: Table, top: int | None = None, notes: tuple[str, ...] = ()
     ) -> "SubsetCandidates":
         lazy, n = (Names(family.terms, table), _Fits(family, table)), family.run.n[0]
         return SubsetCandidates(*lazy, *table.maxima, n, notes, family=family, table=table, top=top)
@@ -171,10 +123,12 @@ class SubsetCandidates(Candidates):
                 f"{purpose} looks at every observation under every model, which is possible for "
                 f"{_MOST_FITS:,} subsets, not {len(which):,}. Narrow them with keep= or max_terms=."
             )
-        for part in self.family.lanes.slices(len(which)):
-            solution = self.family.lanes.solutions(self.table, which[part])
-            for at, subset in enumerate(self.table.subsets[which[part]]):
-                yield self.family.restricted(subset, solution.take([at]))
+        with show.progress(purpose, len(which), self.family.run.later_progress) as advance:
+            for part in self.family.lanes.slices(len(which)):
+                solution = self.family.lanes.solutions(self.table, which[part])
+                for at, subset in enumerate(self.table.subsets[which[part]]):
+                    yield self.family.restricted(subset, solution.take([at]))
+                    advance(1)
 
     def scores(self, criterion: Criterion) -> np.ndarray:
         if not criterion.needs_fits:

@@ -8,23 +8,22 @@ from typing import Any
 import numpy as np
 
 from akaike import show
-from akaike.api.averaging import Average
+from akaike.api.averaging import Average, levels_of
 from akaike.api.comparison import Comparison, ranking
 from akaike.api.fitting import Settings
 from akaike.api.run import Run
 from akaike.api.scores import Criterion
-from akaike.api.subset_candidates import Family, Names, SubsetCandidates
+from akaike.api.subset_candidates import Names, SubsetCandidates
+from akaike.api.subset_family import SubsetFamily
 from akaike.api.subsets import listed
-from akaike.api.terms import FormulaTerms, Terms
+from akaike.api.terms import Terms
 from akaike.errors import FitWarning, ModelError, listing
 from akaike.infer import functions
 from akaike.infer.fitted import Fitted
 from akaike.infer.impossible import explain_impossible
 from akaike.infer.intervals import Estimate, averaged, plain, prediction
-from akaike.models.regressions import Regression
-from akaike.models.responses import RESPONSES
 from akaike.problem import Status
-from akaike.search.branch import Counting, Search
+from akaike.search.branch import Search
 from akaike.search.lattice import distinct
 from akaike.search.linear import LeastSquares
 
@@ -50,7 +49,8 @@ class SubsetComparison(Comparison):
         rule, top = Criterion.of(criterion, c_hat), self._candidates.top
         if top is None:
             return SubsetComparison(self._candidates, rule)
-        return _best(self._candidates.family, rule, top)
+        family = self._candidates.family
+        return _best(family, rule, top, family.run.later_progress)
 
     def _small_sample(self) -> list[str]:
         return super()._small_sample() if self._candidates.top is None else []
@@ -72,7 +72,7 @@ class SubsetComparison(Comparison):
             probe = estimate(candidates.together(which[:1]))
             numbers = probe.estimate.size * (2 if np.isnan(probe.se).all() else lanes.slots + 2)
         total, mean = 0.0, None
-        for part in lanes.slices(count, numbers):
+        for part in candidates.family.slices("Averaging", count, numbers):
             share = weight[part].sum()
             own = averaged(weight[part] / share, estimate(candidates.together(which[part])))
             if mean is not None:
@@ -99,7 +99,7 @@ class SubsetComparison(Comparison):
             {name: plain(value) for name, value in full.by_name(each, free_only=False).items()}
             for each in self._mean_entries()
         )
-        return Average(params, se, [])
+        return Average(params, se, [], levels_of(full))
 
     def derived(self, function: Callable[..., Any], data: Any = None) -> Estimate:
         return self._pooled(lambda each: functions.derive(functions.given(function), each, data))
@@ -116,11 +116,11 @@ def rank_subsets(
     if settings.executor is not None:
         raise ModelError("Subsets are lanes of one program, so they take no executor=.")
     subsets = None if top else listed(terms)
-    family = Family(run, terms)
+    family = SubsetFamily(run, terms)
     run.solve(None, lambda count: None)
     explain_impossible(family.holding.full, raising=True)
     if subsets is None:
-        return _best(family, rule, top or 0)
+        return _best(family, rule, top or 0, settings.progress)
     with show.progress("Fitting", len(subsets), settings.progress) as advance:
         table = family.lanes.table(subsets, advance)
     candidates = SubsetCandidates.of_table(family, table)
@@ -136,14 +136,16 @@ def rank_subsets(
     return SubsetComparison(candidates, rule)
 
 
-def _best(family: Family, rule: Criterion, top: int) -> Comparison:
+def _best(family: SubsetFamily, rule: Criterion, top: int, progress: bool | None) -> Comparison:
     if rule.needs_fits:
         raise ModelError(
             f"top= needs a criterion that is monotone in the likelihood and k, and {rule.title} "
             "depends on more. Use one such as 'aic', or leave out top= to list every subset."
         )
     lanes, n = family.lanes, family.run.n[0]
-    search = Search(lanes, lambda loglik, k: rule(loglik, k, n), top, _counting(family)).run()
+    search = Search(lanes, lambda loglik, k: rule(loglik, k, n), top, family.counting())
+    with show.progress("Searching", None, progress) as advance:
+        search.run(advance)
     subsets = [search.found, search.lost]
     if not lanes.concave:  # so that one that is beaten by a narrower one starts again
         subsets += [
@@ -165,21 +167,3 @@ def _best(family: Family, rule: Criterion, top: int) -> Comparison:
         warnings.warn(notes[-1], FitWarning, stacklevel=4)
     best = table.take(np.sort(order[:top]))
     return SubsetComparison(SubsetCandidates.of_table(family, best, top, tuple(notes)), rule)
-
-
-def _counting(family: Family) -> Counting | None:
-    """In a ready-made regression only collinear columns lower k, and by no more in a subset."""
-    full, owner = family.holding.full, family.holding.owner
-    plan = full.problem.structure
-    if not (isinstance(family.terms, FormulaTerms) and isinstance(plan, Regression)):
-        return None
-    if not any(plan.family.density is each.density for each in RESPONSES.values()):
-        return None
-    columns = full.columns(0)
-    counts = np.ones(len(columns["y"])) * columns.get("weights", 1) * columns.get("trials", 1)
-    design = columns["design"][counts > 0]
-    design = design / (np.linalg.norm(design, axis=0) + 1e-300)
-    # To count too many as redundant costs only time.
-    rank = np.count_nonzero(np.linalg.svd(design, compute_uv=False) > 1e-6)
-    widths = np.bincount(owner[owner >= 0], minlength=family.terms.lattice.size)
-    return Counting(family.run.declared_k - int(widths.sum()), widths, design.shape[1] - int(rank))

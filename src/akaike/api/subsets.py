@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from akaike.api.run import Run
 from akaike.api.terms import FormulaTerms, ParameterTerms, Terms
 from akaike.data import Source
 from akaike.declare import Model
-from akaike.errors import ModelError
+from akaike.errors import ModelError, checked_count
 from akaike.models.regressions import Regression
 from akaike.search.lattice import MOST_LISTED
 
@@ -31,7 +30,8 @@ class Subsets:
 
     def bound(self, source: Source, settings: Settings) -> tuple[Run, Terms]:
         """Bind the full model, and return its terms, whose number may depend on the data."""
-        run = Run(self.model, source.read([self.model.need], settings.missing)[0], settings.solver)
+        (batch,) = source.read([self.model.need], settings.missing)
+        run = Run(self.model, batch, settings.solver, progress=settings.progress)
         if self.off is None:
             return run, FormulaTerms(self.model, self.keep, self.max_terms)
         return run, ParameterTerms(self.model, self.keep, self.max_terms, self.off, run.parts[0])
@@ -89,9 +89,8 @@ def subsets(
             f"ak.subsets takes one model, such as ak.models.regression('y ~ a + b'), not {model!r}."
         )
     for name, value, least in (("max_terms", max_terms, 0), ("top", top, 1)):
-        is_count = isinstance(value, Integral) and not isinstance(value, bool) and value >= least
-        if value is not None and not is_count:
-            raise ModelError(f"{name}= must be a whole number, {least} or more, not {value!r}.")
+        if value is not None:
+            checked_count(f"{name}=", value, least)
     if top is not None and top > MOST_LISTED:
         raise ModelError(f"top= can be at most {MOST_LISTED:,}, the most subsets in one table.")
     if off is None and not isinstance(model.structure, Regression):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from akaike import criteria
-from akaike.errors import ModelError, listing, suggestion
+from akaike.errors import ModelError, checked_count, listing, suggestion
 from akaike.infer import functions, holdout, intervals, mass, residuals, robust
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, plain
@@ -92,9 +92,11 @@ class Uncertain:
         if not self.converged:
             raise ModelError(f"{self.name} has no maximum, and so no profile.")
         given = None if values is None else np.array(values, float).ravel()
-        if (points < 2) if given is None else not len(given):
-            raise ModelError("A profile needs some values=, or points= of 2 or more.")
-        return profile_curve(fitted, entry.item(), given, level, points)
+        if given is not None and not len(given):
+            raise ModelError("A profile needs some values=, or else leave that out.")
+        return profile_curve(
+            fitted, entry.item(), given, level, checked_count("points=", points, 2)
+        )
 
     def derived(self, function: Callable[..., Any], data: Any = None) -> Estimate:
         """Return the ``estimate`` and ``se`` of a function of parameters and columns, by name.

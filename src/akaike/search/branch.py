@@ -59,7 +59,8 @@ class Search:
         self.maxima = Maxima.empty(0)
         self.cutoff, self.cutoff_k = np.inf, np.inf
 
-    def run(self) -> "Search":
+    def run(self, advance: Callable[[int], None]) -> "Search":
+        """Search, and tell ``advance`` how many nodes are taken up."""
         ends = np.repeat([[True], [False]], self.lattice.size, 1)
         maxima = self._offer(ends, self.lanes.maxima(ends))
         self._check_monotone(np.append(maxima.loglik, self._descend(ends[:1])), int(maxima.k[0]))
@@ -68,9 +69,11 @@ class Search:
         root = _Nodes(ends[:1], ends[1:], np.array([_NO_BOUND]), np.zeros(1, int), redundant)
         stack = [self._bounded(root, maxima.take(np.zeros(1, int)))]
         while stack:
-            nodes = self._promising_at_some_size(self._next(stack))
+            taken = self._next(stack)
+            nodes = self._promising_at_some_size(taken)
             if len(nodes.may):
                 stack.append(self._open(nodes))
+            advance(len(taken.may))
         return self
 
     def _next(self, stack: list[_Nodes]) -> _Nodes:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from threading import Lock
 from time import monotonic
+from typing import Any
 
 from akaike.show.table import printable
 
@@ -17,18 +18,16 @@ _BAR = 20
 
 @contextmanager
 def progress(
-    description: str, total: int, enabled: bool | None = None
+    description: str, total: int | None, enabled: bool | None = None
 ) -> Iterator[Callable[[int], None]]:
     """Yield a thread-safe ``advance(count)`` that draws a bar on standard error.
 
     With ``enabled=None`` the bar appears after a second, and only on a terminal or in a notebook.
-    It is redrawn with a bare carriage return, which both understand without widgets.
+    It is redrawn with a bare carriage return, which both understand without widgets. Where the
+    ``total`` is None, it gives the time so far.
     """
     stream = sys.stderr
-    if enabled is None:
-        notebook = type(stream).__module__.startswith(("ipykernel", "google.colab"))
-        watched = notebook or (stream is not None and stream.isatty())
-    if not (watched if enabled is None else enabled):
+    if not (_is_watched(stream) if enabled is None else enabled):
         yield lambda count: None
         return
 
@@ -60,15 +59,26 @@ def progress(
                 draw("\n")
 
 
-def _line(description: str, done: int, total: int, elapsed: float) -> str:
-    status = f"{done:,}/{total:,}"
+def _is_watched(stream: Any) -> bool:
+    if type(stream).__module__.startswith(("ipykernel", "google.colab")):
+        return True
+    try:
+        return bool(stream.isatty())
+    except (AttributeError, ValueError):  # None, closed, or a stand-in that only writes
+        return False
+
+
+def _line(description: str, done: int, total: int | None, elapsed: float) -> str:
+    tail, seconds, word = f" {done:,}", elapsed, "so far"
+    if total is not None:
+        filled = _BAR * done // total if done < total else _BAR
+        tail, word = f" [{'#' * filled:.<{_BAR}}] {done:,}/{total:,}", "in all"
+        if 0 < done < total:
+            seconds, word = elapsed * (total - done) / done, "left"
     if done and elapsed:
         rate = done / elapsed
-        seconds, word = ((total - done) / rate, "left") if done < total else (elapsed, "in all")
-        status += f"  {rate:{',.0f' if rate >= 10 else '.2g'}}/s"
-        status += f"  {timedelta(seconds=round(seconds))} {word}"
-    filled = _BAR * done // total if done < total else _BAR
-    tail = f" [{'#' * filled:.<{_BAR}}] {status}"
+        tail += f"  {rate:{',.0f' if rate >= 10 else '.2g'}}/s"
+        tail += f"  {timedelta(seconds=round(seconds))} {word}"
     # A line that wraps cannot be redrawn.
     width = shutil.get_terminal_size().columns - 1
     return (printable(description)[: max(0, width - len(tail))] + tail)[-width:]

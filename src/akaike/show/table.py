@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from akaike.errors import counted
+
 DASH = "-"
 _LARGEST_FIXED = 1e9
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -57,7 +59,7 @@ def spell(table: Table) -> Cells:
     number = {note: str(i) for i, note in enumerate(sorted(set().union(*referred)), 1)}
     notes = [(number.get(i, ""), printable(note)) for i, note in enumerate(table.notes)]
     if table.omitted:
-        notes.insert(0, ("", f"... and {table.omitted:,} more row{'s' * (table.omitted > 1)}"))
+        notes.insert(0, ("", f"... and {counted(table.omitted, 'more row')}"))
     return Cells(
         title=printable(table.title),
         headers=[printable(each.header) for each in table.columns],

@@ -10,7 +10,7 @@ from akaike.api.comparisons import Comparisons
 from akaike.api.fit import Fit
 from akaike.api.fits import Fits
 from akaike.api.plots import batches, ranking, single
-from akaike.errors import ModelError, listing, suggestion
+from akaike.errors import ModelError, checked_count, listing, suggestion
 
 _KINDS: dict[type, dict[str, Callable[..., Any]]] = {
     Fit: {
@@ -43,11 +43,13 @@ def plot(result: Any, kind: Any, ax: Any, options: dict[str, Any]) -> Any:
         kind, ax = None, kind
     if kind is None:
         kind = single.default(result) if isinstance(result, Fit) else next(iter(kinds))
-    if kind not in kinds:
+    if not isinstance(kind, str) or kind not in kinds:
         raise ModelError(
             f"There is no plot {kind!r} here.{suggestion(kind, kinds)} Use one of {listing(kinds)}."
         )
     known = list(inspect.signature(kinds[kind]).parameters)[2:]
     for name in options.keys() - known:
         raise TypeError(f"The plot {kind!r} has no option {name}=.{suggestion(name, known)}")
+    if "top" in options:
+        checked_count("top=", options["top"], 1)
     return kinds[kind](result, ax, **options)

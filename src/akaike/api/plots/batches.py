@@ -8,7 +8,7 @@ from akaike.api.comparisons import Comparisons
 from akaike.api.fits import Fits
 from akaike.api.plots.means import LEVEL
 from akaike.api.plots.single import MOST_ROWS, first_of
-from akaike.errors import DataError, FitError, ModelError, listing, suggestion
+from akaike.errors import DataError, FitError, ModelError, counted, listing, suggestion
 from akaike.show import Chart
 
 _MOST_STRIPES = 100
@@ -31,7 +31,10 @@ def _estimates(fits: Fits, name: str | None) -> np.ndarray:
 def spread(fits: Fits, ax: Any, name: str | None = None) -> Any:
     """The range of every parameter, or the histogram of one."""
     name = fits.labels[0] if name is None and len(fits.labels) == 1 else name
-    values, title = _estimates(fits, name), f"{fits.name} on {fits.converged.sum():,} data sets"
+    values, title = (
+        _estimates(fits, name),
+        f"{fits.name} on {counted(fits.converged.sum(), 'data set')}",
+    )
     if name is not None:
         chart = Chart(ax, title, f"estimate of {name}", "density")
         chart.histogram(values[np.isfinite(values)])
@@ -55,7 +58,7 @@ def estimates(fits: Fits, ax: Any, name: str | None = None) -> Any:
 
 
 def _title(result: Comparisons) -> str:
-    return f"Ranked by {result._criterion.title} on {len(result):,} data sets"
+    return f"Ranked by {result._basis}"
 
 
 def frequency(result: Comparisons, ax: Any, top: int = MOST_ROWS) -> Any:

@@ -9,6 +9,7 @@ from akaike.api.averaging import Average
 from akaike.api.comparison import Comparison
 from akaike.api.plots.means import LEVEL
 from akaike.api.plots.single import MOST_CURVES, MOST_ROWS, first_of, with_data
+from akaike.api.scores import usual_criteria
 from akaike.errors import FitError
 from akaike.infer.intervals import critical
 from akaike.show import Chart
@@ -44,7 +45,7 @@ def _best_of_each_size(result: Comparison) -> np.ndarray:
 
 
 def criteria(result: Comparison, ax: Any) -> Any:
-    ranked = [result.rank_by(name) for name in ("aic", "aicc", "bic")[: 3 if result.n else 1]]
+    ranked = [result.rank_by(name) for name in usual_criteria(result.n)]
     best = [_best_of_each_size(each) for each in ranked]
     chart = Chart(ax, _BY_SIZE, _SIZE, "difference from the lowest score")
     for each, ranks in zip(ranked, best, strict=True):

@@ -20,9 +20,13 @@ def first_of(title: str, shown: int, total: int) -> str:
     return title if shown >= total else f"{title} (the first {shown} of {total:,})"
 
 
-def _has_mean(result: Fit) -> bool:
+def _check_converged(result: Fit) -> None:
     if not result.converged:
         raise FitError(f"{result.name} has no maximum to plot. {result.message}", result)
+
+
+def _has_mean(result: Fit) -> bool:
+    _check_converged(result)
     return result._fitted.bound.model.mean is not None
 
 
@@ -50,7 +54,7 @@ def fit(result: Fit, ax: Any, x: str | None = None) -> Any:
 
 
 def _residuals(result: Fit) -> tuple[str, np.ndarray, np.ndarray]:
-    _has_mean(result)
+    _check_converged(result)
     (mean,), (name, y) = means.own_mean(result), means.response(result)
     return name, mean, y - mean
 
@@ -101,7 +105,7 @@ def profile(result: Fit, ax: Any, name: str | None = None) -> Any:
 
 
 def estimates(result: Fit, ax: Any) -> Any:
-    _has_mean(result)
+    _check_converged(result)
     names = result.labels[:MOST_ROWS]
     ends = np.reshape(list(result.confint(means.LEVEL, names=names).values()), (-1, 2))
     title = first_of(result.name, len(names), len(result.labels))
