@@ -128,7 +128,7 @@ def long_work(**options):
     data = dict(zip("aby", np.random.default_rng(0).normal(size=(3, 12)), strict=True))
     model = ak.models.regression("y ~ a + b")
     ak.compare(ak.subsets(model, top=2), data, **options).rank_by("bic")
-    ak.compare(ak.subsets(model), data, "loo", **options).predict()
+    ak.compare(ak.subsets(model), data, "loo", **options).derived(lambda a: a)
     return ak.fit_many(model, [data, data], **options).quality
 
 

@@ -182,10 +182,11 @@ def test_least_squares_averages_as_the_fits_would(kind, choices, monkeypatch):
     model, data = problem(kind, 7)
     with warnings.catch_warnings(action="ignore", category=ak.FitWarning):
         result = ak.compare(ak.subsets(model, **choices), data)
-    ours = result.average().to_frame()
+    ours, band = result.average().to_frame(), np.array(result.predict(interval=0.95))
     monkeypatch.setattr(LeastSquares, "average", lambda *_: None)
     theirs = result.average().to_frame()
     np.testing.assert_allclose(ours.se, theirs.se, rtol=1e-6)
+    np.testing.assert_allclose(band, result.predict(interval=0.95), rtol=1e-6, atol=1e-9)
     scale = theirs.se.fillna(theirs.estimate.abs())
     assert ((ours.estimate - theirs.estimate).abs() <= 1e-6 * scale).all()
 

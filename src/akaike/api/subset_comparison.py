@@ -21,7 +21,8 @@ from akaike.errors import FitWarning, ModelError, listing
 from akaike.infer import functions
 from akaike.infer.fitted import Fitted
 from akaike.infer.impossible import explain_impossible
-from akaike.infer.intervals import Estimate, averaged, plain, prediction
+from akaike.infer.intervals import Estimate, averaged, first, plain, prediction
+from akaike.models.regressions import Regression
 from akaike.problem import Status
 from akaike.search.branch import Search
 from akaike.search.lattice import distinct
@@ -83,21 +84,21 @@ class SubsetComparison(Comparison):
         assert mean is not None
         return mean
 
-    def _mean_entries(self) -> Sequence[np.ndarray]:
-        """Return the average of each of the full model's entries, and its se."""
-        lanes, subsets = self._candidates.family.lanes, self._candidates.table.subsets
-        if isinstance(lanes, LeastSquares):
-            weight = np.bincount(*self._counted(), len(subsets))
-            if (found := lanes.average(subsets[weight > 0], weight[weight > 0])) is not None:
-                return list(found)
-        mean = self._pooled(lambda each: Estimate(each.entries, each.se))
-        return mean.estimate, mean.se
+    def _as_one_fit(self) -> Fitted | None:
+        """For least squares, return the average as if it were a fit of the full model."""
+        family, subsets = self._candidates.family, self._candidates.table.subsets
+        if not isinstance(family.lanes, LeastSquares):
+            return None
+        weight = np.bincount(*self._counted(), len(subsets))
+        mean = family.lanes.average(subsets[weight > 0], weight[weight > 0])
+        return None if mean is None else family.holding.fitted(np.ones_like(subsets[:1]), mean)
 
     def average(self) -> Average:
-        full = self._candidates.family.lanes.full
+        one, full = self._as_one_fit(), self._candidates.family.lanes.full
+        mean = self._pooled(_entries) if one is None else first(_entries(one))
         params, se = (
             {name: plain(value) for name, value in full.by_name(each, free_only=False).items()}
-            for each in self._mean_entries()
+            for each in (mean.estimate, mean.se)
         )
         return Average(params, se, [], levels_of(full))
 
@@ -105,8 +106,21 @@ class SubsetComparison(Comparison):
         return self._pooled(lambda each: functions.derive(functions.given(function), each, data))
 
     def predict(self, data: Any = None, interval: float | None = None) -> Any:
-        mean = self._pooled(lambda each: functions.derive(None, each, data, interval is not None))
-        return prediction(mean, interval)
+        def mean_of(each: Fitted) -> Estimate:
+            return functions.derive(None, each, data, interval is not None)
+
+        # A mean that is linear in the coefficients has its average at theirs.
+        plan = self._candidates.family.lanes.full.problem.structure
+        one = (
+            self._as_one_fit() if isinstance(plan, Regression) and not plan.formula.steps else None
+        )
+        if one is None or one.solution.loose.any():
+            return prediction(self._pooled(mean_of), interval)
+        return prediction(first(mean_of(one)), interval)
+
+
+def _entries(fitted: Fitted) -> Estimate:
+    return Estimate(fitted.entries, fitted.se)
 
 
 def rank_subsets(

@@ -76,11 +76,11 @@ class LeastSquares(Lanes):
         maxima.put(doubtful, super().maxima(subsets[doubtful]))
         return maxima
 
-    def average(self, subsets: np.ndarray, weight: np.ndarray) -> np.ndarray | None:
-        """Return the weighted mean of each entry and its se, without solving any one subset.
+    def average(self, subsets: np.ndarray, weight: np.ndarray) -> Solution | None:
+        """Average subsets, in the order of their keys, without solving any one of them.
 
-        Subsets are in the order of their keys, and their weights are positive. None says that
-        only their own fits can tell which columns are redundant.
+        The covariance of the result is the weighted one within and between subsets. None says
+        that only their own fits can tell which columns are redundant.
         """
         if (np.diff(self.order[self._dependent]) < 0).any():
             return None
@@ -95,11 +95,16 @@ class LeastSquares(Lanes):
             sigma = leaves.distance / np.sqrt(self.n)
             roots.append(ascend(levels, share, sigma**2))
             sigmas.append(upper(np.c_[np.ones(len(sigma)), sigma] * np.sqrt(share)[:, None]))
-        coef, sigma = _mean_and_sd(roots)[:, ::-1], _mean_and_sd(sigmas)[:, 0]
-        sigma[1] = np.hypot(sigma[1], np.hypot(*sigma) / np.sqrt(2 * self.n))
-        both = np.c_[(coef / self.norms[:-1])[:, np.argsort(self.order)], sigma] * self.norms[-1]
-        both[1, :-1][self._loose(subsets, is_flat)] = np.nan
-        return both
+        (coef, root), ((sigma,), spread) = _mean_and_root(roots), _mean_and_root(sigmas)
+        slots, units = self.order[::-1], (self.norms[-1] / self.norms[:-1])[::-1]
+        mean = Solution.empty(1, self.slots)
+        mean.point[0, slots], mean.root[0, slots, :-1] = coef * units, root * units[:, None]
+        # On the scale of ln sigma, for which each subset has the variance 1 / 2n.
+        between = np.square(spread / sigma).sum()
+        mean.point[0, -1] = np.log(sigma * self.norms[-1])
+        mean.root[0, -1, -1] = np.sqrt(between + (1 + between) / (2 * self.n))
+        mean.loose[0, :-1], mean.status[0] = self._loose(subsets, is_flat), Status.OK
+        return mean
 
     def _loose(self, subsets: np.ndarray, is_flat: np.ndarray) -> np.ndarray:
         """Mark the coefficients that have no standard error in one or more of the flat subsets."""
@@ -239,8 +244,8 @@ def upper(matrices: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(matrices, mode="r"))
 
 
-def _mean_and_sd(roots: list[np.ndarray]) -> np.ndarray:
-    """Join weighted samples, each given as the R of [1 v], and return the mean and sd of v."""
-    root = upper(np.concatenate(roots))
-    root /= root[0, 0]
-    return np.array([root[0, 1:], np.linalg.norm(root[1:, 1:], axis=0)])
+def _mean_and_root(samples: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Join weighted samples, each given as the R of [1 v]. Return v's mean and covariance root."""
+    square = upper(np.concatenate(samples))
+    square /= square[0, 0]
+    return square[0, 1:], square[1:, 1:].T
