@@ -313,7 +313,7 @@ def test_text_tested_inside_a_helper_is_refused():
         return group == "treated"
 
     model = ak.model(lambda group, x, effect=R: norm.logpdf(x, effect * treated(group)))
-    with pytest.raises(ak.ModelError, match="'group' has no effect"):
+    with pytest.raises(ak.ModelError, match="can never equal 'treated'"):
         ak.fit(model, {"group": ["control", "treated"] * 20, "x": SAMPLE})
 
 

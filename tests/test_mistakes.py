@@ -2,8 +2,11 @@
 
 import io
 import math
+import sys
 import traceback
+from inspect import unwrap
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -99,7 +102,7 @@ def with_typo(y, a=ak.real()):
         (with_if, ["jnp.where", "-y if a > 0 else y"]),
         (with_mask, ["jnp.where", "y[group == 1]"]),
         (with_range, ["lax.scan", "range(a.astype(int))"]),
-        (with_text, ["codes", "shape='site'", 'site == "north"']),
+        (with_text, ["codes", "shape=", 'site == "north"']),
         (with_typo, ["AttributeError", "norm.logpfd(y, a)"]),
     ],
 )
@@ -164,6 +167,48 @@ def bad_start(x, sd=ak.positive(init=-1.0)):
 def test_faulty_models_and_calls(call, words):
     text = message(ak.ModelError, call)
     assert mentions(text, words), text
+
+
+LEVELS = {"cold": "north"}
+
+
+@pytest.mark.parametrize(
+    "helper",
+    [
+        lambda site: site == LEVELS["cold"],
+        lambda site: (site[:, None] != "nowhere")[:, 0],
+        lambda site: site in ("north", "east"),
+        jax.jit(lambda site: site == "north"),
+    ],
+)
+def test_a_helper_cannot_compare_codes_with_text(helper):
+    @ak.model
+    def shifted(y, site, sd=ak.positive(shape="site"), mu=ak.real()):
+        return norm.logpdf(y, mu * helper(site), sd[site])
+
+    text = message(ak.ModelError, lambda: ak.fit(shifted, GROUPED))
+    assert mentions(text, ["shifted", "codes", f"line {unwrap(helper).__code__.co_firstlineno}"])
+    assert sys.getprofile() is None
+
+
+@pytest.mark.parametrize(
+    "helper", [lambda site: site[::-1] == LEVELS["cold"], lambda site: np.isin(site, ["north"])]
+)
+def test_nor_can_one_that_prepares_columns(helper):
+    model = ak.model(with_if, prepare=lambda site: {"cold": helper(site)})
+    assert "'north'" in message(ak.ModelError, lambda: ak.fit(model, GROUPED))
+
+
+def test_a_profiler_stays_in_place_while_codes_are_watched():
+    def profiler(*_):
+        return None
+
+    sys.setprofile(profiler)
+    try:
+        assert "codes" in message(ak.ModelError, lambda: ak.fit(ak.model(with_text), GROUPED))
+        assert sys.getprofile() is profiler
+    finally:
+        sys.setprofile(None)
 
 
 def test_an_option_with_a_text_default_may_be_tested():

@@ -10,10 +10,10 @@ import numpy as np
 
 from akaike.data import Batch
 from akaike.declare.arguments import call
+from akaike.declare.codes import guarded
 from akaike.declare.columns import by_argument, each_dataset, prepared, splicing
 from akaike.declare.indices import out_of_range
 from akaike.declare.layout import LONG, Layouts, pad, terms_of
-from akaike.declare.mistakes import check_text_is_read, check_text_tests
 from akaike.declare.model import Model
 from akaike.declare.sizes import Sizes, declared_start, measure
 from akaike.declare.trace import Tracer, Types
@@ -46,8 +46,6 @@ class Bound:
 def bind(model: Model, batch: Batch) -> Bound:
     """Return the problems that a model poses on a batch, whatever its restrictions."""
     batch = by_argument(model, batch, model.data_arguments)
-    functions = model.function, model.prepare, model.mean, model.n
-    check_text_tests(model.name, functions, batch.shared | batch.columns)
     if model.specialize is None:
         binder = _Binder(model, prepared(model, batch))
     else:
@@ -87,13 +85,13 @@ class _Binder:
         self.varies = bool(batch.columns) and any(each.varies for each in declarations.values())
         if self.varies:
             self.sizes, batch = each_dataset(
-                batch, lambda data: measure(declarations, data, levels)
+                batch, lambda data: measure(declarations, guarded(data, levels), levels)
             )
         else:
             self.sizes = [measure(declarations, batch.shared, levels)] * batch.size
         self.counts = None
         if model.n is not None:
-            counts, batch = each_dataset(batch, self.count)
+            counts, batch = each_dataset(batch, lambda data: self.count(guarded(data, levels)))
             self.counts = np.array(counts, float)
         self.batch = batch
         self.ragged = [name for name in self.names if isinstance(batch.columns.get(name), list)]
@@ -218,8 +216,6 @@ class _Binder:
         model, exact = self.model, group.layouts.exact
         if model.n is None:
             _check_broadcasting(model.name, exact, group.layouts.columns)
-        if model.specialize is None:
-            check_text_is_read(model.name, exact, self.batch.levels)
         found = out_of_range(group.problem)
         faults: dict[int, ValueError] = {
             at: ModelError(f"In {model.name}: {text}") for at, text in found.items()

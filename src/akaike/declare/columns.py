@@ -8,6 +8,7 @@ import numpy as np
 
 from akaike.data import Batch, Need, Source
 from akaike.declare.arguments import arguments, call
+from akaike.declare.codes import guarded
 from akaike.declare.model import Model
 from akaike.errors import DataError, ModelError
 
@@ -60,7 +61,7 @@ def prepared(model: Model, batch: Batch, dataset: int | None = None) -> Batch:
         wanted = {
             name: np.array(columns[name]) for name in arguments(model.prepare) if name in columns
         }
-        made = call(model.prepare, wanted | {"_dataset": dataset})
+        made = call(model.prepare, guarded(wanted, batch.levels) | {"_dataset": dataset})
         if not isinstance(made, Mapping):
             raise ModelError(f"prepare= of {model.name} must return a dict of names to arrays.")
         return Source.one(made).read([Need(tuple(made))])[0].shared if made else {}

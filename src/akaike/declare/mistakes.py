@@ -1,19 +1,14 @@
 """Say what went wrong in a user's function, in place of a JAX traceback."""
 
-import dis
 import linecache
 import sysconfig
 import traceback
-from collections.abc import Container, Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Mapping
 from pathlib import Path
-from types import CodeType
-from typing import Any
 
 from jax import errors
 
 from akaike.errors import DataError, ModelError
-from akaike.problem import Density
 
 _NOT_THE_USER = (sysconfig.get_path("purelib"), str(Path(__file__).parents[1]))
 _CURES = {
@@ -40,54 +35,16 @@ _CURES = {
 }
 
 
-def _quoted(file: str, line: int | None) -> str:
+def quoted(file: str, line: int | None) -> str:
+    """Return a line of source and its place, to end a message with."""
     return f"\n  {file}, line {line}\n    {linecache.getline(file, line or 0).strip()}".rstrip()
-
-
-@lru_cache(maxsize=1024)
-def _tested_against_text(code: CodeType) -> list[tuple[str, str, int | None]]:
-    """Return the variable, the text and the line of each ``variable == "text"``."""
-    steps, found = list(dis.get_instructions(code)), []
-    for first, second, test in zip(steps, steps[1:], steps[2:], strict=False):
-        for variable, constant in ((first, second), (second, first)):
-            is_text = constant.opname == "LOAD_CONST" and isinstance(constant.argval, str)
-            is_local = "LOAD_FAST" in variable.opname or variable.opname == "LOAD_DEREF"
-            if test.opname == "COMPARE_OP" and is_text and is_local:
-                # One instruction may load two variables.
-                name = variable.argval if isinstance(variable.argval, str) else variable.argval[-1]
-                found.append((name, constant.argval, test.positions and test.positions.lineno))
-    return found
-
-
-def check_text_tests(name: str, functions: Iterable[Any], columns: Container[str]) -> None:
-    """Refuse ``column == "text"``. On codes it raises nothing, and is False in every row."""
-    for code in (each.__code__ for each in functions if hasattr(each, "__code__")):
-        taken = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        for column, text, line in _tested_against_text(code):
-            if column in columns and column in taken:
-                raise ModelError(
-                    f"In {name}: {column!r} can never equal {text!r}, since text arrives as codes "
-                    "0, 1, ... in sorted order. Add a column of True and False to the data, or "
-                    f"index a parameter that has shape={column!r}.{_quoted(code.co_filename, line)}"
-                )
-
-
-def check_text_is_read(name: str, density: Density, coded: Container[str]) -> None:
-    """Refuse a text column that has no effect, which is what a test against text leaves."""
-    for column in density.unread:
-        if column in coded:
-            raise ModelError(
-                f"In {name}: {column!r} has no effect. Text arrives as codes 0, 1, ... in sorted "
-                "order, so it never equals any text. Add a column of True and False to the data, "
-                f"index a parameter that has shape={column!r}, or remove the argument."
-            )
 
 
 def explain(name: str, error: Exception, shapes: Mapping[str, tuple[int, ...]]) -> ValueError:
     """Return the error to raise for one that came from tracing a model."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USER)]
-    line = _quoted(own[-1].filename, own[-1].lineno) if own else ""
+    line = quoted(own[-1].filename, own[-1].lineno) if own else ""
     for kind, cure in _CURES.items():
         if isinstance(error, kind):
             return ModelError(f"In {name}: {cure}{line}")

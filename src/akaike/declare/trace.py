@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from akaike.declare.arguments import REQUIRED, arguments
+from akaike.declare.codes import TextCompared, watching
 from akaike.declare.mistakes import explain
 from akaike.errors import DataError, ModelError, listing, suggestion
 from akaike.problem import Density
@@ -65,15 +66,19 @@ class Tracer:
                 raise ModelError(f"{self.name} must return its log-densities, but returned None.")
             return [jnp.asarray(part, dtype=float) for part in parts]
 
-        with jax.enable_x64(True), _version(self.key):
-            try:
-                closed = jax.make_jaxpr(terms)(
-                    *(jax.ShapeDtypeStruct(*each[1:]) for each in inputs)
-                )
-            except (DataError, ModelError):
-                raise
-            except Exception as error:
-                raise explain(self.name, error, {name: s for name, s, _ in columns}) from None
+        def trace() -> Any:
+            with jax.enable_x64(True), _version(self.key):
+                return jax.make_jaxpr(terms)(*(jax.ShapeDtypeStruct(*each[1:]) for each in inputs))
+
+        may_hold_codes = any(dtype.kind == "i" for _, _, dtype in columns)
+        try:
+            closed = watching(trace) if may_hold_codes else trace()
+        except TextCompared as error:
+            raise ModelError(f"In {self.name}: {error}") from None
+        except (DataError, ModelError):
+            raise
+        except Exception as error:
+            raise explain(self.name, error, {name: s for name, s, _ in columns}) from None
         return Density(flatten(closed), tuple(name for name, _, _ in columns))
 
 
