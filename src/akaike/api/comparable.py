@@ -1,13 +1,15 @@
 """Refuse to compare likelihoods that are not of the same data."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from itertools import combinations
 
 import numpy as np
 
 from akaike.api.fit import Fit
 from akaike.declare import Model
 from akaike.errors import DataError, ModelError, listing
+from akaike.models.sampling import Sampling
 
 
 def check_names(names: Sequence[str]) -> None:
@@ -20,8 +22,13 @@ def check_names(names: Sequence[str]) -> None:
         )
 
 
-def check_declarations(names: Sequence[str], models: Sequence[Model]) -> None:
-    """Check what the models say of themselves: their response, and mass or density."""
+def check_declarations(
+    names: Sequence[str], models: Sequence[Model], datasets: Sequence[int] | None = None
+) -> None:
+    """Check what bound models say of themselves: response, mass or density, and sampling.
+
+    ``datasets`` picks one data set for each model. Without it, they share all theirs.
+    """
     pairs = list(zip(names, models, strict=True))
     responses = {m.column(m.response): name for name, m in pairs if m.response is not None}
     if len(responses) > 1:
@@ -36,6 +43,29 @@ def check_declarations(names: Sequence[str], models: Sequence[Model]) -> None:
             "depends on the units, so the two cannot be compared. Use discrete models only, or "
             "continuous ones only."
         )
+    _check_sampling(names, models, datasets)
+
+
+def _check_sampling(
+    names: Sequence[str], models: Sequence[Model], datasets: Sequence[int] | None
+) -> None:
+    """Check that ready-made models agree on weights, censoring, truncation and trials."""
+    kinds: dict[Hashable, tuple[int, Sampling]] = {}
+    for at, model in enumerate(models):
+        if (found := Sampling.of(model)) is not None:
+            kinds.setdefault((*found.options.items(), found.support, found.has_trials), (at, found))
+    for (i, first), (j, second) in combinations(kinds.values(), 2):
+        if first.options == second.options:
+            continue
+        size = max(each.batch.size for each in (first, second) if each.batch)
+        places = [(datasets[i], datasets[j])] if datasets else [(at, at) for at in range(size)]
+        for own, theirs in places:
+            if cause := first.difference(own, second, theirs):
+                raise DataError(
+                    f"{names[i]} ({first.written(cause)}) and {names[j]} ({second.written(cause)}) "
+                    f"differ in their {cause}, so their likelihoods are of different observations "
+                    "and cannot be compared. Give all models the same columns there."
+                )
 
 
 def check_sizes(names: Sequence[str], n: np.ndarray) -> None:
@@ -54,7 +84,6 @@ def check_fits(fits: Sequence[Fit]) -> None:
     """Check everything that can be known of finished fits."""
     check_sizes([fit.name for fit in fits], np.array([[fit._n] for fit in fits]))
     fitted = [fit for fit in fits if fit._run is not None]
-    check_declarations([fit.name for fit in fitted], [fit._run.bound.model for fit in fitted])
     seen: dict[str, tuple[str, np.ndarray]] = {}
     for fit in fitted:
         batch = fit._run.batch
@@ -67,3 +96,5 @@ def check_fits(fits: Sequence[Fit]) -> None:
                     f"{name} and {fit.name} were fitted to different data: their columns "
                     f"{column!r} differ. Pass the models and the data to ak.compare together."
                 )
+    models = [fit._run.bound.model for fit in fitted]
+    check_declarations([fit.name for fit in fitted], models, [fit._dataset for fit in fitted])

@@ -13,6 +13,7 @@ from akaike.declare.sizes import Sizes
 from akaike.errors import ModelError
 from akaike.infer.intervals import Scale, wald
 from akaike.models.curves import Polynomial
+from akaike.models.regressions import Regression
 from akaike.problem import Ordered, Problem, Restrictions, Simplex, Solution, Space, Status, Tasks
 from akaike.solve import Engine, Options, solve
 
@@ -83,9 +84,9 @@ class Fitted:
     def cancels(self) -> bool:
         """Whether some row's estimates, once rounded, no longer give its fit back."""
         plan = self.problem.structure
-        if not isinstance(plan, Polynomial) or self.options.optimizer is not None:
+        if not isinstance(plan, Polynomial | Regression) or self.options.optimizer is not None:
             return False
-        return any(plan.cancels(self.problem.dataset(i)["x"]) for i in set(self.datasets.tolist()))
+        return any(plan.cancels(self.problem.dataset(i)) for i in set(self.datasets.tolist()))
 
     @property
     def steady(self) -> "Fitted":
@@ -95,12 +96,14 @@ class Fitted:
     @cached_property
     def _rebased(self) -> "Fitted | None":
         plan, model = self.problem.structure, self.bound.model
-        if not (isinstance(plan, Polynomial) and self.solution.ranked[0] and self.cancels):
+        if not (self.solution.ranked[0] and self.cancels):
             return None
+        assert isinstance(plan, Polynomial | Regression)
         row = self.restricted.row if self.rows is None else self.rows.take(0)
         columns, first = self.columns(0), np.zeros(1, int)
-        batch = Batch(1, [0], {model.column(name): each for name, each in columns.items()}, {})
-        bound = bind(plan.rebased(model, columns["x"], row), batch)
+        arrays = {model.column(name): each for name, each in columns.items()}
+        levels = {model.column(name): each for name, each in self.bound.batch.levels.items()}
+        bound = bind(plan.rebased(model, columns, row), Batch(1, [0], arrays, {}, levels))
         solution = solve(bound.groups[0].problem, Tasks(first, row), Options())
         if not np.allclose(solution.loglik, self.solution.loglik, 1e-6, 1e-6):  # as for a replicate
             raise ModelError(f"The powers in {model.name} cancel beyond float64. Centre its x.")

@@ -19,6 +19,7 @@ from akaike.models.checks import Checked, all_within
 from akaike.models.closed import Columns
 from akaike.models.linear import ROUNDING, Factor, Linear, project, triangle
 from akaike.models.parts import column_names, signed, unused, whole
+from akaike.models.powers import extent
 from akaike.problem import Restrictions
 
 _CANCELLATION = 1e6  # how far the terms may exceed their sum before rounding them shows
@@ -68,7 +69,7 @@ class Polynomial(Linear):
         self.size = size
 
     def factor(self, columns: Columns, weights: np.ndarray) -> Factor:
-        (centre, reach), y = _extent(columns["x"]), columns["y"]
+        (centre, reach), y = extent(columns["x"]), columns["y"]
         # One more degree than is needed makes room for y without a copy.
         matrix = chebyshev.chebvander((columns["x"] - centre) / reach, self.size)
         matrix[..., -1] = y - y[:, :1]
@@ -91,18 +92,18 @@ class Polynomial(Linear):
             change[..., j] = centre * change[..., j - 1] + reach * (change[..., j - 1] @ times_t)
         return change
 
-    def cancels(self, x: np.ndarray) -> bool:
+    def cancels(self, columns: Columns) -> bool:
         """Say whether coefficients that are rounded to float64 would not give their curve back."""
-        centre, reach = _extent(x)
+        centre, reach = extent(columns["x"])
         growth = 2.5 * (1 + np.abs(centre / reach).item())
         return (self.size - 1) * np.log(growth) > np.log(_CANCELLATION)
 
-    def rebased(self, model: Model, x: np.ndarray, held: Restrictions) -> Model:
+    def rebased(self, model: Model, columns: Columns, held: Restrictions) -> Model:
         """Return a model of the curves that a restriction allows, in a basis that cannot cancel.
 
         Its free coefficients have the same slots, and the others have no effect.
         """
-        centre, reach = _extent(x)
+        centre, reach = extent(columns["x"])
         change = self._change(centre[None], reach[None])
         powers = Factor(change, ROUNDING * np.abs(change), np.zeros(1))
         ties, pinned = held.ties()[None, :-1, :-1], np.nan_to_num(held.pinned[None, :-1])
@@ -117,11 +118,6 @@ class Polynomial(Linear):
         function = signed(density, ["design", "offset", "y"], model.declarations)
         parts: dict[str, Any] = {"mean": _combination, "prepare": prepare, "structure": Linear()}
         return replace(model, function=function, specialize=None, **parts)
-
-
-def _extent(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    low, high = x.min(-1, keepdims=True) * 1.0, x.max(-1, keepdims=True)
-    return (low + high) / 2, np.where(high > low, (high - low) / 2, 1.0)
 
 
 def curve(f: Callable[..., Any], y: str = "y", sigma: str | None = None) -> Model:

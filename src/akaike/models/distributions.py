@@ -19,6 +19,7 @@ from akaike.models.closed import LARGEST_COUNT, Chunk, Columns, regular
 from akaike.models.linear import Factor, Linear, factor_design
 from akaike.models.moments import MOMENTS, Sample, family_named
 from akaike.models.parts import DECLARE, column_names, signed
+from akaike.models.sampling import Sampling
 from akaike.problem import Problem, Solution, Tasks
 
 _NORMAL_AFTER: dict[str, transforms.Steps] = {"normal": (), "lognormal": (("log", 0.0),)}
@@ -144,6 +145,7 @@ class Sampled(Linear):
     steps: transforms.Steps | None
     formula: Callable[[Chunk], tuple[np.ndarray, ...]] | None
     concave: bool = False
+    sampling: Sampling | None = None
 
     def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
         is_closed = self.steps is not None or (self.formula and tasks.restrictions.free.all())
@@ -177,10 +179,11 @@ def _specialize(family: Family, model: Model, batch: Batch) -> tuple[Model, Batc
     steps = _NORMAL_AFTER.get(family.name) if is_plain else None
     formula, reads = _FORMULAS.get(family.name, (None, set()))
     formula = formula if set(columns) <= {"x", "weights", *reads} else None
-    structure = Sampled(steps, formula, concave and "entry" not in data)
-    return replace(
-        model, function=_function(family, columns), structure=structure
-    ), checked.finish()
+    batch = checked.finish()
+    options = {name: model.column(name) for name in data if name != "x"}
+    sampling = Sampling(options, batch, family.support)
+    structure = Sampled(steps, formula, concave and "entry" not in data, sampling)
+    return replace(model, function=_function(family, columns), structure=structure), batch
 
 
 def _check(family: Family, checked: Checked, data: Mapping[str, np.ndarray]) -> np.ndarray:

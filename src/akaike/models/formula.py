@@ -12,6 +12,9 @@ from akaike.models.transforms import Steps, peel
 
 _QUOTED = re.compile(r"`([^`]*)`")
 _ROWWISE = {"I", "C", "Q", "abs"}
+_SMOOTH = {"I", "Q", "poly", "power", "square", "sqrt", "cbrt", "exp"}
+_SMOOTH |= {"log", "log2", "log10", "log1p"}
+_ROUGH = ast.Compare | ast.Mod | ast.FloorDiv | ast.Subscript
 
 
 class Formula(NamedTuple):
@@ -147,6 +150,18 @@ def parse(text: str, transformable: bool) -> Formula:
     uses = frozenset(reader.categorical), frozenset(reader.plain), reader.rowwise
     before = re.split(r"~(?=[^`]*(?:`[^`]*`[^`]*)*$)", text)[0].strip()
     return Formula(before, response, steps, outcome, sides.rhs, responses, predictors, *uses)
+
+
+def smooth_columns(term: Any) -> set[str] | None:
+    """Return the columns that one of formulaic's terms reads, or None if it has steps or kinks."""
+    reader = _Reader()
+    for factor in term.factors:
+        if factor.eval_method.value == "python" and not factor.expr.startswith("C("):
+            for node in ast.walk(reader.tree(factor.expr)):
+                called = ast.unparse(node.func) if isinstance(node, ast.Call) else "I"
+                if isinstance(node, _ROUGH) or called.removeprefix("np.") not in _SMOOTH:
+                    return None
+    return set(reader.read([term]))
 
 
 def _check_operators(text: str) -> None:

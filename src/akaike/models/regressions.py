@@ -10,19 +10,22 @@ import numpy as np
 
 from akaike.data import Batch, Need
 from akaike.declare import Declaration, Model
-from akaike.declare.columns import by_argument
+from akaike.declare.arguments import arguments
+from akaike.declare.columns import by_argument, prepared
 from akaike.densities.family import REAL
 from akaike.densities.special import times
 from akaike.errors import DataError, ModelError, listing
-from akaike.models import transforms
+from akaike.models import rounding, transforms
 from akaike.models.checks import Checked
 from akaike.models.closed import Columns
 from akaike.models.design import Encoder, Term, build, terms_of
 from akaike.models.formula import Formula, parse
 from akaike.models.linear import Factor, Linear, factor_design, project
 from akaike.models.parts import column_names, signed, state_of, unused
+from akaike.models.powers import Basis, Expansion, centred_maxima
 from akaike.models.responses import RESPONSES, Link, Response, declare_own, resolve
-from akaike.problem import Elementwise, Problem, Solution, Tasks
+from akaike.models.sampling import Sampling
+from akaike.problem import Elementwise, Problem, Restrictions, Solution, Tasks
 
 
 def regression(
@@ -84,6 +87,8 @@ class Regression(Linear):
         extras: The column behind each of "offset", "weights" and "trials" that is in use.
         names: The name of each column of the design, and so of each coefficient.
         own: The names of the family's parameters.
+        powers: Where rounding the design would show: each predictor's power in each column.
+        blur: In a basis that stands in for those powers, `Basis.blur`.
     """
 
     formula: Formula
@@ -93,13 +98,21 @@ class Regression(Linear):
     terms: tuple[Term, ...] = ()
     names: tuple[str, ...] = ()
     own: tuple[str, ...] = ()
+    sampling: Sampling | None = None
+    powers: np.ndarray | None = None
+    blur: np.ndarray | None = None
 
     @property
     def concave(self) -> bool:  # type: ignore[override]
-        return self.family.concave or self.is_linear
+        return self.family.concave or self.is_normal
 
     @property
     def is_linear(self) -> bool:
+        """Whether the maximum is that of least squares on the design as it stands."""
+        return self.is_normal and self.powers is None
+
+    @property
+    def is_normal(self) -> bool:
         """Whether the maximum is that of least squares."""
         is_normal = self.family.density is RESPONSES["normal"].density
         return is_normal and self.link is not None and self.link.name == "identity"
@@ -126,11 +139,50 @@ class Regression(Linear):
         return residuals
 
     def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
-        return super().exact(problem, tasks) if self.is_linear else None
+        if self.powers is not None:
+            return centred_maxima(problem, tasks, self._expansion, self._in)
+        return super().exact(problem, tasks) if self.is_normal else None
 
     def factor(self, columns: Columns, weights: np.ndarray) -> Factor:
         offset = columns.get("offset", 0.0)
-        return factor_design(columns["design"], columns["y"], weights, self.formula.steps, offset)
+        found = factor_design(columns["design"], columns["y"], weights, self.formula.steps, offset)
+        return found if self.blur is None else found._replace(noise=found.noise * [*self.blur, 1])
+
+    def cancels(self, columns: Columns) -> bool:
+        """Say whether coefficients that are rounded to float64 may not give their curve back."""
+        return self.powers is not None
+
+    def rebased(self, model: Model, columns: Columns, held: Restrictions) -> Model:
+        """Return the same regression in a basis that cannot cancel, as a polynomial does."""
+        basis, original = self._expansion(columns).basis(held), model.prepare
+        assert original is not None
+        inputs = [name for name in arguments(original) if name != "_dataset"]
+        dataset = int(columns["dataset"][0]) if "dataset" in columns else 0
+
+        def prepare(offset: Any = 0.0, **new: np.ndarray) -> dict[str, np.ndarray]:
+            for name, is_far in zip(inputs, basis.expansion.powers.any(0), strict=True):
+                # The basis divides a column by its powers. Beside the centre, this is still 0.
+                new[name] = np.where(new[name] == 0, 1e-20, new[name]) if is_far else new[name]
+            design = original(_dataset=dataset, **new)["design"]
+            x = np.broadcast_arrays(*(new[name] for name in inputs))
+            design, fixed = basis.at(design, np.array(x, float).reshape(len(x), -1))
+            return {"design": design, "offset": fixed + offset}
+
+        plan = replace(self._in(basis), extras={"offset": "offset", **self.extras})
+        reads = inputs + ["offset"] * ("offset" in self.extras)
+        return replace(
+            _with_functions(model, plan),
+            prepare=signed(prepare, reads),
+            specialize=lambda model, batch: (model, prepared(model, batch)),
+        )
+
+    def _expansion(self, columns: Columns) -> Expansion:
+        assert self.powers is not None
+        x = np.array([columns[role] for role in _inputs(self.formula)], float)
+        return Expansion(columns["design"], x, self.powers)
+
+    def _in(self, basis: Basis) -> "Regression":
+        return replace(self, powers=None, blur=basis.blur)
 
     def start(self, **columns: np.ndarray) -> tuple[np.ndarray, float]:
         """Regress the linked response: return the coefficients, and the residuals' sd."""
@@ -145,6 +197,11 @@ class Regression(Linear):
             factor = factor_design(columns["design"][None], linked[None], weights[None])
             fit = project(factor, np.eye(size)[None], np.zeros((1, size)))
         return fit.coef[0], float(fit.distance[0] / np.sqrt(max(weights.sum(), 1))) or 1.0
+
+
+def _inputs(formula: Formula) -> dict[str, str]:
+    """Columns may have any name, so the functions know the predictors by these roles."""
+    return {f"column{i}": name for i, name in enumerate(formula.predictors)}
 
 
 def _density(
@@ -174,13 +231,15 @@ def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:
     for column in np.flatnonzero(~np.isfinite(design).all(0)):
         values = np.resize(design[:, column], checked.lengths.sum())
         checked.require(np.isfinite(values), names[column], "a term must be finite", values)
+    powers = rounding.screen(encoder, design, specs, checked, plan.is_normal)
 
-    # Columns may have any name, so the functions know them by their roles.
-    inputs = {f"column{i}": name for i, name in enumerate(formula.predictors)}
+    inputs = _inputs(formula)
     roles = {"y": formula.response, **extras, **inputs}
     made = {"design": design}
     if "trials" in extras:
         made["share"] = checked[formula.response] / np.maximum(checked[extras["trials"]], 1)
+    if powers is not None and len(specs) > 1:  # `rebased` must find its own knots and centres
+        made["dataset"] = np.repeat(np.arange(batch.size), checked.lengths)
     for role, values in made.items():
         roles[role] = unused(role, [*model.reads.required, formula.response])
         checked.made[roles[role]] = values
@@ -195,7 +254,11 @@ def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:
 
     taken = {*names, *roles, "coef", "offset", "weights", "trials"}
     own = tuple(unused(name, taken) for name in plan.family.own)
-    plan = replace(plan, terms=terms_of(specs[0]), names=names, own=own)
+    options = {role: model.column(name) for role, name in extras.items() if role != "offset"}
+    sampling = Sampling(options, arrays, has_trials=plan.is_binary or "trials" in extras)
+    plan = replace(
+        plan, terms=terms_of(specs[0]), names=names, own=own, sampling=sampling, powers=powers
+    )
     return replace(
         _with_functions(model, plan),
         response="share" if "trials" in extras else "y",

@@ -1,0 +1,80 @@
+"""How the rows of a ready-made model were observed: how often, how exactly, and given what."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from akaike.data import Batch
+from akaike.declare import Model
+from akaike.densities import Support
+from akaike.densities.family import REAL
+
+_CAUSES = {
+    "frequencies": ("weights",),
+    "censoring": ("event", "upper"),
+    "truncation": ("entry",),
+    "numbers of trials": ("trials",),
+}
+
+
+class Sampling(NamedTuple):
+    """What, besides the response, decides which event a likelihood is the probability of.
+
+    Attributes:
+        options: The column behind each of the options that are in use, such as "weights".
+        batch: Holds those columns under the options' names, and "x" where rows are censored.
+        support: Where the response can lie.
+        has_trials: Whether the response counts successes, if only in one trial.
+    """
+
+    options: dict[str, str]
+    batch: Batch | None = None
+    support: Support = REAL
+    has_trials: bool = False
+
+    @staticmethod
+    def of(model: Model) -> "Sampling | None":
+        """Return that of a bound model, or None for a user's own, which may do anything."""
+        if model.specialize is None:
+            return None
+        return getattr(model.structure, "sampling", None) or Sampling({})
+
+    def written(self, cause: str) -> str:
+        """Return the options that bear on a cause of difference, as the user gave them."""
+        given = [f"{key}={self.options[key]!r}" for key in _CAUSES[cause] if key in self.options]
+        return ", ".join(given) or f"no {' or '.join(f'{key}=' for key in _CAUSES[cause])}"
+
+    def _meaning(self, dataset: int, other: "Sampling") -> dict[str, Any]:
+        """Return each cause in a form that is the same however it was written."""
+        data = self.batch.dataset(dataset) if self.batch else {}
+        data = {name: data[name] for name in ("x", *self.options) if name in data}
+        # A limit that one of the supports imposes anyway says nothing more.
+        low = max(each.support.low - each.support.whole for each in (self, other))
+        high = min(each.support.high for each in (self, other))
+        is_open, end = np.asarray(False), np.asarray(-np.inf)  # an exact row has no upper end
+        if "upper" in data:
+            end = np.where(data["upper"] == data["x"], end, np.minimum(data["upper"], high))
+        elif "event" in data:
+            end = np.where(data["event"] == 1, end, high)
+            is_open = (data["event"] != 1) & self.support.whole  # X > x, where upper has X >= x
+        return {
+            "frequencies": [data.get("weights", 1)],
+            "censoring": [end, is_open],
+            "truncation": [np.maximum(data.get("entry", low), low)],
+            "numbers of trials": [data.get("trials", 1)] * (self.has_trials and other.has_trials),
+        }
+
+    def difference(self, dataset: int, other: "Sampling", theirs: int) -> str | None:
+        """Return what differs between a data set of this and one of another, if anything."""
+        for each, at in ((self, dataset), (other, theirs)):
+            if each.batch and at in each.batch.unusable:
+                return None
+        first, second = self._meaning(dataset, other), other._meaning(theirs, self)
+        counts = first["frequencies"][0]
+        for cause in _CAUSES:
+            for a, b in zip(first[cause], second[cause], strict=True):
+                if len({np.shape(each) for each in (a, b, counts)} - {()}) > 1:
+                    return cause
+                if np.any((a != b) & ((counts > 0) | (cause == "frequencies"))):
+                    return cause
+        return None
