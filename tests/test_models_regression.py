@@ -300,3 +300,27 @@ def test_a_term_that_depends_on_other_rows_does_not_predict():
     fit = ak.fit(regression("y ~ I(x - x.mean())"), {"x": [0, 1, 2, 3], "y": [1, 2, 2, 5]})
     with pytest.raises(ak.ModelError, match="center"):
         fit.predict({"x": [1]})
+
+
+BY_GROUP = ak.model(
+    lambda group, y, mean=ak.real(shape="group"): ak.densities.normal.logpdf(y, mean[group], 1.0),
+    mean=lambda group, mean: mean[group],
+)
+
+
+@pytest.mark.parametrize("model", [regression("y ~ group"), BY_GROUP], ids=["formula", "own"])
+def test_a_level_that_a_data_set_lacks_has_no_prediction(table, model):
+    parts = [table.assign(group=table.group.replace(level, "c")) for level in "cab"]
+    fits, new = ak.fit_many(model, parts), {"group": ["a", "b", "c"]}
+    means = [part.groupby("group").y.mean().reindex(new["group"]) for part in parts]
+    np.testing.assert_allclose(fits.predict(new), means, rtol=1e-6)
+    np.testing.assert_allclose(fits[2].predict(new, interval=0.9).estimate, means[2], rtol=1e-6)
+
+
+def test_only_what_collinear_columns_determine_is_predicted(table):
+    fit = ak.fit(regression("y ~ x + z"), table.assign(z=2 * table.x))
+    line = np.polyval(np.polyfit(table.x, table.y, 1), 1.0)
+    np.testing.assert_allclose(fit.predict({"x": [1, 1], "z": [2, 3]}), [line, np.nan])
+    unseen = table.group == "b"
+    fit = ak.fit(regression("y ~ group", weights="freq"), table.assign(freq=1 - unseen))
+    assert np.isnan(fit.predict()).tolist() == unseen.tolist()

@@ -16,6 +16,7 @@ from akaike.declare.columns import by_argument, prepared
 from akaike.declare.indices import checked, describe
 from akaike.declare.trace import Tracer
 from akaike.errors import ModelError
+from akaike.infer.determined import arbitrary
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate
 from akaike.models.regressions import Regression
@@ -96,6 +97,8 @@ def derive(
     known = dict(constants or {})
     columns = _own_columns(fitted) if data is None else columns_for(function, fitted, data, known)
     found = evaluate(function, fitted, columns | known, se)
+    if is_mean:
+        found = _without_arbitrary(found, fitted, columns)
     if not is_mean or found.estimate.shape[1:] not in ((), (1,)):
         return found
     # A mean that reads no column is the same in every row.
@@ -110,6 +113,29 @@ def derive(
         v.reshape(-1, 1).repeat(max(lengths), 1) for v in (found.estimate, found.se)
     )
     return Estimate(estimate, spread, found.limits)
+
+
+def _without_arbitrary(
+    mean: Estimate, fitted: Fitted, columns: Mapping[str, np.ndarray]
+) -> Estimate:
+    """Put NaN for the predictions that the data do not determine, as for a level they lack."""
+
+    def slopes(row: int, at: Mapping[str, np.ndarray], directions: np.ndarray) -> np.ndarray:
+        if isinstance(fitted.problem.structure, Regression):  # a link's slope may round to 0
+            return directions[:, : at["design"].shape[1]] @ at["design"].T
+        # One direction for each slot, so that one program serves all rows.
+        padded = np.zeros((1, fitted.space.size, directions.shape[1]))
+        padded[0, : len(directions)] = directions
+        found = Traced(mean_of(fitted), fitted, at).run(fitted.entries[[row]], padded)[1]
+        return found[0, : len(directions)].reshape(len(directions), -1)
+
+    if not (unknown := arbitrary(fitted, columns, slopes)):
+        return mean
+    marks = np.zeros(mean.estimate.shape, bool)
+    for row, own in unknown.items():
+        marks[row] = own.reshape(marks.shape[1:])
+    estimate, se = (np.where(marks, np.nan, each) for each in (mean.estimate, mean.se))
+    return Estimate(estimate, se, mean.limits)
 
 
 class Traced:

@@ -1,0 +1,53 @@
+"""Which predictions the data determine, where the likelihood is flat along some direction."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from akaike.infer.fitted import Fitted
+
+_FLAT = 1e-12  # a singular value, for columns of length 1, that is rounding
+_MOVES = 1e-10  # a share of a prediction's gradient that is not
+
+Columns = Mapping[str, np.ndarray]
+Slopes = Callable[[int, Columns, np.ndarray], np.ndarray]
+
+
+def arbitrary(fitted: Fitted, columns: Columns, slopes: Slopes) -> dict[int, np.ndarray]:
+    """Mark, for each fit with redundant parameters, the predictions that could be anything.
+
+    Those are the ones that move along a direction in which no observation's mean does.
+    ``slopes(row, columns, directions)`` gives the directions x predictions derivatives.
+    """
+    solution, found = fitted.solution, {}
+    free = np.broadcast_to((fitted.rows or fitted.restricted.row).free, solution.loose.shape)
+    loose = solution.loose & free
+    is_flat = solution.ranked & (solution.k < free.sum(1)) & loose.any(1)
+    for row in np.flatnonzero(is_flat).tolist():
+        directions, own = fitted.jacobian[row].T[loose[row]], fitted.columns(row)
+        seen = slopes(row, own, directions).T
+        counted = _counted(fitted, row, own)
+        seen = seen[counted] if counted.shape == seen.shape[:1] else seen
+        new = slopes(row, columns, directions).T
+        if np.isfinite(seen).all():
+            found[row] = _outside(seen, new)
+    return found
+
+
+def _counted(fitted: Fitted, row: int, columns: Columns) -> np.ndarray:
+    """Mark the rows of the data that add to the likelihood."""
+    counts = np.ones(())
+    if fitted.bound.model.specialize is not None:  # only then do these names have a meaning
+        counts = counts * columns.get("weights", 1) * columns.get("trials", 1)
+    if fitted.weights is not None:
+        length = fitted.problem.lengths[fitted.datasets[row]].sum()
+        counts = counts * fitted.weights(np.array([row]))[0, :length]
+    return counts > 0
+
+
+def _outside(seen: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Mark the new rows that are no combination of those seen."""
+    scale = np.linalg.norm(seen, axis=0) + 1e-100
+    _, sizes, directions = np.linalg.svd(np.linalg.qr(seen / scale, mode="r"))
+    flat, new = directions[np.count_nonzero(sizes > _FLAT) :], new / scale
+    return np.linalg.norm(new @ flat.T, axis=1) > _MOVES * np.linalg.norm(new, axis=1)
