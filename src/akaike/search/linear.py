@@ -2,32 +2,19 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from akaike.infer.fitted import Fitted
 from akaike.models.linear import ROUNDING, Factor, Linear, Projection, project
 from akaike.problem import Solution, Status
+from akaike.search.dropping import Dropping
 from akaike.search.elimination import CLEAR, Elimination, Level, ascend
 from akaike.search.holding import Holding
 from akaike.search.lanes import Lanes, Maxima, Table
 from akaike.search.lattice import Lattice, distinct, keys
-from akaike.search.relaxation import least_added
 
 _SOUND = 1e-9  # a least singular value that keeps every subset far from rounding
-_INFLATION = 1e6  # the variance inflation up to which the normal equations give a bound
-
-
-class _Normal(NamedTuple):
-    """The normal equations of some subsets, solved over the optional columns."""
-
-    present: np.ndarray  # the columns that are fitted
-    is_flat: np.ndarray  # whether the subset has others, which are redundant
-    inverse: np.ndarray
-    coef: np.ndarray
-    squares: np.ndarray
-    is_clear: np.ndarray  # whether these are accurate enough for a bound
 
 
 class LeastSquares(Lanes):
@@ -174,19 +161,11 @@ class LeastSquares(Lanes):
         idle = np.logical_not(self._project(parts[first]).root.any(2))[:, self.order[optional]]
         return idle[copies] & parts[:, self.owner[optional]]
 
-    def _normal(self, subsets: np.ndarray) -> _Normal:
+    def _dropping(self, subsets: np.ndarray) -> tuple[Dropping, np.ndarray]:
+        """Fit subsets over the optional columns, and say which have redundant ones."""
         x, y, owner = self._reduced
         redundant = self._redundant(subsets)
-        present, diagonal = subsets[:, owner] & ~redundant, np.arange(len(owner))
-        gram = (x.T @ x) * (present[:, :, None] & present[:, None, :])
-        gram[:, diagonal, diagonal] += ~present + 1e-14
-        inverse, coef = np.linalg.inv(gram), np.zeros(present.shape)
-        for _ in range(2):  # the second round wins back the digits that X'X loses
-            coef += (inverse @ (((y - coef @ x.T) @ x) * present)[..., None])[..., 0]
-        squares, inflation = np.square(y - coef @ x.T).sum(1), inverse[:, diagonal, diagonal]
-        is_clear = ((inflation > 0) & (inflation < _INFLATION)).all(1) & (squares > _SOUND**2)
-        is_flat = redundant.sum(1) > 0
-        return _Normal(present, is_flat, inverse, coef, squares, is_clear & present.any(1))
+        return Dropping(x, y, subsets[:, owner] & ~redundant), redundant.sum(1) > 0
 
     def ceilings(
         self, may: np.ndarray, must: np.ndarray, price: float
@@ -196,44 +175,28 @@ class LeastSquares(Lanes):
         Return the most log-likelihood, or NaN, and the least k of each. The bounds are tightest
         for a criterion that asks ``price`` in log-likelihood for a parameter.
         """
-        present, is_flat, inverse, coef, squares, is_clear = self._normal(may)
-        owner = self._reduced[2]
-        undecided = present & ~must[:, owner]
+        (fits, is_flat), owner = self._dropping(may), self._reduced[2]
+        undecided = fits.present & ~must[:, owner]
         # One that a redundant column could replace may cost nothing.
-        costly = undecided & is_clear[:, None] & ~(is_flat[:, None] & self._entangled[owner])
-        counts, added = costly.sum(1), np.zeros((len(may), len(owner) + 1))
-        for count in np.unique(counts[counts > 0]).tolist():
-            rows = np.flatnonzero(counts == count)
-            at, own = rows[:, None], costly[rows].nonzero()[1].reshape(-1, count)
-            block = inverse[at[..., None], own[..., None], own[:, None]]
-            sd = np.sqrt(block.diagonal(0, 1, 2))
-            correlations = block / (sd[..., None] * sd[:, None])
-            worth = squares[rows] * 2 * price / self.n
-            added[rows, : count + 1] = least_added(coef[at, own] / sd, correlations, worth)
+        spare = undecided & is_flat[:, None] & self._entangled[owner]
+        added = fits.least_added(undecided & ~spare, 2 * price / self.n)
         most = undecided.sum(1, keepdims=True)
         dropped = np.minimum(np.arange(most.max() + 1), most)
-        added = np.take_along_axis(added, np.maximum(dropped - (most - counts[:, None]), 0), 1)
-        loglik = np.where(is_clear[:, None], self._loglik(squares[:, None] + added), np.nan)
-        return loglik, self.slots - (~present).sum(1, keepdims=True) - dropped
+        added = np.take_along_axis(added, np.maximum(dropped - spare.sum(1)[:, None], 0), 1)
+        loglik = self._loglik(fits.squares[:, None] + added)
+        loglik[~fits.is_clear] = np.nan
+        return loglik, self.slots - (~fits.present).sum(1, keepdims=True) - dropped
 
     def without(self, subsets: np.ndarray, nodes: np.ndarray, terms: np.ndarray) -> Maxima:
-        """Dropping columns J adds b_J' (C_JJ)^-1 b_J to the sum of squares; C is (X'X)^-1."""
-        present, is_flat, inverse, coef, squares, is_clear = self._normal(subsets)
-        owner = self._reduced[2]
-        goes = self.lattice.leaving[:, owner]
-        added = np.square(coef) / inverse.diagonal(0, 1, 2) @ goes.T
-        for term in np.flatnonzero(goes.sum(1) > 1).tolist():
-            rows, own = nodes[(terms == term) & is_clear[nodes]], np.flatnonzero(goes[term])
-            block = coef[np.ix_(rows, own)][..., None]
-            solved = np.linalg.solve(inverse[np.ix_(rows, own, own)], block)
-            added[rows, term] = (block * solved).sum((1, 2))
-        k = self.slots - (~present).sum(1)[:, None] - present.astype(float) @ goes.T
-        loglik = self._loglik(squares[nodes] + added[nodes, terms])
+        fits, is_flat = self._dropping(subsets)
+        goes = self.lattice.leaving[:, self._reduced[2]]
+        k = self.slots - (~fits.present).sum(1)[:, None] - fits.present.astype(float) @ goes.T
+        loglik = self._loglik(fits.squares[nodes] + fits.added(goes, nodes, terms))
         status = is_flat[nodes] * np.int8(Status.UNIDENTIFIED)
         maxima = Maxima(loglik, k[nodes, terms].astype(np.int64), status)
         # A redundant column can take the place of one that is dropped.
         is_replaced = is_flat[nodes] & (self.lattice.leaving @ self._entangled)[terms]
-        rest = np.flatnonzero(~is_clear[nodes] | is_replaced)
+        rest = np.flatnonzero(~fits.is_clear[nodes] | is_replaced)
         if len(rest):
             maxima.put(rest, super().without(subsets, nodes[rest], terms[rest]))
         return maxima
