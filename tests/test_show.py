@@ -77,6 +77,12 @@ def test_text_stays_text(render, name, escaped):
     assert render(named(name)).count(escaped) == 4
 
 
+def test_a_fit_without_a_maximum_prints_no_scores():
+    with pytest.raises(ak.FitError) as caught:
+        ak.fit(ak.models.polynomial(1), {"x": [0, 1, 2], "y": [1, 3, 5]})
+    assert caught.value.fit.table().notes == [caught.value.fit.message]
+
+
 class Terminal(io.StringIO):
     def isatty(self):
         return True

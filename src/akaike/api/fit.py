@@ -114,7 +114,9 @@ class Fit(Scored, Uncertain, Displayed):
         if self.n is not None:
             figures.append(f"n {self.n}")
         scores = [f"{Criterion.of(k).title} {v:.2f}" for k, v in self._known_scores().items()]
-        notes = [", ".join(figures + scores), *filter(None, [self.message])]
+        notes = [", ".join(figures + scores)] if self.converged else []
+        if self.message:
+            notes.append(self.message)
         columns, omitted = [show.Column("parameter", [])], 0
         if self._run is not None:
             estimate, se = (each[:rows] for each in self._estimates().values())
