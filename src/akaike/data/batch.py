@@ -8,6 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 
+def stack_if_alike(parts: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
+    """Return each data set's array in the form that `Batch.columns` has."""
+    return np.stack(parts) if len({part.shape for part in parts}) == 1 else parts
+
+
 @dataclass(frozen=True)
 class Need:
     """The columns that one model reads.
@@ -62,8 +67,7 @@ class Batch:
         def pick(column: np.ndarray | list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
             if isinstance(column, np.ndarray):
                 return column[index]
-            parts = [column[i] for i in chosen]
-            return np.stack(parts) if len({part.shape for part in parts}) == 1 else parts
+            return stack_if_alike([column[i] for i in chosen])
 
         def renumber(messages: dict[int, str]) -> dict[int, str]:
             return {new: messages[old] for new, old in enumerate(chosen) if old in messages}

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from akaike.data.advice import absent
 from akaike.data.column import Column, Faults
-from akaike.data.sheet import Sheet, absent, is_table
+from akaike.data.sheet import Sheet
+from akaike.data.tables import is_table
 from akaike.data.values import as_integers, to_column
 from akaike.errors import DataError, listing
 

@@ -90,8 +90,8 @@ def drop_incomplete(columns: Columns, size: int, spliced: Faults) -> Columns:
     return result
 
 
-def report(columns: Columns, size: int, cure: str, faults: Faults) -> None:
-    """Find the data sets that still have missing values."""
+def note_incomplete(columns: Columns, size: int, cure: str, faults: Faults) -> None:
+    """Add a fault for each data set that still has missing values."""
     found: dict[int, dict[str, str]] = {}
     for (name, _), column in columns.items():
         if column.missing is None:

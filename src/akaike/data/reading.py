@@ -5,14 +5,16 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from akaike.data import missing as gaps
-from akaike.data import text
 from akaike.data.batch import Batch, Need
 from akaike.data.column import Column, Faults, starts
-from akaike.data.missing import Columns
+from akaike.data.levels import check_levels, encode
+from akaike.data.missing import Columns, drop_empty, drop_incomplete, note_incomplete
+from akaike.data.text import screen
 from akaike.errors import DataError, suggestion
 
 _POLICIES = ("raise", "drop")
+
+_Finished = dict[tuple[str, bool, tuple | None], tuple[Any, tuple | None]]
 
 
 class Layout(Protocol):
@@ -50,33 +52,50 @@ def read(layout: Layout, needs: Sequence[Need], missing: str) -> list[Batch]:
         for name, levels in need.levels.items():
             if (column := columns.get((name, True))) is not None:
                 unseen: Faults = {}
-                text.check_levels(name, column, levels, unseen)
+                check_levels(name, column, levels, unseen)
                 _merge(unseen, column, faults)
     if faults:
         columns = _stand_in(layout, columns, faults)
         faults = dict(sorted(faults.items()))
         spliced = {i: rows for i, rows in spliced.items() if i not in faults}
 
-    finished: dict[tuple, tuple] = {}
-    batches = []
-    for need, keys in zip(needs, wanted, strict=True):
-        arrays: tuple[dict, dict] = ({}, {})
-        coded, origins, factors = {}, {}, []
-        for name, declared in keys:
-            column, fixed = columns[name, declared], need.levels.get(name)
-            if (name, declared, fixed) not in finished:
-                finished[name, declared, fixed] = _finish(column, declared, fixed)
-            arrays[not column.shared][name], used = finished[name, declared, fixed]
-            if used is not None:
-                coded[name] = used
-            if column.factor or column.labels is not None:
-                factors.append(name)
-            if column.origin is not None:
-                origins[name] = column.origin, np.broadcast_to(starts(column.rows), size)
-        batches.append(
-            Batch(size, layout.keys, *arrays, coded, frozenset(factors), faults, spliced, origins)
-        )
-    return batches
+    finished: _Finished = {}
+    return [
+        _batch(layout, {key: columns[key] for key in keys}, need, finished, faults, spliced)
+        for need, keys in zip(needs, wanted, strict=True)
+    ]
+
+
+def _batch(
+    layout: Layout,
+    columns: Columns,
+    need: Need,
+    finished: _Finished,
+    faults: Faults,
+    spliced: Faults,
+) -> Batch:
+    """Code and split one model's columns. ``finished`` lets other models share the arrays."""
+    size = len(layout.keys)
+    shared: dict[str, Any] = {}
+    own, coded, origins, factors = {}, {}, {}, set()
+    for (name, declared), column in columns.items():
+        key = name, declared, need.levels.get(name)
+        if key not in finished:
+            finished[key] = _finish(column, *key[1:])
+        array, levels = finished[key]
+        if column.shared:
+            shared[name] = array
+        else:
+            own[name] = array
+        if levels is not None:
+            coded[name] = levels
+        if column.factor or column.labels is not None:
+            factors.add(name)
+        if column.origin is not None:
+            origins[name] = column.origin, np.broadcast_to(starts(column.rows), size)
+    return Batch(
+        size, layout.keys, shared, own, coded, frozenset(factors), faults, spliced, origins
+    )
 
 
 def _wanted(need: Need, layout: Layout) -> list[tuple[str, bool]]:
@@ -93,7 +112,7 @@ def _gather(layout: Layout, wanted: list[list[tuple[str, bool]]], faults: Faults
                 raw[name] = layout.column(name, faults)
             if (name, declared) not in columns:
                 found: Faults = {}
-                columns[name, declared] = text.screen(name, raw[name], declared, found)
+                columns[name, declared] = screen(name, raw[name], declared, found)
                 _merge(found, raw[name], faults)
     return columns
 
@@ -127,22 +146,20 @@ def _complete(
     first = next(iter(columns.values()))
     suspects = np.unique(first.owner[first.rows_with(first.missing)]).tolist()
     if empty := layout.empty_rows(suspects):
-        columns = gaps.drop_empty(columns, empty, size, spliced)
+        columns = drop_empty(columns, empty, size, spliced)
         _check_rows(columns, size, "has no rows, other than wholly empty ones.", faults)
-    limits = {name for need in needs for name in need.complete}
-    cure = "Write inf where a value has no upper limit."
-    gaps.report(
-        {key: each for key, each in columns.items() if key[0] in limits}, size, cure, faults
-    )
+    whole = {name for need in needs for name in need.complete}
+    limits = {key: column for key, column in columns.items() if key[0] in whole}
+    note_incomplete(limits, size, "Write inf where a value has no upper limit.", faults)
     cure = "Fill them in, or pass missing='drop' to use only the complete rows."
     if drop:
         cure = "A scalar has no row to drop: give it a value."
         names = ", ".join({repr(n): 0 for (n, _), c in columns.items() if c.missing is not None})
-        columns = gaps.drop_incomplete(columns, size, spliced)
+        columns = drop_incomplete(columns, size, spliced)
         _check_rows(
             columns, size, f"has no rows left after dropping those that lack {names}.", faults
         )
-    gaps.report(columns, size, cure, faults)
+    note_incomplete(columns, size, cure, faults)
     return columns
 
 
@@ -162,5 +179,5 @@ def _stand_in(layout: Layout, columns: Columns, faults: Faults) -> Columns:
 
 def _finish(column: Column, declared: bool, levels: tuple | None) -> tuple[Any, tuple | None]:
     if declared or column.labels is not None:
-        column, levels = text.encode(column, levels)
+        column, levels = encode(column, levels)
     return column.split(), levels

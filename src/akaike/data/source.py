@@ -6,7 +6,7 @@ from typing import Any
 from akaike.data.batch import Batch, Need
 from akaike.data.layouts import Listed, Single, Stacked
 from akaike.data.reading import Layout, read
-from akaike.data.sheet import is_data, is_table
+from akaike.data.tables import is_data, is_table
 from akaike.errors import DataError
 
 _ACCEPTED = (

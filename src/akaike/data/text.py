@@ -1,4 +1,4 @@
-"""Text to level codes, once it is sure that the text is not numbers in disguise."""
+"""Find text that is no set of levels: numbers or dates in disguise, and misspellings."""
 
 import re
 import unicodedata
@@ -10,7 +10,6 @@ import numpy as np
 
 from akaike.data.column import Column, Faults
 from akaike.data.values import numbers
-from akaike.errors import listing, suggestion
 
 _SIGNS = r"\s<>=~\u2264\u2265\u00b1+\-\u2212\u2013$\u00a2-\u00a5\u20a0-\u20bf('\""
 _DIGITS = r"[.,]?\d[\d.,'\u2019_\s]*(?:[eEdD][+\-\u2212]?\d+)?"
@@ -154,36 +153,3 @@ def _number_as_text(label: str) -> str:
         ", a number stored as text, as happens when cells or lines are padded with spaces. Strip "
         f"the column, and convert it with pd.to_numeric or .cast(pl.Float64).{_DECLARE}"
     )
-
-
-def _distinct(column: Column) -> tuple[list, np.ndarray]:
-    """Return the labels in use, and each value's index among them."""
-    if column.labels is None:
-        used, index = np.unique(column.values, return_inverse=True)
-        return used.tolist(), index
-    used = np.bincount(column.values, minlength=len(column.labels)) > 0
-    labels = [column.labels[code] for code in np.flatnonzero(used)]
-    return labels, (np.cumsum(used) - 1)[column.values]
-
-
-def check_levels(name: str, column: Column, levels: tuple, faults: Faults) -> None:
-    """Find the data sets that hold a level outside those given."""
-    labels, index = _distinct(column)
-    known = set(levels)
-    unseen = np.array([label not in known for label in labels], dtype=bool)[index]
-    for i, code, row in replace(column, values=index).first_flagged(unseen):
-        faults.setdefault(
-            i,
-            f"Column {name!r} holds {labels[code]!r} in row {row}, a level that the fit has not "
-            f"seen. Its levels are {listing(map(repr, levels))}.{suggestion(labels[code], levels)}",
-        )
-
-
-def encode(column: Column, levels: tuple | None) -> tuple[Column, tuple]:
-    """Return the column as codes, with its levels: those given, or else those in use, sorted."""
-    labels, index = _distinct(column)
-    if levels is None:
-        levels = tuple(sorted(set(labels), key=lambda label: (isinstance(label, str), label)))
-    code = {level: i for i, level in enumerate(levels)}
-    codes = np.array([code[label] for label in labels], dtype=np.int64)
-    return replace(column, values=codes[index], labels=None), levels

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from akaike.data.column import Column, Faults
+from akaike.data.tables import library
 from akaike.errors import DataError
 
 _DATES = (
@@ -20,15 +21,6 @@ _DATES = (
 )
 _COMPLEX = "holds complex numbers. Pass the real and imaginary parts as two columns."
 _RAGGED = "has entries of unequal length. Pad them to one length, or use one row per value."
-
-
-def library(value: object) -> str:
-    """Return which table library made the value, if any, without importing one."""
-    for base in type(value).__mro__:
-        package = base.__module__.partition(".")[0]
-        if package in ("pandas", "polars", "pyarrow"):
-            return package
-    return ""
 
 
 def to_array(name: str, value: Any) -> tuple[np.ndarray, bool]:
