@@ -1,7 +1,5 @@
 """Bind a model to data: sort the data sets into groups that share a program, a problem each."""
 
-import math
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -11,17 +9,16 @@ import numpy as np
 from akaike.data import Batch
 from akaike.declare.arguments import call
 from akaike.declare.codes import guarded
-from akaike.declare.columns import by_argument, each_dataset, prepared, splicing
+from akaike.declare.columns import by_argument, each_dataset, prepared
 from akaike.declare.indices import out_of_range
-from akaike.declare.layout import LONG, Layouts, pad, terms_of
+from akaike.declare.layout import LONG, Layouts, number_families, pad, size_classes, terms_of
+from akaike.declare.mistakes import check_broadcasting, splicing, warn_of_float32
 from akaike.declare.model import Model
 from akaike.declare.sizes import Sizes, declared_start, measure
 from akaike.declare.trace import Tracer, Types
-from akaike.errors import DataError, FitWarning, ModelError
+from akaike.errors import DataError, ModelError
 from akaike.problem import Density, Problem, Rows
 from akaike.tracing.rows import Mixing
-
-_WASTED_ROWS = 400_000  # padding that costs about as much as one more compilation
 
 
 class Group(NamedTuple):
@@ -52,7 +49,7 @@ def bind(model: Model, batch: Batch) -> Bound:
         model, arrays = model.specialize(model, batch)
         binder = _Binder(model, arrays)
     groups, unusable, first_error = [], dict(binder.batch.unusable), None
-    for members in binder.alike():
+    for members in binder.kinds():
         try:
             for group in binder.groups(members):
                 groups.append(group)
@@ -64,19 +61,15 @@ def bind(model: Model, batch: Batch) -> Bound:
             first_error = first_error or error
     if first_error is not None and len(unusable) == batch.size:
         raise first_error
-    if rounded := groups[0].problem.density.rounded_constants:
-        warnings.warn(
-            f"{model.name} uses a float32 constant ({rounded[0]}), which has only 7 digits. Make "
-            "it with NumPy or math, or inside the function: jax.numpy outside a fit is float32.",
-            FitWarning,
-            stacklevel=2,
-        )
+    warn_of_float32(model.name, groups[0].problem.density)
     read, known = batch.shared | batch.columns, binder.batch.shared | binder.batch.columns
     made = frozenset(name for name in known if known[name] is not read.get(name))
     return Bound(model, replace(binder.batch, unusable=unusable), groups, binder.sizes, made)
 
 
 class _Binder:
+    """A model with its prepared arrays, and each data set's parameter space and n."""
+
     def __init__(self, model: Model, batch: Batch) -> None:
         self.model = model
         self.tracer = Tracer(model.function, model.name)
@@ -102,10 +95,12 @@ class _Binder:
             raise ModelError(f"n= of {self.model.name} must be one positive number, not {n!r}.")
         return n
 
-    def alike(self) -> list[np.ndarray]:
+    def kinds(self) -> list[np.ndarray]:
         """Sort data sets by everything but their lengths, and by which lengths are equal."""
         batch = self.batch
-        usable = np.delete(np.arange(batch.size), list(batch.unusable))
+        usable = np.arange(batch.size)
+        if batch.unusable:
+            usable = np.delete(usable, list(batch.unusable))
         if not self.ragged and not self.varies:
             return [usable]
         kinds: dict[Any, list[int]] = {}
@@ -121,13 +116,11 @@ class _Binder:
         names = [name for name in self.ragged if self.batch.columns[name][members[0]].ndim]
         columns = [self.batch.columns[name] for name in names]
         lengths = np.array([[len(column[i]) for i in members.tolist()] for column in columns]).T
-        if (lengths == lengths[:1]).all():
-            yield self.equal(members)
+        if not names or (lengths == lengths[:1]).all():
+            yield self.of_one_shape(members)
             return
-        families = _families(zip(names, map(np.ndarray.tobytes, lengths.T), strict=True))
-        lengths = lengths[
-            :, [list(families.values()).index(f) for f in sorted({*families.values()})]
-        ]
+        families = number_families(zip(names, map(np.ndarray.tobytes, lengths.T), strict=True))
+        lengths = lengths[:, np.unique([*families.values()], return_index=True)[1]]
         typical = members[np.argmax(lengths.min(1))]
         layouts = Layouts(self.tracer, *self.types(typical), families)
         alone = np.zeros(len(members), bool)
@@ -137,17 +130,18 @@ class _Binder:
                 break
             alone |= (lengths == same).all(1)
         rest = np.flatnonzero(~alone)
-        for part in (rest[each] for each in _size_classes(lengths[rest].sum(1))):
+        for part in (rest[each] for each in size_classes(lengths[rest].sum(1))):
             layout = layouts.arrange(self.model.rows, lengths[part].max(0).tolist())
             if layout is not None:
                 yield self.group(members[part], layouts, *layout, lengths[part])
             alone[part] = layout is None
         for same in np.unique(lengths[alone], axis=0):
-            yield self.equal(members[alone & (lengths == same).all(1)])
+            yield self.of_one_shape(members[alone & (lengths == same).all(1)])
 
-    def equal(self, members: np.ndarray) -> Group:
+    def of_one_shape(self, members: np.ndarray) -> Group:
+        """Group data sets that need no padding, though it may let them share a program."""
         parameters, columns = self.types(members[0])
-        families = _families((name, shape[0]) for name, shape, _ in columns if shape)
+        families = number_families((name, shape[0]) for name, shape, _ in columns if shape)
         traced_before = bool(self.tracer.traces)
         layouts = Layouts(self.tracer, parameters, columns, families)
         # A function that meets a second shape will meet more, so then it pays to share a program.
@@ -166,16 +160,9 @@ class _Binder:
             tuple((name, data[name].shape, data[name].dtype) for name in self.names),
         )
 
-    def group(
-        self,
-        members: np.ndarray,
-        layouts: Layouts,
-        density: Density,
-        rows: Rows | None,
-        lengths: np.ndarray,
-    ) -> Group:
-        batch, model, sizes = self.batch, self.model, self.sizes
-        padded = dict(rows.columns) if rows else {}
+    def arrays(self, members: np.ndarray, rows: Rows | None) -> tuple[dict, dict]:
+        """Return the columns that these data sets share, and their own, padded to ``rows``."""
+        batch, padded = self.batch, dict(rows.columns) if rows else {}
         shared, columns = {}, {}
         for name in self.names:
             arrays = batch.shared[name][None] if name in batch.shared else batch.columns[name]
@@ -189,6 +176,17 @@ class _Binder:
                 shared[name] = np.asarray(arrays[0])
             else:
                 columns[name] = np.asarray(arrays)
+        return shared, columns
+
+    def group(
+        self,
+        members: np.ndarray,
+        layouts: Layouts,
+        density: Density,
+        rows: Rows | None,
+        lengths: np.ndarray,
+    ) -> Group:
+        batch, model, sizes = self.batch, self.model, self.sizes
         space = sizes[members[0]].space
         own = [sizes[i] for i in (members.tolist() if self.varies else members[:1])]
         low, high = (
@@ -207,53 +205,23 @@ class _Binder:
             return sizes[members[i]].locate(declared_start(model.declarations, space, dataset(i)))
 
         declared = any(each.init is not None for each in model.declarations.values())
-        arguments = shared, columns, rows, lengths, low, high, n, dataset
+        arguments = *self.arrays(members, rows), rows, lengths, low, high, n, dataset
         problem = Problem(density, space, *arguments, init if declared else None, model.structure)
         return Group(members, problem, layouts)
 
     def faults(self, group: Group) -> dict[int, ValueError]:
         """Return what makes single data sets of the group unusable, by their place in it."""
-        model, exact = self.model, group.layouts.exact
+        model, layouts = self.model, group.layouts
         if model.n is None:
-            _check_broadcasting(model.name, exact, group.layouts.columns)
+            shapes = {name: shape for name, shape, _ in layouts.columns}
+            check_broadcasting(model.name, layouts.exact, shapes)
         found = out_of_range(group.problem)
         faults: dict[int, ValueError] = {
             at: ModelError(f"In {model.name}: {text}") for at, text in found.items()
         }
         spliced = self.batch.spliced
-        if spliced and group.layouts.dependence(model.rows).mixing & ~Mixing.POOLED:
+        if spliced and layouts.dependence(model.rows).mixing & ~Mixing.POOLED:
             for at, member in enumerate(group.members.tolist()):
                 if member in spliced:
                     faults[at] = splicing(model.name, spliced[member])
         return faults
-
-
-def _families(lengths: Any) -> dict[str, int]:
-    """Number the columns so that those of equal length share a number."""
-    numbers: dict[Any, int] = {}
-    return {name: numbers.setdefault(length, len(numbers)) for name, length in lengths}
-
-
-def _size_classes(lengths: np.ndarray) -> Iterator[np.ndarray]:
-    """Split data sets by length wherever padding the short ones would cost more than compiling."""
-    order = np.argsort(-lengths, kind="stable")
-    while len(order):
-        longest = lengths[order[0]]
-        short = lengths[order] < longest / 2
-        if (longest - lengths[order[short]]).sum() < _WASTED_ROWS:
-            short[:] = False
-        yield np.sort(order[~short])
-        order = order[short]
-
-
-def _check_broadcasting(name: str, density: Density, columns: Types) -> None:
-    largest = max((math.prod(shape) for _, shape, _ in columns if shape), default=math.inf)
-    for shape in density.shapes:
-        if math.prod(shape) > largest:
-            sizes = ", ".join(f"{column!r} has {size}" for column, size, _ in columns if size)
-            raise ModelError(
-                f"{name} returns an array of shape {shape}, with more terms than any column has "
-                f"values ({sizes}). This is a broadcasting slip, such as an (n, 1) column against "
-                "an (n,) one: flatten it with ravel(), or sum over the extra axis. If every term "
-                "is meant, give n=."
-            )

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from akaike.data import Batch, Need, Source
+from akaike.data.batch import stack_if_alike
 from akaike.declare.arguments import arguments, call
 from akaike.declare.codes import guarded
+from akaike.declare.mistakes import splicing
 from akaike.declare.model import Model
 from akaike.errors import DataError, ModelError
 
@@ -70,29 +72,25 @@ def prepared(model: Model, batch: Batch, dataset: int | None = None) -> Batch:
         return {name: each for name, each in columns.items() if name not in made}
 
     if batch.spliced and model.rows != "independent":
-        member, rows = next(iter(batch.spliced.items()))
-        if not _treats_rows_alike(prepare, batch.dataset(member)):
-            if batch.size == len(batch.spliced):
-                raise splicing(model.name, rows)
-            faults = {i: str(splicing(model.name, rows)) for i, rows in batch.spliced.items()}
-            batch = replace(batch, unusable=faults | batch.unusable)
+        batch = _without_spliced(model.name, prepare, batch)
     if batch.columns.keys().isdisjoint(arguments(model.prepare)):
-        made = prepare(batch.shared)
-        return replace(batch, shared=batch.shared | made, columns=without(batch.columns, made))
+        shared = prepare(batch.shared)
+        return replace(batch, shared=batch.shared | shared, columns=without(batch.columns, shared))
     results, batch = each_dataset(batch, prepare)
-    columns = dict(batch.columns)
-    for name in results[0]:
-        parts = [result[name] for result in results]
-        columns[name] = np.stack(parts) if len({part.shape for part in parts}) == 1 else parts
+    made = {name: stack_if_alike([result[name] for result in results]) for name in results[0]}
+    columns = batch.columns | made
     return replace(batch, shared=without(batch.shared, columns), columns=columns)
 
 
-def splicing(name: str, rows: str) -> DataError:
-    return DataError(
-        f"Leaving out {rows} would splice the series, as the terms of {name} depend on other "
-        "rows. Fill the gaps, or fit an unbroken part. If rows are independent after all, declare "
-        "rows='independent'."
-    )
+def _without_spliced(name: str, prepare: Callable[..., Any], batch: Batch) -> Batch:
+    """Set aside the data sets that lost rows from their middle, if ``prepare`` mixes rows."""
+    member, rows = next(iter(batch.spliced.items()))
+    if _treats_rows_alike(prepare, batch.dataset(member)):
+        return batch
+    if batch.size == len(batch.spliced):
+        raise splicing(name, rows)
+    faults = {i: str(splicing(name, rows)) for i, rows in batch.spliced.items()}
+    return replace(batch, unusable=faults | batch.unusable)
 
 
 def _treats_rows_alike(prepare: Callable[..., Any], columns: Mapping[str, np.ndarray]) -> bool:

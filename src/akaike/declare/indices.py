@@ -36,18 +36,19 @@ def out_of_range(problem: Problem) -> dict[int, str]:
                 continue
             for lane, member in enumerate(chunk.tolist()):
                 if text := jax.tree.map(lambda leaf: leaf[lane], errors).get():  # noqa: B023
-                    found[member] = describe(text)
+                    found[member] = index_message(text)
     return found
 
 
-def checked(function: Callable[..., Any]) -> Callable[..., Any]:
+def index_checked(function: Callable[..., Any]) -> Callable[..., Any]:
     """Make a JAX function return a record of any index out of range, then its result."""
     from jax.experimental import checkify
 
     return checkify.checkify(function, checkify.index_checks)
 
 
-def describe(error: str) -> str:
+def index_message(error: str) -> str:
+    """Return the record of an index out of range in words, with the cure."""
     detail = error.splitlines()[0].split(": ")[-1].strip(". ")
     return (
         f"An index is out of range ({detail}). Indices count from 0: subtract 1 from codes that "
@@ -62,7 +63,7 @@ def _checker(density: Density, blocked: list[str]) -> Callable[..., Any]:
                 arrays = [columns[name] for name in density.columns]
                 return stage(density.graph, arrays, CHECKING)(parameters)
 
-            return checked(terms)()[0]
+            return index_checked(terms)()[0]
 
         def lane(arguments: tuple[dict, Any]) -> Any:
             columns = shared | arguments[0]

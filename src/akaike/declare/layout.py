@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from akaike.tracing.rows import Mixing, alike, mixing, row_axes
 
 LONG = 4096  # rows from which blocks pay: they stay in cache, and a few serve as a sample
 _BLOCK = 1024
+_WASTED_ROWS = 400_000  # padding that costs about as much as one more compilation
 _DECLARED = {"independent": Mixing.NONE, "sequential": Mixing.EARLIER, "joint": Mixing.LATER}
 
 
@@ -98,6 +99,24 @@ class Layouts:
                 return Dependence(mixing(short, long) | Mixing.UNKNOWN, ())
             terms.append((growth.index(grown[0]), axes[0]) if axes else None)
         return Dependence(mixing(short, long), tuple(terms))
+
+
+def number_families(lengths: Iterable[tuple[str, Hashable]]) -> dict[str, int]:
+    """Number the columns so that those of equal length share a number."""
+    numbers: dict[Hashable, int] = {}
+    return {name: numbers.setdefault(length, len(numbers)) for name, length in lengths}
+
+
+def size_classes(lengths: np.ndarray) -> Iterator[np.ndarray]:
+    """Split data sets by length wherever padding the short ones would cost more than compiling."""
+    order = np.argsort(-lengths, kind="stable")
+    while len(order):
+        longest = lengths[order[0]]
+        short = lengths[order] < longest / 2
+        if (longest - lengths[order[short]]).sum() < _WASTED_ROWS:
+            short[:] = False
+        yield np.sort(order[~short])
+        order = order[short]
 
 
 def _bucket(length: int) -> int:

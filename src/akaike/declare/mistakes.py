@@ -1,14 +1,17 @@
-"""Say what went wrong in a user's function, in place of a JAX traceback."""
+"""Say what is wrong with a user's function, in place of a JAX traceback or a wrong fit."""
 
 import linecache
+import math
 import sysconfig
 import traceback
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
 from jax import errors
 
-from akaike.errors import DataError, ModelError
+from akaike.errors import DataError, FitWarning, ModelError
+from akaike.problem import Density
 
 _NOT_THE_USER = (sysconfig.get_path("purelib"), str(Path(__file__).parents[1]))
 _CURES = {
@@ -59,3 +62,38 @@ def explain(name: str, error: Exception, shapes: Mapping[str, tuple[int, ...]]) 
     if "must have integer or boolean type" in text:
         text += ". Index with a column of integers or text, or convert it: group.astype(int)"
     return ModelError(f"In {name}: {type(error).__name__}: {text}{line}")
+
+
+def splicing(name: str, rows: str) -> DataError:
+    """Return the error for rows that were dropped from the middle of a series."""
+    return DataError(
+        f"Leaving out {rows} would splice the series, as the terms of {name} depend on other "
+        "rows. Fill the gaps, or fit an unbroken part. If rows are independent after all, declare "
+        "rows='independent'."
+    )
+
+
+def check_broadcasting(name: str, density: Density, columns: Mapping[str, tuple[int, ...]]) -> None:
+    """Refuse more terms than any column has values."""
+    arrays = {column: shape for column, shape in columns.items() if shape}
+    largest = max(map(math.prod, arrays.values()), default=math.inf)
+    for shape in density.shapes:
+        if math.prod(shape) > largest:
+            sizes = ", ".join(f"{column!r} has {size}" for column, size in arrays.items())
+            raise ModelError(
+                f"{name} returns an array of shape {shape}, with more terms than any column has "
+                f"values ({sizes}). This is a broadcasting slip, such as an (n, 1) column against "
+                "an (n,) one: flatten it with ravel(), or sum over the extra axis. If every term "
+                "is meant, give n=."
+            )
+
+
+def warn_of_float32(name: str, density: Density) -> None:
+    """Warn of a constant that lost digits before the fit began."""
+    if rounded := density.rounded_constants:
+        warnings.warn(
+            f"{name} uses a float32 constant ({rounded[0]}), which has only 7 digits. Make "
+            "it with NumPy or math, or inside the function: jax.numpy outside a fit is float32.",
+            FitWarning,
+            stacklevel=3,
+        )

@@ -131,13 +131,12 @@ class Model:
     def _restricted(self, added: Iterable[Fix | Tie]) -> "Model":
         restrictions = (*self.restrictions, *added)
         stem = self.name.removesuffix(describe(self.restrictions))
-        new = describe(
-            restrictions if stem != self.name else restrictions[len(self.restrictions) :]
-        )
+        # A name that the user gave already stands for the earlier restrictions.
+        shown = restrictions[len(self.restrictions) :] if stem == self.name else restrictions
         declarations = self.declarations.values()
-        if not (self.specialize or self._grouping or any(each.varies for each in declarations)):
-            restrict(restrictions, measure(self.declarations, {}, {}))
-        return replace(self, name=stem + new, restrictions=restrictions)
+        if not (self.specialize or any(each.needs_data for each in declarations)):
+            restrict(restrictions, measure(self.declarations, {}, {}))  # raises now, if it will
+        return replace(self, name=stem + describe(shown), restrictions=restrictions)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the function itself, so that one model can be built from another."""

@@ -35,6 +35,11 @@ class Declaration(Unread):
         """Whether the shape or the bounds are functions of the data."""
         return callable(self.shape) or callable(self.low) or callable(self.high)
 
+    @property
+    def needs_data(self) -> bool:
+        """Whether it `varies`, or takes its shape from the levels of a column."""
+        return self.varies or isinstance(self.shape, str)
+
     def resolve(
         self, name: str, columns: Mapping[str, Any], levels: Mapping[str, tuple]
     ) -> tuple[Block, np.ndarray, np.ndarray]:

@@ -61,7 +61,7 @@ def measure(
     declarations: Mapping[str, Declaration], columns: Mapping[str, Any], levels: Mapping[str, tuple]
 ) -> Sizes:
     """Resolve the declarations on one data set."""
-    if any(each.varies or isinstance(each.shape, str) for each in declarations.values()):
+    if any(each.needs_data for each in declarations.values()):
         return Sizes([each.resolve(name, columns, levels) for name, each in declarations.items()])
     return _fixed_sizes(tuple(declarations.items()))
 

@@ -13,7 +13,7 @@ from akaike.data import Need, Source
 from akaike.data.sheet import Sheet
 from akaike.declare.arguments import REQUIRED, arguments
 from akaike.declare.columns import by_argument, prepared
-from akaike.declare.indices import checked, describe
+from akaike.declare.indices import index_checked, index_message
 from akaike.declare.trace import Tracer
 from akaike.errors import ModelError
 from akaike.infer.determined import arbitrary
@@ -167,7 +167,7 @@ class Traced:
         with jax.enable_x64(True):
             error, results = program(self.split(entries), along, self.arrays)
             if text := error.get():
-                raise ModelError(f"In {self.name}: {describe(text)}")
+                raise ModelError(f"In {self.name}: {index_message(text)}")
         return [np.array(each) for each in results]
 
 
@@ -197,7 +197,7 @@ def _program(density: Density, rows: int, directions: int | None) -> Callable[..
 
         return jax.lax.map(lambda each: one(*each[1:]), (np.arange(rows), values, along))
 
-    return jax.jit(checked(whole))
+    return jax.jit(index_checked(whole))
 
 
 def evaluate(
