@@ -101,6 +101,17 @@ def test_batches_weights_and_replicates_match_centred_data():
     assert first.loglik == same(second.loglik)
 
 
+def test_data_sets_may_share_timestamps_or_lack_a_level():
+    model, curve = regression("y ~ x + I(x**2) + g"), np.polyval(np.polyfit(T, Y, 2), T)
+    fits = ak.fit_many(model, [DATA, DATA | {"g": ["b"] * N}])
+    assert (fits.k.tolist(), fits.loglik[1]) == ([5, 4], same(loglik(Y - curve)))
+    np.testing.assert_allclose(fits.predict(DATA)[1], np.where(B, curve, np.nan), rtol=1e-8)
+    shared = ak.stacked({"y": [Y, 2 * Y]}, shared={"x": DATA["x"]})
+    assert ak.fit_many(regression("y ~ x + I(x**2)"), shared).predict() == same(
+        np.array([curve, 2 * curve])
+    )
+
+
 def test_too_few_distinct_values_still_lower_k():
     fit = ak.fit(regression("y ~ x + I(x**2) + I(x**3)"), DATA | {"x": ORIGIN + np.arange(N) % 3})
     means = np.array([Y[j::3].mean() for j in range(3)])

@@ -12,15 +12,15 @@ from akaike.data import Batch, Need
 from akaike.declare import Declaration, Model
 from akaike.declare.arguments import arguments
 from akaike.declare.columns import by_argument, prepared
-from akaike.densities.family import REAL
 from akaike.densities.special import times
-from akaike.errors import DataError, ModelError, listing
+from akaike.errors import ModelError
 from akaike.models import rounding, transforms
 from akaike.models.checks import Checked
 from akaike.models.closed import Columns
 from akaike.models.design import Encoder, Term, build, terms_of
 from akaike.models.formula import Formula, parse
 from akaike.models.linear import Factor, Linear, factor_design, project
+from akaike.models.outcomes import check_response, is_binary
 from akaike.models.parts import column_names, signed, state_of, unused
 from akaike.models.powers import Basis, Expansion, centred_maxima
 from akaike.models.responses import RESPONSES, Link, Response, declare_own, resolve
@@ -116,10 +116,6 @@ class Regression(Linear):
         """Whether the maximum is that of least squares."""
         is_normal = self.family.density is RESPONSES["normal"].density
         return is_normal and self.link is not None and self.link.name == "identity"
-
-    @property
-    def is_binary(self) -> bool:
-        return self.family.density is RESPONSES["binomial"].density and "trials" not in self.extras
 
     @property
     def pearson(self) -> Callable[..., np.ndarray] | None:
@@ -222,10 +218,11 @@ def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:
     plan = model.structure
     assert isinstance(plan, Regression)
     formula, extras = plan.formula, plan.extras
-    batch = _coded(batch, formula.predictors + formula.responses * plan.is_binary)
+    binary = is_binary(plan.family, extras)
+    batch = _coded(batch, formula.predictors + formula.responses * binary)
     checked = Checked(model, batch, model.reads.required)
     encoder = Encoder(formula, batch.levels)
-    _check_response(plan, encoder, checked)
+    check_response(plan.family, extras, encoder, checked)
     design, specs = build(encoder, formula.right, formula.predictors, checked)
     names = tuple(specs[0].column_names)
     for column in np.flatnonzero(~np.isfinite(design).all(0)):
@@ -255,7 +252,7 @@ def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:
     taken = {*names, *roles, "coef", "offset", "weights", "trials"}
     own = tuple(unused(name, taken) for name in plan.family.own)
     options = {role: model.column(name) for role, name in extras.items() if role != "offset"}
-    sampling = Sampling(options, arrays, has_trials=plan.is_binary or "trials" in extras)
+    sampling = Sampling(options, arrays, has_trials=binary or "trials" in extras)
     plan = replace(
         plan, terms=terms_of(specs[0]), names=names, own=own, sampling=sampling, powers=powers
     )
@@ -298,47 +295,3 @@ def _coded(batch: Batch, names: tuple[str, ...]) -> Batch:
         home[name] = codes if isinstance(home[name], list) else codes[0]
         levels[name] = tuple(found.tolist())
     return replace(batch, shared=shared, columns=columns, levels=levels)
-
-
-def _check_response(plan: Regression, encoder: Encoder, checked: Checked) -> None:
-    formula, extras, family = plan.formula, plan.extras, plan.family
-    name, levels = formula.response, checked.batch.levels.get(formula.response)
-    if formula.outcome is not None:
-        values = build(encoder, formula.outcome, formula.responses, checked)[0]
-        if values.shape[1] != 1:
-            raise ModelError(f"The response {name} must be one column. For counts, give trials=.")
-        checked.made[name] = values[:, 0]
-    if "offset" in extras:
-        checked.within(extras["offset"])
-    if "weights" in extras:
-        checked.frequencies(extras["weights"])
-    if "trials" in extras:
-        checked.successes(name, extras["trials"])
-    elif plan.is_binary:
-        _check_binary(name, levels, checked)
-    elif levels is None or family.name in RESPONSES:
-        y = checked.within(name, REAL if formula.steps else family.support)
-        with np.errstate(all="ignore"):
-            z, jacobian = transforms.forward(formula.steps, y, np)
-        rule = f"{formula.left} must be one of the {family.support}, with a finite slope"
-        checked.require(family.support.contains(z) & np.isfinite(jacobian), name, rule, y)
-
-
-def _check_binary(name: str, levels: tuple | None, checked: Checked) -> None:
-    """The later of two levels is a success."""
-    if levels is None:
-        y = checked[name]
-        rule = "a binomial response is 0 or 1, or text of two levels. For counts, give trials="
-        checked.require((y == 0) | (y == 1), name, rule, y)
-    elif len(levels) == 1:
-        raise DataError(
-            f"Column {checked.model.column(name)!r} has the one level {levels[0]!r}, which could "
-            "be success or failure. Recode it as 0 and 1."
-        )
-    elif len(levels) > 2:  # a stray level spoils only the data sets that hold it
-        y = checked[name]
-        pair = np.sort(np.argsort(-np.bincount(y), kind="stable")[:2])
-        usual = listing(repr(levels[code]) for code in pair)
-        rule = f"a binomial response has only two levels, such as {usual}"
-        checked.require(np.isin(y, pair), name, rule, y)
-        checked.made[name] = (y == pair[1]).astype(np.int64)

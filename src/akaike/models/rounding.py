@@ -1,6 +1,7 @@
 """Tell columns of a design that are collinear from those that only rounding makes so."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -25,28 +26,28 @@ def screen(
     With ``can_centre``, erased powers are recovered instead. If some data set needs that, return
     the power of each predictor in each column of the design.
     """
-    if not _is_curved(encoder):
+    numbers = set(encoder.formula.predictors) - encoder.levels.keys()
+    terms = specs[0].term_indices.items()
+    rounded = [at for term, places in terms if _is_rounded(term, numbers) for at in places]
+    if not rounded:
         return None
-    names, needed, powers = encoder.formula.predictors, False, None
-    for i, own in _suspects(design, checked):
-        spec, seen = specs[i % len(specs)], checked.batch.dataset(i)
-        columns = {name: seen[name] for name in names}
-        x = np.array([*columns.values()], float)
+    needed, powers = False, None
+    for members, own in _suspects(design, rounded, checked):
+        spec, seen = specs[members[0] % len(specs)], checked.batch.dataset(members[0])
+        columns = {name: seen[name] for name in encoder.formula.predictors}
         if powers is None:
             powers = _powers(encoder, spec, columns, own)
-        basis = Expansion(own, x, powers).basis()
+        basis = Expansion(own, np.array([*columns.values()], float), powers).basis()
         centred = basis.own[0]
-        rank = _rank(centred, ROUNDING, basis.blur)
-        erased = []
+        rank, erased = _rank(centred, ROUNDING, basis.blur), []
         if can_centre:
             needed |= _rank(own, _ACCURATE) < rank
         elif _rank(own, _LOST) < rank:
-            is_far = basis.expansion.powers.any(0)
-            erased = [name for name, far in zip(names, is_far, strict=True) if far]
+            erased = list(compress(columns, basis.expansion.powers.any(0)))
         if not erased and _rank(centred if can_centre else own, _LOST) < len(powers):
             known = powers * can_centre
-            erased = [name for name in names if _is_erased(encoder, spec, columns, name, known)]
-        if erased:
+            erased = [name for name in columns if _is_erased(encoder, spec, columns, name, known)]
+        for i in members if erased else ():
             checked.reject(i, _message([checked.model.column(name) for name in erased]))
     return powers if needed else None
 
@@ -60,18 +61,16 @@ def _message(names: list[str]) -> str:
     )
 
 
-def _is_curved(encoder: Encoder) -> bool:
-    """Say whether some term is a function or a product of numbers, and so was rounded."""
-    numbers = set(encoder.formula.predictors) - encoder.levels.keys()
-    return bool(numbers) and any(
-        sum(factor.expr in numbers for factor in term.factors) > 1
-        or any(f.eval_method.value == "python" and f.expr[:2] != "C(" for f in term.factors)
-        for term in encoder.formula.right
-    )
+def _is_rounded(term: Any, numbers: set[str]) -> bool:
+    """Say whether one of formulaic's terms is a function or a product of numbers."""
+    is_function = any(f.eval_method.value == "python" and f.expr[:2] != "C(" for f in term.factors)
+    return bool(numbers) and (is_function or sum(f.expr in numbers for f in term.factors) > 1)
 
 
-def _suspects(design: np.ndarray, checked: Checked) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield each usable data set whose columns are close to collinear, with its design."""
+def _suspects(
+    design: np.ndarray, rounded: list[int], checked: Checked
+) -> Iterator[tuple[list[int], np.ndarray]]:
+    """Yield each design in which a rounded column adds next to nothing, after its data sets."""
     lengths, size = checked.lengths, design.shape[1]
     is_shared = len(design) < lengths.sum()
     for length in np.unique(lengths).tolist():
@@ -87,11 +86,12 @@ def _suspects(design: np.ndarray, checked: Checked) -> Iterator[tuple[int, np.nd
             # The determinant is a cheap bound on the least eigenvalue.
             is_doubtful = np.linalg.det(np.where(np.eye(size), 1.0, cosines)) < 1e-12
         for at in np.flatnonzero(is_doubtful).tolist():
-            own = stack[at]
-            if np.isfinite(own).all() and _rank(own, _ACCURATE) < own.any(0).sum():
-                for i in members.tolist() if is_shared else [int(members[at])]:
-                    if i not in checked.faults:
-                        yield i, own
+            own, owners = stack[at], members.tolist() if is_shared else [int(members[at])]
+            usable = [i for i in owners if i not in checked.faults]
+            if usable and np.isfinite(own).all():
+                added = _rank(own, _ACCURATE) - _rank(np.delete(own, rounded, 1), _ACCURATE)
+                if added < own[:, rounded].any(0).sum():
+                    yield usable, own
 
 
 def _rank(matrix: np.ndarray, least: float, blur: Any = 1.0) -> int:
