@@ -288,6 +288,8 @@ def test_a_replicate_that_lacks_a_level_has_one_parameter_fewer():
     assert set(result.k[:, 0]) == {3, 4}
     assert result.k[:, 0].tolist() == result.k[:, 1].tolist()
     assert result.loglik[:, 0] == pytest.approx(result.loglik[:, 1])
+    expected = np.where(result.k[:, 0] == 4, data["y"][0], np.nan)
+    np.testing.assert_allclose(result.fits["y ~ g"].predict({"g": ["rare"]})[:, 0], expected)
 
 
 def test_an_exact_fit_of_a_transformed_response_is_unbounded():

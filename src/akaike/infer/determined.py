@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from akaike.errors import ModelError
 from akaike.infer.fitted import Fitted
 
 _FLAT = 1e-12  # a singular value, for columns of length 1, that is rounding
@@ -23,6 +24,8 @@ def arbitrary(fitted: Fitted, columns: Columns, slopes: Slopes) -> dict[int, np.
     free = np.broadcast_to((fitted.rows or fitted.restricted.row).free, solution.loose.shape)
     loose = solution.loose & free
     is_flat = solution.ranked & (solution.k < free.sum(1)) & loose.any(1)
+    if is_flat.any() and _are_replicates(fitted):
+        raise ModelError("Each replicate needs its own rows to predict. Take them one at a time.")
     for row in np.flatnonzero(is_flat).tolist():
         directions, own = fitted.jacobian[row].T[loose[row]], fitted.columns(row)
         seen = slopes(row, own, directions).T
@@ -32,6 +35,12 @@ def arbitrary(fitted: Fitted, columns: Columns, slopes: Slopes) -> dict[int, np.
         if np.isfinite(seen).all():
             found[row] = _outside(seen, new)
     return found
+
+
+def _are_replicates(fitted: Fitted) -> bool:
+    """Say whether fits hold the same data and restriction, and so not the rows that they saw."""
+    is_repeated = len(np.unique(fitted.datasets)) < len(fitted.datasets)
+    return is_repeated and fitted.rows is None and fitted.weights is None
 
 
 def _counted(fitted: Fitted, row: int, columns: Columns) -> np.ndarray:
