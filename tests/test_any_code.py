@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from declared import normal_maximum
 from jax import lax
 from jax.experimental.ode import odeint
 from jax.scipy import special as jspecial
@@ -19,10 +20,6 @@ import akaike as ak
 R, P = ak.real(), ak.positive()
 RANDOM = np.random.default_rng(0)
 SAMPLE = RANDOM.normal(3, 2, 40)
-
-
-def normal_maximum(residuals):
-    return -len(residuals) / 2 * (np.log(2 * np.pi * np.mean(np.square(residuals))) + 1)
 
 
 def by_scipy(loglik, start):
@@ -149,10 +146,13 @@ def test_hundreds_of_parameters_are_diagnosed():
     assert result.status.tolist() == ["unidentified", "ok"]
     assert result.k.tolist() == [200, 200]
     assert result.loglik == pytest.approx(expected, abs=1e-6)
-    y[:6] = 0
+    y[:30], y[30:48] = 0, 1  # the latter have no scores, but do have a maximum
     fit = ak.fit(rates.fix(offset=0), {"group": group, "y": y})
     assert fit.status == "boundary"
-    assert np.isnan(fit.se["log_rate"]).tolist() == [True] + [False] * 199
+    assert np.isnan(fit.se["log_rate"]).tolist() == [True] * 5 + [False] * 195
+    assert "does not depend" not in fit.message
+    expected = stats.poisson.logpmf(y, y.reshape(200, 6).mean(1)[group]).sum()
+    assert fit.loglik == pytest.approx(expected, abs=1e-6)
 
 
 @ak.model

@@ -1,9 +1,12 @@
 """Every status, on likelihoods written by hand. Expected values are closed forms or scipy's."""
 
+from itertools import product
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
 import reference
+from declared import normal_maximum
 from jax.nn import log_sigmoid, sigmoid
 from jax.scipy import stats as jstats
 from jax.scipy.special import gammaln
@@ -11,10 +14,6 @@ from jax.scipy.stats import norm
 from scipy import optimize, stats
 
 import akaike as ak
-
-
-def normal_maximum(residuals):
-    return -len(residuals) / 2 * (np.log(2 * np.pi * np.mean(np.square(residuals))) + 1)
 
 
 def expect(fit, status, loglik, k):
@@ -93,8 +92,7 @@ def test_separation(model, shift, x, supremum):
     assert "b goes to inf" in fit.message
 
 
-@pytest.mark.parametrize("size", [12, 300, 3000])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("size", "seed"), [*product([12, 300, 3000], range(3)), (20_000, 2)])
 def test_negative_binomial_at_its_poisson_limit(size, seed):
     y = np.random.default_rng(seed).binomial(30 * 3**seed, 0.7, size)
     fit = ak.fit(negative_binomial, {"y": y})

@@ -67,6 +67,14 @@ def unbounded(
     )
 
 
+def pole(space: Space, slots: np.ndarray) -> str:
+    return (
+        "The likelihood grows without limit as an end of the support, set by "
+        f"{_labels(space, slots)}, meets an observation. Bound or fix the shape so that the "
+        "density is finite there."
+    )
+
+
 def unfinished(space: Space, slot: int) -> str:
     return (
         f"The likelihood was still rising, most along {_label(space, slot)}, when the steps ran "

@@ -5,10 +5,10 @@ import numpy as np
 from akaike.problem import Solution, Status, messages
 from akaike.solve.engine import WARM, Engine
 from akaike.solve.lanes import Ends, Stop
-from akaike.solve.probes import Profile, profile, redundant
+from akaike.solve.probes import Profile, profile, redundant, runs_off, supremum_along
 from akaike.solve.search import Search
-from akaike.solve.settle import edges, keep_better
-from akaike.solve.vet import is_unfinished, merit, supremum, vet
+from akaike.solve.settle import confirm, edges, keep_better
+from akaike.solve.vet import barred_sides, is_pole, is_unfinished, merit, supremum, vet
 
 _ROUNDS = 20
 
@@ -25,7 +25,10 @@ def plain_solution(engine: Engine, tasks: np.ndarray, ends: Ends) -> Solution:
 
 
 def judge(search: Search) -> Solution:
+    """Return the solution of a finished search, looking closer wherever its end is not regular."""
     engine, tasks = search.engine, search.tasks
+    if search.stage.any():
+        _confirm_narrow(search)
     doubtful = search.best.stop != Stop.REGULAR
     at = np.flatnonzero(doubtful & np.isfinite(merit(search.best))) if doubtful.any() else tasks[:0]
     before = search.best.value[at]
@@ -49,88 +52,88 @@ def judge(search: Search) -> Solution:
     if kept.any():
         looks = Profile._make(each[kept] for each in profiles)
         solution.put(at[kept], _diagnose(search, at[kept], looks))
+        lost |= np.isinf(merit(search.best))
     for row in np.flatnonzero(lost).tolist():
         _give_up(search, solution, row)
     return solution
 
 
+def _confirm_narrow(search: Search) -> None:
+    """Check the regular maxima that lie in narrow valleys."""
+    best = search.best
+    narrow = (best.stop == Stop.REGULAR) & (best.pivots < 1e-5 * best.scale).any(-1)
+    at = np.flatnonzero(narrow)
+    ends = best[at]
+    confirm(search.engine, search.tasks[at], ends)
+    if (false := ends.stop != Stop.REGULAR).any():
+        search.top[at[false], 0] = vet(search.engine, search.tasks[at[false]], ends[false])
+
+
 def _improve(search: Search, at: np.ndarray) -> Profile:
     """Profile around the ends, and move on for as long as that finds higher ground."""
     engine = search.engine
-    flags = np.zeros((4, len(at), engine.size), bool)
-    hold, going = flags[3], np.arange(len(at))
+    flags = np.zeros((3, len(at), engine.size), bool)
+    going = np.arange(len(at))
     for _ in range(_ROUNDS):
         if not len(going):
             break
         rows = at[going]
         before = search.best[rows]
-        found = profile(engine, search.starts, search.tasks[rows], before, hold[going])
-        flags[:3, going] = found[:3]
-        slack = 2e-7 + 10 * before.noise
-        higher = found.best.value > supremum(before) + slack
+        hold = np.zeros(before.point.shape, bool)
+        flags[:, going], best = profile(engine, search.starts, search.tasks[rows], before, hold)
+        slack = np.where(is_unfinished(before), 2e-8, 2e-7) + 10 * before.noise
+        higher = best.value > supremum(before) + slack
         if higher.any():
-            search.follow(rows[higher], found.best.point[higher, None])
+            search.follow(rows[higher], best.point[higher, None])
         after = search.best[rows]
         going = going[(merit(after) > merit(before) + slack) & (after.stop != Stop.REGULAR)]
+    looks = Profile(*flags)
+    # So near a limit, a slope that no probe can follow is rounding.
+    spent = (looks.rises | looks.sinks).any(-1) & (search.best.decrement[at] < 1e-6)
+    search.top.stop[at[spent & is_unfinished(search.best[at])], 0] = Stop.STATIONARY
     search.top.stop[at[going], 0], search.top.decrement[at[going], 0] = Stop.RUNNING, np.inf
-    return Profile(flags[0], flags[1], flags[2], search.best[at])
+    return looks
 
 
 def _diagnose(search: Search, at: np.ndarray, looks: Profile) -> Solution:
+    """Return the solution at ends that are finished but not regular."""
     engine, tasks, ends = search.engine, search.tasks[at], search.best[at]
-    rises, sinks, flat, _ = looks
-    loose = rises | sinks
-    hold = np.zeros(loose.shape, bool)
-    several = np.flatnonzero((loose.sum(-1) > 1) | flat.any(-1))
-    if len(several):
-        hold[several] = redundant(
-            engine, search.starts, tasks[several], ends[several], loose[several]
-        )
-        # With fewer terms than slots the scores lack rank anyway, which proves nothing at a limit.
-        if engine.problem.density.terms < 2:
-            hold[~flat.any(-1)] = False
-    limit = loose & ~flat
-    # Without its redundant slots, the model may have an ordinary maximum.
-    again = np.flatnonzero(hold.any(-1))
-    if len(again):
-        held = engine.run(tasks[again], ends.point[again], 100, hold=hold[again], damping=WARM)
-        held = vet(engine, tasks[again], held)
-        usable = merit(held) > merit(ends[again]) - 1e-6
-        again, held = again[usable], held[usable]
-        ends[again], limit[again] = held, False
-        still = again[held.stop != Stop.REGULAR]
-        if len(still):
-            second = profile(engine, search.starts, tasks[still], ends[still], hold[still])
-            limit[still] = (second.rises | second.sinks) & ~second.flat
+    loose = looks.rises | looks.sinks
+    hold, limit = _sort_loose(search, tasks, ends, looks)
     # At a kink the curvature says nothing, and the scores give the information instead.
     bent = ends.stop == Stop.KINK
     if len(firm := np.flatnonzero(~loose.any(-1) & ~bent)):
         bent[firm] = _lacks_curvature(engine, tasks[firm], ends[firm])
     idle = engine.free(tasks) & ~hold & (ends.scale == 0)
-    narrow = np.flatnonzero(~(loose | idle).any(-1) & ~bent)
-    if len(narrow):
+    if len(narrow := np.flatnonzero(~(loose | idle).any(-1) & ~bent)):
         frame = np.nan_to_num(ends[narrow].root)
         polished = engine.run(tasks[narrow], ends.point[narrow], 50, frame=frame, damping=WARM)
         keep_better(ends, narrow, vet(engine, tasks[narrow], polished))
-
+        gone = np.isinf(merit(ends))  # it ran away after all, and `judge` gives it up
+        search.top[at[gone], 0] = search.runaway[at[gone]] = ends[gone]
     edge = np.zeros(loose.shape, bool)
-    kinks = np.flatnonzero(ends.stop == Stop.KINK)
-    if len(kinks):
+    if len(kinks := np.flatnonzero(ends.stop == Stop.KINK)):
         edge[kinks] = edges(engine, tasks[kinks], ends[kinks])
+
     solution = plain_solution(engine, tasks, ends)
     solution.starts, solution.agreed = search.tried[at], search.agreed[at]
     solution.k -= hold.sum(-1)
     solution.loose = loose | edge | idle
     solution.status[loose.any(-1)] = Status.UNIDENTIFIED
     solution.status[(limit | edge).any(-1)] = Status.BOUNDARY
-    for row in np.flatnonzero(bent).tolist():
-        solution.root[row] = _root_from_scores(
-            engine, tasks[row], ends.point[row], solution.loose[row]
+    upward = np.where(looks.rises == looks.sinks, ends.point > search.centre[at], looks.rises)
+    if (short := limit.any(-1) & (ends.noise > 1e-9)).any():
+        heading = np.where(upward, 1, -1) * limit
+        solution.loglik[short] = supremum_along(
+            engine, tasks[short], ends[short], hold[short], heading[short]
         )
     space = engine.problem.space
-    upward = np.where(rises == sinks, ends.point > search.centre[at], rises)
-    for row in range(len(at)):
-        dataset = engine.tasks.dataset[tasks[row]]
+    for row, task in enumerate(tasks):
+        if bent[row]:
+            solution.root[row] = _root_from_scores(
+                engine, task, ends.point[row], solution.loose[row]
+            )
+        dataset = engine.tasks.dataset[task]
         bounds = engine.problem.low[dataset], engine.problem.high[dataset]
         parts = [
             messages.limits(space, limit[row], upward[row], *bounds),
@@ -141,6 +144,38 @@ def _diagnose(search: Search, at: np.ndarray, looks: Profile) -> Solution:
         if any(parts):
             solution.messages[row] = " ".join(filter(None, parts))
     return solution
+
+
+def _sort_loose(
+    search: Search, tasks: np.ndarray, ends: Ends, looks: Profile
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the slots that are redundant, and those that head for a limit.
+
+    Ends with redundant slots are replaced by the maxima with those held.
+    """
+    engine, starts = search.engine, search.starts
+    loose, flat = looks.rises | looks.sinks, looks.flat
+    hold, limit = np.zeros(loose.shape, bool), loose & ~flat
+    if len(at := np.flatnonzero((loose.sum(-1) > 1) | flat.any(-1))):
+        hold[at] = redundant(engine, starts, tasks[at], ends[at], loose[at])
+        # With fewer terms than slots the scores lack rank anyway, which proves nothing at a limit.
+        if engine.problem.density.terms < 2:
+            hold[~flat.any(-1)] = False
+    # Without its redundant slots, the model may have an ordinary maximum.
+    if len(at := np.flatnonzero(hold.any(-1))):
+        held = engine.run(tasks[at], ends.point[at], 100, hold=hold[at], damping=WARM)
+        held = vet(engine, tasks[at], held)
+        usable = merit(held) > merit(ends[at]) - 1e-6
+        at, held = at[usable], held[usable]
+        ends[at], limit[at] = held, False
+        if len(at := at[held.stop != Stop.REGULAR]):
+            second, _ = profile(engine, starts, tasks[at], ends[at], hold[at])
+            limit[at] = (second.rises | second.sinks) & ~second.flat
+    level = loose & ~hold & (~limit.any(-1) & (ends.stop != Stop.REGULAR))[:, None]
+    if len(at := np.flatnonzero(level.sum(-1) > 1)):
+        at = at[runs_off(engine, starts, tasks[at], ends[at], level[at], hold[at])]
+        limit[at] = level[at]
+    return hold, limit
 
 
 def _lacks_curvature(engine: Engine, tasks: np.ndarray, ends: Ends) -> np.ndarray:
@@ -191,16 +226,24 @@ def _give_up(search: Search, solution: Solution, row: int) -> None:
     solution.loglik[row] = last.value
     solution.point[row] = last.point if np.isfinite(last.value) else search.centre[row]
     solution.status[row], solution.agreed[row] = Status.FAILED, 0
-    free = search.engine.free(search.tasks[row])
     if last is runaway:
         solution.status[row] = Status.UNBOUNDED
-        solution.messages[row] = messages.unbounded(
-            space, free, last.point, search.centre[row], last.scale
-        )
+        solution.messages[row] = _why_unbounded(search, row)
     elif unfinished:
+        free = search.engine.free(search.tasks[row])
         steepest = np.argmax(
             np.nan_to_num(last.gradient**2 / np.maximum(last.scale, 1e-300)) * free
         )
         solution.messages[row] = messages.unfinished(space, int(steepest))
     else:
         solution.messages[row] = messages.UNDEFINED
+
+
+def _why_unbounded(search: Search, row: int) -> str:
+    engine, tasks, last = search.engine, search.tasks[[row]], search.runaway[row]
+    space = engine.problem.space
+    slots = barred_sides(engine, tasks, last.point[None], None)[0].any(-1)
+    if slots.any() and is_pole(engine, tasks, last.point[None], None)[0]:
+        return messages.pole(space, slots)
+    free = engine.free(tasks)[0]
+    return messages.unbounded(space, free, last.point, search.centre[row], last.scale)

@@ -5,7 +5,7 @@ import numpy as np
 from akaike.solve.engine import WARM, Engine
 from akaike.solve.lanes import Ends, Stop
 from akaike.solve.methods import ellipsoid
-from akaike.solve.vet import NOISE_LIMIT, is_unfinished, merit, vet
+from akaike.solve.vet import NOISE_LIMIT, is_pulled, is_steep, is_unfinished, merit, vet
 
 _ROUNDS = 12
 
@@ -19,10 +19,13 @@ def settle(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None = N
         if len(at):
             frame = np.nan_to_num(ends[at].root) if whiten else None
             again = engine.run(tasks[at], ends.point[at], limit, frame=frame, blocks=blocks)
+            confirm(engine, tasks[at], again, blocks)
             keep_better(ends, at, vet(engine, tasks[at], again, blocks))
 
+    _fall_into_poles(engine, tasks, ends, blocks)
     # In axes along which the curvature is 1, the Hessian of a narrow valley keeps its digits.
     restart(is_unfinished(ends), whiten=True)
+    _fall_into_poles(engine, tasks, ends, blocks)
     for _ in engine.modes[1:]:
         suspect = engine.problem.density.opaque | (ends.blocked > 0.01)
         retry = is_unfinished(ends) & (ends.stop == Stop.STALLED) & suspect
@@ -36,6 +39,33 @@ def settle(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None = N
             engine, tasks[at], _descend_on_every_side(engine, tasks[at], ends[at], blocks), blocks
         )
     return ends
+
+
+def confirm(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None = None) -> None:
+    """Doubt regular ends from which a few more steps do not home in.
+
+    On the wall of a bent valley, the slope across it passes for curvature along it.
+    """
+    if len(at := np.flatnonzero(ends.stop == Stop.REGULAR)):
+        frame = np.nan_to_num(ends[at].root)
+        on = engine.run(tasks[at], ends.point[at], 2, frame=frame, damping=WARM, blocks=blocks)
+        creeps = on.decrement > 1e-11 + 0.1 * ends.decrement[at]
+        ends.stop[at[creeps | (np.abs(on.pivots - 1) > 0.3).any(-1)]] = Stop.STATIONARY
+
+
+def _fall_into_poles(engine: Engine, tasks: np.ndarray, ends: Ends, blocks: int | None) -> None:
+    """Move one slot alone where a pole is near. All together only creep along a bent one."""
+    if not len(at := np.flatnonzero(is_unfinished(ends))):
+        return
+    here = engine.run(tasks[at], ends.point[at], 0, blocks=blocks)
+    steepness = np.where(is_steep(here, 1e-3) & is_pulled(here), here.scale * here.point**2, 0.0)
+    near = steepness.any(-1) & (here.pivots < 0).any(-1)
+    if len(at := at[near]):
+        hold = np.arange(engine.size) != steepness[near].argmax(-1)[:, None]
+        alone = engine.run(tasks[at], ends.point[at], 200, hold=hold, blocks=blocks)
+        alone = vet(engine, tasks[at], alone, blocks, bar=np.inf)
+        fell = np.isinf(alone.noise) & (alone.value > ends.value[at])
+        ends[at[fell]] = alone[fell]
 
 
 def keep_better(ends: Ends, at: np.ndarray, others: Ends) -> None:
