@@ -30,7 +30,7 @@ def decay(t, y, drop=P, k=P, floor=R, sd=P):
 
 @pytest.mark.parametrize(
     ("model", "seeds"),
-    [(bertalanffy, [9, 19]), (bertalanffy_of_any_sign, [1, 9, 11]), (decay, [1, 18])],
+    [(bertalanffy, [9, 19]), (bertalanffy_of_any_sign, [1, 9, 11]), (decay, [1, 18, 41])],
     ids=["staircase", "bent valley", "cancelling terms"],
 )
 def test_a_curve_that_bends_the_wrong_way_tends_to_the_line(model, seeds):

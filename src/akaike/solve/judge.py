@@ -28,7 +28,7 @@ def judge(search: Search) -> Solution:
     """Return the solution of a finished search, looking closer wherever its end is not regular."""
     engine, tasks = search.engine, search.tasks
     if search.stage.any():
-        _confirm_narrow(search)
+        _confirm_narrow(search, np.flatnonzero(search.stage))
     doubtful = search.best.stop != Stop.REGULAR
     at = np.flatnonzero(doubtful & np.isfinite(merit(search.best))) if doubtful.any() else tasks[:0]
     before = search.best.value[at]
@@ -38,6 +38,7 @@ def judge(search: Search) -> Solution:
     doubted = at[(plateau | (search.best.value[at] > before + 0.1)) & (search.stage[at] < 2)]
     if len(doubted):
         search.resume(doubted)
+        _confirm_narrow(search, doubted)
         at = np.flatnonzero((search.best.stop != Stop.REGULAR) & np.isfinite(merit(search.best)))
         profiles = _improve(search, at)
     ends = search.best
@@ -58,12 +59,11 @@ def judge(search: Search) -> Solution:
     return solution
 
 
-def _confirm_narrow(search: Search) -> None:
+def _confirm_narrow(search: Search, at: np.ndarray) -> None:
     """Check the regular maxima that lie in narrow valleys."""
-    best = search.best
+    best = search.best[at]
     narrow = (best.stop == Stop.REGULAR) & (best.pivots < 1e-5 * best.scale).any(-1)
-    at = np.flatnonzero(narrow)
-    ends = best[at]
+    at, ends = at[narrow], best[narrow]
     confirm(search.engine, search.tasks[at], ends)
     if (false := ends.stop != Stop.REGULAR).any():
         search.top[at[false], 0] = vet(search.engine, search.tasks[at[false]], ends[false])
@@ -85,6 +85,7 @@ def _improve(search: Search, at: np.ndarray) -> Profile:
         higher = best.value > supremum(before) + slack
         if higher.any():
             search.follow(rows[higher], best.point[higher, None])
+            _confirm_narrow(search, rows[higher])
         after = search.best[rows]
         going = going[(merit(after) > merit(before) + slack) & (after.stop != Stop.REGULAR)]
     looks = Profile(*flags)
