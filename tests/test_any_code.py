@@ -16,6 +16,8 @@ from jax.scipy.stats import norm
 from scipy import optimize, special, stats
 
 import akaike as ak
+from akaike.tracing.evaluate import stage
+from akaike.tracing.graph import flatten
 
 R, P = ak.real(), ak.positive()
 RANDOM = np.random.default_rng(0)
@@ -340,3 +342,18 @@ def test_powers_of_an_integer_column_do_not_overflow():
         ak.model(lambda x, y, b=R: norm.logpdf(y, b * (x**3 + x))), {"x": x, "y": x**3.0 / 1e18}
     )
     assert fit.params["b"] == pytest.approx(1e-18, rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("scale", [-2.0, 0.0, 3.0])
+def test_logarithms_and_powers_of_a_rescaled_column(scale):
+    def terms(s, p, x):
+        return jnp.log(x / s), jnp.log(s / x), (x * s) ** p, (s / (x + 1)) ** p, (x / s) ** p
+
+    x = np.array([-4.0, -1.0, 0.0, 0.5, 1e200, np.inf])
+    with jax.enable_x64(True):
+        graph = flatten(jax.make_jaxpr(terms)(1.0, 1.0, x))
+        found = jax.jit(lambda s, p, x: stage(graph, [x])([s, p]))(scale, -1.0, x)
+        expected = np.array(terms(scale, jnp.float64(-1.0), jnp.asarray(x)))
+    # A limit has no sign.
+    found, expected = (np.where(np.isinf(a), np.inf, a) for a in (np.array(found), expected))
+    np.testing.assert_allclose(found, expected, 1e-12)

@@ -158,7 +158,7 @@ class Fitted:
 
     @cached_property
     def se(self) -> np.ndarray:
-        return np.sqrt(np.square(self.root).sum(-1))
+        return np.hypot.reduce(self.root, -1, initial=0.0)
 
     def wald(self, level: float) -> np.ndarray:
         """Return 2 x rows x entries: the ends of the Wald intervals."""

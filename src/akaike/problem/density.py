@@ -43,21 +43,17 @@ class Density:
         return self.graph.operations()
 
     @cached_property
-    def unread(self) -> list[str]:
-        """The columns on which no term depends."""
-        graph = self.graph
-        pairs = zip(self.columns, graph.inputs[len(self.parameters) :], strict=True)
-        return [
-            name for name, value in pairs if graph.downstream([value]).isdisjoint(graph.outputs)
-        ]
-
-    @cached_property
     def units(self) -> Units:
         return units(self.graph, len(self.parameters))
 
     @cached_property
     def predictor(self) -> Predictor | None:
         return linear_predictor(self.graph, len(self.parameters))
+
+    @cached_property
+    def few(self) -> int:
+        """The longest axis that is taken to run over parameters, not rows."""
+        return max(sum(math.prod(self.graph.shape(value)) for value in self.parameters), 4)
 
     @cached_property
     def is_plain(self) -> bool:

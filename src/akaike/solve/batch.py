@@ -33,6 +33,7 @@ def solve(
 ) -> Solution:
     """Maximise every task. ``hints`` are tasks x slots points that are probably near the maxima."""
     engine = Engine(problem, tasks, options)
+    engine.heartbeat = lambda: advance(0)
     batch = _Batch(engine, hints, advance)
     everything = np.arange(engine.count)
     if options.optimizer is None and (exact := engine.structure.exact(problem, tasks)):

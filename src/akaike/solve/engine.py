@@ -10,17 +10,16 @@ import jax
 import numpy as np
 
 from akaike.problem import Problem, Restrictions, Structure, Tasks
-from akaike.solve import hardware
-from akaike.solve.lanes import Ends, Stop
+from akaike.solve.compiler import Compiler
+from akaike.solve.lanes import Ends, Stop, end_packing
 from akaike.solve.methods import FirstOrder, Method
 from akaike.solve.newton import newton
-from akaike.solve.objective import WEIGHTS, Mode, Objective
-from akaike.solve.program import Loop, evaluator, maximiser
+from akaike.solve.objective import WEIGHTS, Objective
+from akaike.solve.runner import Feed, Runner, aligned
 
-_FORWARD_SLOTS = 3  # up to here, forward over forward is the faster
-_PRODUCTS = 2_000_000
 MANY_SLOTS = 100  # from here on, L-BFGS does the travelling
 _REACH = 3.0  # a step changes a positive parameter by at most e^3
+_FAINT = 1e-4  # a curvature at which a factor of e^100 makes little difference
 _PATIENCE = 200_000
 COLD, WARM = 0.1, 1e-4  # the first damping, far from a maximum and near one
 
@@ -42,19 +41,26 @@ class Engine:
         self.problem, self.tasks, self.options = problem, tasks, options
         self.size = problem.space.size
         self.count = len(tasks.dataset)
-        self.restrictions = Restrictions(
-            *(np.broadcast_to(each, (self.count, each.shape[-1])) for each in tasks.restrictions)
-        )
         self.fallbacks = np.zeros(self.count, np.int8)  # how far down `modes` each task is
-        self.blocks = problem.rows.blocks if problem.rows else 1
+        self.compiler = compiler = Compiler(problem, self.count, tasks.weights is not None)
+        self.blocks, self.modes, self.work = compiler.blocks, compiler.modes, compiler.work
         self.loops = "while" in problem.density.operations
-        self.modes = [Mode.REVERSE] * (self.size > _FORWARD_SLOTS and not self.loops)
-        self.modes += [Mode.FORWARD, Mode.DIFFERENCES]
         self.structure = problem.structure or Structure()
+        self.heartbeat: Callable[[], None] = lambda: None  # called after each run
+        self._free = np.empty((self.count, self.size), bool)
+        self._free[:] = tasks.restrictions.free
         self._shared: dict[Any, Any] = {}
 
+    @cached_property
+    def restrictions(self) -> Restrictions:
+        """One row for each task."""
+        given = self.tasks.restrictions
+        return Restrictions(
+            *(np.broadcast_to(each, (self.count, each.shape[-1])) for each in given)
+        )
+
     def free(self, tasks: np.ndarray) -> np.ndarray:
-        return self.restrictions.source[tasks] == np.arange(self.size)
+        return self._free[tasks]
 
     def by_differences(self, tasks: Any) -> Any:
         return self.fallbacks[tasks] == len(self.modes) - 1
@@ -72,15 +78,6 @@ class Engine:
         bounds = problem.low[datasets], problem.high[datasets]
         entries = problem.space.natural(own.expand(points), own.pinned, *bounds)
         return marks | self.structure.is_degenerate(problem, datasets, entries)
-
-    @cached_property
-    def work(self) -> int:
-        """Roughly, the multiplications in one step on one block."""
-        density = self.problem.density
-        # A design adds a product with each slot; a model without terms has its longest column.
-        elements = max((array.size // self.blocks for array in self._arrays), default=0)
-        terms = max(density.terms or elements, elements // (self.size + 1), 50)
-        return terms * (self.size + 1) ** 2
 
     def run(
         self,
@@ -100,7 +97,7 @@ class Engine:
         ``hold`` marks slots to keep where they start, and ``frame`` gives other axes to work in.
         """
         shape = starts.shape[:-1]
-        tasks = np.repeat(tasks, math.prod(shape[1:]))
+        tasks = tasks.repeat(math.prod(shape[1:]))
         starts = starts.reshape(len(tasks), self.size)
         moving = self.free(tasks)
         if hold is not None:
@@ -113,18 +110,20 @@ class Engine:
         terms = self.problem.density.terms * (blocks or self.blocks)
         settings["tolerance"] = min(4e-10 * terms, 1e-3)
         settings["blocks"] = blocks or self.blocks
-        ends = Ends.nowhere((len(tasks),), self.size)
-        for fallback in range(len(self.modes)):
-            own = np.flatnonzero(self.fallbacks[tasks] == fallback)
-            if len(own):
-                program, loop = self._program(method, self._modes(fallback, method, frame))
-                lanes = self._lanes(loop, own, tasks, starts, moving, frame, settings)
-                steps = min(limit + 1, 15) * settings["blocks"]
-                ends.rows[own] = program(self._shared_for(program), lanes, len(own), steps)
+        ends = Ends(np.empty((len(tasks), end_packing(self.size).width)), self.size)
+        for level, own in self._by_mode(tasks):
+            runner = self.compiler.climber(method, level, frame is not None)
+            axes = None if frame is None else frame[own]
+            feed = self._feed(tasks[own], starts[own], moving[own], axes, settings)
+            steps = min(limit + 1, 15) * settings["blocks"]
+            ends.rows[own] = runner(self._shared_for(runner), feed, len(tasks[own]), steps)
+        self.heartbeat()
         if frame is None:
             ends.point[:] = np.where(moving, ends.point, starts)
             # A slot that nothing depends on passes for settled, but is not at a maximum.
-            idle = (moving & (ends.scale == 0)).any(-1)
+            # Nor is one on its way to a bound, where rounding can make the slope exactly 0.
+            faint = self.problem.space.bounded & (ends.pivots < _FAINT)
+            idle = (moving & ((ends.scale == 0) | faint)).any(-1)
         else:
             with np.errstate(all="ignore"):
                 ends.point[:] = starts + (frame @ ends.point[..., None])[..., 0]
@@ -141,12 +140,9 @@ class Engine:
 
     def pointwise(self, tasks: np.ndarray, points: np.ndarray, scores: bool = False) -> np.ndarray:
         """Return tasks x (the terms, then their scores if wanted) x terms. See `real_terms`."""
-        differences = scores and self.by_differences(tasks).any()
-        program, loop = self._program(scores, self.modes[-1 if differences else -2 :])
-        settings = {"patience": _PATIENCE}
-        everything = np.arange(len(tasks))
-        lanes = self._lanes(loop, everything, tasks, points, self.free(tasks), None, settings)
-        found = program(self._shared_for(program), lanes, len(tasks), self.blocks)
+        runner = self.compiler.evaluator(scores, scores and self.by_differences(tasks).any())
+        feed = self._feed(tasks, points, self.free(tasks), None, {"patience": _PATIENCE})
+        found = runner(self._shared_for(runner), feed, len(tasks), self.blocks)
         return found.swapaxes(1, 2).reshape(len(tasks), found.shape[2], -1)
 
     def real_terms(self, task: int) -> list[np.ndarray]:
@@ -165,54 +161,36 @@ class Engine:
             places.append(own)
         return places
 
-    def _modes(self, fallback: int, method: Any, frame: np.ndarray | None) -> list[Mode]:
-        """Other axes are chosen for accuracy, which X'WX would lose."""
-        predictor, space = self.problem.density.predictor, self.problem.space
-        if predictor is None or fallback or frame is not None or method is not newton:
-            return self.modes[fallback:]
-        own = space.slots[predictor.block]
-        plain = space.entrywise[own].all() and not space.bounded[own].any()
-        few_others = self.size - (own.stop - own.start) <= _FORWARD_SLOTS
-        return [Mode.LINEAR] * bool(plain and few_others) + self.modes
+    def _by_mode(self, tasks: np.ndarray) -> list[tuple[int, Any]]:
+        """Return each place in `modes` that some of these tasks are at, and an index of those."""
+        levels = self.fallbacks[tasks]
+        if len(tasks) and not levels.any():
+            return [(0, slice(None))]
+        return [(level, levels == level) for level in np.unique(levels).tolist()]
 
-    @property
-    def _shares_design(self) -> bool:
-        """Whether many lanes have one design, small enough to hold the products of its columns."""
-        density = self.problem.density
-        shared = (
-            density.predictor and density.columns[density.predictor.column] in self.problem.shared
-        )
-        small = self.blocks == 1 and density.terms * self.size**2 < _PRODUCTS
-        # A search leaves a few long climbs, which would each keep all places busy.
-        alike = self.structure.concave or len(self.problem.space.blocks) == 1
-        return bool(shared) and self.count > 32 and small and alike
-
-    @property
-    def _arrays(self) -> list[np.ndarray]:
-        return [*self.problem.shared.values(), *(a[0] for a in self.problem.columns.values())]
-
-    def _lanes(
+    def _feed(
         self,
-        loop: Loop,
-        chosen: np.ndarray,
         tasks: np.ndarray,
         starts: np.ndarray,
         moving: np.ndarray,
         frame: np.ndarray | None,
         settings: dict[str, Any],
-    ) -> Callable[[np.ndarray], Any]:
-        """Return a function that packs some of the chosen lanes, so that only chunks exist."""
-        problem, packing = self.problem, loop.packing
+    ) -> Feed:
+        """Return a function that packs some of these lanes, so that only chunks exist."""
+        problem, packing = self.problem, self.compiler.packing
 
-        def pack(part: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-            at = chosen[part]
+        def pack(at: slice, room: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
             task, start, moves = tasks[at], starts[at], moving[at]
-            dataset, restriction = self.tasks.dataset[task], self.restrictions.take(task)
+            dataset, restriction = self.tasks.dataset[task], self.tasks.restrictions
+            if restriction.source.size > self.size:  # else one serves all tasks
+                restriction = restriction.take(task)
             fields = {"low": problem.low[dataset], "high": problem.high[dataset], **settings}
             if frame is None:
                 fields["start"] = np.where(moves, start, 0.0)
-                fields["offset"] = restriction.expand(np.where(moves, 0.0, start))
-                fields["frame"] = restriction.ties() & moves[:, None, :]
+                fields["frame"] = restriction.ties()
+                if (moves != restriction.free).any():
+                    fields["offset"] = restriction.expand(np.where(moves, 0.0, start))
+                    fields["frame"] = fields["frame"] & moves[:, None, :]
                 fields["reach"] = np.where(problem.space.bounded, _REACH, np.inf)
             else:
                 fields["offset"] = restriction.expand(start)
@@ -223,73 +201,35 @@ class Engine:
             fields["pinned"] = restriction.pinned
             if problem.rows:
                 fields["lengths"] = problem.lengths[dataset]
-            rows = np.zeros((len(at), packing.width))
+            rows = np.zeros((room, packing.width))
+            used = rows[: len(task)]
             for name, value in fields.items():
-                packing.read(rows, name)[:] = value
-            return rows, self._own(task)
+                packing.read(used, name)[:] = value
+            return rows, self._own(task, room)
 
         return pack
 
-    def _own(self, tasks: np.ndarray) -> dict[str, np.ndarray]:
-        problem, dataset = self.problem, self.tasks.dataset[tasks]
-        own = {name: column[dataset] for name, column in problem.columns.items()}
+    def _own(self, tasks: np.ndarray, room: int) -> dict[str, np.ndarray]:
+        problem, dataset, own = self.problem, self.tasks.dataset[tasks], {}
+        for name, column in problem.columns.items():
+            own[name] = aligned((room, *column.shape[1:]), column.dtype)
+            own[name][len(tasks) :] = 0
+            column.take(dataset, 0, own[name][: len(tasks)], "clip")
         if self.tasks.weights is not None and problem.rows:
             given = np.split(self.tasks.weights(tasks), problem.lengths[dataset[0]].cumsum(), 1)
             for family, length in enumerate(problem.rows.lengths):
-                weights = np.zeros((len(tasks), length * self.blocks))
-                weights[:, : given[family].shape[1]] = given[family]
-                cut = weights.reshape(len(tasks), length, self.blocks).swapaxes(1, 2)
+                weights = np.zeros((room, length * self.blocks))
+                weights[: len(tasks), : given[family].shape[1]] = given[family]
+                cut = weights.reshape(room, length, self.blocks).swapaxes(1, 2)
                 own[f"{WEIGHTS}{family}"] = cut if self.blocks > 1 else weights
         return own
 
-    def _shared_for(self, program: hardware.Program) -> Any:
+    def _shared_for(self, runner: Runner) -> Any:
         """Return the shared arrays, on the device already if copying them each time would tell."""
         shared = dict(self.problem.shared)
         if sum(array.nbytes for array in shared.values()) < 1 << 16:
             return shared
         if not self._shared:
             with jax.enable_x64(True):
-                self._shared = jax.device_put(shared, program.everywhere)
+                self._shared = jax.device_put(shared, runner.everywhere)
         return self._shared
-
-    def _program(self, job: Any, modes: list[Mode]) -> tuple[hardware.Program, Loop]:
-        """Compile a method, or for a Boolean the terms with or without scores."""
-        problem = self.problem
-        density, rows = problem.density, problem.rows
-        weighted = self.tasks.weights is not None
-        stored = 8 * (3 * self.size**2 + 64) + sum(a[0].nbytes for a in problem.columns.values())
-        if weighted or isinstance(job, bool):
-            stored += 8 * self.blocks * (density.terms + 1) * (1 + self.size * (job is True))
-        shares = modes[0] is Mode.LINEAR and self._shares_design
-        lanes = max(self.count, 2) if problem.columns or weighted or shares else 1
-        plain = density.is_plain and job is newton and modes[0] is not Mode.DIFFERENCES
-        plain &= all(block.support.plain for block in problem.space.blocks)
-        traits = plain, "scan" in density.operations, shares
-        plan = hardware.schedule(hardware.Load(stored, self.work, lanes, self.size, *traits))
-
-        def build() -> tuple[hardware.Program, Loop]:
-            for mode in modes:
-                loop = Loop(density, problem.space, rows, mode, shares and plan.width > 1)
-                make: Any = evaluator if isinstance(job, bool) else maximiser
-                lane = np.zeros((1, loop.packing.width)), self._own(np.zeros(1, int))
-                try:
-                    with jax.enable_x64(True):
-                        function = make(loop, job, plan.width)
-                        return hardware.Program(function, plan, dict(problem.shared), lane), loop
-                except (NotImplementedError, TypeError, ValueError):  # JAX lacks this derivative
-                    if mode is Mode.DIFFERENCES:
-                        raise
-            raise AssertionError
-
-        key = (
-            job,
-            modes[0],
-            problem.space.signature,
-            rows,
-            tuple(problem.columns),
-            weighted,
-            plan,
-        )
-        program = density.derive(key, build)
-        density.is_compiled = True
-        return program

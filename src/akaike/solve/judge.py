@@ -26,11 +26,11 @@ def plain_solution(engine: Engine, tasks: np.ndarray, ends: Ends) -> Solution:
 
 def judge(search: Search) -> Solution:
     """Return the solution of a finished search, looking closer wherever its end is not regular."""
-    engine, tasks = search.engine, search.tasks
     if search.stage.any():
         _confirm_narrow(search, np.flatnonzero(search.stage))
-    doubtful = search.best.stop != Stop.REGULAR
-    at = np.flatnonzero(doubtful & np.isfinite(merit(search.best))) if doubtful.any() else tasks[:0]
+    if (search.best.stop == Stop.REGULAR).all() and np.isinf(search.runaway.value).all():
+        return _counted(search)
+    at = np.flatnonzero((search.best.stop != Stop.REGULAR) & np.isfinite(merit(search.best)))
     before = search.best.value[at]
     profiles = _improve(search, at)
     # Starts can agree on a plateau, where several slots are idle, or miss what a probe then finds.
@@ -41,11 +41,7 @@ def judge(search: Search) -> Solution:
         _confirm_narrow(search, doubted)
         at = np.flatnonzero((search.best.stop != Stop.REGULAR) & np.isfinite(merit(search.best)))
         profiles = _improve(search, at)
-    ends = search.best
-    solution = plain_solution(engine, tasks, ends)
-    solution.starts, solution.agreed = search.tried, search.agreed
-    if not doubtful.any() and np.isinf(search.runaway.value).all():
-        return solution
+    ends, solution = search.best, _counted(search)
     lost = np.isinf(merit(ends)) | is_unfinished(ends)
     if np.isfinite(search.runaway.value).any():
         lost |= _fits_exactly(search)
@@ -56,6 +52,12 @@ def judge(search: Search) -> Solution:
         lost |= np.isinf(merit(search.best))
     for row in np.flatnonzero(lost).tolist():
         _give_up(search, solution, row)
+    return solution
+
+
+def _counted(search: Search) -> Solution:
+    solution = plain_solution(search.engine, search.tasks, search.best)
+    solution.starts, solution.agreed = search.tried, search.agreed
     return solution
 
 

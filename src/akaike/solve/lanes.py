@@ -29,12 +29,15 @@ class Packing:
         self.shapes = shapes
         self.places: dict[str, slice] = {}
         self.width = 0
+        self._indices: dict[str, Any] = {}
         for name, shape in shapes.items():
             self.places[name] = slice(self.width, self.width + math.prod(shape))
+            self._indices[name] = ..., self.places[name] if shape else self.width
             self.width += math.prod(shape)
 
     def read(self, rows: Any, name: str) -> Any:
-        return rows[..., self.places[name]].reshape(rows.shape[:-1] + self.shapes[name])
+        field, shape = rows[self._indices[name]], self.shapes[name]
+        return field.reshape(rows.shape[:-1] + shape) if len(shape) > 1 else field
 
 
 @cache
@@ -65,6 +68,13 @@ def end_packing(slots: int) -> Packing:
     )
 
 
+@cache
+def _no_end(slots: int) -> np.ndarray:
+    end = Ends(np.zeros(end_packing(slots).width), slots)
+    end.value[()], end.stop[()], end.point[:] = -np.inf, Stop.UNDEFINED, np.nan
+    return end.rows
+
+
 class Ends:
     """Where lanes ended. Indexing works on the leading axes, and each field is a writable view.
 
@@ -83,9 +93,9 @@ class Ends:
 
     @classmethod
     def nowhere(cls, shape: tuple[int, ...], slots: int) -> "Ends":
-        ends = cls(np.zeros((*shape, end_packing(slots).width)), slots)
-        ends.value[:], ends.stop[:], ends.point[:] = -np.inf, Stop.UNDEFINED, np.nan
-        return ends
+        rows = np.empty((*shape, end_packing(slots).width))
+        rows[:] = _no_end(slots)
+        return cls(rows, slots)
 
     def __getattr__(self, name: str) -> np.ndarray:
         if name.startswith("_"):

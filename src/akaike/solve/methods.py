@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 
 from akaike.solve.lanes import Stop
 from akaike.solve.objective import Objective
@@ -16,7 +15,8 @@ from akaike.solve.objective import Objective
 class Method(NamedTuple):
     """An optax transformation that evaluates the objective itself, and how to read its state."""
 
-    transformation: optax.GradientTransformation
+    init: Callable[[jax.Array], Any]
+    update: Callable[[Any, Any, jax.Array], tuple[jax.Array, Any]]
     running: Callable[[Any], jax.Array]
     report: Callable[[Any, jax.Array], dict[str, Any]]
 
@@ -39,7 +39,8 @@ def _keeping_the_best(init: Callable[[jax.Array], Any], update: Callable[..., An
         return _Best(jnp.float64(-np.inf), params, jnp.float64(Stop.RUNNING), init(params))
 
     return Method(
-        optax.GradientTransformation(start, update),
+        start,
+        update,
         lambda state: state.stop == Stop.RUNNING,
         lambda state, _: {"value": state.value, "point": state.point, "stop": state.stop},
     )
@@ -52,6 +53,8 @@ class FirstOrder:
     optimizer: Any = None
 
     def __call__(self, objective: Objective) -> Method:
+        import optax  # slow to import, and most fits never need it
+
         optimizer = optax.with_extra_args_support(self.optimizer or optax.lbfgs(memory_size=20))
 
         @jax.custom_jvp
@@ -121,5 +124,9 @@ def shaking(objective: Objective) -> Method:
         change = jnp.abs(values - values[0])
         return jnp.zeros_like(params), jnp.where(jnp.isfinite(change), change, 0.0).max()
 
-    transformation = optax.GradientTransformation(lambda _: jnp.float64(0), update)  # type: ignore[arg-type]
-    return Method(transformation, lambda _: jnp.bool_(True), lambda state, _: {"noise": state})
+    return Method(
+        lambda _: jnp.float64(0),
+        update,
+        lambda _: jnp.bool_(True),
+        lambda state, _: {"noise": state},
+    )

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import optax
 from jax import lax
 
 from akaike.solve.lanes import Packing, Stop
 from akaike.solve.methods import Method
-from akaike.solve.objective import Objective, times
+from akaike.solve.objective import Objective
+from akaike.solve.terms import stack, times, together
 from akaike.tracing.evaluate import inline
 
 TOLERANCE = 1e-9  # on the Newton decrement, which is in units of log-likelihood
@@ -30,7 +30,7 @@ _CONTROL = Packing(
 
 class NewtonState(NamedTuple):
     local: jax.Array  # the value, gradient, running scale and Hessian at the current point
-    systems: jax.Array  # the eliminated [information | identity | gradient], undamped and damped
+    systems: jax.Array  # the eliminated [information | gradient], undamped and damped
     step: jax.Array
     control: jax.Array
     verdict: jax.Array  # the stop code, decrement and doubt
@@ -44,7 +44,7 @@ def newton(objective: Objective) -> Method:
     def init(params: jax.Array) -> NewtonState:
         control = lax.concatenate([objective.lane["damping"][None], np.array([2.0, 0, 0, 0, 0])], 0)
         local = np.append(-np.inf, np.zeros(len(is_scale) - 1))
-        systems, verdict = np.zeros((2, size, 2 * size + 1)), np.array([0, np.inf, np.inf])
+        systems, verdict = np.zeros((2, size, size + 1)), np.array([0, np.inf, np.inf])
         return NewtonState(local, systems, np.zeros(size), control, verdict)  # type: ignore[arg-type]
 
     def update(_: Any, state: NewtonState, params: jax.Array) -> tuple[jax.Array, NewtonState]:
@@ -55,10 +55,10 @@ def newton(objective: Objective) -> Method:
         local = lax.select(taken, best, state.local)
         systems, floors = _eliminate(local, _at(control, "damping"), size)
         pivots = _diagonal(systems)
-        solved = lax.index_in_dim(systems, 2 * size, 2, False)
+        solved = lax.index_in_dim(systems, size, 2, False)
         # Where the curvature is wrong in sign, its size still says how far to go.
         ratio = solved / lax.max(lax.abs(pivots), floors)
-        step = times(_part(systems, 1, size, 2 * size).T, ratio[1])
+        step = times(_multipliers(systems, 1).T, ratio[1])
         verdict = _verdict(
             state, control, pivots[0], floors[0], solved[0] * ratio[0], objective.lane["tolerance"]
         )
@@ -66,8 +66,7 @@ def newton(objective: Objective) -> Method:
         moves = lax.select(taken, state.step, np.zeros(size))
         return moves, NewtonState(local, systems, lax.clamp(-reach, step, reach), control, verdict)
 
-    transformation = optax.GradientTransformation(init, update)  # type: ignore[arg-type]
-    return Method(transformation, lambda state: state.verdict[0] == Stop.RUNNING, _report)
+    return Method(init, update, lambda state: state.verdict[0] == Stop.RUNNING, _report)
 
 
 @inline
@@ -86,7 +85,7 @@ def _report(state: NewtonState, z: jax.Array) -> dict[str, Any]:
         "gradient": gradient,
         "scale": scale,
         "pivots": _diagonal(state.systems)[0],
-        "elimination": _part(state.systems, 0, size, 2 * size),
+        "elimination": _multipliers(state.systems, 0),
     }
 
 
@@ -123,16 +122,19 @@ def _assess(state: NewtonState, trial: jax.Array, size: int) -> jax.Array:
 
 
 def _eliminate(local: jax.Array, damping: jax.Array, size: int) -> tuple[jax.Array, jax.Array]:
-    """Gaussian elimination in plain JAX: batched LAPACK calls are slow here, and can deadlock."""
+    """Gaussian elimination in plain JAX: batched LAPACK calls are slow here, and can deadlock.
+
+    What it does to the identity is kept below the diagonal, in the place of the zeros.
+    """
     _, gradient, scale, hessian = _split(local, size)
-    shape = (2, size, 2 * size + 1)
+    shape = (2, size, size + 1)
     curvature = lax.abs(_diagonal(hessian))
     scale = lax.max(scale, _RIDGE * curvature)
     # A coordinate on which nothing depends, such as a held one, gets a pivot of 1.
     idle = lax.convert_element_type(scale == 0, float)
     ridge = _RIDGE * lax.select(curvature > 0, curvature, scale) + idle
     floors = lax.concatenate([ridge[None], (ridge + damping * scale)[None]], 0)
-    system = lax.concatenate([-hessian, np.eye(size), gradient[:, None]], 1)
+    system = lax.concatenate([-hessian, gradient[:, None]], 1)
     shift = lax.broadcast_in_dim(floors, shape, [0, 1]) * np.eye(*shape[1:])[None]
     systems = lax.broadcast(system, [2]) + shift
 
@@ -141,7 +143,9 @@ def _eliminate(local: jax.Array, damping: jax.Array, size: int) -> tuple[jax.Arr
         column = lax.dynamic_slice_in_dim(systems, j, 1, 2, allow_negative_indices=False)
         pivot = lax.dynamic_slice_in_dim(row, j, 1, 2, allow_negative_indices=False)
         below = lax.broadcasted_iota(j.dtype, shape, 1) > j
-        return lax.select(below, systems - column / pivot * row, systems)
+        is_column = lax.broadcasted_iota(j.dtype, shape, 2) == j
+        ratio = lax.broadcast_in_dim(lax.neg(column / pivot), shape, [0, 1, 2])
+        return lax.select(below, lax.select(is_column, ratio, systems + ratio * row), systems)
 
     if size == 2:
         return sweep(np.int64(0), systems), floors  # type: ignore[arg-type]
@@ -186,8 +190,10 @@ def _split(local: jax.Array, size: int) -> tuple[jax.Array, ...]:
     return lax.reshape(value, ()), gradient, scale, lax.reshape(hessian, (size, size))
 
 
-def _part(systems: jax.Array, which: int, first: int, last: int) -> jax.Array:
-    return lax.slice_in_dim(lax.index_in_dim(systems, which, 0, False), first, last, axis=1)
+def _multipliers(systems: jax.Array, which: int) -> jax.Array:
+    size = systems.shape[1]
+    square = lax.slice_in_dim(lax.index_in_dim(systems, which, 0, False), 0, size, axis=1)
+    return lax.select(np.tri(size, k=-1, dtype=bool), square, np.eye(size))
 
 
 def _diagonal(matrices: jax.Array) -> jax.Array:
@@ -199,10 +205,10 @@ def _at(control: jax.Array, name: str) -> jax.Array:
     return lax.index_in_dim(control, _CONTROL.places[name].start, 0, False)
 
 
+def _stack(*scalars: jax.Array) -> jax.Array:
+    return stack(*together(list(scalars)))
+
+
 def _choose(condition: jax.Array, yes: Any, no: Any) -> jax.Array:
     yes, no = (each if isinstance(each, jax.Array) else np.float64(each) for each in (yes, no))
     return lax.select(condition, yes, no)
-
-
-def _stack(*scalars: jax.Array) -> jax.Array:
-    return lax.concatenate([lax.reshape(each, (1,)) for each in scalars], 0)

@@ -11,9 +11,11 @@ import numpy as np
 from jax import lax
 
 from akaike.problem import Density, Rows, Space
-from akaike.solve.lanes import Packing, end_packing, lane_packing
+from akaike.solve.hardware import Schedule
+from akaike.solve.lanes import Packing, end_packing
 from akaike.solve.methods import Method
-from akaike.solve.objective import Lane, Mode, Objective
+from akaike.solve.objective import Mode, Objective
+from akaike.solve.terms import Lane
 
 
 class Progress(NamedTuple):
@@ -30,16 +32,12 @@ class Loop:
     space: Space
     rows: Rows | None
     mode: Mode
-    shares_design: bool
-
-    @property
-    def packing(self) -> Packing:
-        families = len(self.rows.lengths) if self.rows else 0
-        return lane_packing(self.space.size, self.space.entry_count, families)
+    plan: Schedule
+    packing: Packing
 
     def objective(self, shared: dict, row: jax.Array, own: dict) -> Objective:
         arguments = self.density, self.space, self.rows, self.mode, Lane(self.packing, row)
-        return Objective(*arguments, shared | own, self.shares_design)
+        return Objective(*arguments, shared | own, self.plan)
 
 
 class Climb:
@@ -50,13 +48,13 @@ class Climb:
 
     def start(self) -> Progress:
         z = self.lane["start"]
-        return Progress(z, self.method.transformation.init(z), np.float64(0))  # type: ignore[arg-type]
+        return Progress(z, self.method.init(z), np.float64(0))  # type: ignore[arg-type]
 
     def running(self, now: Progress) -> jax.Array:
         return self.method.running(now.state) & (now.steps <= self.lane["limit"])
 
     def step(self, now: Progress) -> Progress:
-        moves, state = self.method.transformation.update(now.z, now.state, now.z)
+        moves, state = self.method.update(now.z, now.state, now.z)
         return Progress(lax.add(now.z, moves), state, now.steps + 1)  # type: ignore[arg-type]
 
     def end(self, now: Progress) -> jax.Array:
@@ -75,8 +73,9 @@ class Climb:
         return reduce(lax.add, padded)
 
 
-def maximiser(loop: Loop, method: Callable[[Objective], Method], width: int) -> Callable[..., Any]:
+def maximiser(loop: Loop, method: Callable[[Objective], Method]) -> Callable[..., Any]:
     """Return a function from (shared arrays, rows, own arrays, count) to rows of ends."""
+    width = loop.plan.width
 
     def climb(shared: dict, lane: Any) -> Climb:
         return Climb(loop.objective(shared, *lane), method)
@@ -115,7 +114,7 @@ def maximiser(loop: Loop, method: Callable[[Objective], Method], width: int) -> 
     return one_by_one if width == 1 else side_by_side
 
 
-def evaluator(loop: Loop, scores: bool, width: int) -> Callable[..., Any]:
+def evaluator(loop: Loop, scores: bool) -> Callable[..., Any]:
     """Return a function like `maximiser`'s that gives each lane's terms, and perhaps scores."""
 
     def evaluate(shared: dict, rows: jax.Array, own: dict, count: jax.Array) -> jax.Array:
@@ -123,7 +122,7 @@ def evaluator(loop: Loop, scores: bool, width: int) -> Callable[..., Any]:
             objective = loop.objective(shared, *lane)
             return objective.pointwise(objective.lane["start"], scores)
 
-        if width > 1:
+        if loop.plan.width > 1:
             return jax.vmap(run)((rows, own))
         terms = sum(int(np.prod(shape)) for shape in loop.density.shapes)
         shape = (loop.rows.blocks if loop.rows else 1, 1 + scores * loop.space.size, terms)

@@ -161,7 +161,7 @@ class Search:
         self.stage[at] = stage
         affordable = int(_STAGE_WORK / (engine.work * (self.blocks or engine.blocks)))
         if stage == 0:
-            count = max(3, min(6 + 2 * engine.size, 16, 8 * affordable))
+            count = max(3, min(6 + 2 * int(engine.free(tasks).sum(-1).max()), 16, 8 * affordable))
             count = engine.options.starts or (1 if engine.structure.concave else count)
             points = self.starts.draw(tasks, count, 0)
             self.centre[at] = points[:, 0]

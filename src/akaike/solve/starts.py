@@ -4,12 +4,14 @@ The model's units say which scales a parameter has. The random numbers depend on
 so a data set gets the same starts in a batch as on its own.
 """
 
-from functools import lru_cache
-from typing import NamedTuple
+import math
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from akaike.problem import Density, Space
+from akaike.problem import Density, Space, Structure
 from akaike.solve.engine import Engine
 
 _QUANTILES = 129
@@ -69,7 +71,7 @@ class Starts:
         with np.errstate(all="ignore"):
             scale = np.where(plan.by_spread | (values == 0), spread, np.log(np.abs(values)))
             scale = scale - plan.finer * log_count[..., None, None]
-            size = np.exp((scale * np.moveaxis(plan.powers, -1, 0)).sum(1) + plan.jitter)
+            size = np.exp((scale * plan.powers.transpose(2, 0, 1)).sum(1) + plan.jitter)
             places = values + plan.outside * np.exp(spread)
             is_place = plan.place == np.arange(values.shape[1])[:, None, None]
             entries = np.where(plan.place >= 0, (places * is_place).sum(1), size * plan.sign)
@@ -77,13 +79,14 @@ class Starts:
         if stage == 0:
             for given in self._declared(tasks):
                 points[:, 0] = np.where(np.isnan(given), points[:, 0], given)
-        return np.clip(np.nan_to_num(points), -1e150, 1e150)
+        return np.where(np.isnan(points), 0.0, np.minimum(np.maximum(points, -1e150), 1e150))
 
     def suggested(self, tasks: np.ndarray) -> list[np.ndarray]:
         """Return the starts that the model's structure suggests, if any."""
-        datasets = self.engine.tasks.dataset[tasks]
-        found = [self.engine.structure.starts(self.problem, dataset) for dataset in datasets]
-        return [] if found[0] is None else [np.array(found)]
+        structure = self.engine.structure
+        if type(structure).starts is Structure.starts:
+            return []
+        return [self._each_dataset(partial(structure.starts, self.problem), tasks)]
 
     def is_declared(self) -> bool:
         return self.problem.init is not None or self.engine.tasks.init is not None
@@ -91,10 +94,15 @@ class Starts:
     def _declared(self, tasks: np.ndarray) -> list[np.ndarray]:
         given = []
         if self.problem.init is not None:
-            given.append(np.array([self.problem.init(i) for i in self.engine.tasks.dataset[tasks]]))
+            given.append(self._each_dataset(self.problem.init, tasks))
         if (init := self.engine.tasks.init) is not None:
             given.append(np.broadcast_to(init, (self.engine.count, self.engine.size))[tasks])
         return given
+
+    def _each_dataset(self, function: Callable[[int], Any], tasks: np.ndarray) -> np.ndarray:
+        datasets = self.engine.tasks.dataset[tasks].tolist()
+        found = {dataset: function(dataset) for dataset in set(datasets)}
+        return np.array([found[dataset] for dataset in datasets])
 
     def _points(
         self, rows: np.ndarray, entries: np.ndarray, size: np.ndarray, noise: np.ndarray
@@ -125,7 +133,8 @@ class Starts:
                     values = np.ravel(recipe(columns))
                 quantiles[row, source], count[row, source] = _quantiles(values), len(values)
         with np.errstate(all="ignore"):
-            spread = np.log(quantiles.std(-1))
+            centred = quantiles - quantiles.sum(-1, keepdims=True) / _QUANTILES
+            spread = np.log(np.hypot.reduce(centred, -1) / math.sqrt(_QUANTILES))
             size = np.log(np.abs(quantiles[..., 0]))
         # A column that does not vary still has a size, unless it is zero.
         spread = np.where(quantiles[..., 0] < quantiles[..., -1], spread, size)

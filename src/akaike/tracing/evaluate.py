@@ -1,6 +1,6 @@
 """Run a graph in float64, with cheaper and safer forms of a few operations."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,11 +8,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import ClosedJaxpr, Literal, jaxpr_as_fun
 
+from akaike.tracing import logarithm
 from akaike.tracing.graph import Graph, Node, scan_counts
 from akaike.tracing.rows import ELEMENTWISE
-from akaike.tracing.special import element, lgamma, power, updated, weighted_logarithm
+from akaike.tracing.special import (
+    Rescaled,
+    element,
+    lgamma,
+    log,
+    power,
+    updated,
+    weighted_logarithm,
+)
 
 _RESTORABLE_DIGITS = 5
 _FEW = 8
@@ -25,7 +33,9 @@ _PLAIN = ELEMENTWISE.union(
 CHECKING = np.float64(200_000)
 
 
-def stage(graph: Graph, columns: Sequence[Any], patience: Any = np.inf) -> Callable[..., list[Any]]:
+def stage(
+    graph: Graph, columns: Sequence[Any], patience: Any = np.inf, own_logs: bool = False
+) -> Callable[..., list[Any]]:
     """Fix the last inputs of a graph, and return it as a function of the others.
 
     Whatever depends on the columns alone is computed here, outside the fitting loop. A while
@@ -36,24 +46,45 @@ def stage(graph: Graph, columns: Sequence[Any], patience: Any = np.inf) -> Calla
     varying = graph.downstream(parameters)
     fixed = {value: _widen(array) for value, array in graph.constants.items()}
     fixed.update(zip(graph.inputs[len(parameters) :], columns, strict=True))
-
-    def run(known: dict[int, Any], late: bool, shake: Any = None) -> None:
-        for node in graph.nodes:
-            if varying.isdisjoint(node.inputs) != late:
-                operands = [known[value] for value in node.inputs]
-                rule = _apply if late or node.bodies else _apply_plainly
-                results = rule(graph, patience, node, operands)
-                known.update(
-                    _shaken(node.outputs, results, shake if node.name in _ROUNDING else None)
-                )
+    log_of_data = inline(partial(logarithm.apply, "log", own_logs))
+    for node in graph.nodes:
+        if varying.isdisjoint(node.inputs):
+            operands = [fixed[value] for value in node.inputs]
+            if node.name == "log" and operands[0].dtype == float:
+                fixed[node.outputs[0]] = log_of_data(*operands)
+            else:
+                rule = _apply if node.bodies else _apply_plainly
+                fixed.update(zip(node.outputs, rule(graph, patience, node, operands), strict=True))
+    rescaled = dict(_rescaled_columns(graph, fixed, log_of_data))
 
     def function(values: Sequence[Any], shake: Any = None) -> list[Any]:
         known = fixed | _shaken(parameters, values, shake)
-        run(known, True, shake)
+        for node in graph.nodes:
+            if not varying.isdisjoint(node.inputs):
+                parts = rescaled.get(node.inputs[0])
+                parts = parts and parts._replace(scalar=known[parts.scalar])
+                results = _apply(graph, patience, node, [known[v] for v in node.inputs], parts)
+                errors = shake if node.name in _ROUNDING else None
+                known.update(_shaken(node.outputs, results, errors))
         return [known[value] for value in graph.outputs]
 
-    run(fixed, late=False)
     return function
+
+
+def _rescaled_columns(
+    graph: Graph, fixed: Mapping[int, Any], log_of_data: Callable[[Any], Any]
+) -> Iterator[tuple[int, Rescaled]]:
+    """Find the likes of x / scale under a logarithm or a power. Each scalar is a value's number."""
+    bases = {node.inputs[0] for node in graph.nodes if node.name in ("log", "pow")}
+    for node in graph.nodes:
+        if node.name in ("mul", "div") and node.outputs[0] in bases:
+            divisors = node.inputs[1:] if node.name == "div" else ()
+            for column, scalar in (node.inputs, node.inputs[::-1]):
+                is_column = column in fixed and graph.shape(column) and fixed[column].dtype == float
+                if is_column and scalar not in fixed and not graph.shape(scalar):
+                    size = log_of_data(lax.abs(fixed[column]))
+                    size = lax.neg(size) if column in divisors else size
+                    yield node.outputs[0], Rescaled(size, scalar, scalar in divisors)
 
 
 def _shaken(numbers: Sequence[int], values: Sequence[Any], shake: Any) -> dict[int, Any]:
@@ -120,7 +151,9 @@ def _call(graph: Graph, patience: Any, *arguments: Any) -> list[Any]:
     return graph.propagate(arguments, _widen, partial(_apply, graph, patience))
 
 
-def _apply(graph: Graph, patience: Any, node: Node, operands: list[Any]) -> Sequence[Any]:
+def _apply(
+    graph: Graph, patience: Any, node: Node, operands: list[Any], parts: Rescaled | None = None
+) -> Sequence[Any]:
     if node.name == "scan":
         return _scan(graph, patience, node, operands)
     if node.name == "while":
@@ -131,11 +164,13 @@ def _apply(graph: Graph, patience: Any, node: Node, operands: list[Any]) -> Sequ
     if node.name == "custom_jvp_call":
         if any(_is_narrow(aval.dtype) for aval in node.bodies[0].types):
             return _call(node.bodies[0], patience, *operands)
-        return _apply_with_its_rule(graph, node, operands)
+        return graph.apply(node, operands)
     if node.name == "lgamma":
         return [lgamma(*operands)]
     if node.name == "pow" and node.inputs[1] not in graph.constants:
-        return [inline(power)(*operands, node.inputs[0] in graph.logged)]
+        return [inline(power)(*operands, node.inputs[0] in graph.logged, parts)]
+    if node.name == "log":
+        return [inline(log)(*operands, parts)]
     if _touches_one_of_few(graph, node) and patience is not CHECKING:
         if node.name == "dynamic_slice":
             return [inline(element)(*operands)]
@@ -185,23 +220,6 @@ def _call_back(graph: Graph, node: Node, operands: list[Any]) -> list[Any]:
     )
     arrays = [each.view(aval.dtype).reshape(aval.shape) for each, aval in results]
     return [each.astype(float) if _is_narrow(each.dtype) else each for each in arrays]
-
-
-def _apply_with_its_rule(graph: Graph, node: Node, operands: list[Any]) -> Sequence[Any]:
-    """Run the node as a jaxpr of its own, the one public way to keep its derivative rule."""
-    equation = node.equation
-    pairs = zip(equation.invars, operands, strict=True)
-    arguments = {var: value for var, value in pairs if not isinstance(var, Literal)}
-    whole = graph.source.jaxpr
-    jaxpr = whole.replace(
-        constvars=[],
-        invars=list(arguments),
-        outvars=equation.outvars,
-        eqns=[equation],
-        effects=equation.effects,
-        debug_info=whole.debug_info.with_unknown_names(),
-    )
-    return jaxpr_as_fun(ClosedJaxpr(jaxpr, []))(*arguments.values())
 
 
 def _scan(graph: Graph, patience: Any, node: Node, operands: list[Any]) -> list[Any]:

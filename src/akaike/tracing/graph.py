@@ -1,12 +1,12 @@
 """A traced function as a flat list of operations, which every analysis reads."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
-from jax.extend.core import Literal
 
 # A custom reverse rule forbids forward derivatives, so its function is differentiated instead.
 _CALLS = {"jit", "closed_call", "core_call", "remat2", "checkpoint", "custom_vjp_call"}
@@ -103,6 +103,37 @@ class Graph:
                 reached.update(node.outputs)
         return reached
 
+    def pruned(self) -> "Graph":
+        """Return the graph without the operations that no output needs."""
+        needed, kept = set(self.outputs), []
+        for node in reversed(self.nodes):
+            if not needed.isdisjoint(node.outputs):
+                needed.update(node.inputs)
+                kept.append(node)
+        return replace(self, nodes=kept[::-1])
+
+    def apply(self, node: Node, operands: Sequence[Any]) -> Sequence[Any]:
+        """Run a node just as it was traced."""
+        equation = node.equation
+        if node.name != "custom_jvp_call":
+            results = equation.primitive.bind(*operands, **node.params)
+            return results if equation.primitive.multiple_results else [results]
+        # A jaxpr of its own is the one public way to keep the rule. The import takes 20 ms.
+        from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
+
+        pairs = zip(equation.invars, operands, strict=True)
+        arguments = {var: value for var, value in pairs if not _is_literal(var)}
+        whole = self.source.jaxpr
+        jaxpr = whole.replace(
+            constvars=[],
+            invars=list(arguments),
+            outvars=equation.outvars,
+            eqns=[equation],
+            effects=equation.effects,
+            debug_info=whole.debug_info.with_unknown_names(),
+        )
+        return jaxpr_as_fun(ClosedJaxpr(jaxpr, []))(*arguments.values())
+
     def propagate(
         self,
         inputs: Sequence[Any],
@@ -154,6 +185,10 @@ def scan_counts(graph: Graph, node: Node) -> tuple[int, int]:
     return unstacked(node.inputs, body.inputs) - carries, carries
 
 
+def _is_literal(var: Any) -> bool:
+    return hasattr(var, "val")
+
+
 def _number(graph: Graph, aval: Any) -> int:
     graph.types.append(aval)
     return len(graph.types) - 1
@@ -162,7 +197,8 @@ def _number(graph: Graph, aval: Any) -> int:
 def _constant(graph: Graph, aval: Any, value: Any) -> int:
     number = _number(graph, aval)
     # A copy: the user may change the array, and JAX can crash on one seen in two precisions.
-    graph.constants[number] = np.array(value) if isinstance(aval.dtype, np.dtype) else value
+    is_known = isinstance(aval.dtype, np.dtype) and not isinstance(value, jax.core.Tracer)
+    graph.constants[number] = np.array(value) if is_known else value
     return number
 
 
@@ -173,7 +209,7 @@ def _inline(graph: Graph, closed: Any, arguments: Sequence[int]) -> list[int]:
         known[var] = _constant(graph, var.aval, value)
 
     def read(var: Any) -> int:
-        return _constant(graph, var.aval, var.val) if isinstance(var, Literal) else known[var]
+        return _constant(graph, var.aval, var.val) if _is_literal(var) else known[var]
 
     for equation in jaxpr.eqns:
         name, params = equation.primitive.name, equation.params

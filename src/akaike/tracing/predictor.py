@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from akaike.tracing.graph import Graph, Node
-from akaike.tracing.rows import ELEMENTWISE
+from akaike.tracing.graph import Graph
+from akaike.tracing.rows import is_elementwise
 
 
 class Predictor(NamedTuple):
@@ -33,20 +33,9 @@ def linear_predictor(graph: Graph, parameters: int) -> Predictor | None:
             and len(shape) == 1
             and [graph.shape(value) for value in graph.outputs] == [shape]
             and not any(vector in each.inputs for each in others)
-            and all(_is_elementwise(each) for each in others if not reached.isdisjoint(each.inputs))
+            and all(is_elementwise(each) for each in others if not reached.isdisjoint(each.inputs))
         ):
             inputs = tuple(predictor if value == vector else value for value in graph.inputs)
             rest = replace(graph, nodes=others, inputs=inputs)
             return Predictor(blocks.index(vector), columns.index(design), rest)
     return None
-
-
-def _is_elementwise(node: Node) -> bool:
-    if node.name != "custom_jvp_call":
-        return node.name in ELEMENTWISE
-    (body,) = node.bodies
-    spreads = [each for each in body.nodes if each.name == "broadcast_in_dim"]
-    others = [each for each in body.nodes if each.name != "broadcast_in_dim"]
-    return not any(body.shape(each.inputs[0]) for each in spreads) and all(
-        map(_is_elementwise, others)
-    )

@@ -51,6 +51,17 @@ def mixing(short: Graph, long: Graph) -> Mixing:
     return flags
 
 
+def is_elementwise(node: Node) -> bool:
+    if node.name != "custom_jvp_call":
+        return node.name in ELEMENTWISE
+    (body,) = node.bodies
+    spreads = [each for each in body.nodes if each.name == "broadcast_in_dim"]
+    others = [each for each in body.nodes if each.name != "broadcast_in_dim"]
+    return not any(body.shape(each.inputs[0]) for each in spreads) and all(
+        map(is_elementwise, others)
+    )
+
+
 def row_axes(short: Graph, long: Graph, value: int, other: int | None = None) -> list[int]:
     """Return the axes of a value that run over rows."""
     sizes = zip(short.shape(value), long.shape(value if other is None else other), strict=True)

@@ -1,6 +1,6 @@
 """Stand-ins for operations whose derivatives are slow or NaN in JAX."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,26 @@ _SHIFT = 8
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 
 
-def power(base: Any, exponent: Any, logged: bool) -> jax.Array:
+class Rescaled(NamedTuple):
+    """A column times or over a scalar, or the reverse. Its logarithm needs none in each row."""
+
+    log_column: Any  # of its size, and negated if it divides
+    scalar: Any
+    divides: bool  # whether the scalar does
+
+    def log_size(self, finite: bool = False) -> jax.Array:
+        size = lax.abs(self.scalar)
+        log_scalar = lax.log(_unless_extreme(size) if finite else size)
+        return (lax.sub if self.divides else lax.add)(self.log_column, log_scalar)
+
+
+def log(x: Any, parts: Rescaled | None) -> jax.Array:
+    if parts is None:
+        return lax.log(x)
+    return lax.select(lax.ge(x, np.float64(0)), parts.log_size(), lax.full_like(x, np.nan))
+
+
+def power(base: Any, exponent: Any, logged: bool, parts: Rescaled | None) -> jax.Array:
     """Return base ** exponent by one exponential, with zero derivatives at a base of 0 or inf.
 
     JAX's own second derivative takes three powers and is NaN for a Hill curve at dose 0.
@@ -20,16 +39,23 @@ def power(base: Any, exponent: Any, logged: bool) -> jax.Array:
     """
     exponent = lax.convert_element_type(exponent, float)
     if logged:
-        return lax.exp(exponent * lax.log(base))
+        return lax.exp(exponent * log(base, parts))
     size = lax.abs(base)
     extreme = (size == 0) | (size == np.inf)
-    logarithm = lax.log(lax.select(extreme, lax.full_like(size, 1), size))
+    if parts is None:
+        logarithm = lax.log(_unless_extreme(size))
+    else:
+        logarithm = lax.select(extreme, lax.full_like(size, 0), parts.log_size(finite=True))
     limit = jnp.where((exponent > 0) == (size == 0), 0.0, np.inf)
     magnitude = jnp.where(extreme & (exponent != 0), limit, lax.exp(exponent * logarithm))
     half = lax.stop_gradient(exponent) * 0.5
     parity = half - lax.floor(half)
     sign = jnp.where(parity == 0, 1.0, jnp.where(parity == 0.5, -1.0, np.nan))
-    return magnitude * jnp.where(base < 0, sign, 1.0)
+    return magnitude * jnp.where(base >= 0, 1.0, jnp.where(base < 0, sign, np.nan))
+
+
+def _unless_extreme(size: Any) -> jax.Array:
+    return lax.select((size == 0) | (size == np.inf), lax.full_like(size, 1), size)
 
 
 def weighted_logarithm(weight: Any, logarithm: Any) -> jax.Array:

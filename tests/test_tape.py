@@ -1,0 +1,111 @@
+"""The sparse derivatives agree with JAX's own."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.scipy import special, stats
+
+import akaike as ak
+from akaike import densities
+from akaike.tracing import logarithm
+from akaike.tracing.graph import flatten
+from akaike.tracing.tape import Scaled
+from akaike.tracing.unroll import can_unroll, row_derivatives
+
+X = np.random.default_rng(0).uniform(0.2, 3, 11)
+GROUP = np.arange(11) % 3
+POINT = np.array([0.7, 1.9, 0.4])
+FEW = 4
+
+ROW_BY_ROW = {
+    "repeated operands": lambda p: p[0] * p[0] * X / (p[1] + p[1]) - (p[2] * X) / (p[2] * X + 1),
+    "powers": lambda p: (X / p[0]) ** p[1] + jnp.sqrt(p[2] * X) ** 3 + jnp.square(p[0] - X),
+    "custom rules": lambda p: jnp.logaddexp(stats.norm.logpdf(X, p[0], p[1]), jnp.log1p(p[2] * X)),
+    "special functions": lambda p: special.gammaln(p[0] + X) * special.erf(p[1] * X) + p[2],
+    "a short axis": lambda p: special.logsumexp(jnp.cumsum(p) * X[:, None] ** p[::1], 1),
+    "stacks": lambda p: jnp.stack([p[0] * X, jnp.sin(p[1] * X)]).T.max(1) * sum(p),
+    "several terms a row": lambda p: jnp.tanh(p[:2] * X[:, None]) / p[2],
+    "a lookup": lambda p: jnp.exp(p[GROUP] * X) * p[0],
+    "a discarded NaN": lambda p: jnp.where(p[1] < X, jnp.sqrt(X - p[1]) * p[0], p[2] ** 2),
+    "a held gradient": lambda p: jax.lax.stop_gradient(p[0] * X) * jnp.abs(p[1] - X) * p[2],
+    "a scalar": lambda p: jnp.log(p).sum() * p[0],
+    "a family": lambda p: densities.negative_binomial.logpmf(np.round(3 * X), p[1] * X, p[0]),
+}
+MIXING_ROWS = {
+    "a sum": lambda p: (p[0] * X).sum() * X,
+    "a lag": lambda p: (p[0] * X)[1:] * (p[1] * X)[:-1],
+    "pairs": lambda p: (p[0] * X)[:, None] * X,
+    "a running total": lambda p: jnp.cumsum(p[0] * X),
+    "a shuffle": lambda p: (p[0] * X)[GROUP],
+    "a regrouping": lambda p: (p[:2] * X[:, None]).reshape(2, 11),
+}
+
+
+@pytest.fixture(autouse=True)
+def double_precision():
+    with jax.enable_x64(True):
+        yield
+
+
+def unrolls(function):
+    return can_unroll(flatten(jax.make_jaxpr(function)(POINT)), 1, FEW)
+
+
+@pytest.mark.parametrize("name", ROW_BY_ROW)
+def test_the_gradient_and_hessian_are_those_of_jax(name):
+    function = ROW_BY_ROW[name]
+    assert unrolls(function)
+
+    def by_tape(point):
+        weights = [np.ones(jax.eval_shape(function, point).shape)]
+        found = row_derivatives(
+            lambda *p: [function(jnp.stack(p))], list(point), weights, FEW, True
+        )
+
+        def total(pick):
+            return sum(jnp.sum((Scaled.of(pick(rows)) * rows.weight).whole()) for rows in found)
+
+        return [
+            total(lambda rows: rows.value),
+            *(total(lambda rows, i=i: rows.first.get(i, 0.0)) for i in range(3)),
+            *(
+                total(lambda rows, at=at: rows.second.get((min(at), max(at)), 0.0))
+                for at in np.ndindex(3, 3)
+            ),
+        ]
+
+    def by_jax(point):
+        def total(point):
+            return function(point).sum()
+
+        hessian = jax.jacfwd(jax.jacfwd(total))(point)
+        return [total(point), *jax.jacfwd(total)(point), *hessian.ravel()]
+
+    ours, expected = jax.jit(lambda point: (by_tape(point), by_jax(point)))(POINT)
+    assert np.isfinite(expected).all()
+    np.testing.assert_allclose(ours, expected, 1e-11, 1e-12)
+
+
+@pytest.mark.parametrize("name", MIXING_ROWS)
+def test_what_mixes_rows_is_left_to_jax(name):
+    assert not unrolls(MIXING_ROWS[name])
+
+
+@pytest.mark.parametrize("name", ["log", "log1p"])
+def test_logarithms_are_good_to_the_last_digits(name):
+    random = np.random.default_rng(0)
+    sizes = np.exp(np.r_[random.uniform(-700, 700, 5000), random.normal(0, 1, 5000)])
+    x = np.r_[sizes, -sizes, 1 + sizes, 1 - sizes, sizes - 1, 0, 1, -1, np.inf, -np.inf, np.nan]
+    with np.errstate(all="ignore"):
+        expected = getattr(np, name)(x)
+    np.testing.assert_allclose(jax.jit(getattr(logarithm, name))(x), expected, 5e-16)
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+def test_units_whose_square_is_no_float(unit):
+    fit = ak.fit(ak.models.distribution("weibull"), {"x": X * unit})
+    plain = ak.fit(ak.models.distribution("weibull"), {"x": X})
+    assert fit.status == "ok"
+    assert fit.loglik == pytest.approx(plain.loglik - len(X) * np.log(unit), abs=1e-8)
+    assert fit.se == pytest.approx(plain.se | {"scale": plain.se["scale"] * unit}, rel=1e-4, abs=0)
