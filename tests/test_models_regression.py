@@ -1,5 +1,6 @@
 """Formulas, families and the closed form, on awkward data."""
 
+import pickle
 from dataclasses import replace
 
 import jax.numpy as jnp
@@ -9,6 +10,7 @@ import pytest
 from scipy import stats
 
 import akaike as ak
+from akaike.infer.nesting import nested
 from akaike.models import curve, polynomial, regression
 from akaike.models.linear import Linear
 
@@ -326,3 +328,20 @@ def test_only_what_collinear_columns_determine_is_predicted(table):
     unseen = table.group == "b"
     fit = ak.fit(regression("y ~ group", weights="freq"), table.assign(freq=1 - unseen))
     assert np.isnan(fit.predict()).tolist() == unseen.tolist()
+
+
+def test_new_data_bring_their_own_offset(table):
+    model = regression("count ~ x", "poisson", offset="z", weights="freq")
+    fit = ak.fit(model, table)
+    expected = np.exp(fit.params["Intercept"] + 2 * fit.params["x"] + np.array([0, 1.5]))
+    assert fit.predict({"x": [2, 2], "z": [0, 1.5]}) == pytest.approx(expected)
+    with pytest.warns(ak.FitWarning):
+        fits = ak.fit_many(model, [table, table.assign(count=-1)])
+    assert fits.predict({"x": [2, 2], "z": [0, 1.5]})[0] == pytest.approx(expected)
+
+
+def test_regressions_stay_nested_through_a_pickle(table):
+    small, big = (
+        ak.fit(regression(f"count ~ {terms}", "poisson"), table) for terms in ("x", "x + z")
+    )
+    assert nested(pickle.loads(pickle.dumps(small))._fitted, big._fitted)

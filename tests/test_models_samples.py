@@ -114,7 +114,7 @@ def test_components_may_share_an_sd():
 
 def test_series_are_stationary_and_invertible_and_share_a_program():
     noise = np.random.default_rng(0).normal(size=61)
-    models = [arma(0, 0), ar(1), arma(0, 1), arma(2, 1), ar(3)]
+    models = [arma(0, 0), ar(1), arma(0, 1), arma(2, 1), arma(1, 2)]
     for y in (np.cumsum(noise[1:]), np.diff(noise)):
         result = ak.compare(models, {"y": y})
         fits = [result[model.name] for model in models]

@@ -13,6 +13,7 @@ from akaike.densities.incomplete import beta_tails, gamma_tails
 from akaike.densities.special import (
     deviance,
     exp,
+    exp_excess,
     finite,
     log,
     log1mexp,
@@ -46,13 +47,18 @@ def _poisson_tails(x: Array, mean: Array) -> Tails:
     return gamma_tails(x + 1, mean, _poisson_mass(x, mean) + log(mean))[::-1]
 
 
+def _beyond_poisson(x: Array, mean: Array, size: Array) -> tuple[Array, Array]:
+    """Return ln((size + x) / (size + mean)), and what is left of a negative binomial's gammas."""
+    r = reciprocal(size)
+    growth = log1p(x * r)
+    return growth - log1p(mean * r), stirling_error(size + x) - stirling_error(size) - 0.5 * growth
+
+
 def _negative_binomial_mass(x: Array, mean: Array, size: Array) -> Array:
     # A Poisson mass at mean (size + x) / (size + mean), times terms that each vanish with 1 / size.
     size = finite(size)
-    r = reciprocal(size)
-    excess = (mean - x) * reciprocal(1 + mean * r)
-    log_ratio = log1p(x * r) - log1p(mean * r)
-    gammas = stirling_error(size + x) - stirling_error(size) - 0.5 * log1p(x * r)
+    excess = (mean - x) * reciprocal(1 + mean * reciprocal(size))
+    log_ratio, gammas = _beyond_poisson(x, mean, size)
     correction = gammas - deviance(size, -excess, log_ratio)
     return _poisson(x, excess, _log_for(x, mean) + log_ratio) + correction
 
@@ -113,8 +119,24 @@ def _linked_binomial(link: Link, x: Array, trials: Array, eta: Array) -> Array:
     return on_support(COUNTS, x, lambda x: _binomial(x, trials, *link(eta)))
 
 
+def _poisson_from_log(x: Array, eta: Array) -> Array:
+    gap = eta - log_count(x)
+    return -jnp.where(x == 0, jnp.exp(gap), x * exp_excess(gap)) - log_peak(x)
+
+
 def _linked_poisson(_: None, x: Array, eta: Array) -> Array:
-    return on_support(COUNTS, x, lambda x: _poisson(x, exp(eta) - x, eta))
+    return on_support(COUNTS, x, lambda x: _poisson_from_log(x, eta))
+
+
+def negative_binomial_log(x: Array, eta: Array, size: Array) -> Array:
+    """The negative binomial log-mass with mean e^eta, which is cheaper to differentiate."""
+    size = finite(size)
+
+    def mass(x: Array) -> Array:
+        log_ratio, gammas = _beyond_poisson(x, exp(eta), size)
+        return _poisson_from_log(x, eta + log_ratio) + gammas - size * exp_excess(log_ratio)
+
+    return on_support(COUNTS, x, mass)
 
 
 def binomial_logit(x: ArrayLike, trials: ArrayLike, eta: ArrayLike) -> Any:

@@ -3,10 +3,19 @@
 from jax import Array
 
 from akaike.densities import tails
-from akaike.densities.family import NONNEGATIVE, POSITIVE, UNIT, Family
+from akaike.densities.family import NONNEGATIVE, POSITIVE, UNIT, Family, on_support
 from akaike.densities.incomplete import beta_tails, gamma_tails
 from akaike.densities.real_line import normal_density, normal_tails
-from akaike.densities.special import deviance, exp, log, log1mexp, log1p, log_peak, reciprocal
+from akaike.densities.special import (
+    deviance,
+    exp,
+    exp_excess,
+    log,
+    log1mexp,
+    log1p,
+    log_peak,
+    reciprocal,
+)
 from akaike.densities.tails import Tails
 
 
@@ -33,6 +42,12 @@ def _gamma_kernel(x: Array, shape: Array, rate: Array) -> Array:
 
 def _gamma_density(x: Array, shape: Array, rate: Array) -> Array:
     return _gamma_kernel(x, shape, rate) - log(x)
+
+
+def gamma_log(x: Array, eta: Array, shape: Array) -> Array:
+    """The gamma log-density with mean e^eta."""
+    peak = log(shape) - log_peak(shape)
+    return on_support(POSITIVE, x, lambda x: peak - shape * exp_excess(log(x) - eta) - log(x))
 
 
 def _gamma_tails(x: Array, shape: Array, rate: Array) -> Tails:

@@ -9,6 +9,7 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
@@ -16,6 +17,9 @@ LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 # Series take over within this distance of 0, where the closed forms cancel.
 _NEAR = 0.2
 _ATANH = tuple(1 / (2 * n + 3) for n in range(9))
+_EXP_EXCESS = tuple(1 / math.factorial(n) for n in range(2, 13))
+# The coefficients of (s + 1) ... (s + 9), and of its derivatives with respect to ln s.
+_RISING = [tuple(np.poly(-np.arange(1, 10))[::-1] * np.arange(10) ** n) for n in range(3)]
 _STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
 
 
@@ -108,6 +112,16 @@ def scaled_log1p(x: Array, r: Array) -> Array:
     return jnp.where(near, series, log1p(u) * reciprocal(jnp.where(near, 1.0, r)))
 
 
+@jax.custom_jvp
+def exp_excess(x: Array) -> Array:
+    """e^x - 1 - x. Only the value needs a series near 0, since its slope's error is absolute."""
+    near = jnp.abs(x) < _NEAR
+    return jnp.where(near, x * x * polynomial(_EXP_EXCESS, x), jnp.exp(x) - 1 - x)
+
+
+exp_excess.defjvps(lambda dx, _, x: dx * (jnp.exp(x) - 1))
+
+
 def deviance(a: Array, excess: Array, log_ratio: Array) -> Array:
     """m - a - a ln(m / a) for a >= 0, given excess = m - a and log_ratio = ln(m / a).
 
@@ -131,16 +145,15 @@ def _stirling_derivative(order: int, x: Array) -> Array:
     # Below 10 the series is taken at s + 10, and the factors s + 1 to s + 9 are divided out.
     stretch = jnp.log(s + 10) - jnp.log(s)
     if order == 0:
-        square = (s + 5) * (s + 5)
-        rising = (s + 5) * ((square - 1) * (square - 4)) * ((square - 9) * (square - 16))
-        shift = (s + 0.5) * stretch - 10 - jnp.log(rising * r**9)
+        shift = (s + 0.5) * stretch - 10 - jnp.log(polynomial(_RISING[0], s) * r**9)
         return series(0) + jnp.where(small, shift, 0.0)
-    w, shares = s * r, [s / (s + j) for j in range(1, 10)]
+    w, inverse = s * r, 1 / polynomial(_RISING[0], s)
+    shares = polynomial(_RISING[1], s) * inverse
     if order == 1:
-        shifted = w * (series(1) - 0.5) + s * stretch - 0.5 - sum(shares)
+        shifted = w * (series(1) - 0.5) + s * stretch - 0.5 - shares
     else:
         shifted = w * w * series(2) + (1 - w) * (w * (series(1) - 0.5) - s) + s * stretch
-        shifted -= sum(share * (1 - share) for share in shares)
+        shifted -= polynomial(_RISING[2], s) * inverse - shares * shares
     return jnp.where(small, shifted, series(order))
 
 

@@ -42,7 +42,8 @@ def nested(small: Fitted, big: Fitted) -> bool | None:
         return (a.size <= b.size and np.array_equal(first["x"], second["x"])) or None
     if not (isinstance(a, Regression) and isinstance(b, Regression)):
         return None
-    forms = [(each.family, each.link, each.formula.steps) for each in (a, b)]
+    # After a pickle, records that hold lambdas are no longer equal.
+    forms = [(s.family.density, s.link and s.link.name, s.formula.steps) for s in (a, b)]
     if forms[0] != forms[1] or len(first["design"]) != len(second["design"]):
         return None
     shift = np.zeros(len(first["design"])) + first.get("offset", 0) - second.get("offset", 0)

@@ -14,11 +14,11 @@ from akaike.declare.arguments import arguments
 from akaike.declare.columns import prepared
 from akaike.densities import normal
 from akaike.densities.family import POSITIVE
-from akaike.errors import ModelError
+from akaike.errors import ModelError, checked_count
 from akaike.models.checks import Checked, all_within
 from akaike.models.closed import Columns
 from akaike.models.linear import ROUNDING, Factor, Linear, project, triangle
-from akaike.models.parts import column_names, signed, unused, whole
+from akaike.models.parts import column_names, signed, unused
 from akaike.models.powers import extent
 from akaike.problem import Restrictions
 
@@ -35,7 +35,7 @@ def polynomial(degree: int, x: str = "x", y: str = "y") -> Model:
     >>> fit.params["coef"].round(3), fit.k
     (array([0.7, 1.2]), 3)
     """
-    size = whole("The degree", degree) + 1
+    size = checked_count("The degree", degree) + 1
     mean = partial(_powers, size)
     declarations = {"coef": real(shape=size), "sigma": positive()}
     return Model(

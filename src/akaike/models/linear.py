@@ -11,6 +11,7 @@ from akaike.problem import Problem, Restrictions, Solution, Status, messages
 
 ROUNDING = 1e-13  # a column this close to a combination of others, for their size, is one
 _BLOCK = 2048
+_REFLECTED_CELLS = 8000  # beyond these, reflections also leave BLAS's threads spinning
 _DISTINCT = 0.01  # the least share of its square that a column adds, for products to be accurate
 
 
@@ -52,7 +53,7 @@ def triangle(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
         square, sound = _cholesky((weights[:, None] @ pairs).reshape(count, size, size))
         sound &= square.diagonal(0, 1, 2).min(1) ** 2 > _DISTINCT * weights.mean(1)
         square = square @ common
-    elif rows > 4 * _BLOCK:
+    elif rows * size > _REFLECTED_CELLS:
         weighted = matrix if (weights == 1).all() else matrix * weights[..., None]
         square, sound = _cholesky(np.broadcast_to(weighted.mT @ matrix, (count, size, size)))
     else:

@@ -11,9 +11,10 @@ from jax.lax import stop_gradient
 
 from akaike.declare import Model, simplex
 from akaike.densities import Family
+from akaike.errors import checked_count
 from akaike.models.checks import all_within
 from akaike.models.moments import MOMENTS, Sample, family_named
-from akaike.models.parts import DECLARE, column_names, signed, whole
+from akaike.models.parts import DECLARE, column_names, signed
 from akaike.problem import Problem, Solution, Structure, Tasks
 
 _PARTITIONS = 8
@@ -33,7 +34,7 @@ def mixture(family: str, components: int, x: str = "x") -> Model:
     <Model normal mixture(2): weights, mean, sd>
     """
     found, _ = family_named(family)
-    count = whole("The number of components", components, 1)
+    count = checked_count("The number of components", components, 1)
     structure = Mixture(found, count)
 
     def start(position: int) -> Any:

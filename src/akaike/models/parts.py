@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Container, Mapping, Sequence
-from numbers import Integral
 from typing import Any, TypeVar
 
 from akaike.declare import Declaration, positive, real, unit
@@ -45,13 +44,6 @@ def choose(what: str, name: Any, known: Mapping[str, T]) -> T:
             f"{suggestion(name, known)}"
         )
     return known[name]
-
-
-def whole(what: str, value: Any, least: int = 0) -> int:
-    """Check an order or a count."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ModelError(f"{what} must be a whole number, {least} or more, not {value!r}.")
-    return int(value)
 
 
 def column_names(**options: Any) -> dict[str, str]:

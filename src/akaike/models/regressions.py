@@ -10,7 +10,6 @@ import numpy as np
 
 from akaike.data import Batch, Need
 from akaike.declare import Declaration, Model
-from akaike.declare.arguments import arguments
 from akaike.declare.columns import by_argument, prepared
 from akaike.densities.special import times
 from akaike.errors import ModelError
@@ -152,7 +151,7 @@ class Regression(Linear):
         """Return the same regression in a basis that cannot cancel, as a polynomial does."""
         basis, original = self._expansion(columns).basis(held), model.prepare
         assert original is not None
-        inputs = [name for name in arguments(original) if name != "_dataset"]
+        inputs = list(_inputs(self.formula))
         dataset = int(columns["dataset"][0]) if "dataset" in columns else 0
 
         def prepare(offset: Any = 0.0, **new: np.ndarray) -> dict[str, np.ndarray]:
@@ -165,10 +164,9 @@ class Regression(Linear):
             return {"design": design, "offset": fixed + offset}
 
         plan = replace(self._in(basis), extras={"offset": "offset", **self.extras})
-        reads = inputs + ["offset"] * ("offset" in self.extras)
         return replace(
             _with_functions(model, plan),
-            prepare=signed(prepare, reads),
+            prepare=signed(prepare, [*inputs, *self.extras.keys() & {"offset"}]),
             specialize=lambda model, batch: (model, prepared(model, batch)),
         )
 
@@ -244,10 +242,10 @@ def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:
     roles["share"] = formula.response
 
     def prepare(_dataset: int | None = None, **columns: np.ndarray) -> dict[str, np.ndarray]:
-        named = {inputs[role]: values for role, values in columns.items()}
+        named = {name: columns[role] for role, name in inputs.items()}
         spec, seen = state_of(specs, _dataset), batch.dataset(_dataset or 0)
         encoder.check_row_by_row(spec, {name: seen[name] for name in formula.predictors})
-        return {"design": encoder.again(spec, named)}
+        return columns | {"design": encoder.again(spec, named)}
 
     taken = {*names, *roles, "coef", "offset", "weights", "trials"}
     own = tuple(unused(name, taken) for name in plan.family.own)
@@ -259,7 +257,7 @@ def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:
     return replace(
         _with_functions(model, plan),
         response="share" if "trials" in extras else "y",
-        prepare=signed(prepare, list(inputs), {"_dataset": None}),
+        prepare=signed(prepare, [*inputs, *extras.keys() & {"offset"}], {"_dataset": None}),
         renames={role: model.column(name) for role, name in roles.items()},
         reads=Need(()),
     ), arrays

@@ -12,7 +12,9 @@ from akaike import densities
 from akaike.declare import Declaration, Model, positive
 from akaike.declare.arguments import REQUIRED, arguments
 from akaike.densities import Support
+from akaike.densities.counts import negative_binomial_log
 from akaike.densities.family import COUNTS, POSITIVE, REAL, UNIT
+from akaike.densities.positive import gamma_log
 from akaike.densities.special import exp
 from akaike.errors import ModelError
 from akaike.models.parts import choose
@@ -83,11 +85,11 @@ def _poisson(link: Link, y: Any, trials: Any, eta: Any) -> Any:
 
 
 def _negative_binomial(link: Link, y: Any, trials: Any, eta: Any, size: Any) -> Any:
-    return densities.negative_binomial.logpmf(y, exp(eta), size)
+    return negative_binomial_log(1.0 * y, eta, size)
 
 
 def _gamma(link: Link, y: Any, trials: Any, eta: Any, shape: Any) -> Any:
-    return densities.gamma.logpdf(y, shape, shape * exp(-eta))
+    return gamma_log(1.0 * y, eta, shape)
 
 
 def _beta(link: Link, y: Any, trials: Any, eta: Any, precision: Any) -> Any:

@@ -9,12 +9,14 @@ import numpy as np
 
 from akaike.declare import Declaration, Model, positive, real
 from akaike.densities.special import LOG_ROOT_2PI
+from akaike.errors import checked_count
 from akaike.models.checks import all_within
 from akaike.models.moments import Sample
-from akaike.models.parts import column_names, signed, whole
+from akaike.models.parts import column_names, signed
 from akaike.models.stationary import Stationary, step_down
 from akaike.problem import Structure
 
+_LOW_ORDER = 2  # the commonest orders get a program that is twice as fast
 _ORDERS_A_PROGRAM = 3
 
 
@@ -28,8 +30,9 @@ def arma(p: int, q: int, y: str = "y") -> Model:
     >>> ak.models.arma(2, 1).name
     'arma(2,1)'
     """
-    p, q = whole("The order p", p), whole("The order q", q)
-    capacity = -(-max(p, q, 1) // _ORDERS_A_PROGRAM) * _ORDERS_A_PROGRAM
+    p, q = checked_count("The order p", p), checked_count("The order q", q)
+    order = max(p, q)
+    capacity = _LOW_ORDER if order <= _LOW_ORDER else order + -order % _ORDERS_A_PROGRAM
     start = signed(partial(_yule_walker, p), ["y"])
     declarations = {
         "mean": real(lambda y: y.mean()),

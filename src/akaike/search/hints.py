@@ -24,7 +24,7 @@ class Hints:
 
     def __call__(self, restrictions: Restrictions) -> np.ndarray:
         points, traits = self._projected(restrictions.free)
-        return points if self.errors is None else points + traits @ self.errors
+        return points if self.errors is None else points + _product(traits, self.errors)
 
     def learn(self, restrictions: Restrictions, solution: Solution) -> None:
         """Regress the quadratic's errors on what is held. Mostly they add up, term by term."""
@@ -40,7 +40,7 @@ class Hints:
         """Return the quadratic's maxima, and traits of the subsets that foretell its errors."""
         information, diagonal = self.information, np.arange(len(self.centre))
         moved = ~free * self.gap
-        pull = moved @ information
+        pull = _product(moved, information)
         own = information * (free[:, :, None] & free[:, None, :])
         own[:, diagonal, diagonal] = np.where(free, (1 + 1e-10) * information.diagonal(), 1.0)
         shift = np.linalg.solve(own, (pull * free)[..., None])[..., 0]
@@ -50,3 +50,8 @@ class Hints:
         points = self.centre + np.where(self.bounded, shift.clip(-2, 2), shift)
         held = np.c_[np.ones(len(free)), ~free]
         return points, np.c_[held, held * loss, loss**2]
+
+
+def _product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Multiply row by row. One large product would leave BLAS's threads spinning on our cores."""
+    return (rows[:, None] @ matrix)[:, 0]
