@@ -24,6 +24,8 @@ def test_mistakes_are_value_errors():
 
 
 def test_heavy_packages_wait_until_they_are_used():
-    code = "import sys, akaike; print(*sys.modules)"
+    code = "import sys, akaike; akaike.fit; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {"matplotlib", "pandas", "formulaic", "narwhals", "scipy.stats"}.isdisjoint(loaded)
+    assert {"matplotlib", "pandas", "formulaic", "narwhals", "scipy.stats", "optax"}.isdisjoint(
+        loaded
+    )

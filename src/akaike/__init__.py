@@ -1,28 +1,15 @@
 """Fit statistical models written in JAX, and rank them by AIC, BIC and their kin."""
 
-from akaike import criteria, densities, information, least_squares, models
-from akaike.api.bootstrap import bootstrap
-from akaike.api.calls import compare, compare_many, fit, fit_many
-from akaike.api.comparison import Comparison
-from akaike.api.comparisons import Comparisons
-from akaike.api.fit import Fit, reported
-from akaike.api.fits import Fits
-from akaike.api.significance import lr_test, vuong
-from akaike.api.subsets import subsets
-from akaike.data import grouped, stacked
-from akaike.declare import (
-    Model,
-    covariance,
-    interval,
-    model,
-    ordered,
-    positive,
-    real,
-    simplex,
-    unit,
-)
-from akaike.errors import DataError, FitError, FitWarning, ModelError
+# ruff: noqa: F405
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from akaike import criteria, densities, information, least_squares, models
+    from akaike.api.names import *  # noqa: F403
+
+_MODULES = {"criteria", "densities", "information", "least_squares", "models"}
 __all__ = [
     "Comparison",
     "Comparisons",
@@ -58,3 +45,17 @@ __all__ = [
     "unit",
     "vuong",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Load a module, or else all that declares and fits, when it is first used."""
+    if name not in __all__:
+        raise AttributeError(f"module 'akaike' has no attribute {name!r}")
+    if name in _MODULES:
+        return import_module(f"akaike.{name}")
+    found = globals()[name] = getattr(import_module("akaike.api.names"), name)
+    return found
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -108,6 +108,9 @@ class Run:
         numbered = enumerate(self.members)
         return self.gather([np.c_[np.full(len(m), g), np.arange(len(m))] for g, m in numbered], -1)
 
+    def _place(self, dataset: int) -> tuple[int, int]:
+        return self.places[dataset] if self.batch.size > 1 else (0, 0)
+
     def field(self, name: str, fill: Any) -> np.ndarray:
         return self.gather([getattr(solution, name) for solution in self.solutions], fill)
 
@@ -125,7 +128,7 @@ class Run:
 
     def single(self, dataset: int) -> Fitted:
         """Return the part for one data set. One that is unusable has NaN for its estimates."""
-        group, row = self.places[dataset] if self.batch.size > 1 else (0, 0)
+        group, row = self._place(dataset)
         if group >= 0:
             return self.parts[group].take([row])
         part = self.parts[0].take([0])
@@ -144,5 +147,5 @@ class Run:
     def message(self, dataset: int) -> str:
         if dataset in self.unusable:
             return self.unusable[dataset]
-        group, row = self.places[dataset]
+        group, row = self._place(dataset)
         return self.solutions[group].messages.get(int(row), "")

@@ -43,11 +43,14 @@ class Bound:
 def bind(model: Model, batch: Batch) -> Bound:
     """Return the problems that a model poses on a batch, whatever its restrictions."""
     batch = by_argument(model, batch, model.data_arguments)
+    read = batch.shared | batch.columns
     if model.specialize is None:
-        binder = _Binder(model, prepared(model, batch))
+        arrays = prepared(model, batch)
     else:
         model, arrays = model.specialize(model, batch)
-        binder = _Binder(model, arrays)
+    known = arrays.shared | arrays.columns
+    made = frozenset(name for name in known if known[name] is not read.get(name))
+    binder = _Binder(model, arrays)
     groups, unusable, first_error = [], dict(binder.batch.unusable), None
     for members in binder.kinds():
         try:
@@ -62,8 +65,6 @@ def bind(model: Model, batch: Batch) -> Bound:
     if first_error is not None and len(unusable) == batch.size:
         raise first_error
     warn_of_float32(model.name, groups[0].problem.density)
-    read, known = batch.shared | batch.columns, binder.batch.shared | binder.batch.columns
-    made = frozenset(name for name in known if known[name] is not read.get(name))
     return Bound(model, replace(binder.batch, unusable=unusable), groups, binder.sizes, made)
 
 
@@ -149,7 +150,7 @@ class _Binder:
         layout = None
         if families and (share or max(layouts.lengths) > LONG):
             layout = layouts.arrange(self.model.rows, layouts.lengths)
-        lengths = np.broadcast_to(layouts.lengths, (len(members), len(layouts.lengths)))
+        lengths = np.array([layouts.lengths], int).repeat(len(members), 0)
         density, rows = layout or (layouts.exact, None)
         return self.group(members, layouts, density, rows, lengths)
 
@@ -189,10 +190,8 @@ class _Binder:
         batch, model, sizes = self.batch, self.model, self.sizes
         space = sizes[members[0]].space
         own = [sizes[i] for i in (members.tolist() if self.varies else members[:1])]
-        low, high = (
-            np.broadcast_to(side, (len(members), space.size))
-            for side in ([each.low for each in own], [each.high for each in own])
-        )
+        low, high = bounds = np.empty((2, len(members), space.size))
+        bounds[0], bounds[1] = [each.low for each in own], [each.high for each in own]
         if self.counts is not None:
             n = self.counts[members]
         else:

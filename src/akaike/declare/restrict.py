@@ -1,6 +1,7 @@
 """Turn ``fix`` and ``tie`` into data for the compiled program."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,6 +76,15 @@ def _text(value: Any) -> str:
 
 def restrict(restrictions: Sequence[Fix | Tie], sizes: Sizes) -> Restricted:
     """Resolve restrictions, in order, and check them."""
+    return _resolve(restrictions, sizes) if restrictions else _unrestricted(sizes)
+
+
+@lru_cache(maxsize=256)
+def _unrestricted(sizes: Sizes) -> Restricted:
+    return _resolve((), sizes)
+
+
+def _resolve(restrictions: Sequence[Fix | Tie], sizes: Sizes) -> Restricted:
     space = sizes.space
     names, absorbed = dict(space.names), set[str]()
     leader = np.arange(space.entry_count)

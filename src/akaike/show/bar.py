@@ -78,7 +78,8 @@ def _line(description: str, done: int, total: int | None, elapsed: float) -> str
     if done and elapsed:
         rate = done / elapsed
         tail += f"  {rate:{',.0f' if rate >= 10 else '.2g'}}/s"
-        tail += f"  {timedelta(seconds=round(seconds))} {word}"
+    if done or elapsed >= _DELAY:
+        tail += f"  {timedelta(seconds=round(seconds))} {word if done else 'so far'}"
     # A line that wraps cannot be redrawn.
     width = shutil.get_terminal_size().columns - 1
     return (printable(description)[: max(0, width - len(tail))] + tail)[-width:]
