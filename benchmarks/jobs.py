@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.stats import norm
+from scipy import signal
 
 import akaike as ak
 
@@ -74,6 +75,15 @@ def learners(count, seed=0):
 def mixture(x, share=ak.unit(), a=ak.real(), b=ak.real(), sd_a=ak.positive(), sd_b=ak.positive()):
     first = jnp.log(share) + norm.logpdf(x, a, sd_a)
     return jnp.logaddexp(first, jnp.log1p(-share) + norm.logpdf(x, b, sd_b))
+
+
+ARMA_ORDERS = [(1, 0), (2, 0), (0, 1), (0, 2), (1, 1), (2, 1)]
+
+
+def arma_series(count, seed=0):
+    return signal.lfilter(
+        [1, 0.4], [1, -0.6], np.random.default_rng(seed).normal(size=(count, 300))
+    )
 
 
 def mixed_sample(size, seed=0):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
 from harness import Row, in_new_process, lower, report, timed
+from jobs import ARMA_ORDERS, arma_series
 from scipy import optimize, signal, stats
 from sklearn.mixture import GaussianMixture
 from statsmodels.tsa.arima.model import ARIMA
@@ -14,7 +15,6 @@ import akaike as ak
 from akaike import models
 
 FORMULA = " ~ x + z + group"
-ORDERS = [(1, 0), (2, 0), (0, 1), (0, 2), (1, 1), (2, 1)]
 
 
 def table(n):
@@ -139,12 +139,13 @@ def jobs():
 
 def arma_orders(count=200, sample=10):
     """The peer fits a sample of the series, and its time is scaled up."""
-    noise = np.random.default_rng(0).normal(size=(count, 300))
-    series = signal.lfilter([1, 0.4], [1, -0.6], noise)
-    candidates = [models.arma(p, q) for p, q in ORDERS]
+    series = arma_series(count)
+    candidates = [models.arma(p, q) for p, q in ARMA_ORDERS]
     ours, result = timed(lambda: ak.compare_many(candidates, ak.stacked({"y": series})), 1)
     theirs, found = timed(
-        lambda: [[ARIMA(y, order=(p, 0, q)).fit().llf for p, q in ORDERS] for y in series[:sample]],
+        lambda: [
+            [ARIMA(y, order=(p, 0, q)).fit().llf for p, q in ARMA_ORDERS] for y in series[:sample]
+        ],
         1,
         warm=False,
     )
