@@ -10,6 +10,7 @@ import numpy as np
 from akaike.declare.trace import Tracer, Types
 from akaike.errors import DataError, ModelError
 from akaike.problem import Density, Rows
+from akaike.problem.memory import aligned
 from akaike.tracing.rows import Mixing, alike, mixing, row_axes
 
 LONG = 4096  # rows from which blocks pay: they stay in cache, and a few serve as a sample
@@ -127,16 +128,24 @@ def _bucket(length: int) -> int:
 
 def pad(arrays: Sequence[np.ndarray] | np.ndarray, length: int, blocks: int) -> np.ndarray:
     """Stack arrays, each filled up with copies of its last row: a masked NaN would spread."""
-    padded = np.empty((len(arrays), length * blocks, *arrays[0].shape[1:]), arrays[0].dtype)
+    entry = arrays[0].shape[1:]
+    padded = aligned((len(arrays), blocks, length, *entry), arrays[0].dtype)
+    dealt = padded.swapaxes(1, 2)  # rows go to the blocks in turn
     if isinstance(arrays, np.ndarray):
-        padded[:, : arrays.shape[1]], padded[:, arrays.shape[1] :] = arrays, arrays[:, -1:]
+        _deal(arrays, dealt)
     else:
-        for target, array in zip(padded, arrays, strict=True):
-            target[: len(array)], target[len(array) :] = array, array[-1]
-    if blocks == 1:
-        return padded
-    cut = padded.reshape(len(arrays), length, blocks, *padded.shape[2:])
-    return np.ascontiguousarray(cut.swapaxes(1, 2))
+        for at, array in enumerate(arrays):
+            _deal(array[None], dealt[at : at + 1])
+    return padded if blocks > 1 else padded[:, 0]
+
+
+def _deal(arrays: np.ndarray, dealt: np.ndarray) -> None:
+    rounds, left = divmod(arrays.shape[1], dealt.shape[2])
+    whole = arrays.shape[1] - left
+    dealt[:, :rounds] = arrays[:, :whole].reshape(dealt[:, :rounds].shape)
+    dealt[:, rounds:] = arrays[:, None, -1:]
+    if left:
+        dealt[:, rounds, :left] = arrays[:, whole:]
 
 
 def terms_of(density: Density, rows: Rows | None, lengths: np.ndarray) -> np.ndarray:

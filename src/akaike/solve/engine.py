@@ -10,12 +10,13 @@ import jax
 import numpy as np
 
 from akaike.problem import Problem, Restrictions, Structure, Tasks
+from akaike.problem.memory import aligned
 from akaike.solve.compiler import Compiler
 from akaike.solve.lanes import Ends, Stop, end_packing
 from akaike.solve.methods import FirstOrder, Method
 from akaike.solve.newton import newton
 from akaike.solve.objective import WEIGHTS, Objective
-from akaike.solve.runner import Feed, Runner, aligned
+from akaike.solve.runner import Feed, Runner
 
 MANY_SLOTS = 100  # from here on, L-BFGS does the travelling
 _REACH = 3.0  # a step changes a positive parameter by at most e^3

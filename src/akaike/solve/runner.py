@@ -14,7 +14,6 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from akaike.solve import hardware
 
 _CHUNK_SECONDS = 0.2  # short enough that Ctrl-C is prompt
-_ALIGNMENT = 64
 _THREAD_SECONDS = 1e-3  # work below this is not worth another thread
 
 Feed = Callable[[slice, int], Any]  # some lanes' rows and own arrays, with room for so many
@@ -77,13 +76,6 @@ class Runner:
             results = np.asarray(self.compiled(shared, *lanes, counts))
         self.seconds_per_step = (time.perf_counter() - began) / (steps * max(count, 8))
         return _dealt(results, self.plan.capacity)[:count].copy()
-
-
-def aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """Return an empty array that XLA can read in place. It would copy most others."""
-    size = math.prod(shape) * dtype.itemsize
-    raw = np.empty(size + _ALIGNMENT, np.uint8)
-    return raw[-raw.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
 
 
 def _dealt(array: np.ndarray, hands: int) -> np.ndarray:
