@@ -185,6 +185,12 @@ def scan_counts(graph: Graph, node: Node) -> tuple[int, int]:
     return unstacked(node.inputs, body.inputs) - carries, carries
 
 
+def _is_logsumexp(name: str, params: dict[str, Any]) -> bool:
+    """Newer JAX gives it a rule, which would hide that it is plain arithmetic."""
+    called = params["call_jaxpr"].jaxpr if name == "custom_jvp_call" else None
+    return called is not None and called.debug_info.func_name == "_logsumexp_impl"
+
+
 def _is_literal(var: Any) -> bool:
     return hasattr(var, "val")
 
@@ -214,7 +220,7 @@ def _inline(graph: Graph, closed: Any, arguments: Sequence[int]) -> list[int]:
     for equation in jaxpr.eqns:
         name, params = equation.primitive.name, equation.params
         inputs = tuple(read(var) for var in equation.invars)
-        if name in _CALLS:
+        if name in _CALLS or _is_logsumexp(name, params):
             graph.custom_gradient |= name == "custom_vjp_call"
             called = params["call_jaxpr" if "call_jaxpr" in params else "jaxpr"]
             outputs = _inline(graph, called, inputs)

@@ -28,10 +28,10 @@ class Mixing(enum.IntFlag):
 ELEMENTWISE = frozenset(
     """abs acos acosh add add_any and asin asinh atan atan2 atanh bessel_i0e bessel_i1e
     bitcast_convert_type cbrt ceil clamp convert_element_type copy cos cosh digamma div eq erf
-    erf_inv erfc exp exp2 expm1 floor ge gt integer_pow is_finite le lgamma log log1p logistic lt
-    max min mul ne neg nextafter not or polygamma pow rem round rsqrt select_n shift_left
-    shift_right_arithmetic shift_right_logical sign sin sinh sqrt square stop_gradient sub tan tanh
-    xor zeta""".split()  # noqa: SIM905
+    erf_inv erfc exp exp2 expm1 floor fma fmuladd ge gt integer_pow is_finite le lgamma log log1p
+    log2 logistic lt max min mul ne neg nextafter not one_minus_square or polygamma polynomial pow
+    rem round rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sin sinh
+    sqrt square stop_gradient sub tan tanh xor zeta""".split()  # noqa: SIM905
 )
 # These treat every row alike, provided that the rows survive as one axis of the result.
 _ROWWISE = ELEMENTWISE.union(

@@ -201,6 +201,8 @@ class _Unroller:
         if name == "gather":
             places = _each(lambda at: jnp.clip(at, 0, len(first) - 1), cells[1][..., 0])
             return _each(lambda at: self._record(partials.select, at, *first), places)
+        if name not in _REDUCTIONS:  # a derivative may use operations that its function does not
+            raise NotImplementedError(name)
         parts = np.moveaxis(first, params["axes"], range(len(params["axes"]))).reshape(-1, *shape)
         return reduce(partial(_each, partial(self._record, _REDUCTIONS[name])), _unstack(parts, 0))
 
