@@ -29,3 +29,12 @@ def test_heavy_packages_wait_until_they_are_used():
     assert {"matplotlib", "pandas", "formulaic", "narwhals", "scipy.stats", "optax"}.isdisjoint(
         loaded
     )
+
+
+def test_threads_may_be_the_first_to_use_it():
+    code = """
+import akaike
+from concurrent.futures import ThreadPoolExecutor
+list(ThreadPoolExecutor(8).map(lambda name: getattr(akaike, name), akaike.__all__[::-1]))
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -23,6 +23,7 @@ ROW_BY_ROW = {
     "powers": lambda p: (X / p[0]) ** p[1] + jnp.sqrt(p[2] * X) ** 3 + jnp.square(p[0] - X),
     "custom rules": lambda p: jnp.logaddexp(stats.norm.logpdf(X, p[0], p[1]), jnp.log1p(p[2] * X)),
     "special functions": lambda p: special.gammaln(p[0] + X) * special.erf(p[1] * X) + p[2],
+    "polynomial rules": lambda p: special.erfc(p[0] * X) * jnp.arcsin(p[2] / (X + p[1])),
     "a short axis": lambda p: special.logsumexp(jnp.cumsum(p) * X[:, None] ** p[::1], 1),
     "stacks": lambda p: jnp.stack([p[0] * X, jnp.sin(p[1] * X)]).T.max(1) * sum(p),
     "several terms a row": lambda p: jnp.tanh(p[:2] * X[:, None]) / p[2],
@@ -109,3 +110,27 @@ def test_units_whose_square_is_no_float(unit):
     assert fit.status == "ok"
     assert fit.loglik == pytest.approx(plain.loglik - len(X) * np.log(unit), abs=1e-8)
     assert fit.se == pytest.approx(plain.se | {"scale": plain.se["scale"] * unit}, rel=1e-4, abs=0)
+
+
+def test_a_quotient_of_parameters_in_huge_units():
+    @ak.model
+    def exponential(x, mean=ak.positive()):
+        return jnp.log(1 / mean) - x * (1 / mean) + jnp.log(x / mean) - jnp.log(x) + jnp.log(mean)
+
+    fit = ak.fit(exponential, {"x": X * 1e120})
+    assert fit.se["mean"] == pytest.approx(1e120 * X.mean() / np.sqrt(len(X)), rel=1e-4)
+
+
+def test_a_custom_rule_that_is_not_elementwise():
+    nodes, weights = np.polynomial.legendre.leggauss(len(X))
+    exp = jax.custom_jvp(lambda s: jnp.exp(s))
+    exp.defjvps(lambda d, _, s: d * (1 + s * (jnp.exp(s * (nodes + 1) / 2) * weights).sum() / 2))
+    model = ak.model(lambda x, m=ak.real(), s=ak.real(): stats.norm.logpdf(x, m, exp(s)))
+    assert ak.fit(model, {"x": X}).se["s"] == pytest.approx((2 * len(X)) ** -0.5, rel=1e-4)
+
+
+def test_a_design_of_large_integers():
+    design = np.c_[np.ones(len(X), int), np.arange(len(X)) * 10**12]
+    model = ak.model(lambda design, y, b=ak.real(shape=2): stats.norm.logpdf(y, design @ b))
+    expected = np.sqrt(np.diag(np.linalg.inv(1.0 * design.T @ design)))
+    assert ak.fit(model, {"design": design, "y": X}).se["b"] == pytest.approx(expected, 1e-4, 0)

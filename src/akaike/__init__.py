@@ -3,12 +3,14 @@
 # ruff: noqa: F405
 
 from importlib import import_module
+from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from akaike import criteria, densities, information, least_squares, models
     from akaike.api.names import *  # noqa: F403
 
+_LOADING = RLock()  # threads that enter the imports at different ends would deadlock
 _MODULES = {"criteria", "densities", "information", "least_squares", "models"}
 __all__ = [
     "Comparison",
@@ -51,9 +53,10 @@ def __getattr__(name: str) -> Any:
     """Load a module, or else all that declares and fits, when it is first used."""
     if name not in __all__:
         raise AttributeError(f"module 'akaike' has no attribute {name!r}")
-    if name in _MODULES:
-        return import_module(f"akaike.{name}")
-    found = globals()[name] = getattr(import_module("akaike.api.names"), name)
+    with _LOADING:
+        if name in _MODULES:
+            return import_module(f"akaike.{name}")
+        found = globals()[name] = getattr(import_module("akaike.api.names"), name)
     return found
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 from numpy.typing import ArrayLike
@@ -128,13 +129,26 @@ def _linked_poisson(_: None, x: Array, eta: Array) -> Array:
     return on_support(COUNTS, x, lambda x: _poisson_from_log(x, eta))
 
 
+@jax.custom_jvp
+def _shrunk(eta: Array, r: Array) -> Array:
+    """eta - ln(1 + r e^eta), with a slope that does not cancel at large means."""
+    return eta - jnp.log1p(exp(eta) * r)
+
+
+_shrunk.defjvps(
+    lambda d, _, eta, r: d * reciprocal(1 + exp(eta) * r),
+    lambda d, _, eta, r: -d * exp(eta) * reciprocal(1 + exp(eta) * r),
+)
+
+
 def negative_binomial_log(x: Array, eta: Array, size: Array) -> Array:
     """The negative binomial log-mass with mean e^eta, which is cheaper to differentiate."""
     size = finite(size)
 
     def mass(x: Array) -> Array:
         log_ratio, gammas = _beyond_poisson(x, exp(eta), size)
-        return _poisson_from_log(x, eta + log_ratio) + gammas - size * exp_excess(log_ratio)
+        shrunk = _shrunk(eta, reciprocal(size)) + log1p(x * reciprocal(size))
+        return _poisson_from_log(x, shrunk) + gammas - size * exp_excess(log_ratio)
 
     return on_support(COUNTS, x, mass)
 

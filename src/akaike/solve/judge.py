@@ -125,6 +125,11 @@ def _diagnose(search: Search, at: np.ndarray, looks: Profile) -> Solution:
     solution.status[loose.any(-1)] = Status.UNIDENTIFIED
     solution.status[(limit | edge).any(-1)] = Status.BOUNDARY
     upward = np.where(looks.rises == looks.sinks, ends.point > search.centre[at], looks.rises)
+    # A stall on the way to a collapse can pass for a kink, with a limit beyond it.
+    further = (search.runaway.point[at] > ends.point) == upward
+    stalled = (ends.stop == Stop.KINK) & limit.any(-1) & (further | ~limit).all(-1)
+    stalled &= np.isinf(search.runaway.noise[at]) & (search.runaway.value[at] > ends.value)
+    search.top[at[stalled], 0] = search.runaway[at[stalled]]
     if (short := limit.any(-1) & (ends.noise > 1e-9)).any():
         heading = np.where(upward, 1, -1) * limit
         solution.loglik[short] = supremum_along(

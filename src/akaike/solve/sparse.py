@@ -45,7 +45,7 @@ def linear_local(terms: Terms, z: jax.Array, shares_design: bool) -> jax.Array:
     """Differentiate along a linear predictor and the other slots only, then apply the design."""
     assert terms.density.predictor is not None
     block, column, _ = terms.density.predictor
-    design = terms.columns[terms.density.columns[column]]
+    design = terms.columns[terms.density.columns[column]].astype(float)  # integers overflow
     own, frame = terms.space.slots[block], terms.lane["frame"]
     last = len(z) - design.shape[1]  # the predictor's place, after the other slots
     cells = _weighted(_along_predictor(terms, z, design, block), last + 1, together)

@@ -55,7 +55,7 @@ def select(which: Any, *cases: Any) -> Partials:
 def unless_lost(second: Any, first: Any) -> Any:
     """Turn a second derivative that has underflowed into NaN, so that another mode takes over.
 
-    That of ln x does so beyond 1e154, where a custom rule may still get its products right.
+    JAX multiplies in another order, and may still get the whole right.
     """
     is_tiny = lax.ne(first, _ZERO) & lax.lt(lax.abs(first), np.float64(1e-150))
     return choose(is_tiny & lax.eq(second, _ZERO), second, np.float64(np.nan))
@@ -71,8 +71,10 @@ def _quotient(a: Any, b: Any) -> Partials:
     value = lax.div(a, b) if np.ndim(a) == np.ndim(b) else lax.mul(a, inverse)
     falling = Scaled.of(inverse) * -1.0
     slope = falling * value
-    second = {(0, 1): falling * inverse, (1, 1): slope * falling * 2.0}
-    return Partials(value, {0: inverse, 1: slope}, second)
+    first, second = {0: inverse, 1: slope}, {(0, 1): Scaled.of(inverse), (1, 1): slope * 2.0}
+    if np.ndim(b):
+        return Partials(value, first, {pair: each * falling for pair, each in second.items()})
+    return Partials(value, first, second, last_factor=falling)
 
 
 def _exponential(x: Any) -> Partials:

@@ -59,6 +59,7 @@ class Partials(NamedTuple):
     first: dict[int, Any]
     second: Pairs
     chooses: bool = False  # whether each row takes one operand, and discards the others
+    last_factor: Any = 1.0  # a scalar left out of `second`, which it could make underflow
 
 
 class Tape:
@@ -93,7 +94,7 @@ class Tape:
         for place in range(result.place, len(self.inputs) - 1, -1):
             if place not in slopes:
                 continue
-            places, (_, first, second, chooses) = self.steps[place - len(self.inputs)]
+            places, (_, first, second, chooses, last_factor) = self.steps[place - len(self.inputs)]
             slope, row = slopes.pop(place), bends.pop(place, {})
             first = {at: first[at] for at in places}
             second = {pair: each for pair, each in second.items() if places.keys() >= set(pair)}
@@ -108,7 +109,7 @@ class Tape:
                     bend(earlier, other, amount * first[at], True)
             for a, b in combinations_with_replacement(places, 2):
                 if (a, b) in second:
-                    bend(places[a], places[b], slope * second[a, b], a != b)
+                    bend(places[a], places[b], slope * second[a, b] * last_factor, a != b)
                 if own is not None and (a == b or not chooses):
                     bend(places[a], places[b], own * first[a] * first[b], a != b)
         return slopes, {(a, b): each for b, row in bends.items() for a, each in row.items()}

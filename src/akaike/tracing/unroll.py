@@ -175,7 +175,10 @@ class _Unroller:
             return self.tape.record(operands, Partials(value, first, curved))
 
         traced = jax.make_jaxpr(derivatives)(*(graph.types[value] for value in node.inputs))
-        found = self.run(flatten(traced), [_each(_value, each) for each in cells])
+        rule = flatten(traced).pruned()
+        if not all(_has_rule(rule, each, self.few) for each in rule.nodes if each.inputs):
+            raise NotImplementedError("A custom derivative is not elementwise.")
+        found = self.run(rule, [_each(_value, each) for each in cells])
         return _each(record, *cells, *found)
 
     def _rearrange(self, node: Node, cells: list[np.ndarray], shape: tuple[int, ...]) -> Any:
@@ -201,7 +204,7 @@ class _Unroller:
         if name == "gather":
             places = _each(lambda at: jnp.clip(at, 0, len(first) - 1), cells[1][..., 0])
             return _each(lambda at: self._record(partials.select, at, *first), places)
-        if name not in _REDUCTIONS:  # a derivative may use operations that its function does not
+        if name not in _REDUCTIONS:
             raise NotImplementedError(name)
         parts = np.moveaxis(first, params["axes"], range(len(params["axes"]))).reshape(-1, *shape)
         return reduce(partial(_each, partial(self._record, _REDUCTIONS[name])), _unstack(parts, 0))
