@@ -1,5 +1,8 @@
 """Suprema at infinity, and poles, where rounding or a bent valley hides what the status is."""
 
+import warnings
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -92,3 +95,19 @@ def test_two_terms_that_happen_to_coincide_are_no_boundary():
     fit = ak.fit(powers, {"x": x, "y": y})
     assert (fit.status, fit.k) == ("unidentified", 4)
     assert fit.loglik == reference.loglik(least_squares_maximum(x, y, 1))
+
+
+def test_a_t_regression_that_collapses_onto_a_few_rows_has_no_boundary():
+    @ak.model
+    def spread(design, y, b=ak.real(shape=8), scale=ak.positive(), df=ak.positive(), h=ak.real()):
+        return jax.scipy.stats.t.logpdf(y, df, design @ b, scale * jnp.exp(h * design[:, 0]))
+
+    datasets = []
+    for random in map(np.random.default_rng, (16, 17)):
+        design = random.normal(size=(30, 8))
+        datasets.append({"design": design, "y": design.sum(1) + random.standard_t(4, 30)})
+    with warnings.catch_warnings(action="ignore", category=ak.FitWarning):
+        fits = [ak.compare([spread], data)["spread"] for data in datasets]
+    # Eight rows fit exactly, so there is no supremum. A regular local maximum may stand.
+    assert {fit.status for fit in fits} <= {"unbounded", "failed", "ok"}
+    assert all(fit.params["scale"] > 1e-3 for fit in fits if fit.converged)

@@ -8,7 +8,7 @@ from akaike.solve.lanes import Ends, Stop
 from akaike.solve.probes import Profile, profile, redundant, runs_off, supremum_along
 from akaike.solve.search import Search
 from akaike.solve.settle import confirm, edges, keep_better
-from akaike.solve.vet import barred_sides, is_pole, is_unfinished, merit, supremum, vet
+from akaike.solve.vet import barred_sides, is_pole, is_steep, is_unfinished, merit, supremum, vet
 
 _ROUNDS = 20
 
@@ -30,6 +30,10 @@ def judge(search: Search) -> Solution:
         _confirm_narrow(search, np.flatnonzero(search.stage))
     if (search.best.stop == Stop.REGULAR).all() and np.isinf(search.runaway.value).all():
         return _counted(search)
+    displaced = (search.best.stop != Stop.REGULAR) & np.isfinite(search.regular.value)
+    displaced &= np.isinf(search.runaway.noise)  # a collapse, and no mere rounding
+    at = _near_collapse(search, np.flatnonzero(displaced))
+    search.top[at, 0] = search.regular[at]
     at = np.flatnonzero((search.best.stop != Stop.REGULAR) & np.isfinite(merit(search.best)))
     before = search.best.value[at]
     profiles = _improve(search, at)
@@ -125,11 +129,9 @@ def _diagnose(search: Search, at: np.ndarray, looks: Profile) -> Solution:
     solution.status[loose.any(-1)] = Status.UNIDENTIFIED
     solution.status[(limit | edge).any(-1)] = Status.BOUNDARY
     upward = np.where(looks.rises == looks.sinks, ends.point > search.centre[at], looks.rises)
-    # A stall on the way to a collapse can pass for a kink, with a limit beyond it.
-    further = (search.runaway.point[at] > ends.point) == upward
-    stalled = (ends.stop == Stop.KINK) & limit.any(-1) & (further | ~limit).all(-1)
-    stalled &= np.isinf(search.runaway.noise[at]) & (search.runaway.value[at] > ends.value)
-    search.top[at[stalled], 0] = search.runaway[at[stalled]]
+    # A stall on the way to a collapse can pass for a limit, though not for one such as df = inf.
+    stalled = _near_collapse(search, at[(limit & ~(upward & engine.problem.space.bounded)).any(-1)])
+    search.top[stalled, 0] = search.runaway[stalled]
     if (short := limit.any(-1) & (ends.noise > 1e-9)).any():
         heading = np.where(upward, 1, -1) * limit
         solution.loglik[short] = supremum_along(
@@ -152,6 +154,14 @@ def _diagnose(search: Search, at: np.ndarray, looks: Profile) -> Solution:
         if any(parts):
             solution.messages[row] = " ".join(filter(None, parts))
     return solution
+
+
+def _near_collapse(search: Search, at: np.ndarray) -> np.ndarray:
+    """Return those whose best end is needle-sharp, still sloped, and below one that ran away."""
+    best = search.best[at]
+    at = at[(search.runaway.value[at] > best.value) & ~(best.decrement < 1e-3)]
+    here = search.engine.run(search.tasks[at], search.best.point[at], 0)
+    return at[is_steep(here, 1e-5).any(-1)]
 
 
 def _sort_loose(

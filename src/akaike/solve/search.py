@@ -29,6 +29,7 @@ class Search:
 
     Attributes:
         top: Tasks x the few best distinct ends.
+        regular: The highest regular maximum, once there is more than one kind of end.
         runaway: The highest end at which the likelihood ran away, or turned to noise.
         tried, agreed: The starts so far, and those that reached the best end.
         rival: The highest other maximum seen.
@@ -39,7 +40,7 @@ class Search:
         self.engine, self.tasks = engine, tasks
         self.starts = starts or Starts(engine, tasks)
         self.top = Ends.nowhere((len(tasks), _KEPT), engine.size)
-        self.runaway = Ends.nowhere((len(tasks),), engine.size)
+        self.regular, self.runaway = (Ends.nowhere((len(tasks),), engine.size) for _ in range(2))
         self.tried, self.agreed, self.found_in, self.stage = np.zeros((4, len(tasks)), int)
         self.rival = np.full(len(tasks), -np.inf)
         self.fresh = np.zeros((2, len(tasks)))  # independent starts, and those that agreed
@@ -106,9 +107,8 @@ class Search:
         is_maximum = (pool.stop == Stop.REGULAR) | (pool.stop == Stop.KINK)
         rivals = is_maximum & (pool.value < best[:, None] - 1e-4 - 1e-9 * np.abs(best[:, None]))
         self.rival[at] = np.maximum(self.rival[at], np.where(rivals, pool.value, -np.inf).max(1))
-        lost = np.where(np.isinf(merits), ends.value, -np.inf)
-        higher = lost.max(1) > self.runaway.value[at]
-        self.runaway[at[higher]] = ends[higher, lost.argmax(1)[higher]]
+        _keep_highest(self.runaway, at, ends, np.isinf(merits))
+        _keep_highest(self.regular, at, pool, (pool.stop == Stop.REGULAR) & (pool.noise == 0))
 
     def _all_agree(self, at: np.ndarray, ends: Ends, fresh: int) -> bool:
         """Keep the books quickly in the usual case: the first starts all found one maximum."""
@@ -279,6 +279,12 @@ class Search:
         stepwise = ((best.scale == 0) & self.engine.free(self.tasks[at])).any(-1)
         needed = np.select([stepwise, (share >= 0.3) & plain, share >= 0.1], [4, 1, 2], 5)
         return stood >= np.where(np.isinf(best.value), 3, needed)
+
+
+def _keep_highest(record: Ends, at: np.ndarray, ends: Ends, eligible: np.ndarray) -> None:
+    values = np.where(eligible, ends.value, -np.inf)
+    higher = values.max(1) > record.value[at]
+    record[at[higher]] = ends[higher, values.argmax(1)[higher]]
 
 
 def _distinct_best(pool: Ends) -> Ends:
