@@ -143,9 +143,18 @@ def small_fits():
     )
 
 
+def imports():
+    of_jax = in_new_process("", "import jax")
+    bare, loaded = (
+        in_new_process("import jax", f"import akaike; {use}") for use in ("", "akaike.fit")
+    )
+    yield Row("import akaike, after jax", "import jax", bare, of_jax, 10)
+    yield Row("the same, and what its first use loads", "import jax", loaded, of_jax, np.nan)
+
+
 def rows():
     with warnings.catch_warnings(action="ignore"):
-        for job in (weibull, dose_response, learners, mixture, small_fits):
+        for job in (weibull, dose_response, learners, mixture, small_fits, imports):
             yield from job()
 
 

@@ -4,7 +4,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.stats import norm
-from scipy import signal
 
 import akaike as ak
 
@@ -81,6 +80,8 @@ ARMA_ORDERS = [(1, 0), (2, 0), (0, 1), (0, 2), (1, 1), (2, 1)]
 
 
 def arma_series(count, seed=0):
+    from scipy import signal
+
     return signal.lfilter(
         [1, 0.4], [1, -0.6], np.random.default_rng(seed).normal(size=(count, 300))
     )

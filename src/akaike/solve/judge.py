@@ -159,7 +159,8 @@ def _diagnose(search: Search, at: np.ndarray, looks: Profile) -> Solution:
 def _near_collapse(search: Search, at: np.ndarray) -> np.ndarray:
     """Return those whose best end is needle-sharp, still sloped, and below one that ran away."""
     best = search.best[at]
-    at = at[(search.runaway.value[at] > best.value) & ~(best.decrement < 1e-3)]
+    sloped = ~(best.decrement < 1e-3) | (best.stop == Stop.KINK)
+    at = at[(search.runaway.value[at] > best.value) & sloped]
     here = search.engine.run(search.tasks[at], search.best.point[at], 0)
     return at[is_steep(here, 1e-5).any(-1)]
 
