@@ -14,7 +14,7 @@ from akaike.problem.memory import aligned
 from akaike.tracing.rows import Mixing, alike, mixing, row_axes
 
 LONG = 4096  # rows from which blocks pay: they stay in cache, and a few serve as a sample
-_BLOCK = 1024
+_BLOCK = 896  # vectors a power of two apart would evict each other from the cache
 _WASTED_ROWS = 400_000  # padding that costs about as much as one more compilation
 _DECLARED = {"independent": Mixing.NONE, "sequential": Mixing.EARLIER, "joint": Mixing.LATER}
 
