@@ -97,7 +97,7 @@ def test_two_terms_that_happen_to_coincide_are_no_boundary():
     assert fit.loglik == reference.loglik(least_squares_maximum(x, y, 1))
 
 
-def test_a_t_regression_that_collapses_onto_a_few_rows_has_no_boundary():
+def test_a_t_regression_that_collapses_onto_a_few_rows_is_not_ranked():
     @ak.model
     def spread(design, y, b=ak.real(shape=8), scale=ak.positive(), df=ak.positive(), h=ak.real()):
         return jax.scipy.stats.t.logpdf(y, df, design @ b, scale * jnp.exp(h * design[:, 0]))
@@ -108,6 +108,8 @@ def test_a_t_regression_that_collapses_onto_a_few_rows_has_no_boundary():
         datasets.append({"design": design, "y": design.sum(1) + random.standard_t(4, 30)})
     with warnings.catch_warnings(action="ignore", category=ak.FitWarning):
         fits = [ak.compare([spread], data)["spread"] for data in datasets]
-    # Eight rows fit exactly, so there is no supremum. A regular local maximum may stand.
-    assert {fit.status for fit in fits} <= {"unbounded", "failed", "ok"}
-    assert all(fit.params["scale"] > 1e-3 for fit in fits if fit.converged)
+    # Eight rows fit exactly, so nothing on the way there is a maximum. Which local one a search
+    # meets, a regular one or the normal limit, depends on rounding.
+    for fit in fits:
+        assert fit.status == "unbounded" or fit.params["scale"] > 1e-3
+        assert fit.status != "boundary" or "df goes to inf" in fit.message
