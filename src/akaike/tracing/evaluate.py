@@ -193,8 +193,7 @@ def _apply_plainly(graph: Graph, patience: Any, node: Node, operands: list[Any])
     params = {
         key: np.dtype(float) if _is_narrow(value) else value for key, value in node.params.items()
     }
-    results = node.equation.primitive.bind(*operands, **params)
-    return results if node.equation.primitive.multiple_results else [results]
+    return node.bind(operands, params)
 
 
 def _no_derivative(primals: Any, tangents: Any) -> Any:

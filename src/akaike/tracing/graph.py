@@ -32,6 +32,12 @@ class Node(NamedTuple):
     def params(self) -> dict[str, Any]:
         return self.equation.params
 
+    def bind(self, operands: Sequence[Any], params: dict[str, Any]) -> Sequence[Any]:
+        """Apply the primitive, and return its results as a sequence even if there is one."""
+        primitive = self.equation.primitive
+        results = primitive.bind(*operands, **params)
+        return results if primitive.multiple_results else [results]
+
 
 @dataclass
 class Graph:
@@ -114,13 +120,12 @@ class Graph:
 
     def apply(self, node: Node, operands: Sequence[Any]) -> Sequence[Any]:
         """Run a node just as it was traced."""
-        equation = node.equation
         if node.name != "custom_jvp_call":
-            results = equation.primitive.bind(*operands, **node.params)
-            return results if equation.primitive.multiple_results else [results]
+            return node.bind(operands, node.params)
         # A jaxpr of its own is the one public way to keep the rule. The import takes 20 ms.
         from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 
+        equation = node.equation
         pairs = zip(equation.invars, operands, strict=True)
         arguments = {var: value for var, value in pairs if not _is_literal(var)}
         whole = self.source.jaxpr

@@ -137,7 +137,7 @@ class _Unroller:
             return partials.choose(*operands)
         if node.name in ("log", "log1p"):
             return logarithm.apply(node.name, self.own_logs, *operands)
-        return node.equation.primitive.bind(*operands, **node.params)
+        return node.bind(operands, node.params)[0]
 
     def _record(self, rule: Callable[..., Any], *operands: Any) -> Any:
         if rule is partials.select and isinstance(operands[0], np.generic):
