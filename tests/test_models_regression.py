@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import akaike as ak
 from akaike.infer.nesting import nested
@@ -345,3 +345,18 @@ def test_regressions_stay_nested_through_a_pickle(table):
         ak.fit(regression(f"count ~ {terms}", "poisson"), table) for terms in ("x", "x + z")
     )
     assert nested(pickle.loads(pickle.dumps(small))._fitted, big._fitted)
+
+
+def test_negative_binomial_errors_at_huge_counts():
+    random = np.random.default_rng(0)
+    x = random.normal(size=300)
+    y = random.poisson(np.exp(33 + 0.4 * x) * random.gamma(0.5, 2, 300))
+    fit = ak.fit(regression("y ~ x", "negative_binomial"), {"x": x, "y": y})
+    a, b, k = fit.params.values()
+    mean, design = np.exp(a + b * x), np.c_[np.ones(300), x]
+    inner = design.T * (k * mean * (y + k) / (k + mean) ** 2) @ design
+    across = -design.T @ (mean * (y - mean) / (k + mean) ** 2)
+    gammas = special.polygamma(1, y + k) - special.polygamma(1, k)
+    own = -(gammas + 1 / k - 1 / (k + mean) + (y - mean) / (k + mean) ** 2).sum()
+    expected = np.diag(np.linalg.inv(np.block([[inner, across[:, None]], [across, own]]))) ** 0.5
+    assert list(fit.se.values()) == pytest.approx(expected, rel=1e-4)

@@ -130,14 +130,15 @@ def _linked_poisson(_: None, x: Array, eta: Array) -> Array:
 
 
 @jax.custom_jvp
-def _shrunk(eta: Array, r: Array) -> Array:
-    """eta - ln(1 + r e^eta), with a slope that does not cancel at large means."""
-    return eta - jnp.log1p(exp(eta) * r)
+def _shrunk(x: Array, eta: Array, r: Array) -> Array:
+    """eta + ln((1 + r x) / (1 + r e^eta)), with slopes that do not cancel at large counts."""
+    return eta + (jnp.log1p(x * r) - jnp.log1p(exp(eta) * r))
 
 
 _shrunk.defjvps(
-    lambda d, _, eta, r: d * reciprocal(1 + exp(eta) * r),
-    lambda d, _, eta, r: -d * exp(eta) * reciprocal(1 + exp(eta) * r),
+    None,
+    lambda d, _, x, eta, r: d * reciprocal(1 + exp(eta) * r),
+    lambda d, _, x, eta, r: d * (x - exp(eta)) * reciprocal(1 + exp(eta) * r) / (1 + x * r),
 )
 
 
@@ -147,7 +148,7 @@ def negative_binomial_log(x: Array, eta: Array, size: Array) -> Array:
 
     def mass(x: Array) -> Array:
         log_ratio, gammas = _beyond_poisson(x, exp(eta), size)
-        shrunk = _shrunk(eta, reciprocal(size)) + log1p(x * reciprocal(size))
+        shrunk = _shrunk(x, eta, reciprocal(size))
         return _poisson_from_log(x, shrunk) + gammas - size * exp_excess(log_ratio)
 
     return on_support(COUNTS, x, mass)
