@@ -103,7 +103,7 @@ def test_a_t_regression_that_collapses_onto_a_few_rows_is_not_ranked():
         return jax.scipy.stats.t.logpdf(y, df, design @ b, scale * jnp.exp(h * design[:, 0]))
 
     datasets = []
-    for random in map(np.random.default_rng, (16, 17)):
+    for random in map(np.random.default_rng, (16, 17, 1019)):
         design = random.normal(size=(30, 8))
         datasets.append({"design": design, "y": design.sum(1) + random.standard_t(4, 30)})
     with warnings.catch_warnings(action="ignore", category=ak.FitWarning):

@@ -162,6 +162,8 @@ def _near_collapse(search: Search, at: np.ndarray) -> np.ndarray:
     sloped = ~(best.decrement < 1e-3) | (best.stop == Stop.KINK)
     at = at[(search.runaway.value[at] > best.value) & sloped]
     here = search.engine.run(search.tasks[at], search.best.point[at], 0)
+    # Rows that are fitted exactly have no score, but their curvature shows the needle.
+    here.scale[:] = np.fmax(here.scale, np.abs(here.pivots))
     return at[is_steep(here, 1e-5).any(-1)]
 
 
