@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+PIP = $(BIN)/python -m pip --quiet --disable-pip-version-check
 PYTEST = $(BIN)/python -m pytest -n 2 --dist loadfile
 
-.PHONY: demo test test-slow lint bench gpu-check
+.PHONY: demo test test-slow lint bench gpu-check gpu-compile
 
 demo: $(VENV)/.has-plot
 	$(BIN)/python examples/two_normals.py
@@ -27,10 +28,21 @@ bench: $(VENV)/.has-bench
 gpu-check:
 	PYTHONPATH=src python3 benchmarks/gpu_check.py
 
+# Needs no GPU, but the newest jax and its CUDA compiler (420 MB), without CUDA's libraries.
+gpu-compile:
+	$(MAKE) PYTHON=python3.12 VENV=.venv-cuda .venv-cuda/.has-compiler
+	JAX_PLATFORMS=cpu PYTHONPATH=tests .venv-cuda/bin/python benchmarks/gpu_compile.py
+
+$(VENV)/.has-compiler: pyproject.toml | $(BIN)/python
+	$(PIP) install --editable .
+	version=$$($(BIN)/python -c "import jaxlib; print(jaxlib.__version__)"); \
+	$(PIP) install --no-deps jax-cuda13-plugin==$$version jax-cuda13-pjrt==$$version
+	@touch $@
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # One stamp for each extra of pyproject.toml.
 $(VENV)/.has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	$(PIP) install --editable ".[$*]"
 	@touch $@

@@ -5,7 +5,9 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from types import SimpleNamespace
 
+import accelerator
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,6 +15,7 @@ import pytest
 from jax.scipy.stats import norm
 
 import akaike as ak
+from akaike import runtime
 from akaike.solve import hardware
 
 SAMPLES = np.random.default_rng(0).normal(5, np.linspace(1, 3, 300)[:, None], (300, 20))
@@ -36,8 +39,8 @@ def test_the_two_schedules_agree(monkeypatch):
     ]
     datasets[7] = {"y": [1, 2, -1]}
     results = []
-    for accelerator in (False, True):
-        monkeypatch.setattr(hardware, "is_accelerator", lambda device, answer=accelerator: answer)
+    for pretend in (False, True):
+        monkeypatch.setattr(hardware, "is_accelerator", lambda device, answer=pretend: answer)
         with pytest.warns(ak.FitWarning):
             results.append(ak.fit_many(inflated, datasets))
     one_by_one, side_by_side = results
@@ -108,6 +111,12 @@ model = ak.model(lambda x, mean=ak.real(), sd=ak.positive(): norm.logpdf(x, mean
 x = np.random.default_rng(0).normal(size=(1501, 20))
 np.testing.assert_allclose(ak.fit_many(model, ak.stacked({"x": x})).params["sd"], x.std(1))
 np.testing.assert_allclose(ak.fit(model, {"x": x.ravel()}).params["sd"], x.std())
+with jax.default_device(jax.devices()[1]):
+    fit = ak.fit(model, {"x": x.ravel()})
+    terms = fit.pointwise
+np.testing.assert_allclose(fit.robust_se["mean"], x.std() / np.sqrt(x.size), 1e-4)
+with jax.default_device(jax.devices()[0]):
+    np.testing.assert_allclose(fit.tic, fit.aic, atol=0.1)
 """
     subprocess.run(
         [sys.executable, "-c", code],
@@ -166,3 +175,60 @@ def test_a_dask_cluster_compiles_once_a_worker_and_survives_losing_one():
         np.testing.assert_allclose(
             ak.fit_many(normal(), data, executor=Killing()).loglik, MAXIMA, 0, 1e-9
         )
+
+
+def test_every_reduction_of_the_accelerator_schedule_is_a_true_one():
+    x = np.random.default_rng(0).normal(size=(2, 41))
+    with accelerator.recorded() as programs:
+        ak.fit(normal(), {"x": x[0]})
+        ak.fit(ak.models.regression("y ~ x", "binomial"), {"x": x[0], "y": x[1] > 0})
+    assert len(programs) >= 2
+    for program in programs:
+        assert not accelerator.false_reductions(program.function, *program.arguments)
+
+
+def test_false_reductions_are_found():
+    def faults(start, combine):
+        return accelerator.false_reductions(
+            lambda x: jax.lax.reduce([x], [np.float64(start)], combine, [0]), np.ones(3)
+        )
+
+    assert faults(0, lambda _, last: last) == ["reduce: not commutative"]
+    assert faults(0, lambda a, b: [*map(jax.lax.max, a, b)]) == [
+        "reduce: its initial value is no identity"
+    ]
+
+
+@pytest.mark.parametrize("stats", [None, {}, {"bytes_limit": -1}])
+def test_a_device_that_does_not_know_its_memory(stats):
+    assert hardware.memory_of(SimpleNamespace(memory_stats=lambda: stats)) > 1e9
+
+
+def test_a_device_without_float64_gives_way_to_the_cpu(monkeypatch):
+    class Metal:
+        platform = "METAL"
+
+    def device_put(array, device=None):
+        return jnp.asarray(array, np.float32) if device is metal else put(array, device)
+
+    metal, put = Metal(), jax.device_put
+    monkeypatch.setattr(runtime, "_chosen_devices", lambda: (metal,))
+    monkeypatch.setattr(jax, "device_put", device_put)
+    with pytest.warns(ak.FitWarning, match="no float64.*CPU"):
+        fit = ak.fit(normal(), {"x": SAMPLES[0]})
+    assert fit.loglik == pytest.approx(MAXIMA[0], abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [(jax.disable_jit, True), (jax.debug_nans, True), (jax.numpy_rank_promotion, "raise")],
+)
+def test_the_users_settings_of_jax_change_nothing(setting, value):
+    x = SAMPLES[0, : 11 + len(str(value))]
+    model = ak.model(normal().function, mean=lambda x, mean: mean + 0 * x)
+    with setting(value):
+        fit = ak.fit(model, {"x": x})
+        assert fit.params == pytest.approx({"mean": x.mean(), "sd": x.std()})
+        assert fit.pointwise.sum() == pytest.approx(fit.loglik)
+        assert fit.predict({"x": [0.0]}, 0.9).estimate == pytest.approx([x.mean()])
+        assert fit.check_density("x") == pytest.approx(1)

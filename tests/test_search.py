@@ -282,7 +282,7 @@ BY_HAND = {
     "groundbeef laplace": ak.model(lambda serving, m=R, s=P: jstats.laplace.logpdf(serving, m, s)),
     "groundbeef cauchy": ak.model(lambda serving, m=R, s=P: jstats.cauchy.logpdf(serving, m, s)),
     "chem student_t": ak.model(lambda copper, m=R, s=P, df=P: jstats.t.logpdf(copper, df, m, s)),
-    "swiss beta": ak.model(lambda fertility, a=P, b=P: jstats.beta.logpdf(fertility, a, b)),
+    "swiss beta": ak.model(lambda fertility, a=P, b=P: ak.densities.beta.logpdf(fertility, a, b)),
     "islands lomax": ak.model(
         lambda area, a=P, s=P: jnp.log(a / s) - (a + 1) * jnp.log1p(area / s)
     ),

@@ -6,6 +6,8 @@ from importlib import import_module
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
+from akaike._version import __version__ as __version__
+
 if TYPE_CHECKING:
     from akaike import criteria, densities, information, least_squares, models
     from akaike.api.names import *  # noqa: F403

@@ -15,6 +15,7 @@ from akaike.api.run import Run
 from akaike.data import Source
 from akaike.declare import Bound, Model, bind
 from akaike.errors import FitWarning, ModelError, checked_count, counted, listing, suggestion
+from akaike.infer.confirmation import is_confirmed
 from akaike.infer.impossible import explain_impossible
 from akaike.infer.nesting import restart_from_restrictions
 from akaike.problem import Status
@@ -87,6 +88,7 @@ def fit_all(
         else:
             _side_by_side(solve, list(families.values()), len(source) == 1)
     for family in families.values():
+        confirm_or_refit(family, settings.init)
         if len(family) > 1:
             for parts in zip(*(run.parts for run in family), strict=True):
                 restart_from_restrictions(parts)
@@ -94,6 +96,17 @@ def fit_all(
         for part in run.parts:
             explain_impossible(part, raising=len(source) == 1)
     return runs
+
+
+def confirm_or_refit(family: Sequence[Run], init: Mapping[str, Any] | None) -> None:
+    """Solve restrictions of one model again, just as it is written, if it denies their maxima."""
+    if all(is_confirmed(part) for run in family for part in run.parts):
+        return
+    first = family[0]
+    bound = bind(first.model.unrestricted, first.batch, first.bound.snapshot, verbatim=True)
+    for run in family:
+        run.start_over(bound)
+        run.solve(init, lambda count: None)
 
 
 def _side_by_side(

@@ -8,6 +8,7 @@ import numpy as np
 
 from akaike.data import Batch
 from akaike.declare import Bound, Model, bind, restrict
+from akaike.declare.snapshot import Snapshot
 from akaike.infer.fitted import Fitted
 from akaike.problem import Solution, Status, Tasks
 from akaike.solve import Options, solve
@@ -25,8 +26,12 @@ def filled(size: int, pieces: Sequence[tuple[Any, np.ndarray]], fill: Any = np.n
 class Run:
     """A model, a batch, and a solution for each group of its data sets.
 
-    A pickle leaves out what was traced, and the model is bound again when that is next needed.
+    A pickle leaves out what was traced, and the model is bound again when that is next needed,
+    from a snapshot of what its functions gave.
     """
+
+    _snapshot: Snapshot | None = None
+    _verbatim = False
 
     def __init__(
         self,
@@ -41,7 +46,13 @@ class Run:
         self.later_progress = False if progress is False else None
         if bound is not None:
             self.bound = bound
-        groups = self.bound.groups
+        self.start_over(self.bound)
+
+    def start_over(self, bound: Bound) -> None:
+        """Take these problems, with no solutions yet."""
+        for derived in ("parts", "places", "status", "loglik", "k"):
+            vars(self).pop(derived, None)
+        self.bound, groups = bound, bound.groups
         self.solutions = [Solution.empty(len(g.members), g.problem.space.size) for g in groups]
         self.members = [group.members for group in groups]
         self.unusable = self.bound.batch.unusable
@@ -50,7 +61,7 @@ class Run:
 
     @cached_property
     def bound(self) -> Bound:
-        return bind(self.model.unrestricted, self.batch)
+        return bind(self.model.unrestricted, self.batch, self._snapshot, self._verbatim)
 
     @cached_property
     def parts(self) -> list[Fitted]:
@@ -69,7 +80,10 @@ class Run:
         ]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: each for name, each in vars(self).items() if name not in ("bound", "parts")}
+        state = {name: each for name, each in vars(self).items() if name not in ("bound", "parts")}
+        if (bound := vars(self).get("bound")) is not None:
+            state |= {"_snapshot": bound.snapshot, "_verbatim": bound.tracer.verbatim}
+        return state
 
     def solve(self, init: Mapping[str, Any] | None, advance: Callable[[int], None]) -> None:
         advance(len(self.unusable))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from akaike import criteria
+from akaike import criteria, runtime
 from akaike.errors import ModelError, listing, suggestion
 from akaike.problem import Status
 
@@ -97,11 +97,9 @@ def _load(name: str, title: str, function: bytes, c_hat: float | None) -> Criter
 
 def _call_per_model(function: Callable[..., Any], loglik: Any, k: Any, n: Any) -> np.ndarray:
     """Call a user's criterion on arrays, or model by model if it takes only numbers."""
-    import jax
-
     scores, ranked = np.full(loglik.shape, np.nan), ~np.isnan(loglik)
     arguments = loglik[ranked], k[ranked], n[ranked]
-    with jax.enable_x64(True):
+    with runtime.scope():
         try:
             scores[ranked] = function(*arguments)
         except (TypeError, ValueError):

@@ -10,7 +10,7 @@ import numpy as np
 from akaike import show
 from akaike.api.averaging import Average, levels_of
 from akaike.api.comparison import Comparison, ranking
-from akaike.api.fitting import Settings
+from akaike.api.fitting import Settings, confirm_or_refit
 from akaike.api.run import Run
 from akaike.api.scores import Criterion
 from akaike.api.subset_candidates import Names, SubsetCandidates
@@ -132,6 +132,7 @@ def rank_subsets(
     subsets = None if top else listed(terms)
     family = SubsetFamily(run, terms)
     run.solve(None, lambda count: None)
+    confirm_or_refit([run], None)
     explain_impossible(family.holding.full, raising=True)
     if subsets is None:
         return _best(family, rule, top or 0, settings.progress)

@@ -1,13 +1,14 @@
 """Bind a model to data: sort the data sets into groups that share a program, a problem each."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from akaike.data import Batch
-from akaike.declare.arguments import call
+from akaike.declare.arguments import arguments, call
 from akaike.declare.codes import guarded
 from akaike.declare.columns import by_argument, each_dataset, prepared
 from akaike.declare.indices import out_of_range
@@ -15,7 +16,9 @@ from akaike.declare.layout import LONG, Layouts, number_families, pad, size_clas
 from akaike.declare.mistakes import check_broadcasting, splicing, warn_of_float32
 from akaike.declare.model import Model
 from akaike.declare.sizes import Sizes, declared_start, measure
-from akaike.declare.trace import Tracer, Types
+from akaike.declare.snapshot import Snapshot
+from akaike.declare.trace import Types, copy_of, data_names, is_unchanging, remember
+from akaike.declare.tracer import ModelChanged, Tracer
 from akaike.errors import DataError, ModelError
 from akaike.problem import Density, Problem, Rows
 from akaike.tracing.rows import Mixing
@@ -38,19 +41,40 @@ class Bound:
     groups: list[Group]
     sizes: Sequence[Sizes]  # one for each data set
     made: frozenset[str]  # the names that `prepare` supplies
+    tracer: Tracer
+    mean: Tracer | None
+    prepare_copy: bytes | None
+
+    @property
+    def snapshot(self) -> Snapshot | None:
+        """What the user's functions gave. A model that has none needs no snapshot."""
+        if is_unchanging(self.model.function):
+            return None
+        pasts = self.tracer.past, self.mean.past if self.mean else None
+        return Snapshot(self.batch, self.sizes, self.made, *pasts, self.prepare_copy)
 
 
-def bind(model: Model, batch: Batch) -> Bound:
-    """Return the problems that a model poses on a batch, whatever its restrictions."""
+def bind(
+    model: Model, batch: Batch, earlier: Snapshot | None = None, verbatim: bool = False
+) -> Bound:
+    """Return the problems that a model poses on a batch, whatever its restrictions.
+
+    With the snapshot of an ``earlier`` binding, they are the same problems as then. With
+    ``verbatim``, the function runs as it was written, on data that are not padded.
+    """
     batch = by_argument(model, batch, model.data_arguments)
     read = batch.shared | batch.columns
-    if model.specialize is None:
-        arrays = prepared(model, batch)
-    else:
-        model, arrays = model.specialize(model, batch)
-    known = arrays.shared | arrays.columns
-    made = frozenset(name for name in known if known[name] is not read.get(name))
-    binder = _Binder(model, arrays)
+    if model.specialize is not None:
+        model, batch = model.specialize(model, batch)
+    elif earlier is None:
+        batch = prepared(model, batch)
+    if earlier is None:
+        known = batch.shared | batch.columns
+        made = frozenset(name for name in known if known[name] is not read.get(name))
+        copy = None if is_unchanging(model.function) else model.prepare and copy_of(model.prepare)
+        earlier = Snapshot(batch, None, made, None, None, copy)
+    tracer = Tracer(model.function, model.name, earlier.function, verbatim)
+    binder = _Binder(model, earlier.batch, tracer, earlier.sizes)
     groups, unusable, first_error = [], dict(binder.batch.unusable), None
     for members in binder.kinds():
         try:
@@ -59,25 +83,55 @@ def bind(model: Model, batch: Batch) -> Bound:
                 for position, error in binder.faults(group).items():
                     unusable[int(group.members[position])] = str(error)
                     first_error = first_error or error
+        except ModelChanged:
+            raise
         except (DataError, ModelError) as error:
             unusable.update(dict.fromkeys(members.tolist(), str(error)))
             first_error = first_error or error
     if first_error is not None and len(unusable) == batch.size:
         raise first_error
     warn_of_float32(model.name, groups[0].problem.density)
-    return Bound(model, replace(binder.batch, unusable=unusable), groups, binder.sizes, made)
+    tracer.seal()
+    batch, mean = replace(binder.batch, unusable=unusable), _mean(model, groups[0], earlier)
+    return Bound(model, batch, groups, binder.sizes, earlier.made, tracer, mean, earlier.prepare)
+
+
+def _mean(model: Model, group: Group, earlier: Snapshot) -> Tracer | None:
+    """Trace the mean now, so that it keeps the values of this time for later predictions."""
+    if model.mean is None:
+        return None
+    tracer = Tracer(model.mean, f"the mean of {model.name}", earlier.mean)
+    if earlier.function is None and not is_unchanging(model.function):
+        wanted, data = arguments(model.mean), group.problem.dataset(0)
+        parameters = tuple(each for each in group.layouts.parameters if each[0] in wanted)
+        # It may need columns that only new data have. Any other fault shows when it is used.
+        with suppress(DataError, ModelError):
+            names = data_names(model.mean, model.name, data, list(model.declarations))
+            tracer.trace(parameters, tuple((k, data[k].shape, data[k].dtype) for k in names))
+    tracer.seal()
+    return tracer
+
+
+def _is_second_shape(layouts: Layouts) -> bool:
+    """Say whether the same operations were first seen on columns of other shapes."""
+    outline = tuple(node[:3] for node in layouts.exact.graph.nodes)
+    return remember(outline, lambda: layouts.columns) != layouts.columns
 
 
 class _Binder:
     """A model with its prepared arrays, and each data set's parameter space and n."""
 
-    def __init__(self, model: Model, batch: Batch) -> None:
-        self.model = model
-        self.tracer = Tracer(model.function, model.name)
+    def __init__(
+        self, model: Model, batch: Batch, tracer: Tracer, sizes: Sequence[Sizes] | None
+    ) -> None:
+        self.model, self.tracer = model, tracer
         declarations, levels = model.declarations, batch.levels
-        self.names = self.tracer.columns(batch.shared | batch.columns, list(declarations))
+        known = batch.shared | batch.columns
+        self.names = data_names(model.function, model.name, known, list(declarations))
         self.varies = bool(batch.columns) and any(each.varies for each in declarations.values())
-        if self.varies:
+        if sizes is not None:
+            self.sizes = sizes
+        elif self.varies:
             self.sizes, batch = each_dataset(
                 batch, lambda data: measure(declarations, guarded(data, levels), levels)
             )
@@ -124,12 +178,10 @@ class _Binder:
         lengths = lengths[:, np.unique([*families.values()], return_index=True)[1]]
         typical = members[np.argmax(lengths.min(1))]
         layouts = Layouts(self.tracer, *self.types(typical), families)
-        alone = np.zeros(len(members), bool)
-        # The function may treat short data differently, as with x[:10] or `if len(x) > 10`.
-        for same in np.unique(lengths, axis=0):
-            if layouts.at(same.tolist()) is not None:
-                break
-            alone |= (lengths == same).all(1)
+        # The function may treat some lengths differently, as with x[:10] or `if len(x) > 10`.
+        alone = np.ones(len(members), bool)
+        if layouts.may_pad(self.model.rows):
+            alone = ~layouts.serves(lengths)
         rest = np.flatnonzero(~alone)
         for part in (rest[each] for each in size_classes(lengths[rest].sum(1))):
             layout = layouts.arrange(self.model.rows, lengths[part].max(0).tolist())
@@ -143,10 +195,10 @@ class _Binder:
         """Group data sets that need no padding, though it may let them share a program."""
         parameters, columns = self.types(members[0])
         families = number_families((name, shape[0]) for name, shape, _ in columns if shape)
-        traced_before = bool(self.tracer.traces)
         layouts = Layouts(self.tracer, parameters, columns, families)
         # A function that meets a second shape will meet more, so then it pays to share a program.
-        share = layouts.exact.derive("share", lambda: traced_before) and not self.batch.columns
+        share = layouts.exact.derive("share", lambda: _is_second_shape(layouts))
+        share &= not self.batch.columns
         layout = None
         if families and (share or max(layouts.lengths) > LONG):
             layout = layouts.arrange(self.model.rows, layouts.lengths)
@@ -204,8 +256,8 @@ class _Binder:
             return sizes[members[i]].locate(declared_start(model.declarations, space, dataset(i)))
 
         declared = any(each.init is not None for each in model.declarations.values())
-        arguments = *self.arrays(members, rows), rows, lengths, low, high, n, dataset
-        problem = Problem(density, space, *arguments, init if declared else None, model.structure)
+        parts = *self.arrays(members, rows), rows, lengths, low, high, n, dataset
+        problem = Problem(density, space, *parts, init if declared else None, model.structure)
         return Group(members, problem, layouts)
 
     def faults(self, group: Group) -> dict[int, ValueError]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from akaike import runtime
 from akaike.data import Batch, Need, Source
 from akaike.data.batch import stack_if_alike
 from akaike.declare.arguments import arguments, call
@@ -34,6 +35,7 @@ def by_argument(model: Model, batch: Batch, wanted: Iterable[str]) -> Batch:
     )
 
 
+@runtime.scope()
 def each_dataset(batch: Batch, work: Callable[[dict[str, np.ndarray]], Any]) -> tuple[list, Batch]:
     """Do the work on every data set. One on which it raises becomes unusable, unless all do."""
     results, unusable, first_error = {}, dict(batch.unusable), None

@@ -2,16 +2,19 @@
 
 import itertools
 import math
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from akaike.declare.trace import Tracer, Types
+from akaike.declare.trace import Trace, Types
+from akaike.declare.tracer import ModelChanged, Tracer
 from akaike.errors import DataError, ModelError
 from akaike.problem import Density, Rows
 from akaike.problem.memory import aligned
 from akaike.tracing.rows import Mixing, alike, mixing, row_axes
+
+T = TypeVar("T")
 
 LONG = 4096  # rows from which blocks pay: they stay in cache, and a few serve as a sample
 _BLOCK = 896  # vectors a power of two apart would evict each other from the cache
@@ -42,14 +45,30 @@ class Layouts:
         """Return what the function shows, with the user's word for what it does not."""
         found, terms = self.exact.derive(self.families, self._analyse)
         if declared is not None:
-            found = (found & ~Mixing.UNKNOWN if terms else found) | _DECLARED[declared]
+            found |= _DECLARED[declared]
+            # Their word does not say which rows make up a term that has no row of its own.
+            rowless = self._rowless(terms)
+            if terms and not any(rowless):
+                found = found & ~Mixing.UNKNOWN | (Mixing.POOLED if rowless else Mixing.NONE)
         return Dependence(found, terms)
+
+    def _rowless(self, terms: Sequence[tuple[int, int] | None]) -> list[tuple[int, ...]]:
+        """Return the shapes of the results that read rows, yet do not run over them."""
+        graph, families = self.exact.graph, dict(self.families)
+        inputs = zip(self.exact.columns, graph.inputs[len(self.parameters) :], strict=True)
+        reached = graph.downstream([value for name, value in inputs if name in families])
+        results = zip(graph.outputs, terms, strict=False)
+        return [graph.shape(value) for value, along in results if not along and value in reached]
+
+    def may_pad(self, declared: str | None) -> bool:
+        """Say whether rows that are added at the end leave the terms before them as they are."""
+        return not (self.tracer.verbatim or self.dependence(declared).mixing & ~Mixing.EARLIER)
 
     def arrange(self, declared: str | None, longest: Sequence[int]) -> tuple[Density, Rows] | None:
         """Return a layout that holds these many rows, if one is proved to change nothing."""
-        found, terms = self.dependence(declared)
-        if found & ~Mixing.EARLIER:
+        if not self.may_pad(declared):
             return None
+        found, terms = self.dependence(declared)
         blocks = 1
         if not found and max(longest) > LONG:
             # A count with no small factor keeps blocks from following a pattern in the rows.
@@ -63,24 +82,47 @@ class Layouts:
         """Return the trace at other lengths, unless the function then does something else."""
         return self.exact.derive((self.families, *lengths), lambda: self._alike_at(lengths))
 
+    def serves(self, lengths: np.ndarray) -> np.ndarray:
+        """Say at which data sets x families lengths the function does what it does at its own.
+
+        Python may do anything with a length, so each is traced, unless the function's code is told
+        the same sizes at the shortest and the longest and so cannot tell any of them apart.
+        """
+        served = np.ones(len(lengths), bool)
+        left = np.unique(lengths, axis=0)
+        while len(left):
+            low, high = self._probe(left.min(0)), self._probe(left.max(0))
+            is_blind = low and high and low.sizes_read == high.sizes_read
+            if is_blind and self._is_alike(low) and self._is_alike(high):
+                break
+            served[(lengths == left[0]).all(1)] = self._is_alike(self._probe(left[0]))
+            left = left[1:]
+        return served
+
     def _alike_at(self, lengths: Sequence[int]) -> Density | None:
         other = self._trace(lengths)
-        if other is None or not alike(self.exact.graph, other.graph):
-            return None
-        pair = sorted((self.exact, other), key=lambda each: each.terms)
-        seen = mixing(pair[0].graph, pair[1].graph)
-        return None if seen & ~(Mixing.EARLIER | self.dependence(None).mixing) else other
+        return other if other is not None and self._is_alike(Trace(other)) else None
 
-    def _trace(self, lengths: Sequence[int]) -> Density | None:
+    def _is_alike(self, other: Trace | None) -> bool:
+        if other is None or not alike(self.exact.graph, other.density.graph):
+            return False
+        pair = sorted((self.exact, other.density), key=lambda each: each.terms)
+        seen = mixing(pair[0].graph, pair[1].graph)
+        return not seen & ~(Mixing.EARLIER | self.dependence(None).mixing)
+
+    def types_at(self, lengths: Any) -> Types:
+        """Return the types of the columns, were their families of these lengths."""
         families = dict(self.families)
-        columns = tuple(
-            (name, (lengths[families[name]], *shape[1:]) if name in families else shape, dtype)
+        return tuple(
+            (name, (int(lengths[families[name]]), *shape[1:]) if name in families else shape, dtype)
             for name, shape, dtype in self.columns
         )
-        try:
-            return self.tracer.trace(self.parameters, columns)
-        except (DataError, ModelError):
-            return None
+
+    def _trace(self, lengths: Any) -> Density | None:
+        return _unless_refused(self.tracer.trace, self.parameters, self.types_at(lengths))
+
+    def _probe(self, lengths: Any) -> Trace | None:
+        return _unless_refused(self.tracer.probe, self.parameters, self.types_at(lengths))
 
     def _analyse(self) -> Dependence:
         # A single row would broadcast, and so trace differently.
@@ -100,6 +142,16 @@ class Layouts:
                 return Dependence(mixing(short, long) | Mixing.UNKNOWN, ())
             terms.append((growth.index(grown[0]), axes[0]) if axes else None)
         return Dependence(mixing(short, long), tuple(terms))
+
+
+def _unless_refused(trace: Callable[..., T], *types: Types) -> T | None:
+    """Trace at other lengths than those of the data, which a function need not allow."""
+    try:
+        return trace(*types)
+    except ModelChanged:
+        raise
+    except (DataError, ModelError):
+        return None
 
 
 def number_families(lengths: Iterable[tuple[str, Hashable]]) -> dict[str, int]:

@@ -10,11 +10,10 @@ import numpy as np
 from akaike.declare.arguments import call
 from akaike.errors import ModelError
 from akaike.problem import Block, Covariance, Elementwise, Ordered, Simplex, Support
-from akaike.tracing.fingerprint import Unread
 
 
 @dataclass(frozen=True, eq=False)
-class Declaration(Unread):
+class Declaration:
     """A parameter before it meets data. ``init``, ``shape`` and the bounds may be functions.
 
     ``levels`` names the entries of a vector, and with ``spread`` each is a parameter of that name.

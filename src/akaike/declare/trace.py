@@ -1,91 +1,219 @@
-"""Trace a model once for each set of shapes, and remember the result."""
+"""Trace a user's function as it is now, every time, and share programs between equal traces.
 
+No look at a function's code can find all that it reads, so each call runs it again.
+"""
+
+import itertools
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import FunctionType
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from akaike import runtime
 from akaike.declare.arguments import REQUIRED, arguments
-from akaike.declare.codes import TextCompared, watching
 from akaike.declare.mistakes import explain
+from akaike.declare.watch import Watcher, where_watchable
 from akaike.errors import DataError, ModelError, listing, suggestion
 from akaike.problem import Density
-from akaike.tracing.fingerprint import fingerprint
+from akaike.tracing.draws import fix_draws
 from akaike.tracing.graph import flatten
+from akaike.tracing.identity import Key, key_of
 
+T = TypeVar("T")
 Types = tuple[tuple[str, tuple[int, ...], np.dtype], ...]  # the name, shape and dtype of each
 
-_REMEMBERED = 256
-_traces: OrderedDict[bytes, dict[Any, Density]] = OrderedDict()
+_REMEMBERED = 256  # traces, with their compiled programs
+_remembered: OrderedDict[Hashable, Any] = OrderedDict()
 _lock = threading.Lock()
-# JAX remembers traces of inner functions, such as a scan's body, whatever globals they read.
-# This context is part of its key.
-_version = jax.make_user_context(None)
+
+# JAX remembers the traces of inner functions, whatever globals they read, under a key that this
+# context is part of. Tracing jax.numpy's own again is slow, so each thread keeps one context,
+# and gives it up as soon as any of the user's code may have been remembered under it.
+_context = jax.make_user_context(None)
+_new_contexts = itertools.count()
+_thread = threading.local()
 
 
-class Tracer:
-    """Traces one function as it is now."""
+class Trace(NamedTuple):
+    """A function at some shapes.
 
-    def __init__(self, function: Callable[..., Any], name: str) -> None:
-        self.function, self.name = function, name
-        self.key = fingerprint(function)
-        self.traces = _remember(self.key, {})
+    Attributes:
+        sizes_read: For a probe, that of `Watcher`.
+        copy: A pickle of the function, from when it was last seen to do something new.
+    """
 
-    def columns(self, known: Mapping[str, Any], parameters: Sequence[str]) -> list[str]:
-        """Return the names, among those known, that the function takes as data."""
-        taken = {k: v for k, v in arguments(self.function).items() if k not in parameters}
-        for name, default in taken.items():
-            if default is REQUIRED and name not in known:
-                raise DataError(
-                    f"{self.name} needs {name!r}, which is not among {listing(known)}."
-                    f"{suggestion(name, known)}"
-                )
-        return [name for name in taken if name in known]
+    density: Density
+    sizes_read: list[Any] | None = None
+    copy: bytes | None = None
 
-    def trace(self, parameters: Types, columns: Types) -> Density:
-        """Return the function as a graph whose inputs are the parameters, then the columns."""
-        if (parameters, columns) not in self.traces:
-            self.traces.setdefault((parameters, columns), self._trace(parameters, columns))
-            # Tracing may itself change what the function reads: a counter, a lazy import.
-            _remember(fingerprint(self.function), self.traces)
-        return self.traces[parameters, columns]
 
-    def _trace(self, parameters: Types, columns: Types) -> Density:
-        inputs = parameters + columns
+@dataclass
+class _History:
+    """What watching has shown of one function. Watching triples the time of a trace."""
+
+    is_called_back: bool = False
+    keys: dict[tuple[Types, Types], tuple[Key, bool]] = field(default_factory=dict)
+    copy: bytes | None = None
+
+
+_histories: WeakKeyDictionary[Any, _History] = WeakKeyDictionary()
+
+
+def remember(key: Hashable, make: Callable[[], T]) -> T:
+    """Return what was made for this key lately, or else make it."""
+    found = _remembered.get(key)
+    found = make() if found is None else found
+    with _lock:
+        found = _remembered.setdefault(key, found)
+        _remembered.move_to_end(key)
+        if len(_remembered) > _REMEMBERED:
+            _remembered.popitem(last=False)
+    return found
+
+
+def unchanging(function: Callable[..., Any], *recipe: Hashable) -> Callable[..., Any]:
+    """Mark a function of ours that computes only what its recipe says, so one trace will do."""
+    function.recipe = recipe  # type: ignore[attr-defined]
+    return function
+
+
+def is_unchanging(function: Any) -> bool:
+    return isinstance(function, FunctionType) and "recipe" in vars(function)
+
+
+def copy_of(function: Any) -> bytes | None:
+    """Pickle a function with what it closes over. Modules are named, and not copied."""
+    import cloudpickle
+
+    try:
+        return cloudpickle.dumps(function)
+    except Exception:  # it holds a lock, a file or the like
+        return None
+
+
+def data_names(
+    function: Callable[..., Any], name: str, known: Mapping[str, Any], parameters: Sequence[str]
+) -> list[str]:
+    """Return the names, among those known, that the function takes as data."""
+    taken = {k: v for k, v in arguments(function).items() if k not in parameters}
+    for column, default in taken.items():
+        if default is REQUIRED and column not in known:
+            raise DataError(
+                f"{name} needs {column!r}, which is not among {listing(known)}."
+                f"{suggestion(column, known)}"
+            )
+    return [column for column in taken if column in known]
+
+
+def trace(
+    function: Callable[..., Any], name: str, parameters: Types, columns: Types, probe: bool = False
+) -> Trace:
+    """Return the function as a graph whose inputs are the parameters, then the columns.
+
+    A ``probe`` is a trace that is only compared with others. It is watched, and is not kept.
+    """
+    if is_unchanging(function):
+        key = vars(function)["recipe"], parameters, columns
+        return remember(key, lambda: _Tracing(function, name, parameters, columns).of_ours())
+    tracing = _Tracing(function, name, parameters, columns)
+    return (None if probe else tracing.as_before()) or tracing.watched(keep=not probe)
+
+
+class _Tracing:
+    def __init__(
+        self, function: Callable[..., Any], name: str, parameters: Types, columns: Types
+    ) -> None:
+        self.function, self.name, self.types = function, name, (parameters, columns)
+        self.names = tuple(name for name, _, _ in columns)
+        is_plain = isinstance(function, FunctionType)  # other callables may be unhashable
+        self.history = _histories.setdefault(function, _History()) if is_plain else _History()
+
+    def of_ours(self) -> Trace:
+        try:
+            closed, key = self._run(self._context(), lambda function: function())
+        except Exception as error:
+            raise self._explained(error) from None
+        return Trace(self._density(closed, key, False, keep=True), [])
+
+    def as_before(self) -> Trace | None:
+        """Trace without watching, and accept the result if a watched trace has been the same."""
+        if self.types not in self.history.keys:
+            return None
+        before, has_index_mode = self.history.keys[self.types]
+        try:
+            closed, key = self._run(self._context(), lambda function: function())
+        except Exception:  # watching it fail gives the better message
+            key = None
+        if key != before:
+            _give_up_context()
+            return None
+        return Trace(self._density(closed, before, has_index_mode, True), copy=self.history.copy)
+
+    def watched(self, keep: bool) -> Trace:
+        watcher, context, failure = Watcher(), self._context(), None
+        try:
+            closed, key = where_watchable(lambda: self._run(context, watcher.run))
+        except Exception as error:
+            failure = error
+        finally:
+            if watcher.is_called_back and not self.history.is_called_back:
+                self.history.is_called_back = True
+                _give_up_context()
+        if watcher.mistake is not None:
+            raise ModelError(f"In {self.name}: {watcher.mistake}")
+        if failure is not None:
+            raise self._explained(failure)
+        if keep:
+            self.history.keys[self.types] = key, watcher.has_index_mode
+            self.history.copy = copy_of(self.function)
+        density = self._density(closed, key, watcher.has_index_mode, keep)
+        return Trace(density, watcher.sizes_read, self.history.copy)
+
+    def _explained(self, error: Exception) -> Exception:
+        if isinstance(error, DataError | ModelError):
+            return error
+        return explain(self.name, error, {name: shape for name, shape, _ in self.types[1]})
+
+    def _context(self) -> int:
+        if self.history.is_called_back:
+            return next(_new_contexts)
+        if getattr(_thread, "context", None) is None:
+            _thread.context = next(_new_contexts)
+        return _thread.context
+
+    def _run(self, context: int, call: Callable[[Callable[[], Any]], Any]) -> tuple[Any, Key]:
+        inputs = self.types[0] + self.types[1]
 
         def terms(*values: jax.Array) -> list[jax.Array]:
-            result = self.function(
-                **{name: v for (name, _, _), v in zip(inputs, values, strict=True)}
-            )
+            named = {name: value for (name, _, _), value in zip(inputs, values, strict=True)}
+            result = call(lambda: self.function(**named))
             parts = result if isinstance(result, tuple | list) else [result]
             if not parts or any(part is None for part in parts):
                 raise ModelError(f"{self.name} must return its log-densities, but returned None.")
             return [jnp.asarray(part, dtype=float) for part in parts]
 
-        def trace() -> Any:
-            with jax.enable_x64(True), _version(self.key):
-                return jax.make_jaxpr(terms)(*(jax.ShapeDtypeStruct(*each[1:]) for each in inputs))
+        with runtime.scope(), _context(context):
+            closed = jax.make_jaxpr(terms)(*(jax.ShapeDtypeStruct(*each[1:]) for each in inputs))
+            return closed, key_of(closed)
 
-        may_hold_codes = any(dtype.kind == "i" for _, _, dtype in columns)
-        try:
-            closed = watching(trace) if may_hold_codes else trace()
-        except TextCompared as error:
-            raise ModelError(f"In {self.name}: {error}") from None
-        except (DataError, ModelError):
-            raise
-        except Exception as error:
-            raise explain(self.name, error, {name: s for name, s, _ in columns}) from None
-        return Density(flatten(closed), tuple(name for name, _, _ in columns))
+    def _density(self, closed: Any, key: Key, has_index_mode: bool, keep: bool) -> Density:
+        whole = Key(key, self.names, has_index_mode)
+
+        def make() -> Density:
+            graph = flatten(closed)
+            graph.has_index_mode = has_index_mode
+            fix_draws(graph)
+            return Density(graph, self.names, whole)
+
+        return remember(whole, make) if keep else _remembered.get(whole) or make()
 
 
-def _remember(key: bytes, traces: dict[Any, Density]) -> dict[Any, Density]:
-    with _lock:
-        traces = _traces.setdefault(key, traces)
-        _traces.move_to_end(key)
-        if len(_traces) > _REMEMBERED:
-            _traces.popitem(last=False)
-    return traces
+def _give_up_context() -> None:
+    _thread.context = None

@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
+from akaike import runtime
 from akaike.criteria import float_arrays
 from akaike.densities.special import log, log1mexp
 from akaike.densities.tails import Tails, bounded
@@ -57,7 +58,7 @@ def evaluate(formula: Callable[..., Array], subject: Any, *values: Any) -> Any:
     """Return formula(subject, *values): NumPy float64 for plain values outside any trace."""
     xp, *arrays = float_arrays(*values)
     if xp is np:
-        with jax.enable_x64(True):
+        with runtime.scope():
             # Copies, because JAX may cache one array's conversion across both precisions.
             result = _compiled(formula, subject, *(array.copy() for array in arrays))
             if not isinstance(result, jax.core.Tracer):

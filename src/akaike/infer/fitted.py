@@ -14,7 +14,17 @@ from akaike.errors import ModelError
 from akaike.infer.intervals import Scale, wald
 from akaike.models.curves import Polynomial
 from akaike.models.regressions import Regression
-from akaike.problem import Ordered, Problem, Restrictions, Simplex, Solution, Space, Status, Tasks
+from akaike.problem import (
+    Density,
+    Ordered,
+    Problem,
+    Restrictions,
+    Simplex,
+    Solution,
+    Space,
+    Status,
+    Tasks,
+)
 from akaike.solve import Engine, Options, solve
 
 COMPLEX_STEP = 1e-30
@@ -175,6 +185,12 @@ class Fitted:
     def columns(self, row: int) -> dict[str, np.ndarray]:
         """Return the arrays of a row's data set, by the arguments that read them."""
         return dict(self.problem.dataset(self.datasets[row]))
+
+    def own_density(self, row: int) -> Density:
+        """Return the function as traced at the shapes of a row's data set, with no padding."""
+        layouts = self.group.layouts
+        own = layouts.types_at(self.problem.lengths[self.datasets[row]])
+        return layouts.tracer.trace(layouts.parameters, own)
 
     def pointwise(self, row: int, scores: bool = False) -> np.ndarray:
         """Return a row's terms, without the scalars; with ``scores``, those as further rows."""

@@ -9,19 +9,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from akaike import runtime
 from akaike.data import Need, Source
 from akaike.data.sheet import Sheet
 from akaike.declare.arguments import REQUIRED, arguments
 from akaike.declare.columns import by_argument, prepared
-from akaike.declare.indices import index_checked, index_message
-from akaike.declare.trace import Tracer
+from akaike.declare.trace import data_names
+from akaike.declare.tracer import Tracer
 from akaike.errors import ModelError
 from akaike.infer.determined import arbitrary
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate
 from akaike.models.regressions import Regression
 from akaike.problem import Density
-from akaike.tracing.evaluate import CHECKING, stage
+from akaike.tracing import bounds
+from akaike.tracing.evaluate import PATIENCE, stage
 
 _RANGES = {"exp": (0.0, np.inf), "logistic": (0.0, 1.0)}
 
@@ -145,9 +147,12 @@ class Traced:
         self, function: Callable[..., Any], fitted: Fitted, columns: Mapping[str, np.ndarray]
     ) -> None:
         self.name = f"{getattr(function, '__name__', 'the function')} for {fitted.bound.model.name}"
-        tracer, parameters = Tracer(function, self.name), parameters_of(fitted, function)
+        parameters, bound = parameters_of(fitted, function), fitted.bound
+        # The model's own functions keep the values of the time of the fit.
+        own = [each for each in (bound.tracer, bound.mean) if each and each.function is function]
+        tracer = own[0] if own else Tracer(function, self.name)
         self.places = {k: v for k, v in parameters.items() if k in arguments(function)}
-        read = tracer.columns({**parameters, **columns}, list(self.places))
+        read = data_names(function, self.name, {**parameters, **columns}, list(self.places))
         self.arrays = [columns[name] for name in read]
         self.density = tracer.trace(
             tuple((name, where.shape, np.dtype(float)) for name, where in self.places.items()),
@@ -164,10 +169,10 @@ class Traced:
         count = None if directions is None else directions.shape[1]
         program = density.derive(("evaluate", rows, count), lambda: _program(density, rows, count))
         along = [] if directions is None else self.split(directions)
-        with jax.enable_x64(True):
-            error, results = program(self.split(entries), along, self.arrays)
-            if text := error.get():
-                raise ModelError(f"In {self.name}: {index_message(text)}")
+        with runtime.scope():
+            faults, results = jax.device_get(program(self.split(entries), along, self.arrays))
+        if text := bounds.describe(faults[np.argmax(faults[:, 1])]):
+            raise ModelError(f"In {self.name}: {text}")
         return [np.array(each) for each in results]
 
 
@@ -183,7 +188,7 @@ def _limits(traced: Traced, function: Any, fitted: Fitted) -> tuple[float, float
 
 def _program(density: Density, rows: int, directions: int | None) -> Callable[..., Any]:
     def whole(values: Any, along: Any, columns: Any) -> Any:
-        staged = stage(density.graph, columns, CHECKING)
+        staged = stage(density.graph, columns, PATIENCE)
 
         def function(point: Any) -> jax.Array:
             results = staged(point)
@@ -195,9 +200,13 @@ def _program(density: Density, rows: int, directions: int | None) -> Callable[..
             slope = partial(jax.jvp, function, (point,))
             return jax.vmap(slope, out_axes=(None, 0), axis_size=directions)((tangents,))
 
-        return jax.lax.map(lambda each: one(*each[1:]), (np.arange(rows), values, along))
+        def checked(row: Any) -> Any:
+            _, point, tangents = row
+            return bounds.first_fault(density.graph, [*point, *columns]), one(point, tangents)
 
-    return jax.jit(index_checked(whole))
+        return jax.lax.map(checked, (np.arange(rows), values, along))
+
+    return jax.jit(whole)
 
 
 def evaluate(

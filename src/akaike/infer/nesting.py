@@ -24,7 +24,7 @@ def are_siblings(a: Fitted, b: Fitted) -> bool:
     """Say whether two fits are of one function on the same data, whatever their restrictions."""
     first, second = a.columns(0), b.columns(0)
     return (
-        a.group.layouts.tracer.traces is b.group.layouts.tracer.traces
+        a.own_density(0).key == b.own_density(0).key
         and a.space.signature == b.space.signature
         and all(np.array_equal(first[k], second.get(k, ())) for k in a.problem.density.columns)
     )

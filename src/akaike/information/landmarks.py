@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
+
+from akaike import runtime
 
 OnArrays = Callable[[np.ndarray], np.ndarray]
 
@@ -42,7 +43,7 @@ def on_arrays(log_density: Callable[[Any], Any]) -> OnArrays:
 
     def evaluate(x: np.ndarray) -> np.ndarray:
         flat = x.ravel()
-        with jax.enable_x64(True):
+        with runtime.scope():
             parts = [block(flat[start : start + _BLOCK]) for start in range(0, x.size, _BLOCK)]
         return np.concatenate([np.empty(0), *parts]).reshape(x.shape)
 

@@ -18,7 +18,7 @@ from akaike.errors import ModelError, checked_count
 from akaike.models.checks import Checked, all_within
 from akaike.models.closed import Columns
 from akaike.models.linear import ROUNDING, Factor, Linear, project, triangle
-from akaike.models.parts import column_names, signed, unused
+from akaike.models.parts import column_names, ready_made, signed, unused
 from akaike.models.powers import extent
 from akaike.problem import Restrictions
 
@@ -36,12 +36,11 @@ def polynomial(degree: int, x: str = "x", y: str = "y") -> Model:
     (array([0.7, 1.2]), 3)
     """
     size = checked_count("The degree", degree) + 1
-    mean = partial(_powers, size)
     declarations = {"coef": real(shape=size), "sigma": positive()}
     return Model(
-        signed(partial(_curve_density, mean, "y", "sigma"), ["x", "y"], declarations),
+        ready_made(_polynomial_density, [size], ["x", "y"], declarations),
         f"polynomial({degree})",
-        mean=signed(mean, ["x", "coef"]),
+        mean=ready_made(_powers, [size], ["x", "coef"]),
         response="y",
         discrete=False,
         rows="independent",
@@ -56,6 +55,10 @@ def _powers(size: int, /, x: Any, coef: Any) -> Any:
     for power in reversed(range(size)):
         total = total * x + coef[power]
     return total
+
+
+def _polynomial_density(size: int, /, x: Any, y: Any, coef: Any, sigma: Any) -> Any:
+    return normal.logpdf(y, _powers(size, x, coef), sigma)
 
 
 def _combination(design: Any, offset: Any, coef: Any) -> Any:
@@ -114,8 +117,8 @@ class Polynomial(Linear):
             both = basis.reshape(*x.shape, self.size) @ frame
             return {"design": both[..., :-1], "offset": -both[..., -1]}
 
-        density = partial(_curve_density, _combination, "y", "sigma")
-        function = signed(density, ["design", "offset", "y"], model.declarations)
+        options, columns_read = [_combination, "y", "sigma"], ["design", "offset", "y"]
+        function = ready_made(_curve_density, options, columns_read, model.declarations)
         parts: dict[str, Any] = {"mean": _combination, "prepare": prepare, "structure": Linear()}
         return replace(model, function=function, specialize=None, **parts)
 

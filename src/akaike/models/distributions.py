@@ -18,7 +18,7 @@ from akaike.models.checks import Checked
 from akaike.models.closed import LARGEST_COUNT, Chunk, Columns, regular
 from akaike.models.linear import Factor, Linear, factor_design
 from akaike.models.moments import MOMENTS, Sample, family_named
-from akaike.models.parts import DECLARE, column_names, signed
+from akaike.models.parts import DECLARE, column_names, ready_made, signed
 from akaike.models.sampling import Sampling
 from akaike.problem import Problem, Solution, Tasks
 
@@ -77,7 +77,7 @@ def _function(family: Family, columns: list[str]) -> Any:
         name: DECLARE[kind](signed(partial(guess, position), columns))
         for position, (name, kind) in enumerate(family.parameters.items())
     }
-    return signed(partial(_density, family), columns, declarations)
+    return ready_made(_density, [family], columns, declarations)
 
 
 def _density(

@@ -14,7 +14,7 @@ from akaike.densities import Family
 from akaike.errors import checked_count
 from akaike.models.checks import all_within
 from akaike.models.moments import MOMENTS, Sample, family_named
-from akaike.models.parts import DECLARE, column_names, signed
+from akaike.models.parts import DECLARE, column_names, ready_made
 from akaike.problem import Problem, Solution, Structure, Tasks
 
 _PARTITIONS = 8
@@ -45,7 +45,7 @@ def mixture(family: str, components: int, x: str = "x") -> Model:
         for position, (name, kind) in enumerate(found.parameters.items(), 1)
     }
     return Model(
-        signed(partial(_density, found), ["x"], declarations),
+        ready_made(_density, [found], ["x"], declarations),
         f"{family} mixture({count})",
         response="x",
         discrete=found.discrete,

@@ -1,11 +1,13 @@
 """What the constructors share: computed signatures, options and starting values."""
 
 import inspect
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from akaike.declare import Declaration, positive, real, unit
 from akaike.declare.arguments import REQUIRED
+from akaike.declare.trace import unchanging
 from akaike.errors import ModelError, listing, suggestion
 
 T = TypeVar("T")
@@ -16,10 +18,7 @@ DECLARE: dict[str, Callable[..., Declaration]] = {"real": real, "positive": posi
 def signed(
     body: Callable[..., Any], columns: Sequence[str], defaults: Mapping[str, Any] | None = None
 ) -> Callable[..., Any]:
-    """Return ``body`` as a function of these columns, and of arguments with these defaults.
-
-    The signature is no part of the key of a compiled program, so equal bodies share one.
-    """
+    """Return ``body`` as a function of these columns, and of arguments with these defaults."""
 
     def function(**values: Any) -> Any:
         return body(**values)
@@ -29,6 +28,16 @@ def signed(
     listed = [inspect.Parameter(name, kind, default=each) for name, each in every.items()]
     function.__signature__ = inspect.Signature(listed)  # type: ignore[attr-defined]
     return function
+
+
+def ready_made(
+    formula: Callable[..., Any],
+    options: Sequence[Hashable],
+    columns: Sequence[str],
+    defaults: Mapping[str, Any] | None = None,
+) -> Callable[..., Any]:
+    """Like `signed`, for a formula of ours after its options. It is traced once for each shape."""
+    return unchanging(signed(partial(formula, *options), columns, defaults), formula, *options)
 
 
 def unused(name: str, taken: Container[str]) -> str:

@@ -20,7 +20,7 @@ from akaike.models.design import Encoder, Term, build, terms_of
 from akaike.models.formula import Formula, parse
 from akaike.models.linear import Factor, Linear, factor_design, project
 from akaike.models.outcomes import check_response, is_binary
-from akaike.models.parts import column_names, signed, state_of, unused
+from akaike.models.parts import column_names, ready_made, signed, state_of, unused
 from akaike.models.powers import Basis, Expansion, centred_maxima
 from akaike.models.responses import RESPONSES, Link, Response, declare_own, resolve
 from akaike.models.sampling import Sampling
@@ -271,13 +271,17 @@ def _with_functions(model: Model, plan: Regression) -> Model:
         plan.family, lambda rule: signed(lambda **data: rule(plan.start(**data)[1]), columns)
     )
     declarations = {"coef": coef} | dict(zip(plan.own, own, strict=True))
-    density = partial(_density, plan.family.density, plan.link, steps, plan.own)
+    options = plan.family.density, plan.link, steps, plan.own
+    if any(plan.family.density is each.density for each in RESPONSES.values()):
+        function = ready_made(_density, options, columns, declarations)
+    else:
+        function = signed(partial(_density, *options), columns, declarations)
     predictors = ["design", "coef", *["offset"] * ("offset" in plan.extras)]
     return replace(
         model,
-        function=signed(density, columns, declarations),
+        function=function,
         n=(lambda weights: weights.sum()) if "weights" in plan.extras else None,
-        mean=signed(partial(_mean, plan.link, steps), predictors) if plan.link else None,
+        mean=ready_made(_mean, [plan.link, steps], predictors) if plan.link else None,
         structure=plan,
     )
 

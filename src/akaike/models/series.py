@@ -12,7 +12,7 @@ from akaike.densities.special import LOG_ROOT_2PI
 from akaike.errors import checked_count
 from akaike.models.checks import all_within
 from akaike.models.moments import Sample
-from akaike.models.parts import column_names, signed
+from akaike.models.parts import column_names, ready_made, signed
 from akaike.models.stationary import Stationary, step_down
 from akaike.problem import Structure
 
@@ -41,9 +41,9 @@ def arma(p: int, q: int, y: str = "y") -> Model:
         "sigma": positive(lambda y: Sample(y).sd * np.sqrt(1 - _explained(p, y))),
     }
     return Model(
-        signed(_density, ["y"], declarations),
+        ready_made(_density, [], ["y"], declarations),
         f"arma({p},{q})",
-        mean=_expectation,
+        mean=ready_made(_expectation, [], ["y", "mean", "ar", "ma"]),
         response="y",
         discrete=False,
         rows="sequential",

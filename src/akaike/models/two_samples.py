@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from akaike.data import Batch
 from akaike.declare import Model, positive, real, unit
+from akaike.declare.trace import unchanging
 from akaike.densities import binomial, normal
 from akaike.models.checks import Checked, all_within
 from akaike.models.closed import LARGEST_COUNT, Chunk, Closed, regular, row_sums
@@ -36,7 +37,7 @@ def two_normals(x: str = "x", y: str = "y") -> list[Model]:
         return normal.logpdf(x, mu1, sd1), normal.logpdf(y, mu2, sd2)
 
     separate = Model(
-        density,
+        unchanging(density, two_normals),
         "separate",
         discrete=False,
         rows="independent",
@@ -122,7 +123,7 @@ def two_proportions(successes: str = "successes", trials: str = "trials") -> lis
         return binomial.logpmf(successes, trials, jnp.stack([p, q]))
 
     separate = Model(
-        density,
+        unchanging(density, two_proportions),
         "separate",
         n=lambda trials: trials.sum(),
         response="successes",

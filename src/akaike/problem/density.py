@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from akaike.tracing.evaluate import is_plain, rounded_constants
 from akaike.tracing.graph import Graph
+from akaike.tracing.imprint import Imprint
 from akaike.tracing.predictor import Predictor, linear_predictor
 from akaike.tracing.units import Units, units
 
@@ -17,11 +18,11 @@ T = TypeVar("T")
 class Density:
     """A graph from parameters and columns to log-densities, and all that is derived from it.
 
-    It is frozen at the time of tracing: a global that changes later makes a new one.
+    It is frozen at the time of tracing. Two with the same ``key`` compute the same.
     """
 
-    def __init__(self, graph: Graph, columns: tuple[str, ...]) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, columns: tuple[str, ...], key: Hashable) -> None:
+        self.graph, self.key = graph, key
         self.columns = columns
         self.parameters = graph.inputs[: len(graph.inputs) - len(columns)]
         self.shapes = [graph.shape(value) for value in graph.outputs]
@@ -37,6 +38,15 @@ class Density:
                 if key not in self._derived:
                     self._derived[key] = make()
         return self._derived[key]
+
+    @cached_property
+    def as_written(self) -> "Density":
+        """The same function, to be run with none of the faster forms of its operations."""
+        return Density(self.graph.as_written(), self.columns, self.key)
+
+    @cached_property
+    def imprint(self) -> Imprint:
+        return Imprint.of(self.graph)
 
     @cached_property
     def operations(self) -> set[str]:

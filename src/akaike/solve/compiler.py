@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-import jax
 import numpy as np
 
+from akaike import runtime
 from akaike.problem import Problem
 from akaike.solve import hardware
 from akaike.solve.lanes import lane_packing
@@ -113,7 +113,7 @@ class Compiler:
             loop = Loop(density, space, rows, mode, plan, self.packing)
             lane = np.zeros((1, self.packing.width)), self._own_arrays()
             try:
-                with jax.enable_x64(True):
+                with runtime.scope():
                     return Runner(make(loop, job), plan, dict(problem.shared), lane)
             except (NotImplementedError, TypeError, ValueError):  # JAX lacks this derivative
                 if not others:

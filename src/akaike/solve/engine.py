@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from akaike import runtime
 from akaike.problem import Problem, Restrictions, Structure, Tasks
 from akaike.problem.memory import aligned
 from akaike.solve.compiler import Compiler
@@ -17,11 +18,11 @@ from akaike.solve.methods import FirstOrder, Method
 from akaike.solve.newton import newton
 from akaike.solve.objective import WEIGHTS, Objective
 from akaike.solve.runner import Feed, Runner
+from akaike.tracing.evaluate import PATIENCE
 
 MANY_SLOTS = 100  # from here on, L-BFGS does the travelling
 _REACH = 3.0  # a step changes a positive parameter by at most e^3
 _FAINT = 1e-4  # a curvature at which a factor of e^100 makes little difference
-_PATIENCE = 200_000
 COLD, WARM = 0.1, 1e-4  # the first damping, far from a maximum and near one
 
 
@@ -91,7 +92,7 @@ class Engine:
         hold: np.ndarray | None = None,
         frame: np.ndarray | None = None,
         blocks: int | None = None,
-        patience: int = _PATIENCE,
+        patience: int = PATIENCE,
     ) -> Ends:
         """Maximise for at most ``limit`` steps from tasks x ... x slots starts; 0 only evaluates.
 
@@ -142,7 +143,7 @@ class Engine:
     def pointwise(self, tasks: np.ndarray, points: np.ndarray, scores: bool = False) -> np.ndarray:
         """Return tasks x (the terms, then their scores if wanted) x terms. See `real_terms`."""
         runner = self.compiler.evaluator(scores, scores and self.by_differences(tasks).any())
-        feed = self._feed(tasks, points, self.free(tasks), None, {"patience": _PATIENCE})
+        feed = self._feed(tasks, points, self.free(tasks), None, {"patience": PATIENCE})
         found = runner(self._shared_for(runner), feed, len(tasks), self.blocks)
         return found.swapaxes(1, 2).reshape(len(tasks), found.shape[2], -1)
 
@@ -230,7 +231,8 @@ class Engine:
         shared = dict(self.problem.shared)
         if sum(array.nbytes for array in shared.values()) < 1 << 16:
             return shared
-        if not self._shared:
-            with jax.enable_x64(True):
-                self._shared = jax.device_put(shared, runner.everywhere)
-        return self._shared
+        where = runner.everywhere  # the default device may change while a result is in use
+        if where not in self._shared:
+            with runtime.scope():
+                self._shared[where] = jax.device_put(shared, where)
+        return self._shared[where]

@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 
 import jax
 
+from akaike.runtime import devices
+
 _CPU_CHUNK_BYTES = 1 << 21
 _WIDTH = 32
 _KERNEL_SLOTS = 14  # larger matrix products call XLA's runtime, which one kernel cannot
 _BRIEF_WORK = 4000
 _SMALL_WORK = 16_000
+_ASSUMED_BYTES = 1 << 31  # of an accelerator that does not say how much memory it has
 OLD_XLA = jax.__version_info__ < (0, 11)
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -26,16 +29,14 @@ class Schedule(NamedTuple):
     own_logs: bool = False  # whether to vectorise logarithms, which takes longer to compile
 
 
-def devices() -> tuple[Any, ...]:
-    """Return the device that the user chose for JAX, or else all of the default kind."""
-    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
-    if chosen is None or isinstance(chosen, str):
-        return tuple(jax.local_devices(backend=chosen))
-    return (chosen,)
-
-
 def is_accelerator(device: Any) -> bool:
     return device.platform != "cpu"
+
+
+def memory_of(device: Any) -> int:
+    """Return the bytes that JAX may use on an accelerator."""
+    limit = (device.memory_stats() or {}).get("bytes_limit", -1)
+    return limit if limit > 0 else _ASSUMED_BYTES
 
 
 class Load(NamedTuple):
@@ -55,7 +56,7 @@ def schedule(load: Load) -> Schedule:
     stored, work, datasets = load.stored, load.work, load.lanes
     chosen = devices()
     if is_accelerator(chosen[0]):
-        memory = (chosen[0].memory_stats() or {}).get("bytes_limit", 1 << 31) // 4
+        memory = memory_of(chosen[0]) // 4
         # Sizes go by powers of 8, so that few batches need a program of their own.
         wanted = 8 ** math.ceil(math.log(max(datasets / len(chosen), 64), 8) - 1e-9)
         capacity = max(1, min(wanted, 1 << 18, memory // stored))

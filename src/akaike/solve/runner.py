@@ -11,6 +11,7 @@ import jax
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
 
+from akaike import runtime
 from akaike.solve import hardware
 
 _CHUNK_SECONDS = 0.2  # short enough that Ctrl-C is prompt
@@ -20,7 +21,7 @@ Feed = Callable[[slice, int], Any]  # some lanes' rows and own arrays, with room
 
 
 class Runner:
-    """A compiled function of (shared arrays, rows, own arrays, count). Make it in float64."""
+    """A compiled function of (shared arrays, rows, own arrays, count). Make it in a `scope`."""
 
     def __init__(
         self, function: Callable[..., Any], plan: hardware.Schedule, shared: Any, lane: Any
@@ -28,7 +29,7 @@ class Runner:
         self.plan, self.room = plan, plan.capacity * len(plan.devices)
         self.seconds_per_step: float | None = None
         self.everywhere: Any = plan.devices[0]
-        on_cpu = not hardware.is_accelerator(plan.devices[0])
+        self.on_cpu = on_cpu = not hardware.is_accelerator(plan.devices[0])
         self.threads = hardware.THREADS if on_cpu and len(plan.devices) == 1 else 1
         function = _as_one_kernel(function) if plan.one_kernel else function
 
@@ -50,11 +51,13 @@ class Runner:
     def __call__(self, shared: Any, feed: Feed, count: int, steps: float) -> np.ndarray:
         """Run ``count`` lanes of about ``steps`` steps each."""
         first, chunks = 0, []
-        if self.seconds_per_step is None:  # the first few lanes show how long the others will take
+        # On a CPU, the first few lanes show how long the others will take. On an accelerator a
+        # call takes about as long with few lanes as with many, so each call is filled.
+        if self.on_cpu and self.seconds_per_step is None:
             first = min(count, self.room, 16)
             chunks.append(self._run(shared, feed, slice(0, first), steps))
         left = count - first
-        seconds = (self.seconds_per_step or 0.0) * steps * left
+        seconds = (self.seconds_per_step or 0.0) * steps * left * self.on_cpu
         threads = self.threads if seconds > _THREAD_SECONDS else 1
         calls = max(math.ceil(left / self.room), math.ceil(seconds / _CHUNK_SECONDS))
         calls = min(math.ceil(calls / threads) * threads, left)
@@ -72,7 +75,7 @@ class Runner:
         if devices > 1:  # lanes are dealt in turn, and the places that stay empty are never run
             lanes = jax.tree.map(lambda array: _dealt(array, devices), lanes)
         began = time.perf_counter()
-        with jax.enable_x64(True):
+        with runtime.scope():
             results = np.asarray(self.compiled(shared, *lanes, counts))
         self.seconds_per_step = (time.perf_counter() - began) / (steps * max(count, 8))
         return _dealt(results, self.plan.capacity)[:count].copy()
@@ -102,13 +105,23 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(hardware.THREADS, "akaike")
 
 
-def _cpu_options(plan: hardware.Schedule) -> dict[str, Any]:
-    """Options that halve the time to compile, and cost these programs no speed."""
+def quick_jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that runs only a few times, so that compiling is most of its cost."""
+    return jax.jit(function, compiler_options=_quick_options())
+
+
+def _quick_options() -> dict[str, Any]:
+    """Options that halve the time to compile for a CPU, and cost these programs no speed."""
     options: dict[str, Any] = {"xla_backend_optimization_level": 1}
     options["xla_cpu_parallel_codegen_split_count"] = 2 * hardware.THREADS
+    if hardware.OLD_XLA:
+        options["xla_cpu_use_fusion_emitters"] = False
+    return options
+
+
+def _cpu_options(plan: hardware.Schedule) -> dict[str, Any]:
+    options = _quick_options()
     if plan.one_kernel or plan.shares:  # the library is slow on small sums
         kinds = "" if plan.one_kernel else "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
         options["xla_cpu_experimental_ynn_fusion_type"] = kinds
-    if hardware.OLD_XLA:
-        options["xla_cpu_use_fusion_emitters"] = False
     return options

@@ -87,9 +87,14 @@ def stack(*scalars: Any) -> jax.Array:
 
 
 def together(arrays: list[Any]) -> list[jax.Array]:
-    """Compute arrays of one shape in one kernel. Only a reduction can have several results."""
+    """Compute arrays of one shape in one kernel. Only a reduction can have several results.
+
+    Each is the larger of two copies of itself. It must be a true reduction, with an identity and
+    in any order, since a GPU combines the parts as it likes.
+    """
     doubled = [lax.broadcast(each, [2]) for each in arrays]
-    return lax.reduce(doubled, [np.float64(0)] * len(arrays), lambda _, last: last, [0])
+    lowest = [np.float64(-np.inf)] * len(arrays)
+    return lax.reduce(doubled, lowest, lambda a, b: [*map(lax.max, a, b)], [0])
 
 
 def _flat(arrays: list[Any]) -> jax.Array:

@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from akaike import runtime
 from akaike.tracing import logarithm
-from akaike.tracing.graph import Graph, Node, scan_counts
+from akaike.tracing.graph import Graph, Node, inner_jaxprs, is_narrow, scan_counts
 from akaike.tracing.rows import ELEMENTWISE
 from akaike.tracing.special import (
     Rescaled,
@@ -24,13 +25,15 @@ from akaike.tracing.special import (
 
 _RESTORABLE_DIGITS = 5
 _FEW = 8
+_CALLBACKS = ("pure_callback", "io_callback")
 _ROUNDING = {"add", "sub", "mul", "div", "exp", "log", "pow", "lgamma", "logistic", "erf", "tanh"}
 _PLAIN = ELEMENTWISE.union(
     {"broadcast_in_dim", "concatenate", "custom_jvp_call", "iota", "reduce_max", "reduce_sum"},
     {"reshape", "rev", "scan", "slice", "squeeze", "stack", "unstack"},
 )
-# A patience that also leaves indexing as the user wrote it, for checks of the range.
-CHECKING = np.float64(200_000)
+PATIENCE = 200_000  # trips of a while loop, after which it is taken to have no end
+
+Body = Callable[..., list[Any]]
 
 
 def stage(
@@ -44,18 +47,18 @@ def stage(
     """
     parameters = graph.inputs[: len(graph.inputs) - len(columns)]
     varying = graph.downstream(parameters)
-    fixed = {value: _widen(array) for value, array in graph.constants.items()}
+    fixed = {value: widen(array) for value, array in graph.constants.items()}
     fixed.update(zip(graph.inputs[len(parameters) :], columns, strict=True))
-    log_of_data = inline(partial(logarithm.apply, "log", own_logs))
+    log_of_data = inline(partial(logarithm.apply, "log", own_logs and not graph.verbatim))
     for node in graph.nodes:
         if varying.isdisjoint(node.inputs):
             operands = [fixed[value] for value in node.inputs]
             if node.name == "log" and operands[0].dtype == float:
                 fixed[node.outputs[0]] = log_of_data(*operands)
             else:
-                rule = _apply if node.bodies else _apply_plainly
+                rule = apply if node.bodies else _apply_plainly
                 fixed.update(zip(node.outputs, rule(graph, patience, node, operands), strict=True))
-    rescaled = dict(_rescaled_columns(graph, fixed, log_of_data))
+    rescaled = {} if graph.verbatim else dict(_rescaled_columns(graph, fixed, log_of_data))
 
     def function(values: Sequence[Any], shake: Any = None) -> list[Any]:
         known = fixed | _shaken(parameters, values, shake)
@@ -63,7 +66,7 @@ def stage(
             if not varying.isdisjoint(node.inputs):
                 parts = rescaled.get(node.inputs[0])
                 parts = parts and parts._replace(scalar=known[parts.scalar])
-                results = _apply(graph, patience, node, [known[v] for v in node.inputs], parts)
+                results = apply(graph, patience, node, [known[v] for v in node.inputs], parts)
                 errors = shake if node.name in _ROUNDING else None
                 known.update(_shaken(node.outputs, results, errors))
         return [known[value] for value in graph.outputs]
@@ -77,7 +80,7 @@ def _rescaled_columns(
     """Find the likes of x / scale under a logarithm or a power. Each scalar is a value's number."""
     bases = {node.inputs[0] for node in graph.nodes if node.name in ("log", "pow")}
     for node in graph.nodes:
-        if node.name in ("mul", "div") and node.outputs[0] in bases:
+        if node.name in ("mul", "div") and node.outputs[0] in bases and _is_real(graph, node):
             divisors = node.inputs[1:] if node.name == "div" else ()
             for column, scalar in (node.inputs, node.inputs[::-1]):
                 is_column = column in fixed and graph.shape(column) and fixed[column].dtype == float
@@ -85,6 +88,10 @@ def _rescaled_columns(
                     size = log_of_data(lax.abs(fixed[column]))
                     size = lax.neg(size) if column in divisors else size
                     yield node.outputs[0], Rescaled(size, scalar, scalar in divisors)
+
+
+def _is_real(graph: Graph, node: Node) -> bool:
+    return bool(graph.types[node.outputs[0]].dtype.kind == "f")
 
 
 def _shaken(numbers: Sequence[int], values: Sequence[Any], shake: Any) -> dict[int, Any]:
@@ -107,8 +114,8 @@ def rounded_constants(graph: Graph) -> list[float]:
     found = []
     for nested in graph.walk():
         for array in nested.constants.values():
-            if _is_narrow(array.dtype):
-                values = _widen(array).ravel()[:1000]
+            if is_narrow(array.dtype):
+                values = widen(array.real.ravel()[:1000])
                 found += [
                     float(value)
                     for value in values[
@@ -128,50 +135,56 @@ def _touches_one_of_few(graph: Graph, node: Node) -> bool:
     """Recognise ``values[choice]`` and ``values.at[choice]``, as in each trial of a scan."""
     if node.name not in ("dynamic_slice", "scatter", "scatter-add"):
         return False
+    if graph.verbatim or node.params.get("mode") == lax.GatherScatterMode.CLIP:
+        return False
     vector, *others = (graph.shape(value) for value in node.inputs)
     if len(vector) != 1 or vector[0] > _FEW:
         return False
     return graph.shape(node.outputs[0]) == (1,) if len(others) == 1 else others == [(1,), ()]
 
 
-def _is_narrow(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype in (np.float32, np.float16)
+def _wide(dtype: Any) -> Any:
+    return np.promote_types(dtype, np.float64) if is_narrow(dtype) else dtype
 
 
-def _widen(array: Any) -> Any:
+def widen(array: Any) -> Any:
     """Read a narrow float as the shortest decimal that rounds to it: 0.1 was meant as 0.1."""
-    if not _is_narrow(array.dtype):
+    if not is_narrow(array.dtype):
         return array
+    if array.dtype.kind == "c":
+        return np.asarray(widen(array.real) + 1j * widen(array.imag))
     exact = array.astype(np.float64)
     with np.errstate(invalid="ignore"):
         return np.where(exact * 256 % 1 == 0, exact, array.astype(str).astype(np.float64))
 
 
 def _call(graph: Graph, patience: Any, *arguments: Any) -> list[Any]:
-    return graph.propagate(arguments, _widen, partial(_apply, graph, patience))
+    return graph.propagate(arguments, widen, partial(apply, graph, patience))
 
 
-def _apply(
+def apply(
     graph: Graph, patience: Any, node: Node, operands: list[Any], parts: Rescaled | None = None
 ) -> Sequence[Any]:
+    """Run one operation of a graph. ``parts`` are those of its first operand, if it has any."""
+    bodies = [partial(_call, body, patience) for body in node.bodies]
     if node.name == "scan":
-        return _scan(graph, patience, node, operands)
+        return run_scan(graph, node, operands, *bodies)
     if node.name == "while":
-        return _while(patience, node, operands)
+        return run_while(patience, node, operands, *bodies)
     if node.name == "cond":
-        branches = [partial(_call, body, patience) for body in node.bodies]
-        return lax.switch(operands[0], branches, *operands[1:])
+        return lax.switch(operands[0], bodies, *operands[1:])
     if node.name == "custom_jvp_call":
-        if any(_is_narrow(aval.dtype) for aval in node.bodies[0].types):
-            return _call(node.bodies[0], patience, *operands)
-        return graph.apply(node, operands)
+        if any(is_narrow(aval.dtype) for aval in node.bodies[0].types):
+            return bodies[0](*operands)
+        return node.apply(operands)
     if node.name == "lgamma":
         return [lgamma(*operands)]
-    if node.name == "pow" and node.inputs[1] not in graph.constants:
+    is_real_power = node.name == "pow" and _is_real(graph, node) and not graph.verbatim
+    if is_real_power and node.inputs[1] not in graph.constants:
         return [inline(power)(*operands, node.inputs[0] in graph.logged, parts)]
     if node.name == "log":
         return [inline(log)(*operands, parts)]
-    if _touches_one_of_few(graph, node) and patience is not CHECKING:
+    if _touches_one_of_few(graph, node):
         if node.name == "dynamic_slice":
             return [inline(element)(*operands)]
         return [inline(updated)(*operands, node.name == "scatter-add")]
@@ -184,16 +197,25 @@ def _apply(
 
 
 def _apply_plainly(graph: Graph, patience: Any, node: Node, operands: list[Any]) -> Sequence[Any]:
-    if node.name == "pure_callback":
+    if node.name in _CALLBACKS:
         opaque = jax.custom_jvp(lambda *arrays: _call_back(graph, node, list(arrays)))
         opaque.defjvp(_no_derivative)  # bytes would silently have a slope of zero
         return opaque(*operands)
     if node.outputs and node.outputs[0] in graph.only_as_floats:
         operands = [lax.convert_element_type(each, float) for each in operands]
-    params = {
-        key: np.dtype(float) if _is_narrow(value) else value for key, value in node.params.items()
-    }
-    return node.bind(operands, params)
+    # A scatter holds code too, but only a sum or the like, which JAX writes again for any type.
+    holds_code = any(inner_jaxprs(list(node.params.values()))) and "scatter" not in node.name
+    if holds_code or node.name == "bitcast_convert_type":
+        return _in_own_precision(graph, node, operands)
+    return node.bind(operands, {key: _wide(value) for key, value in node.params.items()})
+
+
+def _in_own_precision(graph: Graph, node: Node, operands: list[Any]) -> list[Any]:
+    """Run an operation that cannot be widened, as it reads bits or holds code of its own."""
+    given = [graph.types[value].dtype for value in node.inputs]
+    pairs = zip(operands, given, strict=True)
+    narrowed = [lax.convert_element_type(x, dtype) if is_narrow(dtype) else x for x, dtype in pairs]
+    return [x.astype(_wide(x.dtype)) if is_narrow(x.dtype) else x for x in node.apply(narrowed)]
 
 
 def _no_derivative(primals: Any, tangents: Any) -> Any:
@@ -207,7 +229,7 @@ def _call_back(graph: Graph, node: Node, operands: list[Any]) -> list[Any]:
     def on_host(*raw: Any) -> list[np.ndarray]:
         pairs = zip(raw, given, strict=True)
         arrays = [np.array(each).view(aval.dtype).reshape(aval.shape) for each, aval in pairs]
-        with jax.enable_x64(True):
+        with runtime.scope():
             results = zip(node.params["callback"](*arrays), wanted, strict=True)
             return [np.ravel(each).astype(aval.dtype).view(np.uint8) for each, aval in results]
 
@@ -218,14 +240,15 @@ def _call_back(graph: Graph, node: Node, operands: list[Any]) -> list[Any]:
         jax.pure_callback(on_host, shapes, *raw, vmap_method="sequential"), wanted, strict=True
     )
     arrays = [each.view(aval.dtype).reshape(aval.shape) for each, aval in results]
-    return [each.astype(float) if _is_narrow(each.dtype) else each for each in arrays]
+    return [each.astype(_wide(each.dtype)) for each in arrays]
 
 
-def _scan(graph: Graph, patience: Any, node: Node, operands: list[Any]) -> list[Any]:
+def run_scan(graph: Graph, node: Node, operands: list[Any], body: Body) -> list[Any]:
+    """Run a scan with this function for its body. Any further results of that are stacked."""
     constants, carries = scan_counts(graph, node)
 
     def step(carry: list[Any], row: list[Any]) -> tuple[list[Any], list[Any]]:
-        results = _call(node.bodies[0], patience, *operands[:constants], *carry, *row)
+        results = body(*operands[:constants], *carry, *row)
         return results[:carries], results[carries:]
 
     options = {key: node.params[key] for key in ("length", "reverse", "unroll")}
@@ -234,19 +257,18 @@ def _scan(graph: Graph, patience: Any, node: Node, operands: list[Any]) -> list[
     return [*last, *stacked]
 
 
-def _while(patience: Any, node: Node, operands: list[Any]) -> list[Any]:
-    test, body = node.bodies
+def run_while(patience: Any, node: Node, operands: list[Any], test: Body, body: Body) -> list[Any]:
+    """Run a while loop with these functions. If it outlasts the patience, it gives NaN."""
     first = node.params["cond_nconsts"]
     second = first + node.params["body_nconsts"]
 
     def going(carry: list[Any]) -> jax.Array:
-        return _call(test, patience, *operands[:first], *carry)[0]
+        return test(*operands[:first], *carry)[0]
 
     def step(state: tuple[Any, list[Any]]) -> tuple[Any, list[Any]]:
         trips, carry = state
-        moved = _call(body, patience, *operands[first:second], *carry)
-        if test.shape(test.outputs[0]):  # under vmap, each element stops on its own
-            active = going(carry)
+        moved = body(*operands[first:second], *carry)
+        if np.ndim(active := going(carry)):  # under vmap, each element stops on its own
             moved = [jnp.where(active.T, a.T, b.T).T for a, b in zip(moved, carry, strict=True)]
         return trips + 1, moved
 

@@ -11,12 +11,14 @@ import numpy as np
 # A custom reverse rule forbids forward derivatives, so its function is differentiated instead.
 _CALLS = {"jit", "closed_call", "core_call", "remat2", "checkpoint", "custom_vjp_call"}
 _ARITHMETIC = {"add", "sub", "mul", "neg", "square", "integer_pow", "reduce_sum"}
+_SPREADING_NAN = {"add", "sub", "mul", "div", "neg", "reduce_sum", "broadcast_in_dim"}
 _BODIES = {
     "scan": ("jaxpr",),
     "while": ("cond_jaxpr", "body_jaxpr"),
     "custom_jvp_call": ("call_jaxpr",),
 }
-_BETALN_COEFFICIENT = -0.165322962780713e-02
+# Random numbers are built from the bits of a float, so they exist only in their own precision.
+_BIT_LEVEL = {"random_bits", "random_gamma", "threefry2x32"}
 
 
 class Node(NamedTuple):
@@ -38,18 +40,31 @@ class Node(NamedTuple):
         results = primitive.bind(*operands, **params)
         return results if primitive.multiple_results else [results]
 
+    def apply(self, operands: Sequence[Any]) -> Sequence[Any]:
+        """Run the operation just as it was traced."""
+        if self.name == "custom_jvp_call":
+            return apply_equation(self.equation, operands)
+        return self.bind(operands, self.params)
+
 
 @dataclass
 class Graph:
-    """Operations in order, with calls inlined and constants copied."""
+    """Operations in order, with calls inlined and constants copied.
 
-    source: Any
+    Attributes:
+        custom_gradient: Whether a function with a reverse rule of its own was inlined.
+        has_index_mode: Whether the user said, with ``mode=``, what an index out of range means.
+        verbatim: Whether it must run as it was written, with no faster form of any operation.
+    """
+
     nodes: list[Node] = field(default_factory=list)
     types: list[Any] = field(default_factory=list)
     constants: dict[int, Any] = field(default_factory=dict)
     inputs: tuple[int, ...] = ()
     outputs: tuple[int, ...] = ()
     custom_gradient: bool = False
+    has_index_mode: bool = False
+    verbatim: bool = False
 
     def shape(self, value: int) -> tuple[int, ...]:
         return getattr(self.types[value], "shape", ())
@@ -60,6 +75,14 @@ class Graph:
         for node in self.nodes:
             for body in node.bodies:
                 yield from body.walk()
+
+    def as_written(self) -> "Graph":
+        """Return the graph with ``verbatim`` set, in its bodies too."""
+        nodes = [
+            node._replace(bodies=tuple(body.as_written() for body in node.bodies))
+            for node in self.nodes
+        ]
+        return replace(self, nodes=nodes, verbatim=True)
 
     def operations(self) -> set[str]:
         return {node.name for graph in self.walk() for node in graph.nodes}
@@ -78,8 +101,15 @@ class Graph:
 
     @cached_property
     def logged(self) -> set[int]:
-        """The values whose logarithm is taken."""
-        return {node.inputs[0] for node in self.nodes if node.name == "log"}
+        """The values that make the result NaN if negative, since their logarithm is added to it."""
+        fatal, found = set(self.outputs if len(self.outputs) == 1 else ()), set()
+        for node in reversed(self.nodes):
+            if not fatal.isdisjoint(node.outputs):
+                if node.name in _SPREADING_NAN:
+                    fatal.update(node.inputs)
+                elif node.name == "log":
+                    found.add(node.inputs[0])
+        return found
 
     @cached_property
     def weighted_logarithms(self) -> dict[int, bool]:
@@ -118,27 +148,6 @@ class Graph:
                 kept.append(node)
         return replace(self, nodes=kept[::-1])
 
-    def apply(self, node: Node, operands: Sequence[Any]) -> Sequence[Any]:
-        """Run a node just as it was traced."""
-        if node.name != "custom_jvp_call":
-            return node.bind(operands, node.params)
-        # A jaxpr of its own is the one public way to keep the rule. The import takes 20 ms.
-        from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
-
-        equation = node.equation
-        pairs = zip(equation.invars, operands, strict=True)
-        arguments = {var: value for var, value in pairs if not _is_literal(var)}
-        whole = self.source.jaxpr
-        jaxpr = whole.replace(
-            constvars=[],
-            invars=list(arguments),
-            outvars=equation.outvars,
-            eqns=[equation],
-            effects=equation.effects,
-            debug_info=whole.debug_info.with_unknown_names(),
-        )
-        return jaxpr_as_fun(ClosedJaxpr(jaxpr, []))(*arguments.values())
-
     def propagate(
         self,
         inputs: Sequence[Any],
@@ -155,27 +164,51 @@ class Graph:
 
 
 def flatten(closed: Any) -> Graph:
-    """Turn a closed jaxpr into a graph."""
-    graph = Graph(closed)
-    graph.inputs = tuple(_number(graph, aval) for aval in closed.in_avals)
+    """Turn a jaxpr into a graph."""
+    graph, jaxpr = Graph(), getattr(closed, "jaxpr", closed)
+    graph.inputs = tuple(_number(graph, var.aval) for var in jaxpr.invars)
     graph.outputs = tuple(_inline(graph, closed, graph.inputs))
-    _mend_betaln(graph)
     return graph
 
 
-def _mend_betaln(graph: Graph) -> None:
-    """JAX 0.10's betaln computes h / (1 + h) twice, where the second should be 1 / (1 + h).
+def apply_equation(equation: Any, operands: Sequence[Any]) -> Sequence[Any]:
+    """Call a function that has its own rule. A jaxpr is the one public way to keep that rule."""
+    from jax.extend.core import ClosedJaxpr, jaxpr_as_fun  # the import takes 20 ms
 
-    That puts each term of a beta or beta-binomial likelihood off by about 1e-6.
-    """
-    constants = (each for each in graph.constants.values() if np.ndim(each) == 0)
-    if not any(isinstance(each, np.ndarray) and each == _BETALN_COEFFICIENT for each in constants):
-        return
-    for at in range(len(graph.nodes) - 4):
-        ratio, _, first, added, second = five = graph.nodes[at : at + 5]
-        names = [node.name for node in five] == ["div", "add", "div", "add", "div"]
-        if names and ratio.outputs[0] == first.inputs[0] == second.inputs[0]:
-            graph.nodes[at + 4] = second._replace(inputs=(added.inputs[0], second.inputs[1]))
+    pairs = zip(equation.invars, operands, strict=True)
+    arguments = {var: value for var, value in pairs if not is_literal(var)}
+    called = equation.params["call_jaxpr"].jaxpr
+    jaxpr = called.replace(
+        constvars=[],
+        invars=list(arguments),
+        outvars=equation.outvars,
+        eqns=[equation],
+        effects=equation.effects,
+        debug_info=called.debug_info.with_unknown_names(),
+    )
+    return jaxpr_as_fun(ClosedJaxpr(jaxpr, []))(*arguments.values())
+
+
+def is_jaxpr(value: Any) -> bool:
+    return hasattr(value, "eqns")
+
+
+def is_literal(var: Any) -> bool:
+    return hasattr(var, "val")
+
+
+def is_narrow(dtype: Any) -> bool:
+    """Say whether this is a floating-point type with fewer digits than float64."""
+    return isinstance(dtype, np.dtype) and dtype in (np.float32, np.float16, np.complex64)
+
+
+def inner_jaxprs(value: Any) -> Iterator[Any]:
+    """Yield the jaxprs in an option of an operation, or in a tuple or a list of options."""
+    if is_jaxpr(value):
+        yield value
+    elif isinstance(value, tuple | list):
+        for each in value:
+            yield from inner_jaxprs(each)
 
 
 def scan_counts(graph: Graph, node: Node) -> tuple[int, int]:
@@ -196,8 +229,17 @@ def _is_logsumexp(name: str, params: dict[str, Any]) -> bool:
     return called is not None and called.debug_info.func_name == "_logsumexp_impl"
 
 
-def _is_literal(var: Any) -> bool:
-    return hasattr(var, "val")
+def _draws(equation: Any) -> bool:
+    """Say whether an operation makes random numbers, at any depth."""
+    inner = inner_jaxprs(list(equation.params.values()))
+    return equation.primitive.name in _BIT_LEVEL or any(
+        _draws(each) for jaxpr in inner for each in jaxpr.eqns
+    )
+
+
+def is_narrow_draw(equation: Any) -> bool:
+    """Recognise the likes of ``jax.random.normal(key, dtype=float32)``, which is not inlined."""
+    return any(is_narrow(var.aval.dtype) for var in equation.outvars) and _draws(equation)
 
 
 def _number(graph: Graph, aval: Any) -> int:
@@ -220,12 +262,13 @@ def _inline(graph: Graph, closed: Any, arguments: Sequence[int]) -> list[int]:
         known[var] = _constant(graph, var.aval, value)
 
     def read(var: Any) -> int:
-        return _constant(graph, var.aval, var.val) if _is_literal(var) else known[var]
+        return _constant(graph, var.aval, var.val) if is_literal(var) else known[var]
 
     for equation in jaxpr.eqns:
         name, params = equation.primitive.name, equation.params
         inputs = tuple(read(var) for var in equation.invars)
-        if name in _CALLS or _is_logsumexp(name, params):
+        is_call = name in _CALLS and not (name == "jit" and is_narrow_draw(equation))
+        if is_call or _is_logsumexp(name, params):
             graph.custom_gradient |= name == "custom_vjp_call"
             called = params["call_jaxpr" if "call_jaxpr" in params else "jaxpr"]
             outputs = _inline(graph, called, inputs)

@@ -17,6 +17,8 @@ class Predictor(NamedTuple):
 
 def linear_predictor(graph: Graph, parameters: int) -> Predictor | None:
     """Return the predictor, if the graph gives one term a row, from that row's predictor alone."""
+    if graph.verbatim:
+        return None
     blocks, columns = graph.inputs[:parameters], graph.inputs[parameters:]
     for node in graph.nodes:
         if node.name != "dot_general" or node.params["dimension_numbers"] != (

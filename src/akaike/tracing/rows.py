@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from akaike.tracing.graph import Graph, Node, scan_counts
+from akaike.tracing.identity import same_option
 
 
 class Mixing(enum.IntFlag):
@@ -25,21 +26,26 @@ class Mixing(enum.IntFlag):
     UNKNOWN = 8
 
 
+# Those of every supported version of JAX. A test finds any that a new version adds.
 ELEMENTWISE = frozenset(
-    """abs acos acosh add add_any and asin asinh atan atan2 atanh bessel_i0e bessel_i1e
-    bitcast_convert_type cbrt ceil clamp convert_element_type copy cos cosh digamma div eq erf
-    erf_inv erfc exp exp2 expm1 floor fma fmuladd ge gt integer_pow is_finite le lgamma log log1p
-    log2 logistic lt max min mul ne neg nextafter not one_minus_square or polygamma polynomial pow
-    rem round rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sin sinh
-    sqrt square stop_gradient sub tan tanh xor zeta""".split()  # noqa: SIM905
+    """abs acos acosh acospi add add_any and asin asinh asinpi atan atan2 atan2pi atanh atanpi
+    bessel_i0e bessel_i1e bitcast_convert_type cbrt ceil clamp clz complex conj
+    convert_element_type copy cos cosh cospi digamma div eq eq_to erf erf_inv erfc exp exp2 exp2m1
+    expm1 floor fma fmuladd ge gt imag integer_pow is_finite le le_to lgamma log log1p log2 log2p1
+    logistic lt lt_to max min mul mulhi ne neg nextafter not one_minus_square or polygamma
+    polynomial population_count pow real reduce_precision rem round rsqrt select_n shift_left
+    shift_right_arithmetic shift_right_logical sign sin sinh sinpi sqrt square stage stop_gradient
+    sub tan tanh tanpi xor zeta""".split()  # noqa: SIM905
 )
 # These treat every row alike, provided that the rows survive as one axis of the result.
 _ROWWISE = ELEMENTWISE.union(
-    """argmax argmin broadcast_in_dim cholesky dot_general igamma igammac reduce_and reduce_max
-    reduce_min reduce_or reduce_prod reduce_sum regularized_incomplete_beta squeeze stack transpose
-    triangular_solve unstack""".split()  # noqa: SIM905
+    """argmax argmin broadcast_in_dim cholesky dot_general igamma igamma_grad_a igammac reduce_and
+    reduce_max reduce_min reduce_or reduce_prod reduce_sum regularized_incomplete_beta squeeze
+    stack transpose triangular_solve unstack""".split()  # noqa: SIM905
 )
 _CUMULATIVE = {"cumsum", "cumprod", "cummax", "cummin", "cumlogsumexp"}
+# Options that may differ with the number of rows, because the rules below read them.
+_SIZE_KEYS = {"shape", "new_sizes", "sizes", "slice_sizes", "start_indices", "limit_indices"}
 _AXIS_KEYS = {"sort": "dimension", "split": "axis", "rev": "dimensions"}
 
 
@@ -114,9 +120,13 @@ class _Comparison:
         name, params = node.name, node.params
         before = [self.axes(value) for value in node.inputs]
         after = [self.axes(value) for value in node.outputs]
-        if not any(before + after):
-            same = params.get("y") == twin.params.get("y")  # a power of the number of rows
-            return Mixing.NONE if same else Mixing.POOLED
+        has_rows = any(before + after)
+        # An option that differs holds the number of rows, as in x ** len(x) or table[len(x)].
+        options = params.keys() - _SIZE_KEYS if has_rows else params.keys()
+        if any(not same_option(params[key], twin.params.get(key)) for key in options):
+            return Mixing.UNKNOWN if has_rows and name not in _ROWWISE else Mixing.POOLED
+        if not has_rows or not after:  # what has no result, such as a print, changes no term
+            return Mixing.NONE
         if any(len(axes) > 1 for axes in before + after):
             return Mixing.UNKNOWN
         if name == "slice":
@@ -133,7 +143,8 @@ class _Comparison:
             ordered = Mixing.LATER if params["reverse"] else Mixing.EARLIER
             return ordered if params["axis"] == axis else Mixing.NONE
         if name in _AXIS_KEYS:
-            return Mixing.LATER if axis in np.ravel(params[_AXIS_KEYS[name]]) else Mixing.NONE
+            along = Mixing.LATER | Mixing.POOLED if name == "sort" else Mixing.LATER
+            return along if axis in np.ravel(params[_AXIS_KEYS[name]]) else Mixing.NONE
         if name == "concatenate":
             if params["dimension"] != axis:
                 return Mixing.NONE
@@ -143,7 +154,7 @@ class _Comparison:
             (old_axis,) = before[0]
             outer = math.prod(old[:old_axis]) == math.prod(new[:axis])
             return Mixing.NONE if outer and old[old_axis] == new[axis] else Mixing.UNKNOWN
-        if name in ("gather", "dynamic_slice") and self.keeps_rows_whole(node, before[0]):
+        if name in ("gather", "dynamic_slice") and self.keeps_rows_whole(node, twin, before[0]):
             return Mixing.NONE
         return Mixing.UNKNOWN
 
@@ -157,7 +168,10 @@ class _Comparison:
             return Mixing.EARLIER if start[axis] or dropped else Mixing.NONE
         return Mixing.LATER if self.axes(node.outputs[0]) else Mixing.EARLIER
 
-    def keeps_rows_whole(self, node: Node, axes: list[int]) -> bool:
+    def keeps_rows_whole(self, node: Node, twin: Node, axes: list[int]) -> bool:
+        sizes = zip(node.params["slice_sizes"], twin.params["slice_sizes"], strict=True)
+        if any(a != b and axis not in axes for axis, (a, b) in enumerate(sizes)):
+            return False  # a window as long as the data, on something that is not
         batched = getattr(node.params.get("dimension_numbers"), "operand_batching_dims", ())
         shape = self.short.shape(node.inputs[0])
         return all(a in batched or node.params["slice_sizes"][a] == shape[a] for a in axes)

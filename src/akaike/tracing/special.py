@@ -35,7 +35,7 @@ def power(base: Any, exponent: Any, logged: bool, parts: Rescaled | None) -> jax
     """Return base ** exponent by one exponential, with zero derivatives at a base of 0 or inf.
 
     JAX's own second derivative takes three powers and is NaN for a Hill curve at dose 0.
-    ``logged`` says that the model takes the logarithm of the base, so that it is positive.
+    ``logged`` says that the result of the model is NaN anyway if the base is negative.
     """
     exponent = lax.convert_element_type(exponent, float)
     if logged:

@@ -32,6 +32,8 @@ def can_unroll(graph: Graph, parameters: int, few: int) -> bool:
     """
     varying = graph.downstream(graph.inputs[:parameters])
     nodes = [node for node in graph.nodes if not varying.isdisjoint(node.inputs)]
+    if graph.verbatim or not all(node.outputs for node in nodes):
+        return False
     cells = sum(math.prod(_short(graph.shape(node.outputs[0]), few)) for node in nodes)
     return cells <= _MOST_CELLS and all(_has_rule(graph, node, few) for node in nodes)
 
@@ -46,7 +48,8 @@ def _has_rule(graph: Graph, node: Node, few: int) -> bool:
         return len(node.outputs) == 1
     if node.name == "gather":  # as in mean[group]
         is_lookup = graph.shape(node.inputs[1]) == (*after, 1) and len(before) == 1
-        return is_lookup and not rows_before and node.params["slice_sizes"] == (1,)
+        is_lookup &= not rows_before and node.params["slice_sizes"] == (1,)
+        return is_lookup and not graph.has_index_mode  # the rule here clips
     if node.name == "cumsum":
         return before[node.params["axis"]] <= few and not node.params["reverse"]
     if node.name == "reshape":
@@ -114,7 +117,7 @@ class _Unroller:
 
     def _apply(self, graph: Graph, node: Node, operands: list[Any]) -> Sequence[Any]:
         if not any(map(_is_cells, operands)) and node.name != "broadcast_in_dim":
-            return graph.apply(node, operands)
+            return node.apply(operands)
         cells = list(map(self.cells, operands))
         if node.name == "unstack":
             return _unstack(cells[0], node.params["axis"])
@@ -158,7 +161,7 @@ class _Unroller:
 
         def derivatives(*values: Any) -> list[Any]:
             found = {
-                (a, b): slope(partial(slope, lambda *x: graph.apply(node, x)[0], a), b, *values)
+                (a, b): slope(partial(slope, lambda *x: node.apply(x)[0], a), b, *values)
                 for a, b in pairs
             }
             first = [found[at, at][0][1] for at in varying]

@@ -1,0 +1,3 @@
+"""The version, which the package's metadata is read from too."""
+
+__version__ = "0.2.0"

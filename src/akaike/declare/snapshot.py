@@ -1,0 +1,31 @@
+"""What a user's model was when it met its data, kept for pickles and for workers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from akaike.data import Batch
+from akaike.declare.sizes import Sizes
+from akaike.declare.tracer import Past
+
+
+class Snapshot(NamedTuple):
+    """The results of the user's NumPy functions, and the past of those in JAX.
+
+    Attributes:
+        batch: The arrays by argument, with those that ``prepare`` made, which are in ``made``.
+        sizes: Each data set's shapes and bounds.
+        prepare: A pickle of that function.
+    """
+
+    batch: Batch
+    sizes: Sequence[Sizes] | None
+    made: frozenset[str]
+    function: Past | None
+    mean: Past | None
+    prepare: bytes | None
+
+    def take(self, datasets: np.ndarray) -> "Snapshot":
+        sizes = self.sizes and [self.sizes[i] for i in datasets.tolist()]
+        return self._replace(batch=self.batch.take(datasets), sizes=sizes)

@@ -1,0 +1,127 @@
+"""See what a user's function does in Python while it is traced, which the trace does not show.
+
+A profile function, which is this thread's alone, sees each call between the user's code and JAX.
+"""
+
+import contextvars
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from akaike.declare.codes import refusal
+
+T = TypeVar("T")
+
+_JAX, _LIBRARY, _USER = "jax", "library", "user"
+# These read no setting of the user's. Code from any other package counts as the user's.
+_LIBRARIES = {"akaike", "jaxlib", "ml_dtypes", "numpy", "opt_einsum", *sys.stdlib_module_names}
+_INDEX_MODES = ("clip", "drop", "fill")
+_owners: dict[str, str] = {}
+
+
+@dataclass
+class Watcher:
+    """What was seen in one run of a function.
+
+    Attributes:
+        is_called_back: Whether JAX called the user's code, as it does the body of a scan. JAX
+            remembers such a trace, and would use it again after a global has changed.
+        sizes_read: All sizes that the user's code was told, by ``len(x)``, ``x.shape`` and the
+            like. If they are the same at two lengths, the code cannot tell those apart.
+        has_index_mode: Whether it said what an index out of range means, with ``mode=``.
+        mistake: The error for comparing a column with text. JAX declines that comparison and
+            Python answers False, so no operation is recorded.
+    """
+
+    is_called_back: bool = False
+    sizes_read: list[Any] = field(default_factory=list)
+    has_index_mode: bool = False
+    mistake: Exception | None = None
+    _depth: int = 0  # how many of JAX's calls are open
+
+    def run(self, function: Callable[[], T]) -> T:
+        sys.setprofile(self._see)
+        try:
+            return function()
+        finally:
+            sys.setprofile(None)
+
+    def _see(self, frame: FrameType, event: str, result: Any) -> None:
+        if event == "call":
+            owner = _owner(frame)
+            if owner is _USER:
+                self.is_called_back |= self._depth > 0
+            elif owner is _JAX:
+                self._depth += 1
+                if _owner(frame.f_back) is _USER:
+                    self.has_index_mode |= _gives_index_mode(frame)
+        elif event == "return" and (owner := _owner(frame)) is not _USER:
+            self._depth -= owner is _JAX
+            if result is NotImplemented and owner is _JAX:
+                self.mistake = self.mistake or _text_compared(frame)
+            elif _owner(frame.f_back) is _USER and (sizes := _sizes(result)) is not None:
+                self.sizes_read.append(sizes)
+
+
+def where_watchable(work: Callable[[], T]) -> T:
+    """Do work that uses a `Watcher`: here, or else on a thread of its own.
+
+    The user's profiler keeps its place, and Python calls none at a debugger's prompt.
+    """
+    if sys.getprofile() is None:
+        events = []
+        sys.setprofile(lambda frame, event, result: events.append(event))
+        sys.setprofile(None)  # this call is itself an event
+        if events:
+            return work()
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(contextvars.copy_context().run, work).result()
+
+
+def _owner(frame: FrameType | None) -> str:
+    module = frame.f_globals.get("__name__", "") if frame else "builtins"
+    if module not in _owners:
+        package = module.partition(".")[0]
+        is_library = package in _LIBRARIES or package.startswith("namedtuple_")
+        _owners[module] = _JAX if package == "jax" else _LIBRARY if is_library else _USER
+    return _owners[module]
+
+
+def _sizes(value: Any) -> Any:
+    """Return what a value tells of sizes, or None. A traced array tells nothing until asked."""
+    if isinstance(value, int | float | str | np.number):
+        return repr(value)
+    if isinstance(value, np.ndarray | jax.core.ShapedArray | jax.ShapeDtypeStruct):
+        return value.shape
+    if isinstance(value, dict):
+        return _sizes(list(value.values()))
+    return [_sizes(each) for each in value] if isinstance(value, tuple | list) else None
+
+
+def _gives_index_mode(frame: FrameType) -> bool:
+    given = frame.f_locals
+    mode = given.get("mode", given.get("kwargs", {}).get("mode"))
+    return isinstance(mode, jax.lax.GatherScatterMode) or (
+        isinstance(mode, str) and mode in _INDEX_MODES
+    )
+
+
+def _text_compared(frame: FrameType) -> Exception | None:
+    match _operands(frame):
+        case [jax.Array() as codes, str(text)] if codes.dtype.kind == "i":
+            # The frames that pass the operator on all have the array first.
+            while frame.f_back and _owner(frame) is _JAX and _operands(frame)[0] is codes:
+                frame = frame.f_back
+            if _owner(frame) is not _JAX:  # JAX may test its own options
+                return refusal(text, frame)
+    return None
+
+
+def _operands(frame: FrameType) -> list[Any]:
+    return [frame.f_locals.get(name) for name in frame.f_code.co_varnames[:2]] or [None]

@@ -1,0 +1,38 @@
+"""Random numbers in float32. They are built from bits, so they cannot be widened as sums can."""
+
+from functools import cache
+from typing import Any
+
+import jax
+import numpy as np
+
+from akaike import runtime
+from akaike.tracing.graph import Graph, is_narrow, is_narrow_draw
+
+
+def fix_draws(graph: Graph) -> None:
+    """Make constants of such draws from a fixed key, and of float32 arithmetic on them alone.
+
+    They get just the values that they have when the user calls the function.
+    """
+    varying, drawn = graph.downstream(graph.inputs), set[int]()
+    for node in graph.nodes:
+        stays_narrow = all(is_narrow(graph.types[value].dtype) for value in node.outputs)
+        is_fixed = stays_narrow and varying.isdisjoint(node.inputs)
+        if is_fixed and (not drawn.isdisjoint(node.inputs) or is_narrow_draw(node.equation)):
+            drawn.update(node.outputs)
+    if not drawn:
+        return
+    makers = {value: node for node in graph.nodes for value in node.outputs}
+
+    @cache
+    def computed(value: int) -> Any:
+        if value not in makers:
+            return graph.constants[value]
+        node = makers[value]
+        return node.apply([computed(each) for each in node.inputs])[node.outputs.index(value)]
+
+    with runtime.scope(), jax.core.eval_context():
+        arrays = {value: np.asarray(computed(value)) for value in sorted(drawn)}
+    graph.constants |= {value: np.asarray(each * np.float64(1)) for value, each in arrays.items()}
+    graph.nodes = [node for node in graph.nodes if drawn.isdisjoint(node.outputs)]

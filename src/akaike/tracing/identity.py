@@ -1,0 +1,150 @@
+"""What makes two traces the same, so that they may share compiled programs.
+
+The key is read from the trace, not from the Python that made it: every operation with its
+options, every constant, and the user's rules for derivatives. Whatever cannot be compared is
+unlike everything else, which costs a compilation and never a wrong number.
+"""
+
+import hashlib
+import os
+from collections.abc import Hashable
+from dataclasses import fields, is_dataclass
+from types import FunctionType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import jax
+import numpy as np
+
+from akaike.tracing.graph import apply_equation, is_jaxpr, is_literal
+
+# The engine takes second derivatives, so a rule counts, and so do the rules that it calls.
+_RULE_DEPTH = 2
+_OWN_CODE = (os.path.dirname(jax.__file__), os.path.dirname(os.path.dirname(__file__)))
+# JAX returns one object for a jitted function that it has traced before, so that is read once.
+_inner_keys: WeakKeyDictionary[Any, dict[int, "Key"]] = WeakKeyDictionary()
+
+
+class Key:
+    """A tuple that remembers its hash."""
+
+    def __init__(self, *parts: Hashable) -> None:
+        self.parts, self.hash = parts, hash(parts)
+
+    def __hash__(self) -> int:
+        return self.hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Key) and self.hash == other.hash and self.parts == other.parts
+
+
+class _Itself:
+    """Stands for one object, whatever that holds, and keeps it alive."""
+
+    def __init__(self, thing: Any) -> None:
+        self.thing = thing
+
+    def __hash__(self) -> int:
+        return id(self.thing)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Itself) and self.thing is other.thing
+
+
+def key_of(closed: Any, rule_depth: int = _RULE_DEPTH) -> Key:
+    """Return a key that is equal only for traces that compute the same. Call it in float64."""
+    jaxpr = getattr(closed, "jaxpr", closed)
+    inputs = [*jaxpr.constvars, *jaxpr.invars]
+    numbers = {var: number for number, var in enumerate(inputs)}
+
+    def read(var: Any) -> Hashable:
+        return (var.aval, array_key(var.val)) if is_literal(var) else numbers[var]
+
+    parts = [tuple(var.aval for var in inputs), *map(array_key, getattr(closed, "consts", ()))]
+    for equation in jaxpr.eqns:
+        operands = tuple(map(read, equation.invars))
+        parts.append((equation.primitive, operands, _options(equation, rule_depth)))
+        for var in equation.outvars:
+            numbers[var] = len(inputs)
+            inputs.append(var)
+    return Key(*parts, tuple(map(read, jaxpr.outvars)))
+
+
+def array_key(value: Any) -> Hashable:
+    """Return the type, the shape and the contents of a constant."""
+    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+        return str(value.dtype), array_key(jax.random.key_data(value))
+    array = np.asarray(value)
+    contents = array.tobytes() if array.size < 8 else hashlib.blake2b(array.tobytes()).digest()
+    return array.dtype.str, array.shape, contents
+
+
+def same_option(first: Any, second: Any) -> bool:
+    """Say whether two options of an operation are the same. Rules for derivatives do not count."""
+    return first is second or _option(first, 0) == _option(second, 0)
+
+
+def _options(equation: Any, rule_depth: int) -> Hashable:
+    name, params = equation.primitive.name, equation.params
+    if name == "custom_vjp_call":  # the engine differentiates the function, and not its rule
+        return _option(params["call_jaxpr"], rule_depth)
+    if name == "custom_jvp_call":
+        return _option(params["call_jaxpr"], rule_depth), _rule(equation, rule_depth)
+    return tuple((key, _option(value, rule_depth)) for key, value in params.items())
+
+
+def _rule(equation: Any, depth: int) -> Hashable:
+    """Know a rule of JAX's or ours by its place in the source, and a user's by its trace."""
+    sources = [equation.params[key] for key in ("jvp_jaxpr_fun", "call_jaxpr")]
+    places = tuple(getattr(each, "jaxpr", each).debug_info.func_src_info for each in sources)
+    if depth == 0 or all(place.partition(" at ")[2].startswith(_OWN_CODE) for place in places):
+        return places
+    # The first operands are values that the function closed over, which have no derivative.
+    types = [var.aval for var in equation.invars]
+    varying = [
+        at
+        for at in range(equation.params["num_consts"], len(types))
+        if jax.dtypes.issubdtype(types[at].dtype, np.inexact)
+    ]
+
+    def derivative(*operands: Any) -> Any:
+        def function(*moved: Any) -> Any:
+            given = dict(enumerate(operands)) | dict(zip(varying, moved, strict=True))
+            return apply_equation(equation, list(given.values()))
+
+        point = tuple(operands[at] for at in varying)
+        return jax.jvp(function, point, point)[0 if not varying else 1]
+
+    try:
+        return key_of(jax.make_jaxpr(derivative)(*types), depth - 1)
+    except Exception:  # the rule is the user's code. One that fails here fails in the engine too
+        return places
+
+
+def _option(value: Any, rule_depth: int) -> Hashable:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, int | float | complex | np.generic):  # 1, 1.0 and True are all equal
+        return repr(value)
+    if isinstance(value, tuple | list):
+        return type(value), *(_option(each, rule_depth) for each in value)
+    if is_jaxpr(value):
+        known = _inner_keys.setdefault(value, {})
+        if rule_depth not in known:
+            known[rule_depth] = key_of(value, rule_depth)
+        return known[rule_depth]
+    if isinstance(value, np.ndarray | jax.Array):
+        return array_key(value)
+    if isinstance(value, FunctionType):
+        # A callback runs later, on what its variables then hold, so they must be the same ones.
+        shared = [value.__code__, value.__globals__, *(value.__closure__ or ())]
+        defaults = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
+        return tuple(map(_Itself, shared + defaults))
+    if is_dataclass(value) and type(value).__module__.startswith("jax."):
+        members = (getattr(value, each.name) for each in fields(value))
+        return _option([type(value), *members], rule_depth)
+    try:
+        hash(value)
+    except TypeError:
+        return object()
+    return value  # JAX's own caches compare options in this way
