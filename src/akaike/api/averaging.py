@@ -9,15 +9,17 @@ import numpy as np
 from akaike import show
 from akaike.api.candidates import Candidates
 from akaike.api.display import Displayed, frame
+from akaike.api.scores import Criterion
 from akaike.errors import FitError, listing
 from akaike.infer import functions
 from akaike.infer.fitted import Fitted
-from akaike.infer.intervals import Estimate, averaged, checked_level, prediction
+from akaike.infer.intervals import Estimate, averaged, prediction
+from akaike.infer.wald import checked_level
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Average(Displayed):
-    """Parameters averaged over models. ``left_out`` names those that some model lacks."""
+    """Parameters averaged over models. ``left_out`` names those that could not be."""
 
     params: dict[str, Any]
     se: dict[str, Any]
@@ -48,7 +50,7 @@ class Average(Displayed):
             show.Column("estimate", flat["estimate"][:rows], ".6g"),
             show.Column("se", flat["se"][:rows], ".3g"),
         ]
-        notes = [f"Left out, as not all models have them: {listing(self.left_out)}."]
+        notes = [f"Left out, as not all models have them on one scale: {listing(self.left_out)}."]
         omitted = len(labels) - len(labels[:rows])
         return show.Table("Averaged over models", columns, notes * bool(self.left_out), {}, omitted)
 
@@ -64,6 +66,7 @@ class Averaging:
     weight: np.ndarray
     _order: np.ndarray
     _candidates: Candidates
+    _criterion: Criterion
     _names: Callable[[int | None], list[str]]
 
     def _weighted(self, purpose: str) -> tuple[np.ndarray, np.ndarray]:
@@ -72,6 +75,9 @@ class Averaging:
         if not (counted := self.weight > 0).any():
             raise FitError(f"{purpose} needs a model with a finite score, and there is none.")
         return self._order[counted], self.weight[counted]
+
+    def _averaged(self, weight: np.ndarray, each: Estimate) -> Estimate:
+        return averaged(weight, each, self._criterion.dispersion)
 
     def confidence_set(self, level: float = 0.95) -> list[str]:
         """Return the names of the fewest best models whose weights sum to at least ``level``.
@@ -98,13 +104,14 @@ class Averaging:
     def average(self) -> Average:
         """Average ``all_params`` over the models, by their weights w.
 
-        se = sqrt(sum of w (se^2 + (estimate - average)^2)), after Burnham and Anderson (2004). A
-        coefficient counts as 0 in a regression without it; any other parameter that some model
-        lacks is left out, and named.
+        se = sqrt(sum of w (se^2 + (estimate - average)^2)), after Burnham and Anderson (2004).
+        Under QAIC, each se^2 is multiplied by c_hat. A coefficient counts as 0 in a regression
+        without it. Any other parameter that some model lacks is left out, and named, and so is
+        one whose scale differs between models, as a slope's does with the link.
         """
         which, weight = self._weighted("An average")
         each, left_out = self._candidates.parameters(which)
-        means = {name: averaged(weight, estimates) for name, estimates in each.items()}
+        means = {name: self._averaged(weight, values) for name, values in each.items()}
         params = {name: mean.estimate for name, mean in means.items()}
         se = {name: mean.se for name, mean in means.items()}
         return Average(params, se, left_out, levels_of(self._candidates.fits[which[0]]._fitted))
@@ -112,12 +119,11 @@ class Averaging:
     def derived(self, function: Callable[..., Any], data: Any = None) -> Estimate:
         """Average `Fit.derived` over the models, with the standard error of `average`."""
         which, weight = self._weighted("An average")
-        return averaged(
-            weight, self._candidates.values(which, functions.given(function), data, True)
-        )
+        values = self._candidates.values(which, functions.given(function), data, True)
+        return self._averaged(weight, values)
 
     def predict(self, data: Any = None, interval: float | None = None) -> Any:
         """Average the models' means. ``interval=0.95`` gives ``(estimate, low, high)``."""
         which, weight = self._weighted("An average")
         means = self._candidates.values(which, None, data, interval is not None)
-        return prediction(averaged(weight, means), interval)
+        return prediction(self._averaged(weight, means), interval)

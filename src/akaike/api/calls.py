@@ -20,6 +20,7 @@ from akaike.api.subsets import Subsets
 from akaike.data import Source
 from akaike.declare import Model
 from akaike.errors import FitError, ModelError
+from akaike.problem import Status
 
 
 def fit(model: Model, data: Any = None, **options: Any) -> Fit:
@@ -122,7 +123,11 @@ def fit_comparable(models: Any, source: Source, settings: Settings) -> list[Run]
         comparable.check_declarations(names, [run.bound.model for run in runs])
         comparable.check_sizes(names, np.array([run.n for run in runs]))
 
-    return fit_all([_checked(model) for model in models], source, settings, check)
+    runs = fit_all([_checked(model) for model in models], source, settings, check)
+    # One data set shows what the functions are: the first on which the most have a maximum.
+    dataset = int(np.argmin(np.sum([run.status >= Status.FAILED for run in runs], 0)))
+    comparable.check_densities(names, [(run, dataset) for run in runs])
+    return runs
 
 
 def named(models: Any) -> list[Any]:

@@ -7,9 +7,13 @@ from itertools import combinations
 import numpy as np
 
 from akaike.api.fit import Fit
+from akaike.api.run import Run
 from akaike.declare import Model
+from akaike.declare.trace import is_unchanging
 from akaike.errors import DataError, ModelError, listing
+from akaike.infer.mismatch import different_kinds, mismatch
 from akaike.models.sampling import Sampling
+from akaike.problem import Status
 
 
 def check_names(names: Sequence[str]) -> None:
@@ -38,11 +42,7 @@ def check_declarations(
         )
     kinds = {bool(model.discrete): name for name, model in pairs if model.discrete is not None}
     if len(kinds) > 1:
-        raise DataError(
-            f"{kinds[True]} is a probability mass and {kinds[False]} is a density, whose size "
-            "depends on the units, so the two cannot be compared. Use discrete models only, or "
-            "continuous ones only."
-        )
+        raise DataError(different_kinds(kinds[True], kinds[False]))
     _check_sampling(names, models, datasets)
 
 
@@ -80,6 +80,31 @@ def check_sizes(names: Sequence[str], n: np.ndarray) -> None:
         )
 
 
+def check_densities(names: Sequence[str], fits: Sequence[tuple[Run, int]]) -> None:
+    """Check that the user's functions are densities of one thing. A fit is a run and a data set.
+
+    Restrictions of one function need no check, and our own models need none among themselves.
+    """
+    if all(is_unchanging(run.bound.model.function) for run, _ in fits):
+        return
+    functions: dict[Hashable, tuple[str, Run, int]] = {}
+    # Of several restrictions, one with a regular maximum and many parameters shows the most.
+    order = sorted(range(len(fits)), key=lambda i: _plainness(*fits[i]))
+    for name, (run, dataset) in ((names[i], fits[i]) for i in order):
+        if run.status[dataset] < Status.FAILED:
+            layouts = run.bound.groups[run.places[dataset][0]].layouts
+            key = layouts.exact.key, id(run.model.prepare), *run.bound.model.renames.items()
+            functions.setdefault(key, (name, run, dataset))
+    if len(functions) > 1:
+        chosen = sorted(functions.values(), key=lambda each: names.index(each[0]))
+        if cause := mismatch([(name, run.single(dataset)) for name, run, dataset in chosen]):
+            raise DataError(cause)
+
+
+def _plainness(run: Run, dataset: int) -> tuple[int, int]:
+    return run.status[dataset], -run.k[dataset]
+
+
 def check_fits(fits: Sequence[Fit]) -> None:
     """Check everything that can be known of finished fits."""
     check_sizes([fit.name for fit in fits], np.array([[fit._n] for fit in fits]))
@@ -97,4 +122,6 @@ def check_fits(fits: Sequence[Fit]) -> None:
                     f"{column!r} differ. Pass the models and the data to ak.compare together."
                 )
     models = [fit._run.bound.model for fit in fitted]
-    check_declarations([fit.name for fit in fitted], models, [fit._dataset for fit in fitted])
+    names = [fit.name for fit in fitted]
+    check_declarations(names, models, [fit._dataset for fit in fitted])
+    check_densities(names, [(fit._run, fit._dataset) for fit in fitted])

@@ -92,7 +92,7 @@ class Comparison(Averaging, Displayed):
         se, ranked = np.full(len(self), np.nan), ~np.isnan(self.score)
         if ranked.any():
             se[ranked] = self._candidates.gap_se(self._order[ranked], int(self._order[0]))
-        return 2 * se / max(self._criterion.c_hat or 1.0, 1.0)
+        return 2 * se / self._criterion.dispersion
 
     def __len__(self) -> int:
         return len(self._order)

@@ -12,7 +12,7 @@ from akaike.api.scores import STATUS_NAMES, Criterion, Scored, as_number
 from akaike.api.uncertainty import Uncertain
 from akaike.errors import ModelError
 from akaike.infer.fitted import Fitted
-from akaike.infer.intervals import plain
+from akaike.infer.wald import plain
 from akaike.problem import Status
 
 

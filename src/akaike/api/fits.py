@@ -19,7 +19,9 @@ from akaike.declare.arguments import arguments
 from akaike.errors import FitError, FitWarning, ModelError, counted
 from akaike.infer import functions
 from akaike.infer.fitted import Fitted
-from akaike.infer.intervals import Estimate, checked_level, plain, prediction
+from akaike.infer.intervals import Estimate, joined, prediction
+from akaike.infer.traced import parameters_of
+from akaike.infer.wald import checked_level, plain
 from akaike.least_squares import Quality
 from akaike.problem import Status
 
@@ -191,9 +193,7 @@ class Fits(Scored, Displayed):
     def _derive(self, function: Callable[..., Any] | None, data: Any, se: bool) -> Estimate:
         run, first = self._run, self._run.parts[0]
         wanted = function or functions.mean_of(first)
-        read = [
-            name for name in arguments(wanted) if name not in functions.parameters_of(first, wanted)
-        ]
+        read = [name for name in arguments(wanted) if name not in parameters_of(first, wanted)]
         found: list[tuple[Any, Estimate]] = []
         if data is not None or run.shares(read):
             # New data may need what was kept from each data set, such as a spline's knots.
@@ -202,10 +202,13 @@ class Fits(Scored, Displayed):
                 found = [(at, functions.derive(function, part, data, se)) for at, part in pairs]
         for i in [] if found else np.flatnonzero(self.converged).tolist() or [0]:
             found.append(([i], functions.derive(function, run.single(i), data, se)))
-        estimate = filled(len(self), [(at, each.estimate) for at, each in found])
-        spread = filled(len(self), [(at, each.se) for at, each in found])
-        estimate[~self.converged] = spread[~self.converged] = np.nan
-        return Estimate(estimate, spread, found[0][1].limits)
+
+        def join(arrays: list[np.ndarray]) -> np.ndarray:
+            whole = filled(len(self), [(at, a) for (at, _), a in zip(found, arrays, strict=True)])
+            whole[~self.converged] = np.nan
+            return whole
+
+        return joined([each for _, each in found], join)
 
     def to_frame(self) -> Any:
         """Return a pandas table with a row for each data set."""

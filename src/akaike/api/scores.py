@@ -56,6 +56,11 @@ class Criterion:
         return Criterion(name, title, None, c_hat)
 
     @property
+    def dispersion(self) -> float:
+        """What variances are multiplied by: c_hat, of which less than 1 counts as 1."""
+        return max(self.c_hat or 1.0, 1.0)
+
+    @property
     def needs_fits(self) -> bool:
         """Whether the score is the attribute of this name on a fit, rather than a formula."""
         return self.function is None and _FORMULAS[self.name][1] is None

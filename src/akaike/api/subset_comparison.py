@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -21,7 +22,8 @@ from akaike.errors import FitWarning, ModelError, listing
 from akaike.infer import functions
 from akaike.infer.fitted import Fitted
 from akaike.infer.impossible import explain_impossible
-from akaike.infer.intervals import Estimate, averaged, first, plain, prediction
+from akaike.infer.intervals import Estimate, averaged, bounded_like, first, joined, prediction
+from akaike.infer.wald import plain
 from akaike.models.regressions import Regression
 from akaike.problem import Status
 from akaike.search.branch import Search
@@ -72,17 +74,17 @@ class SubsetComparison(Comparison):
         if count > _AT_ONCE:
             probe = estimate(candidates.together(which[:1]))
             numbers = probe.estimate.size * (2 if np.isnan(probe.se).all() else lanes.slots + 2)
-        total, mean = 0.0, None
+        total, mean, best = 0.0, None, None
         for part in candidates.family.slices("Averaging", count, numbers):
-            share = weight[part].sum()
-            own = averaged(weight[part] / share, estimate(candidates.together(which[part])))
+            share, found = weight[part].sum(), estimate(candidates.together(which[part]))
+            own, best = self._averaged(weight[part] / share, found), best or found
             if mean is not None:
-                both = np.array([mean.estimate, own.estimate]), np.array([mean.se, own.se])
-                shares = np.array([total, share]) / (total + share)
-                own = averaged(shares, Estimate(*both, own.limits))
+                both = joined([mean, own], np.stack)
+                pooled = averaged(np.array([total, share]) / (total + share), both)
+                own = replace(pooled, ends=None)  # which would keep every slice in memory
             total, mean = total + share, own
-        assert mean is not None
-        return mean
+        assert mean is not None and best is not None
+        return bounded_like(best, mean)
 
     def _as_one_fit(self) -> Fitted | None:
         """For least squares, return the average as if it were a fit of the full model."""
@@ -90,7 +92,9 @@ class SubsetComparison(Comparison):
         if not isinstance(family.lanes, LeastSquares):
             return None
         weight = np.bincount(*self._counted(), len(subsets))
-        mean = family.lanes.average(subsets[weight > 0], weight[weight > 0])
+        mean = family.lanes.average(
+            subsets[weight > 0], weight[weight > 0], self._criterion.dispersion
+        )
         return None if mean is None else family.holding.fitted(np.ones_like(subsets[:1]), mean)
 
     def average(self) -> Average:
@@ -116,7 +120,10 @@ class SubsetComparison(Comparison):
         )
         if one is None or one.solution.loose.any():
             return prediction(self._pooled(mean_of), interval)
-        return prediction(first(mean_of(one)), interval)
+        which, weight = self._counted()
+        df = 1 / (weight @ (1 / (self._candidates.n + 1 - self._candidates.k[which])))
+        mean = first(mean_of(one))
+        return prediction(Estimate(mean.estimate, mean.se, df), interval)
 
 
 def _entries(fitted: Fitted) -> Estimate:
@@ -166,8 +173,8 @@ def _best(family: SubsetFamily, rule: Criterion, top: int, progress: bool | None
         subsets += [
             search.found[search.found[:, i]] & ~out for i, out in enumerate(lanes.lattice.leaving)
         ]
-    joined = np.concatenate(subsets)
-    table = lanes.table(joined[distinct(joined)], lambda count: None)
+    every = np.concatenate(subsets)
+    table = lanes.table(every[distinct(every)], lambda count: None)
     found = SubsetCandidates.of_table(family, table)
     order = ranking(found.scores(rule), found.sizes)
     notes = ["Only the best subsets were sought, by branch and bound. Weights are among these."]

@@ -8,10 +8,11 @@ import numpy as np
 
 from akaike import criteria
 from akaike.errors import ModelError, checked_count, listing, suggestion
-from akaike.infer import functions, holdout, intervals, mass, residuals, robust
+from akaike.infer import functions, holdout, mass, residuals, robust
 from akaike.infer.fitted import Fitted
-from akaike.infer.intervals import Estimate, plain
+from akaike.infer.intervals import Estimate, first, prediction
 from akaike.infer.profile import Profile, profile_curve, profile_intervals
+from akaike.infer.wald import plain
 from akaike.least_squares import Quality
 
 
@@ -56,7 +57,8 @@ class Uncertain:
         "wald" is the estimate +- z se on a scale without bounds: a logarithm for a positive
         parameter, a logit for one in an interval. "profile" holds the values at which twice the
         fall in the profile log-likelihood is below z^2 (Venzon and Moolgavkar 1988). It ends at
-        a bound, or at infinity, where the profile never falls that far.
+        a bound, or at infinity, where the profile never falls that far. For the coefficients of a
+        ready-made least-squares model, both use Student's t in place of z.
 
         Raises:
             FitError: The profile found a higher maximum than the fit.
@@ -101,8 +103,9 @@ class Uncertain:
     def derived(self, function: Callable[..., Any], data: Any = None) -> Estimate:
         """Return the ``estimate`` and ``se`` of a function of parameters and columns, by name.
 
-        se = sqrt(g' cov g) for the gradient g: the delta method. Columns come from ``data``, or
-        by default from the data of the fit.
+        se = sqrt(g' cov g) for the gradient g: the delta method. ``confint()`` on the result is
+        the range of the function over the Wald ellipsoid of the parameters. Columns come from
+        ``data``, or by default from the data of the fit.
 
         >>> import akaike as ak, jax.numpy as jnp
         >>> waiting = ak.model(lambda x, rate=ak.positive(): jnp.log(rate) - rate * x)
@@ -110,17 +113,17 @@ class Uncertain:
         >>> round(mean.estimate, 4), round(mean.se, 4)
         (2.0, 1.0)
         """
-        return intervals.first(functions.derive(functions.given(function), self._fitted, data))
+        return first(functions.derive(functions.given(function), self._fitted, data))
 
     def predict(self, data: Any = None, interval: float | None = None) -> Any:
         """Return the model's mean for new data, or by default for the data of the fit.
 
         With ``interval=0.95``, return ``(estimate, low, high)``: a confidence band for the mean,
-        by the delta method. For a mean with a link, or one that ends in ``exp`` or a sigmoid, it
-        is made on the log or logit scale, and so keeps within the range.
+        made as in `derived`. For a regression, that is the band of the linear predictor, taken
+        through the link.
         """
         mean = functions.derive(None, self._fitted, data, se=interval is not None)
-        return intervals.prediction(intervals.first(mean), interval)
+        return prediction(first(mean), interval)
 
     @cached_property
     def robust_se(self) -> dict[str, Any]:

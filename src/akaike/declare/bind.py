@@ -40,6 +40,7 @@ class Bound:
     batch: Batch
     groups: list[Group]
     sizes: Sequence[Sizes]  # one for each data set
+    read: Batch  # as `batch`, before `prepare`
     made: frozenset[str]  # the names that `prepare` supplies
     tracer: Tracer
     mean: Tracer | None
@@ -62,15 +63,14 @@ def bind(
     With the snapshot of an ``earlier`` binding, they are the same problems as then. With
     ``verbatim``, the function runs as it was written, on data that are not padded.
     """
-    batch = by_argument(model, batch, model.data_arguments)
-    read = batch.shared | batch.columns
+    read = batch = by_argument(model, batch, model.data_arguments)
     if model.specialize is not None:
         model, batch = model.specialize(model, batch)
     elif earlier is None:
         batch = prepared(model, batch)
     if earlier is None:
-        known = batch.shared | batch.columns
-        made = frozenset(name for name in known if known[name] is not read.get(name))
+        given, known = (each.shared | each.columns for each in (read, batch))
+        made = frozenset(name for name in known if known[name] is not given.get(name))
         copy = None if is_unchanging(model.function) else model.prepare and copy_of(model.prepare)
         earlier = Snapshot(batch, None, made, None, None, copy)
     tracer = Tracer(model.function, model.name, earlier.function, verbatim)
@@ -93,7 +93,8 @@ def bind(
     warn_of_float32(model.name, groups[0].problem.density)
     tracer.seal()
     batch, mean = replace(binder.batch, unusable=unusable), _mean(model, groups[0], earlier)
-    return Bound(model, batch, groups, binder.sizes, earlier.made, tracer, mean, earlier.prepare)
+    functions = tracer, mean, earlier.prepare
+    return Bound(model, batch, groups, binder.sizes, read, earlier.made, *functions)
 
 
 def _mean(model: Model, group: Group, earlier: Snapshot) -> Tracer | None:

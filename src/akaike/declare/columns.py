@@ -1,7 +1,8 @@
 """From the columns that were read to the arrays that a model's function takes."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -51,24 +52,30 @@ def each_dataset(batch: Batch, work: Callable[[dict[str, np.ndarray]], Any]) -> 
     return [results.get(i, stand_in) for i in range(batch.size)], replace(batch, unusable=unusable)
 
 
-def prepared(model: Model, batch: Batch, dataset: int | None = None) -> Batch:
-    """Add the arrays that the model's ``prepare`` makes.
+def made_by(
+    model: Model,
+    coded: Container[str],
+    columns: Mapping[str, np.ndarray],
+    dataset: int | None = None,
+) -> dict[str, np.ndarray]:
+    """Return the checked arrays that the model's ``prepare`` makes of these columns.
 
     For new data, ``dataset`` is the place of the fit in its batch. A ``prepare`` that keeps
     something from each data set receives it as ``_dataset``.
     """
+    # Copies, since other models read the same arrays.
+    wanted = {name: np.array(columns[name]) for name in arguments(model.prepare) if name in columns}
+    made = call(model.prepare, guarded(wanted, coded) | {"_dataset": dataset})
+    if not isinstance(made, Mapping):
+        raise ModelError(f"prepare= of {model.name} must return a dict of names to arrays.")
+    return Source.one(made).read([Need(tuple(made))])[0].shared if made else {}
+
+
+def prepared(model: Model, batch: Batch) -> Batch:
+    """Add the arrays that the model's ``prepare`` makes."""
     if model.prepare is None:
         return batch
-
-    def prepare(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        # Copies, since other models read the same arrays.
-        wanted = {
-            name: np.array(columns[name]) for name in arguments(model.prepare) if name in columns
-        }
-        made = call(model.prepare, guarded(wanted, batch.levels) | {"_dataset": dataset})
-        if not isinstance(made, Mapping):
-            raise ModelError(f"prepare= of {model.name} must return a dict of names to arrays.")
-        return Source.one(made).read([Need(tuple(made))])[0].shared if made else {}
+    prepare = partial(made_by, model, batch.levels)
 
     def without(columns: Mapping[str, Any], made: Mapping[str, Any]) -> dict[str, Any]:
         return {name: each for name, each in columns.items() if name not in made}

@@ -44,6 +44,7 @@ class Model:
     reads: Need = Need(())  # noqa: RUF009
     specialize: Callable[["Model", Batch], tuple["Model", Batch]] | None = None
     structure: Structure | None = None
+    normalised: bool = False
 
     @cached_property
     def declarations(self) -> dict[str, Declaration]:
@@ -178,6 +179,7 @@ def model(
     discrete: bool | None = None,
     prepare: Callable[..., Mapping[str, Any]] | None = None,
     rows: str | None = None,
+    normalised: bool = False,
     **unknown: Any,
 ) -> Any:
     """Declare a model: a function that returns one log-density for each observation.
@@ -192,6 +194,8 @@ def model(
         discrete: Whether the density is a probability mass. ``compare`` checks this too.
         prepare: A NumPy function from columns to a dict of more arrays, run once per data set.
         rows: "independent", "sequential" or "joint". By default, this is read from the function.
+        normalised: Vouches that the function is a whole log-density, with every constant.
+            ``compare`` then takes that on trust, and does not integrate it.
 
     >>> import akaike as ak
     >>> import jax.numpy as jnp
@@ -201,7 +205,7 @@ def model(
     >>> exponential.fix(rate=1.0).name
     'exponential[rate=1]'
     """
-    options = ("name", "n", "mean", "response", "discrete", "prepare", "rows")
+    options = ("name", "n", "mean", "response", "discrete", "prepare", "rows", "normalised")
     for option in unknown:
         raise ModelError(f"ak.model has no option {option!r}.{suggestion(option, options)}")
     if rows not in _ROWS:
@@ -214,6 +218,8 @@ def model(
             if getattr(default, "__module__", None) == Declaration.__module__ and callable(default):
                 raise ModelError(f"Write {argument}=ak.{default.__name__}(), with the parentheses.")
         title = getattr(function, "__name__", "model") if name is None else str(name)
-        return Model(function, title, n, mean, response, discrete, prepare, rows)
+        return Model(
+            function, title, n, mean, response, discrete, prepare, rows, normalised=bool(normalised)
+        )
 
     return declare if function is None else declare(function)

@@ -1,6 +1,6 @@
 """Line up the parameters of different models, so that they can be averaged."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,11 @@ from akaike.declare.arguments import REQUIRED, arguments
 from akaike.errors import DataError, ModelError
 from akaike.infer import functions
 from akaike.infer.fitted import Fitted
-from akaike.infer.intervals import Estimate
+from akaike.infer.intervals import Estimate, joined
+from akaike.infer.traced import parameters_of
 from akaike.models.curves import Polynomial
+from akaike.models.distributions import Sampled
+from akaike.models.mixtures import Mixture
 from akaike.models.regressions import Regression
 
 
@@ -33,8 +36,25 @@ def _stands_for_zero(name: str, models: Sequence[Fitted]) -> bool:
     return all(coefficients) and any(name in (b.levels or ()) for own in coefficients for b in own)
 
 
+def _scale(fitted: Fitted, name: str) -> Hashable | None:
+    """Return what gives a ready-made model's parameter its meaning, besides its name."""
+    plan, model = fitted.problem.structure, fitted.bound.model
+    if isinstance(plan, Regression):
+        link = plan.link.name if plan.link else plan.family.name
+        return link if name in plan.names else plan.family.name, plan.formula.steps
+    if isinstance(plan, Polynomial):
+        return model.column("x") if name == "coef" else None
+    # The shape of a Weibull is not that of a gamma, but a mean is a mean.
+    if isinstance(plan, Sampled | Mixture) and name != "mean":
+        return plan.family and plan.family.name, ()
+    return None
+
+
 def parameters(models: Sequence[Fitted]) -> tuple[dict[str, Estimate], list[str]]:
-    """Return each parameter with a leading axis over models, and the names that some lack."""
+    """Return each parameter with a leading axis over models, and the names of those left out.
+
+    Those are the ones that some model lacks, or has on another scale.
+    """
     found, left_out = {}, []
     for name in dict.fromkeys(name for each in models for name in each.restricted.names):
         places = [each.restricted.names.get(name) for each in models]
@@ -45,7 +65,12 @@ def parameters(models: Sequence[Fitted]) -> tuple[dict[str, Estimate], list[str]
             for b in each.space.blocks
             if b.name == name and not b.spread
         }
-        if len(levels) > 1 or (len(shapes) > 1 and not _stands_for_zero(name, models)):
+        scales = {_scale(each, name) for each in models if name in each.restricted.names} - {None}
+        if (
+            len(levels) > 1
+            or len(scales) > 1
+            or (len(shapes) > 1 and not _stands_for_zero(name, models))
+        ):
             left_out.append(name)
             continue
         both = np.zeros((2, len(models), *max(each for each in shapes if each is not None)))
@@ -61,7 +86,7 @@ def values(
     function: Callable[..., Any] | None, models: Sequence[Fitted], data: Any, se: bool
 ) -> Estimate:
     """Evaluate a function, or each model's mean, with a leading axis over models."""
-    known = [functions.parameters_of(each) for each in models]
+    known = [parameters_of(each) for each in models]
     shared = [name for name in arguments(function) if any(name in own for own in known)]
     found = []
     for each, own in zip(models, known, strict=True):
@@ -76,9 +101,6 @@ def values(
             lacking[name] = np.asarray(0.0 if default is REQUIRED else default, float)
         found.append(functions.derive(function, each, data, se, lacking))
     try:
-        estimate = np.stack(np.broadcast_arrays(*(each.estimate[0] for each in found)))
+        return joined(found, lambda arrays: np.stack(np.broadcast_arrays(*(a[0] for a in arrays))))
     except ValueError:
         raise DataError("The models give results of different shapes, with no average.") from None
-    spread = np.stack([np.broadcast_to(each.se[0], estimate.shape[1:]) for each in found])
-    limits = min(each.limits[0] for each in found), max(each.limits[1] for each in found)
-    return Estimate(estimate, spread, limits)

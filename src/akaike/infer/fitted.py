@@ -11,7 +11,7 @@ from akaike.data import Batch
 from akaike.declare import Bound, Group, Restricted, bind
 from akaike.declare.sizes import Sizes
 from akaike.errors import ModelError
-from akaike.infer.intervals import Scale, wald
+from akaike.infer.wald import Scale, critical, wald
 from akaike.models.curves import Polynomial
 from akaike.models.regressions import Regression
 from akaike.problem import (
@@ -28,6 +28,7 @@ from akaike.problem import (
 from akaike.solve import Engine, Options, solve
 
 COMPLEX_STEP = 1e-30
+_UNMOVED = 1e-3  # of its standard error: how little an entry may follow a slot that has none
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +70,12 @@ class Fitted:
     def tasks(self) -> Tasks:
         return Tasks(self.datasets, self.restricted.row, self.weights)
 
+    def member(self, row: int) -> int:
+        """Return the place in the batch of a row's data set."""
+        return int(self.group.members[self.datasets[row]])
+
     def sizes(self, row: int) -> Sizes:
-        return self.bound.sizes[self.group.members[self.datasets[row]]]
+        return self.bound.sizes[self.member(row)]
 
     @cached_property
     def limits(self) -> np.ndarray:
@@ -150,6 +155,14 @@ class Fitted:
         for own, entries in zip(space.slots, space.entries, strict=True):
             marks[:, entries] = loose[:, own].all(-1, keepdims=True, where=row.source[own] >= 0)
         marks[:, space.owners] = loose
+        if loose.any() and not space.entrywise.all():
+            # An entry may be made of several slots, as a later one of an ordered vector is.
+            with np.errstate(all="ignore"):
+                moved = np.abs(self.jacobian) @ self.solution.loose[..., None]
+                se = np.linalg.norm(
+                    self.jacobian @ np.nan_to_num(self.solution.root * ~loose[..., None]), axis=-1
+                )
+            marks |= moved[..., 0] > _UNMOVED * se
         return marks & np.isnan(row.pinned) | ~self.solution.ranked[:, None]
 
     @property
@@ -159,12 +172,33 @@ class Fitted:
         return np.where(flat & self.undetermined, np.nan, self.entries)
 
     @cached_property
+    def residual_df(self) -> np.ndarray:
+        """For each row: n - m, in least squares with an estimated sigma. Otherwise infinite."""
+        plan, held = self.problem.structure, self.rows or self.restricted.row
+        if not (plan and plan.is_least_squares):
+            return np.full(len(self.datasets), np.inf)
+        spare = self.problem.n[self.datasets] - (self.solution.k - 1)
+        return np.where(held.free[..., -1] & self.solution.ranked & (spare > 0), spare, np.inf)
+
+    def df(self, size: int) -> np.ndarray:
+        """Return the degrees of freedom of rows x slots, or of rows x entries. Sigma comes last."""
+        df = np.repeat(self.residual_df[:, None], size, 1)
+        df[:, -1:] = np.inf
+        return df
+
+    @cached_property
+    def slot_root(self) -> np.ndarray:
+        """A square root of the covariance of the slots. Least squares divides by n - m, not n."""
+        if np.isinf(self.residual_df).all():
+            return self.solution.root
+        ratio = self.problem.n[self.datasets, None] / self.df(self.space.size)
+        return np.sqrt(np.where(ratio > 0, ratio, 1.0))[..., None] * self.solution.root
+
+    @cached_property
     def root(self) -> np.ndarray:
         """Rows x entries x slots: a square root of the covariance of the entries."""
         with np.errstate(all="ignore"):
-            return np.where(
-                self.undetermined[..., None], np.nan, self.jacobian @ self.solution.root
-            )
+            return np.where(self.undetermined[..., None], np.nan, self.jacobian @ self.slot_root)
 
     @cached_property
     def se(self) -> np.ndarray:
@@ -172,7 +206,8 @@ class Fitted:
 
     def wald(self, level: float) -> np.ndarray:
         """Return 2 x rows x entries: the ends of the Wald intervals."""
-        return wald(self.entries, self.se, Scale(*self.limits), level)
+        radius = critical(level, self.df(self.space.entry_count))
+        return wald(self.entries, self.se, Scale(*self.limits), radius)
 
     def by_name(self, entries: np.ndarray, free_only: bool = True) -> dict[str, np.ndarray]:
         """Split an array whose last axis runs over entries into named parameters."""

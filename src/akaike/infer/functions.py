@@ -5,62 +5,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from akaike import runtime
-from akaike.data import Need, Source
 from akaike.data.sheet import Sheet
-from akaike.declare.arguments import REQUIRED, arguments
-from akaike.declare.columns import by_argument, prepared
-from akaike.declare.trace import data_names
-from akaike.declare.tracer import Tracer
 from akaike.errors import ModelError
 from akaike.infer.determined import arbitrary
+from akaike.infer.ellipsoid import Ellipsoid
 from akaike.infer.fitted import Fitted
-from akaike.infer.intervals import Estimate
+from akaike.infer.intervals import Estimate, joined
+from akaike.infer.new_data import check_rows_stand_alone, columns_for
+from akaike.infer.traced import Traced
+from akaike.models.linear import Linear
 from akaike.models.regressions import Regression
-from akaike.problem import Density
-from akaike.tracing import bounds
-from akaike.tracing.evaluate import PATIENCE, stage
-
-_RANGES = {"exp": (0.0, np.inf), "logistic": (0.0, 1.0)}
-
-
-def parameters_of(fitted: Fitted, function: Any = None) -> dict[str, np.ndarray]:
-    """Return the entries behind every name that a function may take."""
-    space, model = fitted.space, fitted.bound.model
-    pairs = zip(space.blocks, space.entries, strict=True)
-    blocks = {b.name: np.arange(e.start, e.stop).reshape(b.shape) for b, e in pairs}
-    # A coefficient may be named like a column of the model's own functions.
-    is_own = function is not None and function in (model.function, model.mean)
-    return blocks if is_own else blocks | fitted.restricted.names
-
-
-def columns_for(
-    function: Callable[..., Any], fitted: Fitted, data: Any, known: Mapping[str, Any]
-) -> dict[str, np.ndarray]:
-    """Read from new data what a function needs, coded and prepared as it was for the fit."""
-    model, batch = fitted.bound.model, fitted.bound.batch
-    parameters = {**known, **parameters_of(fitted, function)}
-    wanted = {k: v is REQUIRED for k, v in arguments(function).items() if k not in parameters}
-    if model.prepare is not None and not fitted.bound.made.isdisjoint(wanted):
-        wanted = {name: needed for name, needed in wanted.items() if name not in fitted.bound.made}
-        wanted |= {name: default is REQUIRED for name, default in arguments(model.prepare).items()}
-        wanted.pop("_dataset", None)
-    else:
-        model = replace(model, prepare=None)
-    levels = {model.column(name): batch.levels[name] for name in wanted if name in batch.levels}
-    need = Need(
-        tuple(model.column(name) for name, needed in wanted.items() if needed),
-        tuple(model.column(name) for name, needed in wanted.items() if not needed),
-        frozenset(levels),
-        levels,
-    )
-    member = int(fitted.group.members[fitted.datasets[0]]) if len(fitted.datasets) == 1 else None
-    read = by_argument(model, Source.one(data).read([need])[0], wanted)
-    return prepared(model, read, member).shared
 
 
 def _own_columns(fitted: Fitted) -> dict[str, np.ndarray]:
@@ -94,10 +50,12 @@ def derive(
         fitted = fitted.steady
     elif function is None and fitted.cancels:
         rows = [derive(None, fitted.take([row]), data, se) for row in range(len(fitted.datasets))]
-        return Estimate(*np.concatenate([[each.estimate, each.se] for each in rows], 1))
+        return joined(rows, np.concatenate)
     is_mean, function = function is None, function or mean_of(fitted)
     known = dict(constants or {})
     columns = _own_columns(fitted) if data is None else columns_for(function, fitted, data, known)
+    if is_mean and data is not None:
+        check_rows_stand_alone(fitted, fitted.columns(0), columns)
     found = evaluate(function, fitted, columns | known, se)
     if is_mean:
         found = _without_arbitrary(found, fitted, columns)
@@ -111,10 +69,7 @@ def derive(
     lengths = {len(columns[name]) for name in read if columns[name].shape}
     if len(lengths) != 1:
         return found
-    estimate, spread = (
-        v.reshape(-1, 1).repeat(max(lengths), 1) for v in (found.estimate, found.se)
-    )
-    return Estimate(estimate, spread, found.limits)
+    return found.map(lambda values: values.reshape(-1, 1).repeat(max(lengths), 1))
 
 
 def _without_arbitrary(
@@ -136,77 +91,7 @@ def _without_arbitrary(
     marks = np.zeros(mean.estimate.shape, bool)
     for row, own in unknown.items():
         marks[row] = own.reshape(marks.shape[1:])
-    estimate, se = (np.where(marks, np.nan, each) for each in (mean.estimate, mean.se))
-    return Estimate(estimate, se, mean.limits)
-
-
-class Traced:
-    """A function of a model's parameters and of columns, as a graph."""
-
-    def __init__(
-        self, function: Callable[..., Any], fitted: Fitted, columns: Mapping[str, np.ndarray]
-    ) -> None:
-        self.name = f"{getattr(function, '__name__', 'the function')} for {fitted.bound.model.name}"
-        parameters, bound = parameters_of(fitted, function), fitted.bound
-        # The model's own functions keep the values of the time of the fit.
-        own = [each for each in (bound.tracer, bound.mean) if each and each.function is function]
-        tracer = own[0] if own else Tracer(function, self.name)
-        self.places = {k: v for k, v in parameters.items() if k in arguments(function)}
-        read = data_names(function, self.name, {**parameters, **columns}, list(self.places))
-        self.arrays = [columns[name] for name in read]
-        self.density = tracer.trace(
-            tuple((name, where.shape, np.dtype(float)) for name, where in self.places.items()),
-            tuple((name, columns[name].shape, columns[name].dtype) for name in read),
-        )
-
-    def split(self, entries: np.ndarray) -> list[np.ndarray]:
-        """Pick the function's parameters from the last axis."""
-        return [entries[..., where] for where in self.places.values()]
-
-    def run(self, entries: np.ndarray, directions: np.ndarray | None) -> list[np.ndarray]:
-        """Return values at rows x entries, and slopes along rows x any x entries directions."""
-        density, rows = self.density, len(entries)
-        count = None if directions is None else directions.shape[1]
-        program = density.derive(("evaluate", rows, count), lambda: _program(density, rows, count))
-        along = [] if directions is None else self.split(directions)
-        with runtime.scope():
-            faults, results = jax.device_get(program(self.split(entries), along, self.arrays))
-        if text := bounds.describe(faults[np.argmax(faults[:, 1])]):
-            raise ModelError(f"In {self.name}: {text}")
-        return [np.array(each) for each in results]
-
-
-def _limits(traced: Traced, function: Any, fitted: Fitted) -> tuple[float, float]:
-    """Return the range of a result, as far as a link or the last operation shows it."""
-    graph, plan = traced.density.graph, fitted.problem.structure
-    last = "".join(node.name for node in graph.nodes if node.outputs == graph.outputs)
-    is_mean = function is fitted.bound.model.mean
-    if is_mean and isinstance(plan, Regression) and plan.link and not plan.formula.steps:
-        last = {"identity": "", "log": "exp"}.get(plan.link.name, "logistic")
-    return _RANGES.get(last, (-np.inf, np.inf))
-
-
-def _program(density: Density, rows: int, directions: int | None) -> Callable[..., Any]:
-    def whole(values: Any, along: Any, columns: Any) -> Any:
-        staged = stage(density.graph, columns, PATIENCE)
-
-        def function(point: Any) -> jax.Array:
-            results = staged(point)
-            return results[0] if len(results) == 1 else jnp.stack(jnp.broadcast_arrays(*results))
-
-        def one(point: Any, tangents: Any) -> Any:
-            if directions is None:
-                return (function(point),)
-            slope = partial(jax.jvp, function, (point,))
-            return jax.vmap(slope, out_axes=(None, 0), axis_size=directions)((tangents,))
-
-        def checked(row: Any) -> Any:
-            _, point, tangents = row
-            return bounds.first_fault(density.graph, [*point, *columns]), one(point, tangents)
-
-        return jax.lax.map(checked, (np.arange(rows), values, along))
-
-    return jax.jit(whole)
+    return mean.map(lambda values: np.where(marks, np.nan, values))
 
 
 def evaluate(
@@ -214,14 +99,34 @@ def evaluate(
 ) -> Estimate:
     """Return the function at each row's estimates, and perhaps its delta-method standard error."""
     traced = Traced(function, fitted, columns)
-    limits = _limits(traced, function, fitted)
     if not se:
         (value,) = traced.run(fitted.entries, None)
-        return Estimate(value, np.broadcast_to(np.nan, value.shape), limits)
+        return Estimate(value, np.broadcast_to(np.nan, value.shape))
     # One more direction shows whether the result moves with an entry that has no standard error.
     lacking = np.isnan(fitted.root).any(-1)
     probe = lacking * np.sqrt(np.arange(2, 2 + lacking.shape[1]) + np.pi)
     root = np.where(lacking[..., None], 0.0, fitted.root)
     value, slopes = traced.run(fitted.entries, np.concatenate([probe[:, None], root.mT], 1))
-    spread = np.sqrt(np.square(slopes[:, 1:]).sum(1))
-    return Estimate(value, np.where(slopes[:, 0] == 0, spread, np.nan), limits)
+    spread = np.where(slopes[:, 0] == 0, np.sqrt(np.square(slopes[:, 1:]).sum(1)), np.nan)
+    found = Estimate(value, spread, fitted.residual_df.reshape(-1, *[1] * (value.ndim - 1)))
+    plan = fitted.problem.structure
+    # The range of a linear predictor over the ellipsoid needs no search.
+    if function is not fitted.bound.model.mean or not isinstance(plan, Linear):
+        return replace(found, ends=Ellipsoid(traced, fitted, found))
+    if isinstance(plan, Regression):
+        return replace(found, ends=partial(_through_link, plan, fitted, columns, found))
+    return found
+
+
+def _through_link(
+    plan: Regression,
+    fitted: Fitted,
+    columns: Mapping[str, np.ndarray],
+    mean: Estimate,
+    level: float,
+) -> np.ndarray:
+    design, size = columns["design"], len(plan.names)
+    predictor = fitted.entries[:, :size] @ design.T + columns.get("offset", 0.0)
+    se = np.linalg.norm(design @ np.nan_to_num(fitted.root[:, :size]), axis=-1)
+    se = np.where(np.isnan(mean.se), np.nan, se)
+    return np.sort(plan.mean_at(Estimate(predictor, se, mean.df).interval(level)), 0)

@@ -6,10 +6,10 @@ import numpy as np
 
 from akaike.errors import DataError, listing
 from akaike.infer.fitted import Fitted
-from akaike.infer.intervals import Scale
 from akaike.infer.nesting import are_siblings
 from akaike.infer.observations import terms
 from akaike.infer.pinning import Pinning
+from akaike.infer.wald import Scale
 from akaike.problem import Simplex, Status
 
 _NEAR_BOUND = 14.0  # on a logarithmic scale: close to the limit, yet clear of rounding noise

@@ -16,7 +16,7 @@ def explain_impossible(fitted: Fitted, raising: bool) -> None:
     solution, batch = fitted.solution, fitted.bound.batch
     rows = np.flatnonzero((solution.status == Status.FAILED) & np.isinf(solution.loglik))
     for row in rows[:_MOST_EXPLAINED].tolist():
-        member, columns = fitted.group.members[fitted.datasets[row]], fitted.columns(row)
+        member, columns = fitted.member(row), fitted.columns(row)
         for name, column in columns.items():
             if np.isinf(column).any():
                 where = batch.original_rows(

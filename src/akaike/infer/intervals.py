@@ -1,66 +1,22 @@
-"""Estimates with standard errors, their Wald intervals, and their average over models."""
+"""A quantity that depends on the parameters: its estimate, its standard error and its interval."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from numbers import Real
+from functools import cache, partial
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from akaike.errors import ModelError
+from akaike.infer.wald import Scale, checked_level, critical, plain, wald
 
+Ends = Callable[[float], np.ndarray]
+"""From a level to the low and high ends, stacked. A level of 1 gives all that is possible."""
 
-def checked_level(level: Any) -> float:
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise ModelError(f"A level must lie between 0 and 1, such as 0.95, not {level!r}.")
-    return float(level)
-
-
-def critical(level: float) -> float:
-    """Return the z for which a standard normal lies within -z to z with this probability."""
-    return -NormalDist().inv_cdf((1 - checked_level(level)) / 2)
-
-
-class Scale(NamedTuple):
-    """The map from intervals onto the real line: the identity, a logarithm or a logit."""
-
-    low: Any
-    high: Any
-
-    @property
-    def bounded(self) -> np.ndarray:
-        return np.isfinite(self.low) | np.isfinite(self.high)
-
-    @np.errstate(all="ignore")
-    def forward(self, value: Any) -> np.ndarray:
-        above = np.where(np.isfinite(self.low), np.log(value - self.low), 0.0)
-        below = np.where(np.isfinite(self.high), np.log(self.high - value), 0.0)
-        return np.where(self.bounded, above - below, value)
-
-    @np.errstate(all="ignore")
-    def slope(self, value: Any) -> np.ndarray:
-        steepness = np.divide(1, value - self.low) + np.divide(1, self.high - value)
-        return np.where(self.bounded, steepness, 1.0)
-
-    @np.errstate(all="ignore")
-    def back(self, place: Any) -> np.ndarray:
-        low, high = self
-        lower, upper = np.isfinite(low), np.isfinite(high)
-        between = low + (high - low) / (1 + np.exp(-place))
-        one_sided = np.where(lower, low + np.exp(place), high - np.exp(-place))
-        return np.where(lower & upper, between, np.where(lower | upper, one_sided, place))
-
-
-@np.errstate(all="ignore")
-def wald(estimate: Any, se: Any, scale: Scale, level: float) -> np.ndarray:
-    """Return the low and high ends, symmetric on the scale that has no bounds."""
-    reach, place = critical(level) * se * scale.slope(estimate), scale.forward(estimate)
-    return np.where(se == 0, estimate, scale.back(np.stack([place - reach, place + reach])))
-
-
-def plain(values: Any) -> Any:
-    """Return an array as it is, and a single number as a Python float."""
-    return values if np.ndim(values) else float(values)
+# A pickle holds the intervals at these levels, and interpolates between them.
+_STORED_LEVELS = sorted(
+    {0.5, 0.8, 0.9, 0.95, 0.99, 0.999, *(2 * NormalDist().cdf(z / 4) - 1 for z in range(1, 21))}
+)
 
 
 class Band(NamedTuple):
@@ -73,31 +29,101 @@ class Band(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A function of the parameters, and its standard error. ``limits`` is its range, if known."""
+    """A function of the parameters, and its standard error.
+
+    Attributes:
+        df: The degrees of freedom of ``se``: infinite, except in least squares.
+        ends: Gives the interval, if that is not the estimate +- so many standard errors.
+    """
 
     estimate: Any
     se: Any
-    limits: tuple[float, float] = field(default=(-np.inf, np.inf), repr=False)
+    df: Any = field(default=np.inf, repr=False)
+    ends: Ends | None = field(default=None, repr=False)
 
     def confint(self, level: float = 0.95) -> tuple[Any, Any]:
-        """Return the Wald interval, as (low, high)."""
-        low, high = wald(self.estimate, self.se, Scale(*self.limits), level)
+        """Return (low, high), between which lie only values that the quantity can take."""
+        low, high = self.interval(checked_level(level))
         return plain(low), plain(high)
+
+    def interval(self, level: float) -> np.ndarray:
+        if self.ends is not None:
+            return self.ends(level)
+        # An estimate from version 0.1.0 has the range of its quantity as ``limits``.
+        return within(self, vars(self).get("limits", (-np.inf, np.inf)), level)
+
+    def map(self, change: Callable[[np.ndarray], Any]) -> "Estimate":
+        """Select, repeat or mask the entries."""
+        return joined([self], lambda arrays: change(*arrays))
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.ends is None:
+            return vars(self)
+        table = np.array([[self.estimate] * 2, *map(self.ends, _STORED_LEVELS)])
+        return vars(self) | {"ends": partial(_interpolated, table)}
+
+
+def _interpolated(table: np.ndarray, level: float) -> np.ndarray:
+    known = np.array([0.0, *map(critical, _STORED_LEVELS)])
+    place = np.interp(critical(level), known, np.arange(len(known)))
+    below, share = int(place), place % 1
+    return table[below] if share == 0 else (1 - share) * table[below] + share * table[below + 1]
+
+
+def within(found: Estimate, limits: Any, level: float) -> np.ndarray:
+    """Return the interval that is symmetric on the scale on which the limits are infinitely far."""
+    low = np.where(limits[0] < found.estimate, limits[0], -np.inf)
+    high = np.where(limits[1] > found.estimate, limits[1], np.inf)
+    if level == 1:
+        return np.where(found.se == 0, found.estimate, np.stack([low, high]))
+    return wald(found.estimate, found.se, Scale(low, high), critical(level, found.df))
+
+
+def joined(parts: Sequence[Estimate], join: Callable[[list[np.ndarray]], Any]) -> Estimate:
+    """Put estimates together, in the way that ``join`` puts arrays together."""
+
+    def ends(level: float) -> np.ndarray:
+        return np.stack(
+            [join(list(side)) for side in zip(*(p.interval(level) for p in parts), strict=True)]
+        )
+
+    estimate, se, df = (
+        plain(join([np.broadcast_to(getattr(p, name), np.shape(p.estimate)) for p in parts]))
+        for name in ("estimate", "se", "df")
+    )
+    return Estimate(plain(np.array(estimate)), plain(np.array(se)), df, ends)
 
 
 def first(many: Estimate) -> Estimate:
-    return Estimate(plain(many.estimate[0]), plain(many.se[0]), many.limits)
+    return many.map(lambda values: values[0])
 
 
 def prediction(mean: Estimate, interval: float | None) -> Any:
     return mean.estimate if interval is None else Band(mean.estimate, *mean.confint(interval))
 
 
-def averaged(weight: np.ndarray, each: Estimate) -> Estimate:
+def averaged(weight: np.ndarray, each: Estimate, c_hat: float = 1.0) -> Estimate:
     """Average over a leading axis of models, with weights that sum to 1.
 
-    se = sqrt(sum of w (se^2 + (estimate - average)^2)), as in Burnham and Anderson (2004).
+    se = sqrt(sum of w (c_hat se^2 + (estimate - average)^2)), as in Burnham and Anderson (2004).
     """
     mean = np.tensordot(weight, each.estimate, 1)
-    variance = np.tensordot(weight, np.square(each.se) + np.square(each.estimate - mean), 1)
-    return Estimate(plain(mean), plain(np.sqrt(variance)), each.limits)
+    squares = c_hat * np.square(each.se) + np.square(each.estimate - mean)
+    # A t quantile is nearly linear in 1 / df.
+    with np.errstate(divide="ignore"):
+        df = 1 / np.tensordot(weight, np.broadcast_to(1 / np.asarray(each.df), squares.shape), 1)
+    return bounded_like(
+        each, Estimate(plain(mean), plain(np.sqrt(np.tensordot(weight, squares, 1))), df)
+    )
+
+
+def bounded_like(models: Estimate, average: Estimate) -> Estimate:
+    """Keep the interval of an average within what any of these models allows."""
+
+    @cache
+    def limits() -> tuple[np.ndarray, np.ndarray]:
+        low, high = models.interval(1.0)
+        return np.fmin.reduce(low), np.fmax.reduce(high)
+
+    figures = average.estimate, average.se, average.df
+    return Estimate(*figures, lambda level: within(Estimate(*figures), limits(), level))

@@ -9,8 +9,8 @@ import numpy as np
 from akaike.declare.arguments import arguments, call
 from akaike.errors import DataError, ModelError, listing, suggestion
 from akaike.infer.fitted import Fitted
-from akaike.infer.functions import Traced
 from akaike.infer.observations import frequencies, independent
+from akaike.infer.traced import Traced
 from akaike.information.landmarks import OnArrays, find, on_arrays, search_grid
 from akaike.information.quadrature import integrate
 from akaike.models.distributions import Sampled

@@ -11,7 +11,7 @@ from akaike.declare.arguments import arguments
 from akaike.declare.layout import Dependence, terms_of
 from akaike.errors import ModelError
 from akaike.infer.fitted import Fitted
-from akaike.infer.functions import Traced
+from akaike.infer.traced import Traced
 from akaike.problem import Density, Problem, Rows
 from akaike.tracing.rows import Mixing
 

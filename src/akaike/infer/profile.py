@@ -8,9 +8,9 @@ import numpy as np
 
 from akaike.errors import FitError, FitWarning, ModelError, listing
 from akaike.infer.fitted import Fitted
-from akaike.infer.intervals import Scale, critical
 from akaike.infer.pinning import Pinning
 from akaike.infer.refit import follow, glance
+from akaike.infer.wald import Scale, checked_level, critical
 from akaike.problem import Solution, Status
 from akaike.solve.starts import Starts
 
@@ -29,8 +29,18 @@ class Profile(NamedTuple):
     loglik: np.ndarray
 
 
+def cutoffs_of(fitted: Fitted, level: float) -> np.ndarray:
+    """Return, for each entry, the root of twice the fall at the ends of its interval.
+
+    That is z, except in least squares, where it is the fall that the t test amounts to.
+    """
+    n, df = fitted.problem.n[fitted.datasets[0]], fitted.df(fitted.space.entry_count)[0]
+    t = critical(level, df)
+    return np.where(np.isfinite(df), np.sqrt(n * np.log1p(t**2 / df)), t)
+
+
 def _interpolate(
-    z: float, root: np.ndarray, ratio: np.ndarray, old_root: np.ndarray, old_ratio: np.ndarray
+    z: np.ndarray, root: np.ndarray, ratio: np.ndarray, old_root: np.ndarray, old_ratio: np.ndarray
 ) -> np.ndarray:
     """Return the distance at which the root is z, from two ratios of distance to root."""
     return z * (ratio + (ratio - old_ratio) * (z - root) / (root - old_root))
@@ -56,7 +66,7 @@ class _Walks:
         self.unit = np.where(self.known, se * scale.slope(estimate), guess)
         self.origin = self.pinning.origins(self.entries)
         # How the other slots follow, for each unit of distance: at first, as the covariance says.
-        along = fitted.root[0, self.entries] @ fitted.solution.root[0].T
+        along = fitted.root[0, self.entries] @ fitted.slot_root[0].T
         plain = np.isin(self.entries, fitted.space.owners[fitted.space.entrywise]) & self.known
         plain &= fitted.solution.status[0] == Status.OK
         per_unit = (self.side / (se * self.unit))[:, None]
@@ -119,8 +129,9 @@ class _Walks:
             usable, np.maximum(self.fitted.solution.loglik[0] - found.loglik, 0), np.nan
         )
 
-    def ends(self, z: float) -> np.ndarray:
+    def ends(self, level: float) -> np.ndarray:
         """Return the value at the end of each walk, or NaN where it cannot be found."""
+        cutoffs = z = cutoffs_of(self.fitted, level)[self.entries]
         count, bounded, inner = len(self.entries), self.scale.bounded, self.inner
         at, result = np.arange(count), np.full(count, np.nan)
         outer, unsure, failures = np.full(count, np.inf), np.zeros(count, bool), np.zeros(count)
@@ -132,7 +143,7 @@ class _Walks:
             roots[aimed], ratios[aimed] = rough[aimed], (distance / rough)[aimed]
             distance[aimed] = guess[aimed]
         for _ in range(_ROUNDS):
-            here = distance[at]
+            here, z = distance[at], cutoffs[at]
             fall = self._fall(at, here)
             root = np.sqrt(2 * fall)
             inside = root < z
@@ -189,7 +200,7 @@ class _Walks:
 @np.errstate(all="ignore")
 def profile_intervals(fitted: Fitted, entries: np.ndarray, level: float) -> np.ndarray:
     """Return 2 x all entries: the ends of the intervals of those wanted, and of their equals."""
-    z, leader = critical(level), fitted.restricted.leader.copy()
+    level, leader = checked_level(level), fitted.restricted.leader.copy()
     fixed = ~np.isnan(fitted.restricted.row.pinned)
     ends = np.where(fixed, fitted.entries[[0, 0]], np.nan)
     for block, where in zip(fitted.space.blocks, fitted.space.entries, strict=True):
@@ -198,7 +209,7 @@ def profile_intervals(fitted: Fitted, entries: np.ndarray, level: float) -> np.n
             leader[where] = np.maximum(own, own.T).ravel()
     wanted = np.unique(leader[entries[~fixed[entries]]])
     if len(wanted) and fitted.solution.ranked[0]:
-        ends[:, wanted] = _Walks(fitted, wanted).ends(z).reshape(2, -1)
+        ends[:, wanted] = _Walks(fitted, wanted).ends(level).reshape(2, -1)
         if lost := [fitted.space.labels[at] for at in wanted if np.isnan(ends[:, at]).any()]:
             warnings.warn(
                 f"The profile of {listing(lost)} in {fitted.bound.model.name} leads to values at "
@@ -220,7 +231,7 @@ def profile_curve(
     if values is not None and not ((values >= low) & (values <= high) & np.isfinite(values)).all():
         raise ModelError(f"The values for {label!r} must be finite, from {low:g} to {high:g}.")
     if values is None:
-        ends = walks.ends(critical(level))
+        ends = walks.ends(level)
         # Where the interval has no end, the curve shows the part in which it levels off.
         reach = np.minimum(walks.inner, np.where(walks.scale.bounded, _STRIDE, 20 * walks.unit))
         ends = np.where(np.isfinite(ends), ends, walks.values(np.arange(2), reach))

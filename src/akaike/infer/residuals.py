@@ -9,6 +9,7 @@ from akaike.infer import functions
 from akaike.infer.fitted import Fitted
 from akaike.infer.mass import moments
 from akaike.infer.observations import counts_of, observed
+from akaike.infer.traced import Traced
 from akaike.models.regressions import Regression
 
 
@@ -33,7 +34,7 @@ def response_of(fitted: Fitted) -> str:
 def _response_and_mean(fitted: Fitted) -> tuple[np.ndarray, np.ndarray, int]:
     """Return both as flat arrays, and the number of coefficients estimated for the mean."""
     columns = fitted.columns(0)
-    traced = functions.Traced(functions.mean_of(fitted), fitted, columns)
+    traced = Traced(functions.mean_of(fitted), fitted, columns)
     mean, y = traced.run(fitted.entries, None)[0][0], columns[response_of(fitted)]
     if mean.ndim and mean.shape != y.shape:
         raise ModelError(

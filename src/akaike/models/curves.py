@@ -20,7 +20,7 @@ from akaike.models.closed import Columns
 from akaike.models.linear import ROUNDING, Factor, Linear, project, triangle
 from akaike.models.parts import column_names, ready_made, signed, unused
 from akaike.models.powers import extent
-from akaike.problem import Restrictions
+from akaike.problem import Restrictions, Structure
 
 _CANCELLATION = 1e6  # how far the terms may exceed their sum before rounding them shows
 
@@ -163,7 +163,12 @@ def curve(f: Callable[..., Any], y: str = "y", sigma: str | None = None) -> Mode
         discrete=False,
         renames={**inner.renames, **known},
         specialize=specialize,
+        structure=_Curve() if sigma is None else None,
     )
+
+
+class _Curve(Structure):
+    is_least_squares = True
 
 
 def _curve_density(f: Callable[..., Any], response: str, spread: str, /, **values: Any) -> Any:

@@ -142,10 +142,13 @@ class Sampled(Linear):
         formula: The closed form of a family with one parameter, if there is one.
     """
 
+    is_least_squares = False
+
     steps: transforms.Steps | None
     formula: Callable[[Chunk], tuple[np.ndarray, ...]] | None
     concave: bool = False
     sampling: Sampling | None = None
+    family: Family | None = None
 
     def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
         is_closed = self.steps is not None or (self.formula and tasks.restrictions.free.all())
@@ -182,7 +185,7 @@ def _specialize(family: Family, model: Model, batch: Batch) -> tuple[Model, Batc
     batch = checked.finish()
     options = {name: model.column(name) for name in data if name != "x"}
     sampling = Sampling(options, batch, family.support)
-    structure = Sampled(steps, formula, concave and "entry" not in data, sampling)
+    structure = Sampled(steps, formula, concave and "entry" not in data, sampling, family)
     return replace(model, function=_function(family, columns), structure=structure), batch
 
 

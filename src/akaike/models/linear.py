@@ -147,6 +147,8 @@ def project(factor: Factor, ties: np.ndarray, pinned: np.ndarray) -> Projection:
 class Linear(Closed):
     """A model whose slots are the coefficients of a linear mean, and then a normal sd."""
 
+    is_least_squares = True
+
     def factor(self, columns: Columns, weights: np.ndarray) -> Factor:
         """Factor data sets of one length, or one of them under many weights."""
         return factor_design(columns["design"], columns["y"], weights, (), columns["offset"])

@@ -11,6 +11,7 @@ import numpy as np
 from akaike.data import Batch, Need
 from akaike.declare import Declaration, Model
 from akaike.declare.columns import by_argument, prepared
+from akaike.densities.family import evaluate
 from akaike.densities.special import times
 from akaike.errors import ModelError
 from akaike.models import rounding, transforms
@@ -112,9 +113,16 @@ class Regression(Linear):
 
     @property
     def is_normal(self) -> bool:
-        """Whether the maximum is that of least squares."""
-        is_normal = self.family.density is RESPONSES["normal"].density
-        return is_normal and self.link is not None and self.link.name == "identity"
+        """Whether the maximum is that of linear least squares."""
+        return self.is_least_squares and self.link is not None and self.link.name == "identity"
+
+    @property
+    def is_least_squares(self) -> bool:  # type: ignore[override]
+        return self.family.density is RESPONSES["normal"].density
+
+    def mean_at(self, predictor: np.ndarray) -> np.ndarray:
+        """Return the mean of the response at values of the linear predictor."""
+        return evaluate(_linked, (self.link, self.formula.steps), predictor)
 
     @property
     def pearson(self) -> Callable[..., np.ndarray] | None:
@@ -209,7 +217,12 @@ def _density(
 
 
 def _mean(link: Link, steps: transforms.Steps, design: Any, coef: Any, offset: Any = 0.0) -> Any:
-    return transforms.back(steps, link.inverse(design @ coef + offset), jnp)
+    return _linked((link, steps), design @ coef + offset)
+
+
+def _linked(scale: tuple[Link, transforms.Steps], predictor: Any) -> Any:
+    link, steps = scale
+    return transforms.back(steps, link.inverse(predictor), jnp)
 
 
 def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:

@@ -169,6 +169,7 @@ class Structure:
     """What a model may tell the solver about its form. These are hints, and each is optional."""
 
     concave = False  # any maximum is the maximum, so one start is enough
+    is_least_squares = False  # the last slot is the constant sd of normal errors about a mean
     stages: int | None = None  # the most stages of search that can be of use
 
     def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:

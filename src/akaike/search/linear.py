@@ -63,11 +63,11 @@ class LeastSquares(Lanes):
         maxima.put(doubtful, super().maxima(subsets[doubtful]))
         return maxima
 
-    def average(self, subsets: np.ndarray, weight: np.ndarray) -> Solution | None:
+    def average(self, subsets: np.ndarray, weight: np.ndarray, c_hat: float) -> Solution | None:
         """Average subsets, in the order of their keys, without solving any one of them.
 
-        The covariance of the result is the weighted one within and between subsets. None says
-        that only their own fits can tell which columns are redundant.
+        The covariance of the result is the weighted one within subsets, times ``c_hat``, and
+        between them. None says that only their own fits can tell which columns are redundant.
         """
         if (np.diff(self.order[self._dependent]) < 0).any():
             return None
@@ -80,7 +80,7 @@ class LeastSquares(Lanes):
             is_flat[run] = (leaves.status == Status.UNIDENTIFIED)[leaves.of_subset]
             share = np.bincount(leaves.of_subset, weight[run])
             sigma = leaves.distance / np.sqrt(self.n)
-            roots.append(ascend(levels, share, sigma**2))
+            roots.append(ascend(levels, share, c_hat * leaves.distance**2 / (self.n - leaves.rank)))
             sigmas.append(upper(np.c_[np.ones(len(sigma)), sigma] * np.sqrt(share)[:, None]))
         (coef, root), ((sigma,), spread) = _mean_and_root(roots), _mean_and_root(sigmas)
         slots, units = self.order[::-1], (self.norms[-1] / self.norms[:-1])[::-1]
@@ -89,7 +89,8 @@ class LeastSquares(Lanes):
         # On the scale of ln sigma, for which each subset has the variance 1 / 2n.
         between = np.square(spread / sigma).sum()
         mean.point[0, -1] = np.log(sigma * self.norms[-1])
-        mean.root[0, -1, -1] = np.sqrt(between + (1 + between) / (2 * self.n))
+        mean.root[0, -1, -1] = np.sqrt(between + c_hat * (1 + between) / (2 * self.n))
+        mean.k[0] = 1  # as if no coefficient were estimated, since n - m is in the root already
         mean.loose[0, :-1], mean.status[0] = self._loose(subsets, is_flat), Status.OK
         return mean
 

@@ -11,7 +11,7 @@ from akaike.api.plots.means import LEVEL
 from akaike.api.plots.single import MOST_CURVES, MOST_ROWS, first_of, with_data
 from akaike.api.scores import usual_criteria
 from akaike.errors import FitError
-from akaike.infer.intervals import critical
+from akaike.infer.wald import critical
 from akaike.show import Chart
 
 _BY_SIZE = "The best model of each size"

@@ -7,8 +7,9 @@ import numpy as np
 
 from akaike.api.fit import Fit
 from akaike.api.plots import means, samples
+from akaike.api.uncertainty import places
 from akaike.errors import FitError, ModelError
-from akaike.infer.intervals import critical
+from akaike.infer.profile import cutoffs_of
 from akaike.infer.residuals import response_of
 from akaike.show import Chart
 
@@ -100,7 +101,10 @@ def profile(result: Fit, ax: Any, name: str | None = None) -> Any:
     for each, (values, loglik) in curves.items():
         at = values if alone else (values - table.estimate[each]) / table.se[each]
         chart.curve(at, loglik - result.loglik, None if alone else each)
-    chart.level(-(critical(means.LEVEL) ** 2) / 2, "95% interval")
+    (first,) = places(result._fitted, names[:1]).values()
+    differs = bool(np.isfinite(result._fitted.residual_df[0]))  # sigma's from a coefficient's
+    label = "95% interval" + f" of {names[0]}" * (differs and not alone)
+    chart.level(-(cutoffs_of(result._fitted, means.LEVEL)[first].item() ** 2) / 2, label)
     return chart.finish()
 
 

@@ -1,0 +1,187 @@
+"""Find the reason, if one shows, why the likelihoods of some models are of different things.
+
+Each check needs evidence. A model of which nothing can be told is compared as it is.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, permutations, product
+
+import numpy as np
+
+from akaike.infer.fitted import Fitted
+from akaike.infer.measure import Measure, Response, is_monotone, telling_rows
+from akaike.infer.totals import ERROR, Row
+
+_VOUCH = " If it is a whole density after all, declare normalised=True in ak.model."
+
+
+def mismatch(named: Sequence[tuple[str, Fitted]]) -> str | None:
+    """Return the cause and the cure in words, given one fit of each different function."""
+    models = [fitted for _, fitted in named]
+    measures = [Measure(name, fitted, models) for name, fitted in named]
+    responses: dict[Measure, list[Response]] = {}
+    for each in sorted(measures, key=lambda each: not each.is_trusted):
+        responses[each] = each.responses([r.values for own in responses.values() for r in own])
+    for each in measures:
+        if not any(r.finding and r.finding.is_whole for r in responses[each]) and each.is_average:
+            return (
+                f"{each.name} takes a mean over rows, where a log-likelihood is their sum, so it "
+                "cannot be ranked. Return one log-density for each row."
+            )
+    # Models that are taken on trust are alike, so a few of them stand for all.
+    trusted = {
+        (each.rows_used, each.model.discrete, bool(responses[each])): each
+        for each in measures
+        if each.is_trusted
+    }
+    kept = [each for each in measures if not each.is_trusted or each in trusted.values()]
+    for a, b in combinations(kept, 2):
+        if not (a.is_trusted and b.is_trusted) and (cause := next(_causes(a, b, responses), None)):
+            return cause
+    return None
+
+
+def _causes(a: Measure, b: Measure, responses: dict[Measure, list[Response]]) -> Iterator[str]:
+    found = {a: responses[a], b: responses[b]}
+    if not _pairs(found[a], found[b]):  # a function of y - x is a density of either
+        for own, other in ((a, b), (b, a)):
+            if again := own.responses([each.values for each in found[other]]):
+                found[own] = again
+    pairs = _pairs(found[a], found[b])
+    for first, second in pairs:
+        yield from _different_rows(a, b, first, second)
+        yield from _different_kinds(a, b, first, second)
+    for own, other in permutations((a, b)):
+        yield from _less_than_whole(own, other, found[own], found[other])
+    for first, second in pairs:
+        is_one_column = np.array_equal(first.values, second.values)
+        if first.finding and second.finding and is_one_column:
+            gaps = np.abs(first.finding.lack - second.finding.lack)
+            yield from [_lacking(a, first, b)] if (gaps > 4 * ERROR).any() else []
+    if found[a] and found[b] and not pairs:
+        yield from _different_columns(a, b, found[a], found[b])
+
+
+def _less_than_whole(
+    own: Measure, other: Measure, responses: list[Response], theirs: list[Response]
+) -> Iterator[str]:
+    """Find what one model lacks, if the other is a whole density."""
+    is_whole = other.is_trusted or all(each.finding and each.finding.is_whole for each in theirs)
+    # The probability of an interval may be written as a density whose total is the width.
+    if not is_whole or (other.sampling and "upper" in other.sampling.options):
+        return
+    for each in responses:
+        is_same = _pairs([each], theirs) if theirs else other.is_trusted
+        if is_same and each.finding and not each.finding.is_whole:
+            yield _lacking(own, each, other)
+    has_one = len(theirs) == 1 == len(other.fitted.problem.density.shapes)
+    if not responses and has_one and own.is_improper_in(theirs[0].values):
+        yield (
+            f"{own.name} is not a density of {theirs[0].name!r}, as {other.name} is: it does not "
+            "come to 1 over the values of a row. Restore any constant that was dropped, and the "
+            "Jacobian of any transform of the response." + _VOUCH
+        )
+
+
+def _pairs(first: list[Response], second: list[Response]) -> list[tuple[Response, Response]]:
+    return [(a, b) for a, b in product(first, second) if _is_same(a, b)]
+
+
+def _is_same(first: Response, second: Response) -> bool:
+    """Say whether a density of one column is a density of the other, with no Jacobian."""
+    a, b = first.values.astype(float), second.values.astype(float)
+    if a.shape != b.shape:
+        return False
+    if np.array_equal(a, b) or np.array_equal(np.sort(a, 0), np.sort(b, 0)):
+        return True
+    with np.errstate(invalid="ignore"):
+        if min(np.ptp(a - b), np.ptp(a + b)) <= 1e-9 * np.ptp(a):
+            return True
+    if not any(each.finding and each.finding.discrete is not False for each in (first, second)):
+        return False
+    # Categories may be coded in any way.
+    distinct = [len(np.unique(each, axis=0)) for each in (a, b, np.stack([a, b], 1))]
+    return len(set(distinct)) == 1 and distinct[0] <= len(a) / 2
+
+
+def _lacking(own: Measure, response: Response, other: Measure) -> str:
+    assert response.finding is not None
+    lack, factor = response.finding.lack, response.finding.factor
+    if factor:
+        what = factor.format(response.name)
+    elif np.nanmax(lack) - np.nanmin(lack) < 2 * ERROR:
+        what = f"a constant: {np.nanmean(lack):.3g} in each row would make it whole"
+    else:
+        what = "a term that depends on the data alone"
+    return (
+        f"{own.name} and {other.name} cannot be compared, as they do not keep the same constants. "
+        f"As a log-density of {response.name!r}, {own.name} lacks {what}. Restore every constant, "
+        "and the Jacobian of any transform or change of units." + _VOUCH
+    )
+
+
+def _different_rows(a: Measure, b: Measure, first: Response, second: Response) -> Iterator[str]:
+    used = a.rows_used, b.rows_used
+    if None not in used and used[0] != used[1]:
+        yield (
+            f"Likelihoods of different observations cannot be compared: {a.name} sums over "
+            f"{used[0]} rows, and {b.name} over {used[1]}. Give all models the same rows: in a "
+            "series, leave out as many first values as the longest lag needs."
+        )
+    if not np.array_equal(first.values, second.values):
+        return
+    kinds = [_kinds_of_rows(*each) for each in ((a, first), (b, second))]
+    words = {Row.PROBABILITY: "a probability, as for a censored value,", Row.IGNORED: "no term"}
+    for (own, kind), (other, theirs) in permutations(zip((a, b), kinds, strict=True)):
+        for at in np.flatnonzero(np.isin(kind, list(words)) & (theirs == Row.DENSITY))[:1]:
+            row = telling_rows(own.models, len(first.values))[at]
+            yield (
+                f"Likelihoods of different observations cannot be compared: in row {row} of "
+                f"{first.name!r}, {own.name} has {words[kind[at]]} where {other.name} has a "
+                "density. Censor, and leave out, the same rows in all models."
+            )
+
+
+def _kinds_of_rows(measure: Measure, response: Response) -> np.ndarray:
+    if response.finding is not None:
+        return response.finding.rows
+    is_exact = measure.sampling is not None and measure.sampling.options.keys() <= {"entry"}
+    return np.array([Row.DENSITY if is_exact else Row.UNCLEAR])
+
+
+def _different_kinds(a: Measure, b: Measure, first: Response, second: Response) -> Iterator[str]:
+    names = {}
+    for measure, response in ((a, first), (b, second)):
+        finding = response.finding
+        is_found = finding is not None and finding.is_whole and measure.model.discrete is None
+        names[finding.discrete if finding and is_found else measure.model.discrete] = measure.name
+    if True in names and False in names:
+        yield different_kinds(names[True], names[False])
+
+
+def different_kinds(mass: str, density: str) -> str:
+    return (
+        f"{mass} is a probability mass and {density} is a density, whose size depends on the "
+        "units, so the two cannot be compared. Use discrete models only, or continuous ones only."
+    )
+
+
+def _different_columns(
+    a: Measure, b: Measure, first: list[Response], second: list[Response]
+) -> Iterator[str]:
+    for own, theirs in product(first, second):
+        # One sample may be laid out as several, and successes may be counted as failures.
+        if own.values.shape != theirs.values.shape:
+            return
+        both = own.values.astype(float) + theirs.values
+        if any(np.array_equal(both, each) for m in (a, b) for each in m.columns.values()):
+            return
+        # A term that varies by row may be the Jacobian that makes one column the other.
+        varies = [np.nanstd(each.finding.lack) > ERROR for each in (own, theirs) if each.finding]
+        if any(varies) and is_monotone(own.values, theirs.values):
+            return
+    yield (
+        f"Likelihoods of different responses cannot be compared: {a.name} is of "
+        f"{first[0].name!r}, and {b.name} is of {second[0].name!r}. If one is a transform of the "
+        "other, write the density of the untransformed values, with the Jacobian."
+    )

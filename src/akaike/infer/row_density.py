@@ -1,0 +1,193 @@
+"""The log-density that a user's model gives to one row, as a function of that row's value.
+
+The model is run on a short *window* of rows that ends with that one. In a series, the last term
+is then the density of the row given those before it. A model that returns one total has no last
+term, and gives the total less that without the last row.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from akaike import runtime
+from akaike.declare.arguments import arguments, call
+from akaike.declare.codes import guarded
+from akaike.declare.tracer import ModelChanged
+from akaike.errors import DataError, ModelError
+from akaike.infer.fitted import Fitted
+from akaike.infer.observations import frequencies
+from akaike.infer.traced import Traced
+from akaike.problem import Density
+from akaike.solve.runner import quick_jit
+from akaike.tracing.evaluate import PATIENCE, stage
+from akaike.tracing.graph import Graph
+
+Columns = Mapping[str, np.ndarray]
+
+_WINDOW = 32  # rows: more than the lags of most series
+_LONGEST = 1000  # rows of a function that works at no other length, all of which it must be given
+
+
+def unsummed(graph: Graph) -> Graph:
+    """Return the graph without a sum that ends it, so that it gives the terms of that sum."""
+    sums = {node.outputs[0]: node.inputs[0] for node in graph.nodes if node.name == "reduce_sum"}
+    outputs = (each if graph.shape(each) else sums.get(each, each) for each in graph.outputs)
+    return replace(graph, outputs=tuple(outputs))
+
+
+def traced_on(fitted: Fitted, columns: Columns) -> Traced | None:
+    """Trace the model on other columns, if it allows them and then has any terms."""
+    try:
+        traced = Traced(fitted.bound.model.function, fitted, columns)
+    except ModelChanged:
+        raise
+    except (DataError, ModelError):
+        return None
+    graph = unsummed(traced.density.graph)
+    return traced if all(0 not in graph.shape(value) for value in graph.outputs) else None
+
+
+class RowDensity:
+    """One of the arrays that a model returns, for some rows, as a function of one column.
+
+    Attributes:
+        is_usable: Whether the model can be run in this way at all.
+        is_real: Whether the column may take values between the whole numbers.
+        is_faithful: Whether the rest of the model truly holds still, or follows, as the value
+            changes. If not, a total of 1 still means what it says, but another proves nothing.
+        is_difference: Whether the density is the difference of two totals.
+    """
+
+    def __init__(self, fitted: Fitted, part: int, name: str, rows: np.ndarray) -> None:
+        self.fitted, self.part, self.name, self.rows = fitted, part, name, rows
+        self.columns = columns = fitted.columns(0)
+        self.length = length = len(columns[name])
+        if counts := frequencies(fitted):
+            columns[counts] = np.ones_like(columns[counts])
+        self.is_faithful = self._follows_in_prepare()
+        is_independent = not fitted.group.layouts.dependence(None).mixing
+        widths = [min(2 if is_independent else _WINDOW, length), *[length][: length <= _LONGEST]]
+        # Whole numbers may be measurements too, unless they are codes or the model indexes by them.
+        may_be_real = columns[name].dtype != bool and name not in fitted.bound.batch.levels
+        given = columns[name]
+        for width in widths:
+            for dtype in [np.dtype(float), given.dtype][not may_be_real :]:
+                columns[name], self.is_real = given.astype(dtype), dtype.kind == "f"
+                if traced := traced_on(fitted, self.window(rows[0], width)):
+                    self.traced, self.width, self.is_usable = traced, width, True
+                    self._read_graph()
+                    return
+        self.is_usable = False
+
+    def window(self, last: int, width: int) -> dict[str, np.ndarray]:
+        """Return the columns in the rows up to ``last``. The first rows follow the last ones."""
+        rows = np.arange(last - width + 1, last + 1) % self.length
+        return {k: v[rows] if self._has_rows(v) else v for k, v in self.columns.items()}
+
+    def _has_rows(self, column: np.ndarray) -> bool:
+        return column.shape[:1] == (self.length,)
+
+    def _read_graph(self) -> None:
+        density = self.traced.density
+        graph = unsummed(density.graph)
+        self.is_difference = not graph.shape(graph.outputs[self.part])
+        if self.is_difference:
+            self.shorter = traced_on(self.fitted, self.window(0, self.width - 1))
+            self.is_usable = self.width > 1 and self.shorter is not None
+        elif self.name in density.columns:
+            # A summary of the column, such as its sd, would move with the value.
+            source = graph.inputs[len(density.parameters) + density.columns.index(self.name)]
+            reached = graph.downstream([source])
+            self.is_faithful &= not any(
+                node.name.startswith(("reduce_", "sort"))
+                and node.inputs[0] in reached
+                and self.width not in graph.shape(node.outputs[0])
+                and self.width in graph.shape(node.inputs[0])
+                for node in graph.pruned().nodes
+            )
+
+    def __call__(self, entries: np.ndarray, values: Columns) -> np.ndarray:
+        """Return rows x values log-densities, from the rows x values that some columns take."""
+        density = self.traced.density
+        changed = {**values, **self._prepared(values)} if self.follows else values
+        changed = {
+            name: np.asarray(each, self.columns[name].dtype)
+            for name, each in changed.items()
+            if name in density.columns
+        }
+        windows = [self.window(row, self.width) for row in self.rows.tolist()]
+        stacked = {name: np.stack([each[name] for each in windows]) for name in density.columns}
+        found = self._run(density, entries, stacked, changed)
+        if self.is_difference:
+            assert self.shorter is not None
+            earlier = {
+                name: each[:, :-1] if self._has_rows(self.columns[name]) else each
+                for name, each in stacked.items()
+            }
+            found = found - self._run(self.shorter.density, entries, earlier, {})
+        return np.broadcast_to(found, values[self.name].shape[:2])
+
+    def _run(self, density: Density, entries: np.ndarray, windows: Any, changed: Any) -> np.ndarray:
+        program = density.derive(("last row", self.part), lambda: _program(density, self.part))
+        with runtime.scope():
+            return np.asarray(program(self.traced.split(entries), windows, changed))
+
+    def _follows_in_prepare(self) -> bool:
+        """Find out whether ``prepare`` can be run on single rows, and say if all is then well."""
+        bound = self.fitted.bound
+        self.follows = self.name in arguments(bound.model.prepare) and self.name not in bound.made
+        if not self.follows or "_dataset" in arguments(bound.model.prepare):
+            self.follows = False
+            return True
+        seen = self.columns[self.name][self.rows]
+        # Rows in another order and number, beside one that is new, show any lag or summary.
+        tried = np.stack([np.ptp(seen.astype(float), axis=0) + 1 + seen, seen], 1)
+        made = self._prepared({self.name: tried})
+        self.follows = bool(made) and all(
+            np.allclose(each[:, 1], self.columns[name][self.rows]) for name, each in made.items()
+        )
+        return self.follows
+
+    def _prepared(self, values: Columns) -> dict[str, np.ndarray]:
+        """Return what ``prepare`` makes of rows with these values; nothing if that is not rows."""
+        bound, shape = self.fitted.bound, values[self.name].shape[:2]
+        given = {
+            name: each[self.rows].repeat(shape[1], 0) if self._has_rows(each) else each.copy()
+            for name, each in bound.read.dataset(self.fitted.member(0)).items()
+        }
+        given |= {name: each.reshape(-1, *each.shape[2:]) for name, each in values.items()}
+        try:
+            made = call(bound.model.prepare, guarded(given, bound.read.levels))
+            return {
+                name: np.reshape(each, shape + self.columns[name].shape[1:])
+                for name, each in made.items()
+                if self._has_rows(self.columns[name])
+            }
+        except Exception:  # the user's code need not allow values that the data do not have
+            self.is_faithful = False
+            return {}
+
+
+def _program(density: Density, part: int) -> Callable[..., Any]:
+    graph = unsummed(density.graph)
+
+    def last_term(parameters: Any, window: dict, changed: dict) -> jax.Array:
+        columns = window | {
+            name: jnp.concatenate([window[name][:-1], value[None]])
+            for name, value in changed.items()
+        }
+        terms = stage(graph, [columns[name] for name in density.columns], PATIENCE)(parameters)[
+            part
+        ]
+        return terms[-1].sum() if terms.ndim else terms
+
+    def each_value(parameters: Any, window: dict, changed: dict) -> jax.Array:
+        if not changed:
+            return last_term(parameters, window, changed)[None]
+        return jax.vmap(last_term, (None, None, 0))(parameters, window, changed)
+
+    return quick_jit(jax.vmap(each_value, (None, 0, 0)))

@@ -1,0 +1,331 @@
+"""Likelihoods of different things are refused, and sound ones are ranked, however written."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from jax.scipy import stats
+from jax.scipy.special import gammaln, xlogy
+from jax.scipy.stats import norm
+
+import akaike as ak
+from akaike.infer import mismatch
+from akaike.models import distribution, regression
+
+R, P, U = ak.real(), ak.positive(), ak.unit()
+RANDOM, N = np.random.default_rng(0), 60
+X = RANDOM.uniform(0, 2, N)
+LIFE, LIMIT = 5 * RANDOM.weibull(1.5, N), RANDOM.uniform(2, 12, N)
+TRIALS = RANDOM.integers(5, 30, N)
+Y = np.exp(3 + 0.5 * X + RANDOM.normal(0, 0.3, N))
+DATA = {
+    "x": X,
+    "y": Y,
+    "log_y": np.log(Y),
+    "whole": np.round(Y).astype(int),
+    "count": RANDOM.poisson(np.exp(1 + 0.5 * X)),
+    "n": TRIALS,
+    "s": (successes := RANDOM.binomial(TRIALS, 0.3)),
+    "f": TRIALS - successes,
+    "t": np.minimum(LIFE, LIMIT),
+    "died": LIFE < LIMIT,
+    "capped": np.minimum(LIFE, 6.0),
+    "floored": np.maximum(X - 0.7 + RANDOM.normal(0, 0.5, N), 0),
+    "entry": np.minimum(LIFE, LIMIT) * RANDOM.uniform(0, 0.8, N),
+    "g": RANDOM.choice(["a", "b", "c"], N),
+    "w": RANDOM.integers(1, 4, N),
+    "hour": RANDOM.vonmises(0, 2, N) * 12 / np.pi + 12,
+    "M": RANDOM.normal(size=(N, 3)) @ np.triu(np.ones((3, 3))),
+}
+LINE, COUNTS = regression("y ~ x"), regression("count ~ x", "poisson")
+SHARES = regression("s ~ 1", "binomial", trials="n")
+CENSORED = distribution("exponential", x="t", event="died")
+
+
+def weibull(t, died, k, s):
+    return died * (jnp.log(k / s) + (k - 1) * jnp.log(t / s)) - (t / s) ** k
+
+
+def kernel(y, mean, s):
+    return -(((y - mean) / s) ** 2) / 2 - jnp.log(s)
+
+
+def smoothed(y, rate):
+    return lax.scan(lambda level, now: (level + rate * (now - level), level), 30.0, y)[1]
+
+
+def vectors(M, cov):
+    return stats.multivariate_normal.logpdf(M, jnp.zeros(3), cov)
+
+
+VECTORS = ak.model(lambda M, cov=ak.covariance(3): vectors(M, cov), name="vectors")
+KERNEL = ak.model(lambda y, a=R, s=P: kernel(y, a, s), name="kernel")
+# A function, what it is compared with, and what the refusal must say.
+UNSOUND = {
+    "no Jacobian": (
+        lambda x, y, a=R, b=R, s=P: norm.logpdf(jnp.log(y), a + b * x, s),
+        LINE,
+        r"lacks the Jacobian of log\(y\)",
+    ),
+    "no Jacobian, summed": (
+        lambda y, a=R, s=P: norm.logpdf(jnp.sqrt(y), a, s).sum(),
+        LINE,
+        "Jacobian of sqrt",
+    ),
+    "an unusual transform": (lambda y, a=R, s=P: norm.logpdf(y**0.3, a, s), LINE, "not a density"),
+    "other units": (lambda y, a=R, s=P: norm.logpdf(y / 10, a, s), LINE, "constant: -2.3"),
+    "no 2 pi": (lambda x, y, a=R, b=R, s=P: kernel(y, a + b * x, s), LINE, "constant: -0.919"),
+    "a sum of squares": (
+        lambda y, a=R, s=P: -len(y) * jnp.log(s) - jnp.sum((y - a) ** 2) / (2 * s**2),
+        LINE,
+        "constant: -0.919",
+    ),
+    "no factorial": (lambda count, a=R: count * a - jnp.exp(a), COUNTS, r"log\(count!\)"),
+    "no coefficient": (
+        lambda s, n, p=U: s * jnp.log(p) + (n - s) * jnp.log1p(-p),
+        SHARES,
+        "binomial coefficient",
+    ),
+    "no coefficient, with failures": (
+        lambda s, f, p=U: s * jnp.log(p) + f * jnp.log1p(-p),
+        SHARES,
+        "binomial coefficient",
+    ),
+    "a mean": (lambda y, a=R, s=P: norm.logpdf(y, a, s).mean(), LINE, "takes a mean"),
+    "fewer rows": (
+        lambda y, a=R, b=R, s=P: norm.logpdf(y[5:], a + b * y[:-5], s).sum(),
+        LINE,
+        "sums over 55 rows",
+    ),
+    "masked rows": (
+        lambda x, y, a=R, s=P: jnp.where(x > 0.5, norm.logpdf(y, a, s), 0.0),
+        LINE,
+        "has no term",
+    ),
+    "another column": (lambda x, a=R, s=P: norm.logpdf(x, a, s), LINE, "different responses"),
+    "a column of logarithms": (
+        lambda log_y, a=R, s=P: norm.logpdf(log_y, a, s),
+        ak.model(lambda y, a=R, s=P: norm.logpdf(y, a, s), name="plain"),
+        "mine is of 'log_y'",
+    ),
+    "a mass against a density": (
+        lambda count, mean=P: stats.poisson.logpmf(count, mean),
+        regression("count ~ x"),
+        "mine is a probability mass",
+    ),
+    "censoring ignored by the other": (
+        lambda t, died, k=P, s=P: weibull(t, died, k, s),
+        distribution("exponential", x="t"),
+        "censored",
+    ),
+    "censored, with no Jacobian": (
+        lambda t, died, a=R, s=P: jnp.where(
+            died, norm.logpdf(jnp.log(t), a, s), norm.logsf(jnp.log(t), a, s)
+        ),
+        CENSORED,
+        "Jacobian of log",
+    ),
+    "a series with no 2 pi": (
+        lambda y, rate=U, s=P: kernel(y, smoothed(y, rate), s),
+        LINE,
+        "constant",
+    ),
+    "kernels that drop different things": (
+        lambda y, a=R, s=P: kernel(jnp.log(y), a, s),
+        KERNEL,
+        "same constants",
+    ),
+    "vectors with no 2 pi": (
+        lambda M, s=P: kernel(M, 0, s).sum(1),
+        VECTORS,
+        "constant: -2.76",
+    ),
+    "a Jacobian lost in prepare": (
+        ak.model(lambda z, a=R, s=P: norm.logpdf(z, a, s), prepare=lambda y: {"z": np.log(y)}),
+        LINE,
+        "cannot be compared",
+    ),
+    "standardised in prepare": (
+        ak.model(lambda z, a=R, s=P: norm.logpdf(z, a, s), prepare=lambda y: {"z": y / y.std()}),
+        LINE,
+        "different responses",
+    ),
+}
+SOUND = {
+    "a Jacobian": (lambda y, a=R, s=P: norm.logpdf(jnp.log(y), a, s) - jnp.log(y), LINE),
+    "a Jacobian from a column": (lambda log_y, a=R, s=P: norm.logpdf(log_y, a, s) - log_y, LINE),
+    "a column of logarithms beside": (
+        lambda y, log_y, a=P, b=P: a * jnp.log(b) - gammaln(a) + (a - 1) * log_y - b * y,
+        LINE,
+    ),
+    "Box-Cox": (
+        lambda y, p=ak.interval(0.1, 1), a=R, s=P: (
+            norm.logpdf((y**p - 1) / p, a, s) + (p - 1) * jnp.log(y)
+        ),
+        LINE,
+    ),
+    "summed": (lambda x, y, a=R, b=R, s=P: norm.logpdf(y, a + b * (x - x.mean()), s).sum(), LINE),
+    "the constant apart": (
+        lambda y, a=R, s=P: (kernel(y, a, s), -len(y) / 2 * jnp.log(2 * jnp.pi)),
+        LINE,
+    ),
+    "a difference": (lambda x, y, a=R, s=P: norm.logpdf(y - x, a, s), LINE),
+    "standardised, with its Jacobian": (
+        lambda y, a=R, s=P: norm.logpdf(y / y.std(), a, s) - jnp.log(y.std()),
+        LINE,
+    ),
+    "a kink": (lambda y, a=R, s=P: stats.laplace.logpdf(y, a, s), LINE),
+    "heavy tails": (lambda y, a=R, s=P: stats.cauchy.logpdf(y, a, s), LINE),
+    "a floor under the density": (lambda y, a=R, s=P: jnp.log(norm.pdf(y, a, s) + 1e-12), LINE),
+    "a known lower limit": (lambda y, a=P: jnp.log(a / 10) - (a + 1) * jnp.log(y / 10), LINE),
+    "whole numbers as measurements": (
+        lambda whole, g, a=ak.real(shape="g"), s=P: norm.logpdf(whole, a[g], s),
+        regression("whole ~ x"),
+    ),
+    "a series": (lambda y, rate=U, s=P: norm.logpdf(y, smoothed(y, rate), s), LINE),
+    "an exact autoregression": (
+        lambda y, a=R, r=ak.interval(-1, 1), s=P: (
+            norm.logpdf(y[0], a, s / jnp.sqrt(1 - r**2))
+            + norm.logpdf(y[1:], a + r * (y[:-1] - a), s).sum()
+        ),
+        LINE,
+    ),
+    "a joint normal": (
+        lambda x, y, a=R, s=P: stats.multivariate_normal.logpdf(
+            y, jnp.full(len(y), a), s**2 * (jnp.eye(len(y)) + jnp.outer(x, x))
+        ),
+        LINE,
+    ),
+    "a factorial from prepare": (
+        ak.model(
+            lambda count, lost, mean=P: xlogy(count, mean) - mean - lost,
+            prepare=lambda count: {"lost": gammaln(count + 1.0)},
+        ),
+        COUNTS,
+    ),
+    "extra zeros": (
+        lambda count, zero=U, mean=P: jnp.log(
+            zero * (count == 0) + (1 - zero) * stats.poisson.pmf(count, mean)
+        ),
+        COUNTS,
+    ),
+    "successes and failures": (lambda s, f, p=U: stats.binom.logpmf(s, s + f, p), SHARES),
+    "failures": (lambda f, n, p=U: stats.binom.logpmf(f, n, p), SHARES),
+    "Booleans": (
+        lambda died, p=U: jnp.log(jnp.where(died, 1 - p, p)),
+        regression("died ~ x", "binomial"),
+    ),
+    "categories": (
+        lambda g, p=ak.simplex(3): jnp.log(p[g]),
+        ak.model(
+            lambda g, x, b=ak.real(shape=2): jax.nn.log_softmax(x[:, None] * jnp.append(0, b))[
+                jnp.arange(len(g)), g
+            ],
+            name="logit",
+        ),
+    ),
+    "censored": (lambda t, died, k=P, s=P: weibull(t, died, k, s), CENSORED),
+    "censored and summed": (lambda t, died, k=P, s=P: weibull(t, died, k, s).sum(), CENSORED),
+    "censored and truncated": (
+        lambda t, died, entry, k=P, s=P: weibull(t, died, k, s) + (entry / s) ** k,
+        distribution("exponential", x="t", event="died", entry="entry"),
+    ),
+    "a cure": (
+        lambda t, died, k=P, s=P, ill=ak.interval(0, 0.9): jnp.where(
+            died,
+            jnp.log(ill) + weibull(t, 1, k, s),
+            jnp.log(1 - ill + ill * jnp.exp(weibull(t, 0, k, s))),
+        ),
+        CENSORED,
+    ),
+    "censored at a limit": (
+        lambda capped, k=P, s=P: weibull(capped, capped < 6, k, s),
+        ak.model(lambda capped, s=P: weibull(capped, capped < 6, 1, s), name="exponential"),
+    ),
+    "Tobit": (
+        lambda floored, a=R, s=P: jnp.where(
+            floored > 0, norm.logpdf(floored, a, s), norm.logcdf(0, a, s)
+        ),
+        ak.model(
+            lambda floored, p=U, s=P: jnp.where(
+                floored > 0, jnp.log(p / s) - floored / s, jnp.log1p(-p)
+            ),
+            name="hurdle",
+        ),
+    ),
+    "frequencies": (
+        ak.model(lambda y, w, a=R, s=P: w * norm.logpdf(y, a, s), n=lambda w: w.sum()),
+        regression("y ~ x", weights="w"),
+    ),
+    "a circle of 24": (
+        lambda hour, m=R, k=P: (
+            k * jnp.cos((hour - m) * jnp.pi / 12) - jnp.log(24 * jax.scipy.special.i0(k))
+        ),
+        distribution("normal", x="hour"),
+    ),
+    "vectors": (lambda M, s=P: norm.logpdf(M, 0, s).sum(1), VECTORS),
+    "the same constant dropped": (lambda x, y, a=R, b=R, s=P: kernel(y, a + b * x, s), KERNEL),
+    "the same factorial dropped": (
+        lambda count, a=R: count * a - jnp.exp(a),
+        ak.model(
+            lambda count, m=P, k=ak.interval(1, 20): (
+                gammaln(count + k)
+                - gammaln(k)
+                + k * jnp.log(k / (k + m))
+                + count * jnp.log(m / (k + m))
+            ),
+            name="overdispersed",
+        ),
+    ),
+    "the other direction of a joint density": (
+        lambda x, y, a=R, b=R, s=P, u=P: (norm.logpdf(x, 1, u), norm.logpdf(y, a + b * x, s)),
+        ak.model(
+            lambda x, y, a=R, b=R, s=P, u=P: (norm.logpdf(y, 30, u), norm.logpdf(x, a + b * y, s)),
+            name="back",
+        ),
+    ),
+}
+
+
+def mine(function):
+    return (function if isinstance(function, ak.Model) else ak.model(function)).named("mine")
+
+
+@pytest.mark.parametrize("name", UNSOUND)
+def test_unsound_work_is_refused_with_its_cause(name):
+    function, other, cause = UNSOUND[name]
+    with pytest.raises(ak.DataError, match=cause):
+        ak.compare([mine(function), other], DATA)
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_sound_work_is_ranked(name):
+    function, other = SOUND[name]
+    assert np.isfinite(ak.compare([mine(function), other], DATA).score).all()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda models: ak.compare([ak.fit(each, DATA) for each in models]),
+        lambda models: ak.compare_many(models, [DATA, DATA]),
+        lambda models: ak.bootstrap(models, DATA, 5),
+        lambda models: ak.lr_test(*(ak.fit(each, DATA) for each in models)),
+        lambda models: ak.vuong(*(ak.fit(each, DATA) for each in models)),
+    ],
+)
+def test_every_call_that_compares_checks(call):
+    with pytest.raises(ak.DataError, match="kernel lacks a constant"):
+        call([KERNEL, LINE])
+
+
+def test_a_model_can_be_vouched_for():
+    vouched = ak.model(KERNEL.function, name="vouched", normalised=True)
+    assert len(ak.compare([vouched, LINE], DATA)) == 2
+
+
+def test_restrictions_of_one_function_are_not_examined(monkeypatch):
+    monkeypatch.setattr(mismatch, "Measure", None)
+    assert len(ak.compare([KERNEL, KERNEL.fix(a=30)], DATA)) == 2
+    assert len(ak.compare([ak.fit(each, DATA) for each in (KERNEL, KERNEL.fix(a=30))])) == 2
