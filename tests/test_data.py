@@ -114,7 +114,7 @@ def test_mistakes_name_the_column_and_cause(value, message):
 def test_levels():
     data = {"x": ["10", "2"], "n": [7, 3], "c": pd.Categorical(["z", "b"], ["z", "unused", "b"])}
     batch = read(data, "xnc", categorical=frozenset("xn"))
-    assert batch.levels == {"x": ("10", "2"), "n": (3, 7), "c": ("b", "z")}
+    assert batch.levels == {"x": ("10", "2"), "n": (3, 7), "c": ("z", "b")}
     assert batch.factors == {"x", "c"}
     assert read({"x": ["b"]}, levels={"x": ("a", "b")}).shared["x"].tolist() == [1]
     with pytest.raises(DataError, match=r"'c'.*not seen"):

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from akaike.data.column import Orders
+
 
 def stack_if_alike(parts: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
     """Return each data set's array in the form that `Batch.columns` has."""
@@ -43,6 +45,7 @@ class Batch:
         spliced: For each data set that lost rows from its middle, a phrase that names them.
         origins: For each column whose rows moved, the user's positions of all its rows, and where
             each data set starts among those.
+        orders: For each factor whose type puts its categories in order, the lists that do so.
     """
 
     size: int
@@ -54,6 +57,11 @@ class Batch:
     unusable: dict[int, str] = field(default_factory=dict)
     spliced: dict[int, str] = field(default_factory=dict)
     origins: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, repr=False)
+    orders: dict[str, Orders] = field(default_factory=dict, repr=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle from an earlier release lacks the newer fields, which then take their defaults.
+        vars(self).update(vars(Batch(0, (), {}, {})) | state)
 
     def dataset(self, i: int) -> dict[str, np.ndarray]:
         """Return all the columns of data set ``i``."""

@@ -11,6 +11,9 @@ import numpy as np
 Faults = dict[int, str]
 """Why a data set is unusable, by its index. The first cause found is kept."""
 
+Orders = tuple[tuple[Any, ...], ...]
+"""The lists of categories that the parts of a column declare. A type with no order gives none."""
+
 
 def starts(counts: np.ndarray) -> np.ndarray:
     """Return where each of some consecutive runs begins."""
@@ -29,15 +32,21 @@ class Column:
 
     With ``labels``, the values are indices into them. ``missing`` has an entry per value, and is
     None if nothing is missing. ``origin`` has one per row, and is None if no row has moved.
+    ``orders`` is None unless the column's type is categorical.
     """
 
     values: np.ndarray
     shapes: list[tuple[int, ...]]
     missing: np.ndarray | None = None
     labels: list[Any] | None = None
-    factor: bool = False
+    orders: Orders | None = None
     shared: bool = False
     origin: np.ndarray | None = None
+
+    @property
+    def factor(self) -> bool:
+        """Whether the column's type is categorical."""
+        return self.orders is not None
 
     @cached_property
     def rows(self) -> np.ndarray:

@@ -94,13 +94,13 @@ class Grouped:
         return {i: f"{name_rows(gap)} (wholly empty)" for i, gap in found.items()}
 
     def column(self, name: str, faults: Faults) -> Column:
-        array, factor = self.sheet.array(name)
+        array, orders = self.sheet.array(name)
         if array.ndim == 0:
             return self.sheet.column(name)
         self._check_length(name, array.shape)
         tail = array.shape[1:]
         shapes = [shape + tail for shape in self.shapes] if tail else self.shapes
-        column = to_column(name, array[self.order].ravel(), shapes, factor, faults)
+        column = to_column(name, array[self.order].ravel(), shapes, orders, faults)
         column.origin = self.order
         return column
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from akaike.data.advice import absent
-from akaike.data.column import Column, Faults
+from akaike.data.column import Column, Faults, Orders
 from akaike.data.sheet import Sheet
 from akaike.data.tables import is_table
-from akaike.data.values import as_integers, to_column
+from akaike.data.values import as_integers, joined, to_column
 from akaike.errors import DataError, listing
 
 
@@ -54,8 +54,8 @@ class Stacked:
             raise DataError(absent(name, self.names))
         if name in self.shared.names:
             return self.shared.column(name)
-        array, factor = self.own.array(name)
-        return to_column(name, array.copy().ravel(), [array.shape[1:]] * len(array), factor, faults)
+        array, orders = self.own.array(name)
+        return to_column(name, array.copy().ravel(), [array.shape[1:]] * len(array), orders, faults)
 
     def empty_rows(self, suspects: list[int]) -> dict[int, np.ndarray]:
         return {}
@@ -95,13 +95,13 @@ class Listed:
 
     def column(self, name: str, faults: Faults) -> Column:
         parts: list = [data.get(name) if type(data) is dict else None for data in self.datasets]
-        factor = False
+        orders = None
         if set(map(type, parts)) != {np.ndarray} or not _numeric(parts):
-            parts, factor = self._convert(name, faults)
+            parts, orders = self._convert(name, faults)
         shapes = [part.shape for part in parts]
         if any(len(shape) != 1 for shape in set(shapes)):
             parts = [part.ravel() for part in parts]
-        column = to_column(name, np.concatenate(parts), shapes, factor, faults)
+        column = to_column(name, np.concatenate(parts), shapes, orders, faults)
         # A NaN in one data set must not make floats of the integers in the others.
         if column.missing is not None and column.values.dtype.kind == "f":
             floats = [part for part in parts if part.dtype.kind == "f"]
@@ -111,19 +111,21 @@ class Listed:
                     column.values = integers
         return column
 
-    def _convert(self, name: str, faults: Faults) -> tuple[list[np.ndarray], bool]:
-        parts, factor = [], False
+    def _convert(self, name: str, faults: Faults) -> tuple[list[np.ndarray], Orders | None]:
+        parts, declared = [], []
         # Bool yields to every other type, so an empty part cannot change the column's.
         nothing = np.empty(0, dtype=bool)
         for i in range(len(self.datasets)):
             try:
-                part, typed = self._sheet(i).array(name)
+                part, orders = self._sheet(i).array(name)
             except DataError as error:
                 faults.setdefault(i, str(error))
-                part, typed = nothing, False
+                part, orders = nothing, None
             parts.append(part if part.size else nothing)
-            factor |= typed
-        return parts if _numeric(parts) else [part.astype(object) for part in parts], factor
+            declared.append(orders)
+        if not _numeric(parts):
+            parts = [part.astype(object) for part in parts]
+        return parts, joined(declared)
 
     def empty_rows(self, suspects: list[int]) -> dict[int, np.ndarray]:
         return {i: self._sheet(i).empty_rows for i in suspects if is_table(self.datasets[i])}

@@ -1,11 +1,16 @@
 """Categories to the codes 0, 1, ..."""
 
+import heapq
+from collections.abc import Iterable
 from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from akaike.data.column import Column, Faults
-from akaike.errors import listing, suggestion
+from akaike.data.column import Column, Faults, Orders
+from akaike.errors import DataError, listing, suggestion
 
 
 def _distinct(column: Column) -> tuple[list, np.ndarray]:
@@ -31,11 +36,58 @@ def check_levels(name: str, column: Column, levels: tuple, faults: Faults) -> No
         )
 
 
-def encode(column: Column, levels: tuple | None) -> tuple[Column, tuple]:
-    """Return the column as codes, with its levels: those given, or else those in use, sorted."""
+def encode(name: str, column: Column, levels: tuple | None) -> tuple[Column, tuple]:
+    """Return the column as codes, with its levels: those given, or else those in use, in order."""
     labels, index = _distinct(column)
     if levels is None:
-        levels = tuple(sorted(set(labels), key=lambda label: (isinstance(label, str), label)))
+        levels = in_order(name, labels, column.orders or ())
     code = {level: i for i, level in enumerate(levels)}
     codes = np.array([code[label] for label in labels], dtype=np.int64)
     return replace(column, values=codes[index], labels=None), levels
+
+
+def in_order(name: str, labels: Iterable[Any], orders: Orders) -> tuple:
+    """Return the distinct labels in the declared order, or sorted where none is declared.
+
+    >>> in_order("dose", ["high", "mid", "low"], (("low", "mid"), ("mid", "high", "unused")))
+    ('low', 'mid', 'high')
+    """
+    used = set(labels)
+    declared = _merged(name, orders) if orders else []
+    if declared == sorted(declared, key=_sort_key):
+        return tuple(sorted(used, key=_sort_key))
+    # Labels from data sets that declare no order come last, and so never become the reference.
+    others = sorted(used.difference(declared), key=_sort_key)
+    return (*(label for label in declared if label in used), *others)
+
+
+def _sort_key(label: Any) -> tuple[bool, Any]:
+    return isinstance(label, str), label
+
+
+def _merged(name: str, orders: Orders) -> list:
+    """Return one list that keeps the order of each. Where they leave a choice, it is sorted."""
+    sorter: TopologicalSorter = TopologicalSorter()
+    for order in orders:
+        labels = [label for label in dict.fromkeys(order) if label is not None]
+        for label in labels[:1]:
+            sorter.add(label)
+        for earlier, later in pairwise(labels):
+            sorter.add(later, earlier)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        disputed = listing(map(repr, error.args[1][:-1]))
+        raise DataError(
+            f"The parts of column {name!r} put its categories {disputed} in different orders, so "
+            "their codes would be ambiguous. Give it the same categories in every data set, as "
+            "with pd.CategoricalDtype or pl.Enum, or make it plain text to have them sorted."
+        ) from None
+    merged: list = []
+    ready: list[tuple[bool, Any]] = []
+    while sorter.is_active():
+        for label in sorter.get_ready():
+            heapq.heappush(ready, _sort_key(label))
+        merged.append(heapq.heappop(ready)[1])
+        sorter.done(merged[-1])
+    return merged

@@ -77,11 +77,11 @@ def _batch(
     """Code and split one model's columns. ``finished`` lets other models share the arrays."""
     size = len(layout.keys)
     shared: dict[str, Any] = {}
-    own, coded, origins, factors = {}, {}, {}, set()
+    own, coded, origins, orders, factors = {}, {}, {}, {}, set()
     for (name, declared), column in columns.items():
         key = name, declared, need.levels.get(name)
         if key not in finished:
-            finished[key] = _finish(column, *key[1:])
+            finished[key] = _finish(column, *key)
         array, levels = finished[key]
         if column.shared:
             shared[name] = array
@@ -91,10 +91,12 @@ def _batch(
             coded[name] = levels
         if column.factor or column.labels is not None:
             factors.add(name)
+        if column.orders:
+            orders[name] = column.orders
         if column.origin is not None:
             origins[name] = column.origin, np.broadcast_to(starts(column.rows), size)
     return Batch(
-        size, layout.keys, shared, own, coded, frozenset(factors), faults, spliced, origins
+        size, layout.keys, shared, own, coded, frozenset(factors), faults, spliced, origins, orders
     )
 
 
@@ -177,7 +179,9 @@ def _stand_in(layout: Layout, columns: Columns, faults: Faults) -> Columns:
     return {key: each if each.shared else each.take(chosen) for key, each in columns.items()}
 
 
-def _finish(column: Column, declared: bool, levels: tuple | None) -> tuple[Any, tuple | None]:
+def _finish(
+    column: Column, name: str, declared: bool, levels: tuple | None
+) -> tuple[Any, tuple | None]:
     if declared or column.labels is not None:
-        column, levels = encode(column, levels)
+        column, levels = encode(name, column, levels)
     return column.split(), levels

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from akaike.data.advice import absent, not_data
-from akaike.data.column import Column, Faults
+from akaike.data.column import Column, Faults, Orders
 from akaike.data.tables import cells, column_at, is_table, library, names_of
 from akaike.data.values import as_integers, to_array, to_column
 from akaike.errors import DataError
@@ -24,15 +24,15 @@ class Sheet:
             raise DataError(not_data(data))
         self.names: tuple[Any, ...] = names_of(data) if self.table else tuple(data)
 
-    def array(self, name: str) -> tuple[np.ndarray, bool]:
-        """Return a column as a plain array, and whether its type is categorical."""
+    def array(self, name: str) -> tuple[np.ndarray, Orders | None]:
+        """Return a column as a plain array, and its orders if its type is categorical."""
         if name not in self.names:
             raise DataError(absent(name, self.names, self.data))
         if not self.table:
             return to_array(name, self.data[name])
         if self.names.count(name) > 1 or f"{name}_duplicated_0" in self.names:
             raise DataError(f"More than one column is named {name!r}. Rename or drop the others.")
-        array, factor = to_array(name, column_at(self.data, self.names.index(name), name))
+        array, orders = to_array(name, column_at(self.data, self.names.index(name), name))
         if array.dtype.kind == "f" and library(self.data) == "pandas":
             # One empty row makes pandas read a column of integers as floats.
             gaps = np.isnan(array)
@@ -40,13 +40,13 @@ class Sheet:
             if only_there and (integers := as_integers(array, gaps)) is not None:
                 array = integers.astype(object)
                 array[gaps] = None
-        return array, factor
+        return array, orders
 
     def column(self, name: str) -> Column:
         """Return a copy of a column, as a batch of one."""
-        array, factor = self.array(name)
+        array, orders = self.array(name)
         faults: Faults = {}
-        column = to_column(name, array.copy().ravel(), [array.shape], factor, faults)
+        column = to_column(name, array.copy().ravel(), [array.shape], orders, faults)
         if faults:
             raise DataError(faults[0])
         column.shared = True

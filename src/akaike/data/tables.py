@@ -1,6 +1,7 @@
 """What differs between pandas, Polars, Arrow and structured arrays. None is imported."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,12 @@ import numpy as np
 
 def library(value: object) -> str:
     """Return which table library made the value, if any, without importing one."""
-    for base in type(value).__mro__:
+    return _library_of(type(value))  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=256)
+def _library_of(kind: type) -> str:
+    for base in kind.__mro__:
         package = base.__module__.partition(".")[0]
         if package in ("pandas", "polars", "pyarrow"):
             return package
@@ -40,6 +46,25 @@ def column_at(table: Any, position: int, name: Any) -> Any:
     if package == "pandas":
         return table.iloc[:, position]
     return table[position if package == "pyarrow" else name]
+
+
+def declared_categories(column: Any) -> list[list] | None:
+    """Return the ordered lists of categories in a Polars or Arrow column's type, if categorical.
+
+    A Polars Categorical and an unordered Arrow dictionary list theirs as they happened to be met,
+    so they give no list. An Arrow column has one for each chunk.
+    """
+    if library(column) == "polars":
+        dtype = column.dtype
+        while hasattr(dtype, "inner"):  # a list in each row
+            dtype = dtype.inner
+        kind = dtype.base_type().__name__
+        if kind == "Enum":
+            return [dtype.categories.to_list()]
+        return [] if kind == "Categorical" else None
+    if not hasattr(column.type, "ordered"):
+        return None
+    return [chunk.dictionary.to_pylist() for chunk in column.chunks] if column.type.ordered else []
 
 
 def cells(column: Any, rows: np.ndarray) -> list:

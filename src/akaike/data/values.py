@@ -3,7 +3,7 @@
 import datetime
 import math
 import sys
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from decimal import Decimal
 from enum import Enum
 from numbers import Integral, Real
@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from akaike.data.column import Column, Faults
-from akaike.data.tables import library
+from akaike.data.column import Column, Faults, Orders
+from akaike.data.tables import declared_categories, library
 from akaike.errors import DataError
 
 _DATES = (
@@ -23,9 +23,9 @@ _COMPLEX = "holds complex numbers. Pass the real and imaginary parts as two colu
 _RAGGED = "has entries of unequal length. Pad them to one length, or use one row per value."
 
 
-def to_array(name: str, value: Any) -> tuple[np.ndarray, bool]:
-    """Return a plain array, perhaps a view, and whether the column's type is categorical."""
-    factor = False
+def to_array(name: str, value: Any) -> tuple[np.ndarray, Orders | None]:
+    """Return a plain array, perhaps a view, and its orders if the column's type is categorical."""
+    orders = None
     if type(value) is np.ndarray:
         array = value
     elif isinstance(value, np.ma.MaskedArray):
@@ -33,16 +33,29 @@ def to_array(name: str, value: Any) -> tuple[np.ndarray, bool]:
         if np.ma.is_masked(value):
             array = np.where(value.mask, np.nan if array.dtype.kind == "f" else None, array)  # type: ignore[arg-type]
     elif library(value):
-        array, factor = _from_series(name, value)
+        array, orders = _from_series(name, value)
+    elif isinstance(value, list | tuple) and value and _is_series(value[0]):
+        rows, declared = zip(*(to_array(name, row) for row in value), strict=True)
+        array, orders = _from_python(name, rows), joined(declared)
     else:
         array = _from_python(name, value)
     kind = array.dtype.kind
     if kind in "biufOUST":
-        return array, factor
+        return array, orders
     if np.can_cast(array.dtype, np.float64):  # bfloat16 and its kin
-        return array.astype(np.float64), factor
+        return array.astype(np.float64), orders
     problem = {"M": _DATES, "m": _DATES, "c": _COMPLEX}.get(kind, _unsupported(array.dtype))
     raise DataError(f"Column {name!r} {problem}")
+
+
+def _is_series(value: object) -> bool:
+    return bool(library(value)) and hasattr(value, "__len__")
+
+
+def joined(parts: Iterable[Orders | None]) -> Orders | None:
+    """Return the distinct orders of a column's parts, or None if no part is categorical."""
+    typed = [orders for orders in parts if orders is not None]
+    return tuple(dict.fromkeys(order for orders in typed for order in orders)) if typed else None
 
 
 def _unsupported(kind: object) -> str:
@@ -62,19 +75,25 @@ def _from_python(name: str, value: Any) -> np.ndarray:
     return np.array(value, dtype=object) if array.dtype.kind in "US" else array
 
 
-def _from_series(name: str, value: Any) -> tuple[np.ndarray, bool]:
+def _from_series(name: str, value: Any) -> tuple[np.ndarray, Orders | None]:
     import narwhals as nw
 
     package = library(value)
     if hasattr(value, "columns"):  # A whole table as one matrix.
         columns = value.columns if package == "pyarrow" else [value[c] for c in value.columns]
-        return np.column_stack([to_array(name, column)[0] for column in columns]), False
+        arrays, declared = zip(*(to_array(name, column) for column in columns), strict=True)
+        return np.column_stack(arrays), joined(declared)
     if not hasattr(value, "__len__"):
-        return np.asarray(value.as_py() if package == "pyarrow" else value), False
+        return np.asarray(value.as_py() if package == "pyarrow" else value), None
     if package == "pandas":
-        value = sys.modules[package].Series(value)
+        pandas = sys.modules[package]
+        value = value if isinstance(value, pandas.Series) else pandas.Series(value)
         if isinstance(value.dtype, np.dtype) and value.dtype.kind != "O":
-            return value.to_numpy(), False
+            return value.to_numpy(), None
+        if isinstance(value.dtype, pandas.CategoricalDtype):
+            return _from_categorical(value.array)
+        if isinstance(value.dtype, pandas.ArrowDtype):
+            return _from_series(name, sys.modules["pyarrow"].array(value))
     elif package == "pyarrow" and not hasattr(value, "chunks"):
         value = sys.modules[package].chunked_array([value])
     series = nw.from_native(value, series_only=True)
@@ -83,32 +102,51 @@ def _from_series(name: str, value: Any) -> tuple[np.ndarray, bool]:
         raise DataError(f"Column {name!r} {_DATES}")
     exact = dtype == nw.Boolean or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128))
     if dtype.is_float() or (exact and not series.null_count()):
-        return series.to_numpy(), False
+        return series.to_numpy(), None
     # Through Python objects, since to_numpy() makes floats of integers and levels of nulls.
-    return np.array(series.to_list(), dtype=object), dtype in (nw.Categorical, nw.Enum)
+    array = np.array(series.to_list(), dtype=object)
+    lists = None if package == "pandas" else declared_categories(value)
+    return array, None if lists is None else tuple(map(_order, lists))
 
 
-def to_column(name: str, flat: np.ndarray, shapes: list, factor: bool, faults: Faults) -> Column:
+def _from_categorical(values: Any) -> tuple[np.ndarray, Orders]:
+    order = _order(values.categories.tolist())
+    # pandas codes a missing value as -1, which picks the None at the end.
+    return np.array([*order, None], dtype=object)[values.codes], (order,)
+
+
+def _order(categories: list) -> tuple:
+    """Return categories as the labels that their values get."""
+    return tuple(_plain(category, factor=True) for category in categories)
+
+
+def to_column(
+    name: str, flat: np.ndarray, shapes: list, orders: Orders | None, faults: Faults
+) -> Column:
     """Return the column of a flat array, which it may keep: the caller passes a copy."""
     kind = flat.dtype.kind
     if kind == "f" or (kind == "u" and flat.size and flat.max() > np.iinfo(np.int64).max):
         values = flat.astype(np.float64, copy=False)
         missing = np.isnan(values)
-        return Column(values, shapes, missing if missing.any() else None, factor=factor)
+        return Column(values, shapes, missing if missing.any() else None, orders=orders)
     if kind in "biu":
         values = flat if kind == "b" else flat.astype(np.int64, copy=False)
-        return Column(values, shapes, factor=factor)
-    return _from_objects(name, flat.tolist(), shapes, factor, faults)
+        return Column(values, shapes, orders=orders)
+    return _from_objects(name, flat.tolist(), shapes, orders, faults)
 
 
-def _from_objects(name: str, items: list, shapes: list, factor: bool, faults: Faults) -> Column:
+def _from_objects(
+    name: str, items: list, shapes: list, orders: Orders | None, faults: Faults
+) -> Column:
     try:
         index = {item: i for i, item in enumerate(dict.fromkeys(items))}
     except TypeError:
         raise DataError(f"Column {name!r} {_RAGGED}") from None
     codes = np.fromiter(map(index.__getitem__, items), np.int64, len(items))
-    column = Column(codes, shapes, factor=factor)
-    labels = [_plain(item, factor) for item in index]
+    if intervals := [item for item in index if type(item).__name__ == "Interval"]:
+        orders = joined([orders, (_order(sorted(intervals)),)])  # as pd.cut would have them
+    column = Column(codes, shapes, orders=orders)
+    labels = [_plain(item, column.factor) for item in index]
 
     odd = np.array([not isinstance(x, str | int | float | None) for x in labels], dtype=bool)
     if odd.any():

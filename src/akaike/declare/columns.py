@@ -33,6 +33,7 @@ def by_argument(model: Model, batch: Batch, wanted: Iterable[str]) -> Batch:
         levels=renamed(batch.levels),
         factors=frozenset(renamed(dict.fromkeys(batch.factors))),
         origins=renamed(batch.origins),
+        orders=renamed(batch.orders),
     )
 
 

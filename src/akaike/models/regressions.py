@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from akaike.data import Batch, Need
+from akaike.data.levels import in_order
 from akaike.declare import Declaration, Model
 from akaike.declare.columns import by_argument, prepared
 from akaike.densities.family import evaluate
@@ -306,7 +307,8 @@ def _coded(batch: Batch, names: tuple[str, ...]) -> Batch:
         home: dict[str, Any] = shared if name in shared else columns
         parts = home[name] if isinstance(home[name], list) else [home[name]]
         found = np.unique(np.concatenate([part.ravel() for part in parts]))
-        codes = [np.searchsorted(found, part) for part in parts]
+        levels[name] = in_order(name, found.tolist(), batch.orders.get(name, ()))
+        code_by_rank = np.argsort(levels[name])
+        codes = [code_by_rank[np.searchsorted(found, part)] for part in parts]
         home[name] = codes if isinstance(home[name], list) else codes[0]
-        levels[name] = tuple(found.tolist())
     return replace(batch, shared=shared, columns=columns, levels=levels)
