@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,9 @@ class Need:
     ``optional`` columns are read if present. ``categorical`` ones are coded 0, 1, ... even if they
     hold numbers. ``levels`` are those of an earlier fit: any other level raises. A row
     that lacks a ``complete`` column is never dropped: there, a gap tends to mean "no limit".
+
+    ``to_fit`` says that the rows are the observations of a fit, and not new data. Then Series
+    whose labels differ are not refused but noted, since they may be separate samples.
     """
 
     required: tuple[str, ...]
@@ -29,6 +32,14 @@ class Need:
     categorical: frozenset[str] = frozenset()
     levels: Mapping[str, tuple] = field(default_factory=dict)
     complete: frozenset[str] = frozenset()
+    to_fit: bool = False
+
+
+class Mismatch(NamedTuple):
+    """Groups of equally long columns with unlike pandas labels, and the error for pairing them."""
+
+    groups: tuple[tuple[str, ...], ...]
+    message: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +57,7 @@ class Batch:
         origins: For each column whose rows moved, the user's positions of all its rows, and where
             each data set starts among those.
         orders: For each factor whose type puts its categories in order, the lists that do so.
+        mismatches: For each data set that has them, the columns that no model may pair.
     """
 
     size: int
@@ -58,6 +70,7 @@ class Batch:
     spliced: dict[int, str] = field(default_factory=dict)
     origins: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, repr=False)
     orders: dict[str, Orders] = field(default_factory=dict, repr=False)
+    mismatches: dict[int, Mismatch] = field(default_factory=dict, repr=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A pickle from an earlier release lacks the newer fields, which then take their defaults.
@@ -77,8 +90,8 @@ class Batch:
                 return column[index]
             return stack_if_alike([column[i] for i in chosen])
 
-        def renumber(messages: dict[int, str]) -> dict[int, str]:
-            return {new: messages[old] for new, old in enumerate(chosen) if old in messages}
+        def renumber(notes: dict[int, Any]) -> dict[int, Any]:
+            return {new: notes[old] for new, old in enumerate(chosen) if old in notes}
 
         return replace(
             self,
@@ -87,6 +100,7 @@ class Batch:
             columns={name: pick(column) for name, column in self.columns.items()},
             unusable=renumber(self.unusable),
             spliced=renumber(self.spliced),
+            mismatches=renumber(self.mismatches),
             origins={name: (rows, starts[index]) for name, (rows, starts) in self.origins.items()},
         )
 

@@ -54,6 +54,11 @@ class Column:
         return np.array([shape[0] if shape else 1 for shape in self.shapes], dtype=np.intp)
 
     @cached_property
+    def first_rows(self) -> np.ndarray:
+        """Where each data set's rows begin, counted through all data sets."""
+        return starts(self.rows)
+
+    @cached_property
     def sizes(self) -> np.ndarray:
         """The number of values in each data set."""
         return np.array(list(map(math.prod, self.shapes)), dtype=np.intp)
@@ -74,7 +79,7 @@ class Column:
         """Where each row is in the user's data."""
         if self.origin is not None:
             return self.origin
-        return np.arange(len(self.owner)) - starts(self.rows)[self.owner]
+        return np.arange(len(self.owner)) - self.first_rows[self.owner]
 
     def rows_with(self, flagged: np.ndarray | None) -> np.ndarray:
         """Return a mask of the rows that hold a flagged value."""
@@ -104,6 +109,14 @@ class Column:
         origin = None if self.origin is None else self.origin[_runs(self.rows, chosen)]
         shapes = [self.shapes[i] for i in chosen.tolist()]
         return self.select(_runs(self.sizes, chosen), shapes, origin)
+
+    def reordered(self, moves: dict[int, np.ndarray]) -> "Column":
+        """Return the column with the rows of some data sets in a new order."""
+        order, first = np.arange(len(self.owner)), self.first_rows
+        for i, rows in moves.items():
+            order[first[i] : first[i] + len(rows)] = first[i] + rows
+        widths = np.bincount(self.row_of_value, minlength=len(order))
+        return self.select(_runs(widths, order), self.shapes, self.positions[order])
 
     def without(self, dropped: np.ndarray) -> "Column":
         """Return the column without the masked rows."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from akaike.data.column import Column, Faults
 from akaike.data.missing import name_rows
+from akaike.data.pairing import Labels, require_same
 from akaike.data.sheet import Sheet
 from akaike.data.source import Source
 from akaike.data.text import misspelt
@@ -29,7 +30,7 @@ class Grouped:
     """A table, and the order that brings each group's rows together."""
 
     def __init__(self, table: Any, by: list) -> None:
-        self.sheet = Sheet(table)
+        self.sheet, self.by = Sheet(table), by
         self.names = self.sheet.names
         if not by:
             raise DataError("by= is empty. Name the column that tells the data sets apart.")
@@ -103,6 +104,10 @@ class Grouped:
         column = to_column(name, array[self.order].ravel(), shapes, orders, faults)
         column.origin = self.order
         return column
+
+    def labels(self, names: list[str]) -> Labels:
+        require_same(self.sheet.unlike_labels([*self.by, *names]))
+        return {}
 
     def empty_rows(self, suspects: list[int]) -> dict[int, np.ndarray]:
         return {}

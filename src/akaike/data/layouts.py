@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
 
 from akaike.data.advice import absent
 from akaike.data.column import Column, Faults, Orders
+from akaike.data.pairing import Labels, indexer, require_same
 from akaike.data.sheet import Sheet
-from akaike.data.tables import is_table
+from akaike.data.tables import index_of, is_table
 from akaike.data.values import as_integers, joined, to_column
 from akaike.errors import DataError, listing
 
@@ -26,6 +27,9 @@ class Single:
 
     def column(self, name: str, faults: Faults) -> Column:
         return self.sheet.column(name)
+
+    def labels(self, names: list[str]) -> Labels:
+        return {0: indexes} if (indexes := self.sheet.unlike_labels(names)) else {}
 
     def empty_rows(self, suspects: list[int]) -> dict[int, np.ndarray]:
         return {0: self.sheet.empty_rows} if suspects and self.sheet.table else {}
@@ -56,6 +60,32 @@ class Stacked:
             return self.shared.column(name)
         array, orders = self.own.array(name)
         return to_column(name, array.copy().ravel(), [array.shape[1:]] * len(array), orders, faults)
+
+    def labels(self, names: list[str]) -> Labels:
+        require_same(self.own.unlike_labels(names))
+        require_same(self.shared.unlike_labels(names))
+        # Within data sets, labels often differ by design, as do the columns x1, x2 and y1, y2 of
+        # two DataFrames. Only the same labels in another order show a slip.
+        labelled = {name: each for name in names if (each := self._inner_labels(name))}
+        for (first, own), (second, other) in combinations(labelled.items(), 2):
+            for a, b in zip(own, other, strict=True):
+                if a is None or b is None or a.equals(b):
+                    continue
+                if indexer(a, b) is not None:
+                    require_same({first: a, second: b})
+                if own[0] is own[-1] and other[0] is other[-1]:
+                    break  # All data sets have these same labels.
+        return {}
+
+    def _inner_labels(self, name: str) -> list:
+        """Return the pandas labels of a column's rows in each data set, or [] if it has none."""
+        if name in self.shared.names:
+            index = index_of(self.shared.data[name])
+        elif isinstance(value := self.own.data[name], list | tuple):
+            return list(map(index_of, value)) if index_of(value[0]) is not None else []
+        else:
+            index = value.columns if index_of(value) is not None and value.ndim == 2 else None
+        return [] if index is None else [index] * len(self.keys)
 
     def empty_rows(self, suspects: list[int]) -> dict[int, np.ndarray]:
         return {}
@@ -126,6 +156,11 @@ class Listed:
         if not _numeric(parts):
             parts = [part.astype(object) for part in parts]
         return parts, joined(declared)
+
+    def labels(self, names: list[str]) -> Labels:
+        # A data set whose columns were all NumPy arrays never needed a sheet.
+        found = {i: sheet.unlike_labels(names) for i, sheet in self._sheets.items()}
+        return {i: indexes for i, indexes in found.items() if indexes}
 
     def empty_rows(self, suspects: list[int]) -> dict[int, np.ndarray]:
         return {i: self._sheet(i).empty_rows for i in suspects if is_table(self.datasets[i])}

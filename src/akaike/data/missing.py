@@ -5,11 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from akaike.data.column import Column, Faults, starts
+from akaike.data.column import Column, Faults
 from akaike.errors import listing
 
 Columns = dict[tuple[str, bool], Column]
 """Columns by name, and by whether a model declares them categorical."""
+
+Apart = dict[frozenset[str], list[int]]
+"""For a pair of columns, the data sets in which their rows have nothing to do with each other."""
 
 
 def name_rows(rows: list[int]) -> str:
@@ -34,7 +37,7 @@ def _remove(column: Column, mask: np.ndarray, size: int, why: str, spliced: Faul
     if not mask.any():
         return column
     kept = np.concatenate([[0], np.cumsum(~mask)])
-    first = starts(column.rows)
+    first = column.first_rows
     before = kept[:-1] > kept[first][column.owner]
     after = kept[1:] < kept[first + column.rows][column.owner]
     for i, rows in _by_dataset(column, mask & before & after):
@@ -49,7 +52,7 @@ def drop_empty(
     """Remove the wholly empty rows of some data sets, given as a mask for each."""
     result = {}
     for key, column in columns.items():
-        mask, first = np.zeros(len(column.owner), dtype=bool), starts(column.rows)
+        mask, first = np.zeros(len(column.owner), dtype=bool), column.first_rows
         for i, rows in empty.items():
             if column.rows[i] == len(rows):
                 mask[first[i] : first[i] + len(rows)] = rows
@@ -57,16 +60,23 @@ def drop_empty(
     return result
 
 
-def drop_incomplete(columns: Columns, size: int, spliced: Faults) -> Columns:
-    """Remove each incomplete row from all the columns of its length. Scalars stay."""
-    everywhere = np.ones(size, dtype=bool)
+def drop_incomplete(columns: Columns, size: int, apart: Apart, spliced: Faults) -> Columns:
+    """Remove each incomplete row from all the columns of its length that are not apart from it.
+
+    Scalars stay.
+    """
+
+    def together(first: str, second: str) -> np.ndarray:
+        mask = np.ones(size, dtype=bool)
+        mask[apart.get(frozenset((first, second)), [])] = False
+        return mask
 
     def lengths(column: Column) -> np.ndarray:
         return np.array([shape[0] if shape else -1 for shape in column.shapes])
 
     gaps = [
-        (other, lengths(other), other.rows_with(other.missing))
-        for other in columns.values()
+        (name, other, lengths(other), other.rows_with(other.missing))
+        for (name, _), other in columns.items()
         if other.missing is not None
     ]
     result = {}
@@ -74,8 +84,8 @@ def drop_incomplete(columns: Columns, size: int, spliced: Faults) -> Columns:
         own = lengths(column)
         tied = [
             (other, same, bad)
-            for other, theirs, bad in gaps
-            if (same := everywhere & (own == theirs) & (own >= 0)).any()
+            for name, other, theirs, bad in gaps
+            if (same := together(key[0], name) & (own == theirs) & (own >= 0)).any()
         ]
         # A shared column stops being so when the data sets lose different rows.
         if column.shared and not all(other.shared for other, _, _ in tied):

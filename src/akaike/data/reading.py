@@ -1,14 +1,16 @@
 """From raw columns to one checked Batch per model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from akaike.data.batch import Batch, Need
-from akaike.data.column import Column, Faults, starts
+from akaike.data.column import Column, Faults
 from akaike.data.levels import check_levels, encode
-from akaike.data.missing import Columns, drop_empty, drop_incomplete, note_incomplete
+from akaike.data.missing import Apart, Columns, drop_empty, drop_incomplete, note_incomplete
+from akaike.data.pairing import Labels, aligned, mismatches, separate
 from akaike.data.text import screen
 from akaike.errors import DataError, suggestion
 
@@ -30,6 +32,9 @@ class Layout(Protocol):
     def column(self, name: str, faults: Faults) -> Column:
         """Return a copy of a column, and note the data sets that cannot give it."""
 
+    def labels(self, names: list[str]) -> Labels:
+        """Return the pandas labels of these columns where they differ, or refuse such columns."""
+
     def empty_rows(self, suspects: list[int]) -> dict[int, np.ndarray]:
         """Return a mask of wholly empty rows, for those of these data sets that are tables."""
 
@@ -46,8 +51,11 @@ def read(layout: Layout, needs: Sequence[Need], missing: str) -> list[Batch]:
     columns = _gather(layout, wanted, faults)
 
     _check_rows(columns, size, "has no rows.", faults)
+    if labels := _usable(layout.labels([name for name, _ in columns]), faults):
+        columns = aligned(columns, labels)
     if any(column.missing is not None for column in columns.values()):
-        columns = _complete(layout, columns, missing == "drop", needs, faults, spliced)
+        apart = separate(columns, labels)
+        columns = _complete(layout, columns, missing == "drop", needs, apart, faults, spliced)
     for need in needs:
         for name, levels in need.levels.items():
             if (column := columns.get((name, True))) is not None:
@@ -60,10 +68,20 @@ def read(layout: Layout, needs: Sequence[Need], missing: str) -> list[Batch]:
         spliced = {i: rows for i, rows in spliced.items() if i not in faults}
 
     finished: _Finished = {}
-    return [
-        _batch(layout, {key: columns[key] for key in keys}, need, finished, faults, spliced)
-        for need, keys in zip(needs, wanted, strict=True)
-    ]
+    batches = []
+    for need, keys in zip(needs, wanted, strict=True):
+        own = {key: columns[key] for key in keys}
+        batch = _batch(layout, own, need, finished, faults, spliced)
+        if found := mismatches(own, _usable(labels, faults)):
+            if not need.to_fit:
+                raise DataError(found[min(found)].message)
+            batch = replace(batch, mismatches=found)
+        batches.append(batch)
+    return batches
+
+
+def _usable(labels: Labels, faults: Faults) -> Labels:
+    return {i: indexes for i, indexes in labels.items() if i not in faults}
 
 
 def _batch(
@@ -94,7 +112,7 @@ def _batch(
         if column.orders:
             orders[name] = column.orders
         if column.origin is not None:
-            origins[name] = column.origin, np.broadcast_to(starts(column.rows), size)
+            origins[name] = column.origin, np.broadcast_to(column.first_rows, size)
     return Batch(
         size, layout.keys, shared, own, coded, frozenset(factors), faults, spliced, origins, orders
     )
@@ -139,6 +157,7 @@ def _complete(
     columns: Columns,
     drop: bool,
     needs: Sequence[Need],
+    apart: Apart,
     faults: Faults,
     spliced: Faults,
 ) -> Columns:
@@ -157,7 +176,7 @@ def _complete(
     if drop:
         cure = "A scalar has no row to drop: give it a value."
         names = ", ".join({repr(n): 0 for (n, _), c in columns.items() if c.missing is not None})
-        columns = drop_incomplete(columns, size, spliced)
+        columns = drop_incomplete(columns, size, apart, spliced)
         _check_rows(
             columns, size, f"has no rows left after dropping those that lack {names}.", faults
         )

@@ -1,6 +1,6 @@
 """One data set as the user gave it: a mapping or a table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from akaike.data.advice import absent, not_data
 from akaike.data.column import Column, Faults, Orders
-from akaike.data.tables import cells, column_at, is_table, library, names_of
+from akaike.data.tables import cells, column_at, index_of, is_table, library, names_of
 from akaike.data.values import as_integers, to_array, to_column
 from akaike.errors import DataError
 
@@ -51,6 +51,15 @@ class Sheet:
             raise DataError(faults[0])
         column.shared = True
         return column
+
+    def unlike_labels(self, names: Iterable[str]) -> dict[str, Any]:
+        """Return the pandas index of each of these columns that has one, unless all agree."""
+        if self.table:
+            return {}
+        found = {name: index_of(self.data.get(name)) for name in names}
+        indexes = {name: index for name, index in found.items() if index is not None}
+        first = next(iter(indexes.values()), None)
+        return {} if all(index.equals(first) for index in indexes.values()) else indexes
 
     @cached_property
     def empty_rows(self) -> np.ndarray:

@@ -33,6 +33,11 @@ def is_data(data: object) -> bool:
     return isinstance(data, Mapping) or is_table(data)
 
 
+def index_of(value: Any) -> Any:
+    """Return the row labels of a pandas Series or DataFrame, and None for anything else."""
+    return value.index if library(value) == "pandas" and hasattr(value, "iloc") else None
+
+
 def names_of(table: Any) -> tuple[Any, ...]:
     """Return a table's column names, in order."""
     if isinstance(table, np.ndarray):

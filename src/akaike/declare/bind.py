@@ -15,6 +15,7 @@ from akaike.declare.indices import out_of_range
 from akaike.declare.layout import LONG, Layouts, number_families, pad, size_classes, terms_of
 from akaike.declare.mistakes import check_broadcasting, splicing, warn_of_float32
 from akaike.declare.model import Model
+from akaike.declare.pairing import without_mispaired
 from akaike.declare.sizes import Sizes, declared_start, measure
 from akaike.declare.snapshot import Snapshot
 from akaike.declare.trace import Types, copy_of, data_names, is_unchanging, remember
@@ -63,6 +64,8 @@ def bind(
     With the snapshot of an ``earlier`` binding, they are the same problems as then. With
     ``verbatim``, the function runs as it was written, on data that are not padded.
     """
+    if batch.mismatches and earlier is None:
+        batch = without_mispaired(batch, lambda trial: bind(model, trial))
     read = batch = by_argument(model, batch, model.data_arguments)
     if model.specialize is not None:
         model, batch = model.specialize(model, batch)

@@ -78,9 +78,8 @@ class Model:
         required = tuple(dict.fromkeys(name for name, needed in pairs if needed))
         optional = tuple(dict.fromkeys(name for name, _ in pairs if name not in required))
         coded = frozenset(map(self.column, [*self._grouping, *self.reads.categorical]))
-        return Need(
-            required, optional, coded, complete=frozenset(map(self.column, self.reads.complete))
-        )
+        complete = frozenset(map(self.column, self.reads.complete))
+        return Need(required, optional, coded, complete=complete, to_fit=True)
 
     @property
     def unrestricted(self) -> "Model":
