@@ -23,8 +23,8 @@ class Need:
     hold numbers. ``levels`` are those of an earlier fit: any other level raises. A row
     that lacks a ``complete`` column is never dropped: there, a gap tends to mean "no limit".
 
-    ``to_fit`` says that the rows are the observations of a fit, and not new data. Then Series
-    whose labels differ are not refused but noted, since they may be separate samples.
+    ``to_fit`` says that the rows are the observations of a fit, and not new data. Then a row of
+    totals is refused, and Series whose labels differ are only noted, as they may be two samples.
     """
 
     required: tuple[str, ...]

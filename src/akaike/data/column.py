@@ -81,6 +81,11 @@ class Column:
             return self.origin
         return np.arange(len(self.owner)) - self.first_rows[self.owner]
 
+    def floats(self) -> np.ndarray:
+        """Return the values as float64, with NaN for those that are missing."""
+        values = self.values.astype(float)
+        return values if self.missing is None else np.where(self.missing, np.nan, values)
+
     def rows_with(self, flagged: np.ndarray | None) -> np.ndarray:
         """Return a mask of the rows that hold a flagged value."""
         mask = np.zeros(len(self.owner), dtype=bool)

@@ -11,6 +11,7 @@ from akaike.data.pairing import Labels, require_same
 from akaike.data.sheet import Sheet
 from akaike.data.source import Source
 from akaike.data.text import misspelt
+from akaike.data.totals import Sheets
 from akaike.data.values import to_column
 from akaike.errors import DataError
 
@@ -108,6 +109,9 @@ class Grouped:
     def labels(self, names: list[str]) -> Labels:
         require_same(self.sheet.unlike_labels([*self.by, *names]))
         return {}
+
+    def sheets(self) -> Sheets:
+        return [(self.sheet, range(len(self.keys)))]
 
     def empty_rows(self, suspects: list[int]) -> dict[int, np.ndarray]:
         return {}

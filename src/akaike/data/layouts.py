@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from akaike.data.advice import absent
+from akaike.data.captions import may_have_captions
 from akaike.data.column import Column, Faults, Orders
 from akaike.data.pairing import Labels, indexer, require_same
 from akaike.data.sheet import Sheet
-from akaike.data.tables import index_of, is_table
+from akaike.data.tables import index_of, is_data, is_table
+from akaike.data.totals import Sheets
 from akaike.data.values import as_integers, joined, to_column
 from akaike.errors import DataError, listing
 
@@ -30,6 +32,9 @@ class Single:
 
     def labels(self, names: list[str]) -> Labels:
         return {0: indexes} if (indexes := self.sheet.unlike_labels(names)) else {}
+
+    def sheets(self) -> Sheets:
+        return [(self.sheet, range(1))] if may_have_captions(self.sheet.data) else []
 
     def empty_rows(self, suspects: list[int]) -> dict[int, np.ndarray]:
         return {0: self.sheet.empty_rows} if suspects and self.sheet.table else {}
@@ -76,6 +81,9 @@ class Stacked:
                 if own[0] is own[-1] and other[0] is other[-1]:
                     break  # All data sets have these same labels.
         return {}
+
+    def sheets(self) -> Sheets:
+        return []
 
     def _inner_labels(self, name: str) -> list:
         """Return the pandas labels of a column's rows in each data set, or [] if it has none."""
@@ -161,6 +169,15 @@ class Listed:
         # A data set whose columns were all NumPy arrays never needed a sheet.
         found = {i: sheet.unlike_labels(names) for i, sheet in self._sheets.items()}
         return {i: indexes for i, indexes in found.items() if indexes}
+
+    def sheets(self) -> Sheets:
+        # Dicts come by the thousand, so the first stands for all.
+        skips_dicts = not may_have_captions(self.datasets[0])
+        return [
+            (self._sheet(i), range(i, i + 1))
+            for i, data in enumerate(self.datasets)
+            if not (skips_dicts and type(data) is dict) and is_data(data)
+        ]
 
     def empty_rows(self, suspects: list[int]) -> dict[int, np.ndarray]:
         return {i: self._sheet(i).empty_rows for i in suspects if is_table(self.datasets[i])}

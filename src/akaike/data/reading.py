@@ -12,6 +12,7 @@ from akaike.data.levels import check_levels, encode
 from akaike.data.missing import Apart, Columns, drop_empty, drop_incomplete, note_incomplete
 from akaike.data.pairing import Labels, aligned, mismatches, separate
 from akaike.data.text import screen
+from akaike.data.totals import Sheets, note_totals
 from akaike.errors import DataError, suggestion
 
 _POLICIES = ("raise", "drop")
@@ -35,6 +36,9 @@ class Layout(Protocol):
     def labels(self, names: list[str]) -> Labels:
         """Return the pandas labels of these columns where they differ, or refuse such columns."""
 
+    def sheets(self) -> Sheets:
+        """Return the tables and mappings in which rows may have labels."""
+
     def empty_rows(self, suspects: list[int]) -> dict[int, np.ndarray]:
         """Return a mask of wholly empty rows, for those of these data sets that are tables."""
 
@@ -51,6 +55,8 @@ def read(layout: Layout, needs: Sequence[Need], missing: str) -> list[Batch]:
     columns = _gather(layout, wanted, faults)
 
     _check_rows(columns, size, "has no rows.", faults)
+    if any(need.to_fit for need in needs):
+        note_totals(columns, layout.sheets(), size, faults)
     if labels := _usable(layout.labels([name for name, _ in columns]), faults):
         columns = aligned(columns, labels)
     if any(column.missing is not None for column in columns.values()):

@@ -8,7 +8,7 @@ import numpy as np
 
 from akaike.data.advice import absent, not_data
 from akaike.data.column import Column, Faults, Orders
-from akaike.data.tables import cells, column_at, index_of, is_table, library, names_of
+from akaike.data.tables import cells, column_at, index_of, is_table, library, names_of, rows_in
 from akaike.data.values import as_integers, to_array, to_column
 from akaike.errors import DataError
 
@@ -52,6 +52,10 @@ class Sheet:
         column.shared = True
         return column
 
+    def length(self, name: str) -> int:
+        """Return how many rows a column has: none if it is a scalar, or absent."""
+        return len(self.data) if self.table else rows_in(self.data.get(name))
+
     def unlike_labels(self, names: Iterable[str]) -> dict[str, Any]:
         """Return the pandas index of each of these columns that has one, unless all agree."""
         if self.table:
@@ -70,11 +74,14 @@ class Sheet:
             if not rows.size:
                 break
             column = column_at(self.data, position, name)
-            empty[rows] = [_blank(cell) for cell in cells(column, rows)]
+            empty[rows] = [is_blank(cell) for cell in cells(column, rows)]
         return empty
 
 
-def _blank(cell: object) -> bool:
+def is_blank(cell: object) -> bool:
+    """Say whether a cell shows nothing."""
     if isinstance(cell, str):
         return not cell.strip()
-    return cell is None or (isinstance(cell, float) and cell != cell)
+    if isinstance(cell, float):
+        return cell != cell
+    return cell is None or type(cell).__name__ == "NAType"

@@ -53,6 +53,40 @@ def column_at(table: Any, position: int, name: Any) -> Any:
     return table[position if package == "pyarrow" else name]
 
 
+def row_at(table: Any, row: int, width: int) -> list:
+    """Return the first cells of one row of a table."""
+    match library(table):
+        case "pandas":
+            narrow = table.iloc[:, :width] if table.shape[1] > width else table
+            return narrow.iloc[row].tolist()
+        case "pyarrow":
+            return [table[at][row].as_py() for at in range(min(table.num_columns, width))]
+        case "polars":
+            return list(table[:, :width].row(row) if table.width > width else table.row(row))
+    return list(table[row].tolist()[:width])
+
+
+def rows_in(value: Any) -> int:
+    """Return the length of an array, a list or a Series, and 0 for anything else."""
+    if hasattr(value, "ndim"):
+        return len(value) if value.ndim else 0
+    return len(value) if isinstance(value, list | tuple | range) or is_series(value) else 0
+
+
+def is_series(value: object) -> bool:
+    """Return whether this is a table library's column or table, and not one of its scalars."""
+    return bool(library(value)) and hasattr(value, "__len__")
+
+
+def may_hold_text(column: Any) -> bool:
+    """Return whether a column's type allows text in its `cells`. A list goes by its ends."""
+    if isinstance(column, list | tuple):
+        return bool(column) and (isinstance(column[0], str) or isinstance(column[-1], str))
+    if isinstance(column, np.ndarray) or library(column) == "pandas":
+        return column.ndim == 1 and column.dtype.kind in "OUT"
+    return is_series(column) and not is_table(column)
+
+
 def declared_categories(column: Any) -> list[list] | None:
     """Return the ordered lists of categories in a Polars or Arrow column's type, if categorical.
 
@@ -76,10 +110,13 @@ def cells(column: Any, rows: np.ndarray) -> list:
     """Return some cells of a column of any type, with None for a null."""
     match library(column):
         case "pandas":
-            cells = column.iloc[rows]
-            return [None if null else x for x, null in zip(cells, cells.isna(), strict=True)]
+            taken = column.take(rows)
+            pairs = zip(taken.tolist(), taken.isna().tolist(), strict=True)
+            return [None if null else cell for cell, null in pairs]
         case "pyarrow":
             return column.take(rows).to_pylist()
         case "polars":
             return column.gather(rows).to_list()
+    if isinstance(column, list | tuple):
+        return [column[row] for row in rows.tolist()]
     return column[rows].tolist()

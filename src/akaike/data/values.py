@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from akaike.data.column import Column, Faults, Orders
-from akaike.data.tables import declared_categories, library
+from akaike.data.tables import declared_categories, is_series, library
 from akaike.errors import DataError
 
 _DATES = (
@@ -34,7 +34,7 @@ def to_array(name: str, value: Any) -> tuple[np.ndarray, Orders | None]:
             array = np.where(value.mask, np.nan if array.dtype.kind == "f" else None, array)  # type: ignore[arg-type]
     elif library(value):
         array, orders = _from_series(name, value)
-    elif isinstance(value, list | tuple) and value and _is_series(value[0]):
+    elif isinstance(value, list | tuple) and value and is_series(value[0]):
         rows, declared = zip(*(to_array(name, row) for row in value), strict=True)
         array, orders = _from_python(name, rows), joined(declared)
     else:
@@ -46,10 +46,6 @@ def to_array(name: str, value: Any) -> tuple[np.ndarray, Orders | None]:
         return array.astype(np.float64), orders
     problem = {"M": _DATES, "m": _DATES, "c": _COMPLEX}.get(kind, _unsupported(array.dtype))
     raise DataError(f"Column {name!r} {problem}")
-
-
-def _is_series(value: object) -> bool:
-    return bool(library(value)) and hasattr(value, "__len__")
 
 
 def joined(parts: Iterable[Orders | None]) -> Orders | None:
