@@ -301,8 +301,8 @@ def test_an_exact_fit_of_a_transformed_response_is_unbounded():
 
 
 def test_a_term_that_depends_on_other_rows_does_not_predict():
-    fit = ak.fit(regression("y ~ I(x - x.mean())"), {"x": [0, 1, 2, 3], "y": [1, 2, 2, 5]})
-    with pytest.raises(ak.ModelError, match="center"):
+    fit = ak.fit(regression("y ~ np.cumsum(x)"), {"x": [0, 1, 2, 3], "y": [1, 2, 2, 5]})
+    with pytest.raises(ak.ModelError, match="other rows"):
         fit.predict({"x": [1]})
 
 

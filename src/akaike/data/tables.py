@@ -68,8 +68,8 @@ def row_at(table: Any, row: int, width: int) -> list:
 
 def rows_in(value: Any) -> int:
     """Return the length of an array, a list or a Series, and 0 for anything else."""
-    if hasattr(value, "ndim"):
-        return len(value) if value.ndim else 0
+    if isinstance(shape := getattr(value, "shape", None), tuple):
+        return shape[0] if shape else 0
     return len(value) if isinstance(value, list | tuple | range) or is_series(value) else 0
 
 

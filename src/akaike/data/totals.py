@@ -59,6 +59,7 @@ def _note_labelled(
             ends, summing = tables.setdefault(sheet.length(name), (set(), set()))
             ends.update(_among(end_rows, members))
             summing.update(_among(summing_rows, members))
+        tables.pop(0, None)  # a column of some kind whose rows have no labels
         for length, (ends, summing) in tables.items():
             for caption, label in telling_captions(sheet, length, ends | summing, summing):
                 rows = np.arange(length) if summing else _telling_rows(caption, label, length)

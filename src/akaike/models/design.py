@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +12,8 @@ import numpy as np
 from akaike.errors import DataError, ModelError
 from akaike.models.checks import Checked
 from akaike.models.formula import Formula
+from akaike.models.size import Extent, TooLarge, check_new_rows
 
-_FUNCTIONS = {"sqrt": np.sqrt, "cbrt": np.cbrt, "log1p": np.log1p, "abs": np.abs}
 _CELLS = 256
 
 
@@ -39,35 +38,51 @@ class Term(NamedTuple):
 
 
 class Encoder(NamedTuple):
-    """Turns columns, with text as codes, into the matrix of some terms."""
+    """Turns columns, with text as codes, into the matrix of some terms.
+
+    The ``ordered`` columns declare the order of their levels, which ``dose > 'low'`` then follows.
+    """
 
     formula: Formula
     levels: Mapping[str, tuple]
+    ordered: frozenset[str] = frozenset()
 
-    def matrix(self, terms: Any, columns: Mapping[str, np.ndarray], rows: int) -> Any:
+    def matrix(
+        self, terms: Any, columns: Mapping[str, np.ndarray], rows: int, extent: Extent | None = None
+    ) -> Any:
         """Return formulaic's matrix, for a formula or for the ``model_spec`` of an earlier one."""
         import formulaic
         import pandas as pd
 
+        from akaike.models.materializer import Materializer
+
         table = {name: self._decoded(name, values) for name, values in columns.items()}
         frame = pd.DataFrame(table, index=pd.RangeIndex(rows), copy=False)
-        options = {"output": "numpy", "na_action": "ignore"}
+        both = (name for name in columns if name in self.levels and self._is_both(name))
+        factors = {name: pd.Series(self._factor(name, columns[name])) for name in both}
+        materializer = Materializer(frame, factors, extent.check if extent else None)
         try:
             with np.errstate(all="ignore"):
-                return terms.get_model_matrix(frame, context=_context(frame), **options)
+                return materializer.get_model_matrix(terms, output="numpy", na_action="ignore")
+        except TooLarge:
+            raise
         except (formulaic.errors.FormulaicError, TypeError, ValueError) as error:
             kind = ModelError if isinstance(error.__cause__, NameError) else DataError
             raise kind(f"Cannot evaluate the formula on these data. {error}") from None
 
-    def first(self, terms: Any, columns: Mapping[str, np.ndarray], rows: int) -> tuple[Any, Any]:
+    def first(
+        self, terms: Any, columns: Mapping[str, np.ndarray], extent: Extent
+    ) -> tuple[Any, Any]:
         """Return the matrix of a formula, and its ``model_spec``."""
+        rows = extent.rows
         coded = {k: self.levels[k] for k in self.formula.predictors if k in self.levels}
         own = Encoder(self.formula, coded)
         cells = _cells(_Spelled(repr(own), own)) if terms is self.formula.right else None
         if cells is None:
-            found = self.matrix(terms, columns, rows)
+            found = self.matrix(terms, columns, rows, extent)
             return np.asarray(found, float), found.model_spec
-        table, spec, numbers = cells
+        table, spec, numbers, widths = cells
+        extent.check(widths)
         codes = tuple(columns[name] for name in coded)
         cell = np.ravel_multi_index(codes, table.shape[:-1]) if codes else np.zeros(rows, int)
         matrix = table.reshape(-1, table.shape[-1]).take(cell, 0)
@@ -80,8 +95,9 @@ class Encoder(NamedTuple):
         """Return the design for new data, with the levels, centres and knots of the fit."""
         from formulaic.errors import DataMismatchWarning
 
-        columns = dict(zip(columns, _aligned(columns), strict=True))
+        columns = aligned(columns)
         rows = max(map(len, columns.values()), default=1)
+        check_new_rows(rows, len(spec.column_names), len(columns))
         with warnings.catch_warnings():
             warnings.simplefilter("error", DataMismatchWarning)
             try:
@@ -92,32 +108,22 @@ class Encoder(NamedTuple):
             raise DataError(f"The term {spec.column_names[column]} is not finite in row {row}.")
         return design
 
-    def check_row_by_row(self, spec: Any, columns: Mapping[str, np.ndarray]) -> None:
-        """Refuse to predict with a term, such as I(x - x.mean()), that depends on other rows."""
-        columns = dict(zip(columns, _aligned(columns), strict=True))
-        rows = max(map(len, columns.values()), default=0)
-        if rows > 1:
-            part = {name: each[rows // 2 :] for name, each in columns.items()}
-            whole, half = self.again(spec, columns)[rows // 2 :], self.again(spec, part)
-            for column in np.flatnonzero(
-                ~np.isclose(whole, half, atol=1e-9 * np.abs(whole).max(0)).all(0)
-            )[:1]:
-                raise ModelError(
-                    f"The term {spec.column_names[column]} depends on other rows, so it would mean "
-                    "something else on new data. Use center(x) or scale(x), which remember the "
-                    "fit, or make the term a column of the data."
-                )
-
     def _decoded(self, name: str, values: np.ndarray) -> Any:
+        if name not in self.levels:
+            return values.astype(float)  # integers would overflow in a power, and Booleans not add
+        if self._is_both(name):
+            return np.array(self.levels[name], float)[values]
+        return self._factor(name, values)
+
+    def _is_both(self, name: str) -> bool:
+        """Say whether a column's levels also serve as numbers, as in ``C(dose) + dose:x``."""
+        is_both = name in self.formula.plain and name in self.formula.categorical
+        return is_both and not any(isinstance(level, str) for level in self.levels[name])
+
+    def _factor(self, name: str, codes: np.ndarray) -> Any:
         import pandas as pd
 
-        if name not in self.levels:
-            return values.astype(float)  # integers would overflow in a power
-        levels = self.levels[name]
-        is_both = name in self.formula.plain and name in self.formula.categorical
-        if is_both and not any(isinstance(level, str) for level in levels):
-            return np.array(levels)[values]
-        return pd.Categorical.from_codes(values, list(levels))
+        return pd.Categorical.from_codes(codes, list(self.levels[name]), name in self.ordered)
 
 
 @dataclass(frozen=True)
@@ -129,13 +135,13 @@ class _Spelled:
 
 
 @lru_cache(maxsize=1024)
-def _cells(key: _Spelled) -> tuple[np.ndarray, Any, list[tuple[str, int]]] | None:
+def _cells(key: _Spelled) -> tuple[np.ndarray, Any, list[tuple[str, int]], dict[str, int]] | None:
     """Where terms are only products of columns, formulaic is needed once, not for every fit.
 
     Return the design for each combination of levels with every number at 1, its ``model_spec``,
-    and which numbers multiply which of its columns.
+    which numbers multiply which of its columns, and how many columns each term has.
     """
-    formula, coded = key.encoder
+    formula, coded = key.encoder.formula, key.encoder.levels
     shape, names = (
         tuple(map(len, coded.values())),
         {*formula.predictors, *(f"C({k})" for k in coded)},
@@ -160,30 +166,19 @@ def _cells(key: _Spelled) -> tuple[np.ndarray, Any, list[tuple[str, int]]] | Non
         if factor.expr in columns and factor.expr not in coded
         for column in places
     ]
-    return np.array(found, float).reshape(*shape, found.shape[1]), found.model_spec, numbers
+    widths = {str(term): len(places) for term, places in found.model_spec.term_indices.items()}
+    table = np.array(found, float).reshape(*shape, found.shape[1])
+    return table, found.model_spec, numbers, widths
 
 
-def _aligned(columns: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+def aligned(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Return flat columns of one length, in which a scalar is repeated."""
     try:
-        return [each.ravel() for each in np.broadcast_arrays(*columns.values())]
+        arrays = np.broadcast_arrays(*columns.values())
     except ValueError:
         shapes = {name: each.shape for name, each in columns.items()}
         raise DataError(f"The columns must have one length, but have shapes {shapes}.") from None
-
-
-def _context(frame: Any) -> dict[str, Any]:
-    """Return what expressions may use besides columns: Python reads ``a.b`` as a member of a."""
-    context: dict[str, Any] = dict(_FUNCTIONS)
-    for name in frame.columns:
-        *owners, last = name.split(".")
-        members = context
-        for owner in owners:
-            if not isinstance(members.get(owner), SimpleNamespace):
-                members[owner] = SimpleNamespace()
-            members = vars(members[owner])
-        if owners:
-            members[last] = frame[name]
-    return context
+    return {name: each.ravel() for name, each in zip(columns, arrays, strict=True)}
 
 
 def build(
@@ -194,12 +189,15 @@ def build(
     Where the data sets share all that it needs, the matrix has the rows of one.
     """
     shared, lengths = checked.batch.shared, checked.lengths
+    total = int(lengths.sum())
+    extent = Extent(total, int(lengths.max()), checked.batch.size, len(names))
     if shared.keys() >= set(names) and (lengths == lengths[0]).all():
-        matrix, spec = encoder.first(terms, {name: shared[name] for name in names}, lengths[0])
+        columns = {name: shared[name] for name in names}
+        matrix, spec = encoder.first(terms, columns, extent._replace(rows=extent.longest))
         return matrix, [spec]
-    columns, total = {name: checked[name] for name in names}, int(checked.lengths.sum())
+    columns = {name: checked[name] for name in names}
     if encoder.formula.rowwise:
-        matrix, spec = encoder.first(terms, columns, total)
+        matrix, spec = encoder.first(terms, columns, extent)
         return matrix, [spec]
     # Centres and knots come from each data set alone, as they would outside a batch.
     parts: dict[int, np.ndarray] = {}
@@ -207,7 +205,9 @@ def build(
     for i in range(checked.batch.size):
         own = {name: values[checked.rows(i)] for name, values in columns.items()}
         try:
-            found = encoder.matrix(terms, own, checked.lengths[i])
+            found = encoder.matrix(terms, own, checked.lengths[i], extent)
+        except TooLarge:
+            raise
         except DataError as error:
             checked.reject(i, str(error))
             continue

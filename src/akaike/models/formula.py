@@ -15,6 +15,8 @@ _ROWWISE = {"I", "C", "Q", "abs"}
 _SMOOTH = {"I", "Q", "poly", "power", "square", "sqrt", "cbrt", "exp"}
 _SMOOTH |= {"log", "log2", "log10", "log1p"}
 _ROUGH = ast.Compare | ast.Mod | ast.FloorDiv | ast.Subscript
+_LOOPS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_ACROSS_ROWS = ast.Subscript | ast.Attribute | _LOOPS
 
 
 class Formula(NamedTuple):
@@ -43,7 +45,22 @@ class Formula(NamedTuple):
     rowwise: bool
 
 
-class _Reader(ast.NodeVisitor):
+def is_rowwise(node: ast.AST) -> bool:
+    """Say whether an operation is known to make each row from that row of its operands alone."""
+    match node:
+        case ast.Call(function):
+            called = ast.unparse(function).removeprefix("np.")
+            ufunc = vars(np).get(called)
+            # A ufunc with a signature, such as matmul, works along an axis.
+            return called in _ROWWISE or (isinstance(ufunc, np.ufunc) and not ufunc.signature)
+        case ast.Compare(ops=operators):
+            return not any(isinstance(each, ast.In | ast.NotIn) for each in operators)
+        case ast.BinOp(op=operator):
+            return not isinstance(operator, ast.MatMult)
+    return not isinstance(node, _ACROSS_ROWS)
+
+
+class Reader(ast.NodeVisitor):
     """Collects the columns of Python expressions."""
 
     def __init__(self) -> None:
@@ -54,16 +71,18 @@ class _Reader(ast.NodeVisitor):
         self.rowwise = True
 
     def tree(self, text: str) -> ast.expr:
-        def stand_in(match: re.Match[str]) -> str:
-            self.quoted[name := f"_quoted{len(self.quoted)}_"] = match[1]
-            return name
+        plain = _QUOTED.sub(lambda match: self.stand_in(match[1]), text)
+        return ast.parse(plain.strip(), mode="eval").body
 
-        return ast.parse(_QUOTED.sub(stand_in, text).strip(), mode="eval").body
+    def stand_in(self, column: str) -> str:
+        """Return a new name for a column whose own is not one that Python can read."""
+        self.quoted[name := f"_quoted{len(self.quoted)}_"] = column
+        return name
 
     def text(self, node: ast.expr) -> str:
         return re.sub(r"_quoted\d+_", lambda match: f"`{self.quoted[match[0]]}`", ast.unparse(node))
 
-    def column(self, node: ast.expr) -> str | None:
+    def column(self, node: ast.AST) -> str | None:
         """Return the column that a node is. Dots are part of a name, as they are in R."""
         match node:
             case ast.Name(name) if name != "np":
@@ -81,9 +100,15 @@ class _Reader(ast.NodeVisitor):
     def visit(self, node: Any) -> None:
         if name := self.column(node):
             return self.add(name, self.plain)
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "np":
+            return None
+        self.rowwise &= is_rowwise(node)
         match node:
-            case ast.Attribute(ast.Name("np")):
-                return None
+            case ast.Compare(left, _, others) if any(map(self._joins_a_column, [left, *others])):
+                raise ModelError(
+                    f"In {self.text(node)}, & and | act before the comparison does. Put each "
+                    "comparison in parentheses, as in wet & (x > 9)."
+                )
             case ast.BinOp(op=ast.BitXor()):
                 raise ModelError("In Python ^ is not a power. Write I(x**2) in place of I(x^2).")
             case ast.Call(ast.Name("offset")):
@@ -92,15 +117,17 @@ class _Reader(ast.NodeVisitor):
                 name = self.column(first)
                 return self.add(name, self.categorical) if name else self.visit(first)
             case ast.Call(function, given, keywords):
-                called = ast.unparse(function).removeprefix("np.")
-                self.rowwise &= called in _ROWWISE or isinstance(vars(np).get(called), np.ufunc)
                 owner = [function.value] if isinstance(function, ast.Attribute) else []
                 for each in [*owner, *given, *keywords]:
                     self.visit(each)
                 return None
-            case ast.Subscript():
-                self.rowwise = False
         return self.generic_visit(node)
+
+    def _joins_a_column(self, node: ast.expr) -> bool:
+        match node:
+            case ast.BinOp(left, ast.BitAnd() | ast.BitOr(), right):
+                return bool(self.column(left) or self.column(right))
+        return False
 
     def read(self, terms: Any) -> tuple[str, ...]:
         self.columns = {}
@@ -128,7 +155,7 @@ def parse(text: str, transformable: bool) -> Formula:
     left: Any = getattr(sides, "lhs", ())
     if len(left) != 1 or len(left[0].factors) != 1:
         raise ModelError(f"The formula {text!r} needs one response before a ~, as in 'y ~ x'.")
-    reader, factor = _Reader(), left[0].factors[0]
+    reader, factor = Reader(), left[0].factors[0]
     responses, predictors = reader.read(left), reader.read(sides.rhs)
     if not responses:
         raise ModelError(f"The response in {text!r} must be a column, or a function of columns.")
@@ -148,13 +175,21 @@ def parse(text: str, transformable: bool) -> Formula:
     if response in predictors and outcome is None:
         raise ModelError(f"In {text!r}, the response {response!r} cannot also be a predictor.")
     uses = frozenset(reader.categorical), frozenset(reader.plain), reader.rowwise
-    before = re.split(r"~(?=[^`]*(?:`[^`]*`[^`]*)*$)", text)[0].strip()
+    before = _left_side(text)
     return Formula(before, response, steps, outcome, sides.rhs, responses, predictors, *uses)
+
+
+def _left_side(text: str) -> str:
+    """Return the text before the tilde, which is not one in a name or in ``I(~wet)``."""
+    from formulaic.parser.algos.tokenize import tokenize
+
+    operators = (t for t in tokenize(text) if t.kind is not None and t.kind.value == "operator")
+    return text[: next(each.source_start for each in operators if "~" in each.token)].strip()
 
 
 def smooth_columns(term: Any) -> set[str] | None:
     """Return the columns that one of formulaic's terms reads, or None if it has steps or kinks."""
-    reader = _Reader()
+    reader = Reader()
     for factor in term.factors:
         if factor.eval_method.value == "python" and not factor.expr.startswith("C("):
             for node in ast.walk(reader.tree(factor.expr)):

@@ -24,6 +24,7 @@ from akaike.models.linear import Factor, Linear, factor_design, project
 from akaike.models.outcomes import check_response, is_binary
 from akaike.models.parts import column_names, ready_made, signed, state_of, unused
 from akaike.models.powers import Basis, Expansion, centred_maxima
+from akaike.models.prediction import new_design
 from akaike.models.responses import RESPONSES, Link, Response, declare_own, resolve
 from akaike.models.sampling import Sampling
 from akaike.problem import Elementwise, Problem, Restrictions, Solution, Tasks
@@ -233,7 +234,7 @@ def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:
     binary = is_binary(plan.family, extras)
     batch = _coded(batch, formula.predictors + formula.responses * binary)
     checked = Checked(model, batch, model.reads.required)
-    encoder = Encoder(formula, batch.levels)
+    encoder = Encoder(formula, batch.levels, frozenset(batch.orders))
     check_response(plan.family, extras, encoder, checked)
     design, specs = build(encoder, formula.right, formula.predictors, checked)
     names = tuple(specs[0].column_names)
@@ -258,8 +259,8 @@ def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:
     def prepare(_dataset: int | None = None, **columns: np.ndarray) -> dict[str, np.ndarray]:
         named = {name: columns[role] for role, name in inputs.items()}
         spec, seen = state_of(specs, _dataset), batch.dataset(_dataset or 0)
-        encoder.check_row_by_row(spec, {name: seen[name] for name in formula.predictors})
-        return columns | {"design": encoder.again(spec, named)}
+        fitted = {name: seen[name] for name in formula.predictors}
+        return columns | {"design": new_design(encoder, spec, fitted, named)}
 
     taken = {*names, *roles, "coef", "offset", "weights", "trials"}
     own = tuple(unused(name, taken) for name in plan.family.own)
