@@ -109,6 +109,8 @@ def test_a_total_without_a_label():
 
 def test_a_total_is_harmless_if_it_is_dropped_or_only_predicted():
     table = joined(PLOTS, total(PLOTS, plot="Total", x=None))
+    with pytest.raises(ak.DataError, match="row of totals"):
+        read(table)
     fit = ak.fit(regression("y ~ x"), table, missing="drop")
     assert fit.n == 12
     assert len(fit.predict(joined(PLOTS, total(PLOTS, plot="Total")))) == 13
@@ -173,6 +175,19 @@ def test_labels_that_only_sound_like_totals():
     ):
         assert read(PLOTS.assign(plot=labels)).size == 1
     assert read({"dose": ["None", "Some", "All"], "x": [1, 2, 3], "y": [0.5, 0.7, 0.8]}).size == 1
+
+
+def test_unread_columns_may_be_of_any_kind():
+    labels = [*PLOTS["plot"][:-1], "Total"]
+    others = {
+        "levels": pd.MultiIndex.from_arrays([labels, labels]),
+        "dates": pd.date_range("2020", periods=12),
+        "ragged": [[1]] * 11 + [[1, 2]],
+        "table": PLOTS,
+        "function": len,
+        "labels": pa.array(labels),
+    }
+    assert read({"x": PLOTS.x, "y": PLOTS.y, **others}).size == 1
 
 
 def test_simulated_data_sets_raise_no_alarm():

@@ -10,7 +10,6 @@ import numpy as np
 
 from akaike.data.sheet import Sheet, is_blank
 from akaike.data.tables import cells, column_at, index_of, may_hold_text, row_at
-from akaike.errors import DataError
 
 # Labels stand at the left, so the rest of a wide table is not searched.
 WIDEST = 40
@@ -91,7 +90,7 @@ def numbers_in(sheet: Sheet, length: int, read: list[str]) -> dict[str, np.ndarr
     for name in dict.fromkeys([*read[:WIDEST], *others]):
         try:
             column = sheet.column(name)
-        except DataError:  # dates, say, in a column that no model reads
+        except Exception:  # A column that no model reads may hold dates, or anything at all.
             continue
         is_numeric = column.labels is None and not column.factor
         if is_numeric and column.shapes[0][:1] == (length,):

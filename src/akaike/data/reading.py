@@ -56,7 +56,7 @@ def read(layout: Layout, needs: Sequence[Need], missing: str) -> list[Batch]:
 
     _check_rows(columns, size, "has no rows.", faults)
     if any(need.to_fit for need in needs):
-        note_totals(columns, layout.sheets(), size, faults)
+        note_totals(columns, layout.sheets(), size, missing == "drop", faults)
     if labels := _usable(layout.labels([name for name, _ in columns]), faults):
         columns = aligned(columns, labels)
     if any(column.missing is not None for column in columns.values()):

@@ -1,5 +1,6 @@
 """What differs between pandas, Polars, Arrow and structured arrays. None is imported."""
 
+import sys
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -110,9 +111,9 @@ def cells(column: Any, rows: np.ndarray) -> list:
     """Return some cells of a column of any type, with None for a null."""
     match library(column):
         case "pandas":
-            taken = column.take(rows)
-            pairs = zip(taken.tolist(), taken.isna().tolist(), strict=True)
-            return [None if null else cell for cell, null in pairs]
+            taken = np.array(column.take(rows), dtype=object)
+            taken[sys.modules["pandas"].isna(taken)] = None
+            return taken.tolist()
         case "pyarrow":
             return column.take(rows).to_pylist()
         case "polars":

@@ -18,14 +18,14 @@ import pandas as pd
 from formulaic.transforms import TRANSFORMS
 
 from akaike.models import logic
-from akaike.models.formula import Reader, is_rowwise
+from akaike.models.formula import LOOPS, Reader, is_rowwise
 
 # formulaic's transforms that remember the fit by themselves, such as center and bs.
 _STATEFUL = {k for k, v in TRANSFORMS.items() if getattr(v, "__is_stateful_transform__", False)}
 _SYMBOLS = {ast.Invert: "~", ast.BitAnd: "&", ast.BitOr: "|"}
 _TAKE_A_CONDITION = {"where", "mask", "select", "invert", "bitwise_not"}  # as their first argument
 # Within these, a name may be an argument or a loop's variable, and not the column of that name.
-_OWN_NAMES = ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_OWN_NAMES = ast.Lambda | LOOPS
 _ARRAYS = np.ndarray | pd.Series | pd.DataFrame | pd.Index | pd.Categorical
 _COLLECTIONS = list | tuple | dict | set
 

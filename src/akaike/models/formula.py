@@ -15,8 +15,8 @@ _ROWWISE = {"I", "C", "Q", "abs"}
 _SMOOTH = {"I", "Q", "poly", "power", "square", "sqrt", "cbrt", "exp"}
 _SMOOTH |= {"log", "log2", "log10", "log1p"}
 _ROUGH = ast.Compare | ast.Mod | ast.FloorDiv | ast.Subscript
-_LOOPS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
-_ACROSS_ROWS = ast.Subscript | ast.Attribute | _LOOPS
+LOOPS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_ACROSS_ROWS = ast.Subscript | ast.Attribute | LOOPS
 
 
 class Formula(NamedTuple):
