@@ -67,7 +67,8 @@ def test_all_that_follows_from_the_curve_is_accurate(case):
     assert np.shape(fit.predict({"year": NEW[1]})) == ()
     band = fit.predict({"year": NEW}, interval=0.95)
     assert band.estimate == same(curve[n:])
-    reach = stats.norm.ppf(0.975) * sigma * np.linalg.norm(hat[n:], axis=1)
+    df = n - len(powers)
+    reach = stats.t.ppf(0.975, df) * sigma * np.sqrt(n / df) * np.linalg.norm(hat[n:], axis=1)
     assert band.high - band.estimate == same(reach)
 
     penalty = leverage @ z**2 + np.sum((z**2 - 1) ** 2) / (2 * n)

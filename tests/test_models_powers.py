@@ -65,7 +65,7 @@ def test_the_coefficients_are_those_of_the_powers():
     coef, solver, residuals = exact([X**0, *TERMS.values()])
     expected = {
         "params": coef,
-        "se": np.linalg.norm(solver, axis=1) * residuals.std(),
+        "se": np.linalg.norm(solver, axis=1) * residuals.std(ddof=len(coef)),
         "robust_se": np.linalg.norm(solver * residuals, axis=1),
     }
     for name, values in expected.items():

@@ -34,7 +34,9 @@ def test_matches_r(case):
         assert fit.loglik == reference.loglik(loglik, status)
         for name, value in case.get("params", {}).items():
             assert fit.params[name] == pytest.approx(value, rel=1e-5)
-            assert fit.se[name] == pytest.approx(case["se"][name], rel=1e-4)
+            # The reference's errors for a normal regression divide by n.
+            ratio = fit.n / (fit.n - fit.k + 1) if "sigma" in fit.params and name != "sigma" else 1
+            assert fit.se[name] == pytest.approx(case["se"][name] * ratio**0.5, rel=1e-4)
         if "quality" in case:
             residuals = data[case["args"]["y"]] - fit.predict(data)
             assert (residuals**2).sum() == pytest.approx(case["quality"]["ss"], rel=1e-8)
@@ -80,8 +82,7 @@ def test_nist_digits(name, form, digits):
     )
     assert (fit.status, fit.k) == ("ok", len(coef) + 1)
     np.testing.assert_allclose(np.hstack([*fit.params.values()])[:-1], coef, rtol=10.0**-digits)
-    unbiased = np.hstack([*fit.se.values()])[:-1] * np.sqrt(fit.n / (fit.n - len(coef)))
-    np.testing.assert_allclose(unbiased, se, rtol=1e-7)
+    np.testing.assert_allclose(np.hstack([*fit.se.values()])[:-1], se, rtol=1e-7)
 
 
 @pytest.mark.parametrize("name", ["Wampler1", "Wampler2"])

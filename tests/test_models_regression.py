@@ -7,14 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as sm
 from scipy import special, stats
 
 import akaike as ak
 from akaike.infer.nesting import nested
 from akaike.models import curve, polynomial, regression
 from akaike.models.linear import Linear
-
-sm = pytest.importorskip("statsmodels.formula.api")
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import statsmodels.tsa.arima.model as tsa
 from scipy import optimize, signal, stats
 
 import akaike as ak
@@ -126,7 +127,6 @@ def test_series_are_stationary_and_invertible_and_share_a_program():
 
 
 def test_a_series_with_a_lag_left_out():
-    tsa = pytest.importorskip("statsmodels.tsa.arima.model")
     y = signal.lfilter([1], [1, -0.5, 0, 0.3], np.random.default_rng(0).normal(size=60))
     fit = ak.fit(ar(3).fix(ar={1: 0.0}), {"y": y})
     peer = tsa.ARIMA(y, order=([1, 0, 1], 0, 0), enforce_stationarity=True)

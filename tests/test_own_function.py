@@ -199,6 +199,18 @@ def test_a_pickle_keeps_what_was_prepared_and_the_bounds(settings):
     assert again.pointwise.sum() == pytest.approx(fit.loglik)
 
 
+def test_a_pickled_batch_keeps_its_unusable_data_sets_in_place():
+    model = ak.model(lambda y, g, mu=ak.real(shape=1): norm.logpdf(y, mu[g]))
+    with pytest.warns(ak.FitWarning, match="out of range"):
+        fits = ak.fit_many(
+            model, [{"y": Y + at, "g": [at == 1] * np.ones(30, int)} for at in range(3)]
+        )
+    again = pickle.loads(pickle.dumps(fits))
+    assert again.params["mu"][:, 0] == pytest.approx(
+        Y.mean() + np.array([0, np.nan, 2]), nan_ok=True
+    )
+
+
 def test_workers_use_the_values_of_the_caller(monkeypatch):
     def read():
         return float(os.environ.get("USER_SD", 1.0))

@@ -71,8 +71,8 @@ def test_measures_against_size(ranked):
 def test_a_fit_with_its_band_residuals_and_profile(ranked):
     fit, residuals = ranked["polynomial(1)"], Y - np.polyval(LINE, X)
     x, y = drawn(fit).collections[0].get_paths()[0].vertices.T
-    se = residuals.std() * np.sqrt((1 + (x - X.mean()) ** 2 / X.var()) / N)
-    assert np.abs(y - np.polyval(LINE, x)) == approx(Z * se)
+    se = residuals.std(ddof=2) * np.sqrt((1 + (x - X.mean()) ** 2 / X.var()) / N)
+    assert np.abs(y - np.polyval(LINE, x)) == approx(stats.t.ppf(0.975, N - 2) * se)
     assert drawn(fit, "residuals", x="x").lines[0].get_xydata() == approx(np.c_[X, residuals])
     assert drawn(fit, "qq").lines[0].get_ydata() == approx(np.sort(residuals))
     sigma, fall = drawn(fit, "profile", name="sigma").lines[0].get_data()

@@ -199,7 +199,7 @@ def on_z(prepare, **options):
 def test_prepare_that_reads_other_rows_is_refused_on_new_data(prepare):
     fit = ak.fit(on_z(prepare), TABLE)
     assert fit.predict(TABLE) == pytest.approx(OLS.fittedvalues.to_numpy(), 1e-6)
-    with pytest.raises(ak.ModelError, match="'z'.*depends on other rows"):
+    with pytest.raises(ak.ModelError, match=r"'z'.*depends on other rows"):
         fit.predict(NEW)
 
 

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+from manual import ROOT
+
 import akaike as ak
 
 NAMES = """
@@ -38,3 +40,7 @@ from concurrent.futures import ThreadPoolExecutor
 list(ThreadPoolExecutor(8).map(lambda name: getattr(akaike, name), akaike.__all__[::-1]))
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_version_is_the_latest_in_the_changelog():
+    assert (ROOT / "CHANGELOG.md").read_text().split("\n## ")[1].startswith(f"{ak.__version__}\n")

@@ -215,7 +215,7 @@ def test_every_elementwise_operation_of_this_jax_is_known():
 
 def test_annotations_that_name_nothing():
     lazy = "" if sys.version_info >= (3, 14) else "from __future__ import annotations\n"
-    names = {"R": R, "norm": norm}
+    names = {"__name__": "script", "R": R, "norm": norm}
     exec(f"{lazy}def model(y: Column, mu: Number = R) -> Terms: return norm.logpdf(y, mu)", names)
     assert ak.fit(ak.model(names["model"]), {"y": NOISE}).params["mu"] == pytest.approx(
         NOISE.mean()

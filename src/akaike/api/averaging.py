@@ -12,6 +12,7 @@ from akaike.api.display import Displayed, frame
 from akaike.api.scores import Criterion
 from akaike.errors import FitError, listing
 from akaike.infer import functions
+from akaike.infer.alignment import LACKING
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, averaged, prediction
 from akaike.infer.wald import checked_level
@@ -25,6 +26,7 @@ class Average(Displayed):
     se: dict[str, Any]
     left_out: list[str]
     _levels: dict[str, Any]
+    _reasons: dict[str, str] | None = None
 
     def _flat(self) -> tuple[list[str], dict[str, np.ndarray]]:
         labels = []
@@ -50,9 +52,13 @@ class Average(Displayed):
             show.Column("estimate", flat["estimate"][:rows], ".6g"),
             show.Column("se", flat["se"][:rows], ".3g"),
         ]
-        notes = [f"Left out, as not all models have them on one scale: {listing(self.left_out)}."]
+        reasons = self._reasons or dict.fromkeys(self.left_out, LACKING)
+        notes = [
+            f"Left out, as {why}: {listing(name for name in reasons if reasons[name] == why)}."
+            for why in dict.fromkeys(reasons.values())
+        ]
         omitted = len(labels) - len(labels[:rows])
-        return show.Table("Averaged over models", columns, notes * bool(self.left_out), {}, omitted)
+        return show.Table("Averaged over models", columns, notes, {}, omitted)
 
 
 def levels_of(fitted: Fitted) -> dict[str, Any]:
@@ -114,7 +120,8 @@ class Averaging:
         means = {name: self._averaged(weight, values) for name, values in each.items()}
         params = {name: mean.estimate for name, mean in means.items()}
         se = {name: mean.se for name, mean in means.items()}
-        return Average(params, se, left_out, levels_of(self._candidates.fits[which[0]]._fitted))
+        levels = levels_of(self._candidates.fits[which[0]]._fitted)
+        return Average(params, se, list(left_out), levels, left_out)
 
     def derived(self, function: Callable[..., Any], data: Any = None) -> Estimate:
         """Average `Fit.derived` over the models, with the standard error of `average`."""

@@ -57,8 +57,8 @@ class Candidates:
         terms = list(dict.fromkeys(term for each in own for term in each))
         return terms, np.array([[term in each for term in terms] for each in own], bool)
 
-    def parameters(self, which: np.ndarray) -> tuple[dict[str, Estimate], list[str]]:
-        """Return the parameters that can be averaged, and the names of those that cannot."""
+    def parameters(self, which: np.ndarray) -> tuple[dict[str, Estimate], dict[str, str]]:
+        """Return the parameters that can be averaged, and why each of the others cannot."""
         return alignment.parameters(self._fitted(which))
 
     def values(

@@ -53,7 +53,11 @@ class Bound:
         if is_unchanging(self.model.function):
             return None
         pasts = self.tracer.past, self.mean.past if self.mean else None
-        return Snapshot(self.batch, self.sizes, self.made, *pasts, self.prepare_copy)
+        # A data set that proved unusable in its group must be put in that group again.
+        grouped = set(np.concatenate([each.members for each in self.groups]).tolist())
+        unusable = {i: why for i, why in self.batch.unusable.items() if i not in grouped}
+        batch = replace(self.batch, unusable=unusable)
+        return Snapshot(batch, self.sizes, self.made, *pasts, self.prepare_copy)
 
 
 def bind(

@@ -16,6 +16,9 @@ from akaike.models.distributions import Sampled
 from akaike.models.mixtures import Mixture
 from akaike.models.regressions import Regression
 
+LACKING = "not all models have them"
+_RESCALED = "their scale or meaning differs between models"
+
 
 def terms_of(fitted: Fitted) -> list[str]:
     """Return what a model estimates: the terms of its formula, or else its free parameters."""
@@ -50,12 +53,9 @@ def _scale(fitted: Fitted, name: str) -> Hashable | None:
     return None
 
 
-def parameters(models: Sequence[Fitted]) -> tuple[dict[str, Estimate], list[str]]:
-    """Return each parameter with a leading axis over models, and the names of those left out.
-
-    Those are the ones that some model lacks, or has on another scale.
-    """
-    found, left_out = {}, []
+def parameters(models: Sequence[Fitted]) -> tuple[dict[str, Estimate], dict[str, str]]:
+    """Return each parameter with a leading axis over models, and why any other is left out."""
+    found, left_out = {}, {}
     for name in dict.fromkeys(name for each in models for name in each.restricted.names):
         places = [each.restricted.names.get(name) for each in models]
         shapes = {None if where is None else where.shape for where in places}
@@ -66,12 +66,11 @@ def parameters(models: Sequence[Fitted]) -> tuple[dict[str, Estimate], list[str]
             if b.name == name and not b.spread
         }
         scales = {_scale(each, name) for each in models if name in each.restricted.names} - {None}
-        if (
-            len(levels) > 1
-            or len(scales) > 1
-            or (len(shapes) > 1 and not _stands_for_zero(name, models))
-        ):
-            left_out.append(name)
+        if len(levels) > 1 or (len(shapes) > 1 and not _stands_for_zero(name, models)):
+            left_out[name] = LACKING
+            continue
+        if len(scales) > 1:
+            left_out[name] = _RESCALED
             continue
         both = np.zeros((2, len(models), *max(each for each in shapes if each is not None)))
         for i, (each, where) in enumerate(zip(models, places, strict=True)):

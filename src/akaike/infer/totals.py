@@ -271,11 +271,11 @@ class _Totals:
             return [_Factor("", np.zeros_like, 0, trials), _binomial_coefficient(trials)]
         if not grid.discrete:
             return _JACOBIANS
-        trials = [self.beside[name][self.density.rows, None] for name in self._counts_beside()]
+        counts = [self.beside[name][self.density.rows, None] for name in self._counts_beside()]
         factorials = [
             _Factor("the term -log({}!)", _log_reciprocal_factorial, low) for low in (0, 1)
         ]
-        return [*factorials, *map(_binomial_coefficient, trials)]
+        return [*factorials, *map(_binomial_coefficient, counts)]
 
     def _counts(self, partner: str | None = None) -> _Grid:
         """Return every whole number near 0 and the observed ones, and ever fewer further out."""
