@@ -85,19 +85,25 @@ class Layouts:
     def serves(self, lengths: np.ndarray) -> np.ndarray:
         """Say at which data sets x families lengths the function does what it does at its own.
 
-        Python may do anything with a length, so each is traced, unless the function's code is told
-        the same sizes at the shortest and the longest and so cannot tell any of them apart.
+        Python may do anything with a length, so each is traced, unless the function's code cannot
+        tell them apart.
         """
         served = np.ones(len(lengths), bool)
         left = np.unique(lengths, axis=0)
-        while len(left):
-            low, high = self._probe(left.min(0)), self._probe(left.max(0))
-            is_blind = low and high and low.sizes_read == high.sizes_read
-            if is_blind and self._is_alike(low) and self._is_alike(high):
-                break
+        while len(left) and not self._is_blind(left.min(0), left.max(0)):
             served[(lengths == left[0]).all(1)] = self._is_alike(self._probe(left[0]))
             left = left[1:]
         return served
+
+    def _is_blind(self, shortest: np.ndarray, longest: np.ndarray) -> bool:
+        """Say whether the code asks for no size, or is told the same ones at both ends."""
+        low = self._probe(shortest)
+        if low is None or not self._is_alike(low):
+            return False
+        if not low.sizes_read:
+            return True
+        high = self._probe(longest)
+        return high is not None and high.sizes_read == low.sizes_read and self._is_alike(high)
 
     def _alike_at(self, lengths: Sequence[int]) -> Density | None:
         other = self._trace(lengths)

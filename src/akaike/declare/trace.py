@@ -8,6 +8,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from types import FunctionType
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
@@ -113,25 +114,35 @@ def data_names(
 
 
 def trace(
-    function: Callable[..., Any], name: str, parameters: Types, columns: Types, probe: bool = False
+    function: Callable[..., Any],
+    name: str,
+    moment: int,
+    parameters: Types,
+    columns: Types,
+    probe: bool = False,
 ) -> Trace:
     """Return the function as a graph whose inputs are the parameters, then the columns.
 
+    Traces of one ``moment``, between which no setting changes, may share JAX's caches.
     A ``probe`` is a trace that is only compared with others. It is watched, and is not kept.
     """
+    tracing = partial(_Tracing, function, name, moment, (parameters, columns))
     if is_unchanging(function):
         key = vars(function)["recipe"], parameters, columns
-        return remember(key, lambda: _Tracing(function, name, parameters, columns).of_ours())
-    tracing = _Tracing(function, name, parameters, columns)
-    return (None if probe else tracing.as_before()) or tracing.watched(keep=not probe)
+        return remember(key, lambda: tracing().of_ours())
+    return (None if probe else tracing().as_before()) or tracing().watched(keep=not probe)
+
+
+def new_moment() -> int:
+    return next(_new_contexts)
 
 
 class _Tracing:
     def __init__(
-        self, function: Callable[..., Any], name: str, parameters: Types, columns: Types
+        self, function: Callable[..., Any], name: str, moment: int, types: tuple[Types, Types]
     ) -> None:
-        self.function, self.name, self.types = function, name, (parameters, columns)
-        self.names = tuple(name for name, _, _ in columns)
+        self.function, self.name, self.moment, self.types = function, name, moment, types
+        self.names = tuple(name for name, _, _ in types[1])
         is_plain = isinstance(function, FunctionType)  # other callables may be unhashable
         self.history = _histories.setdefault(function, _History()) if is_plain else _History()
 
@@ -183,7 +194,7 @@ class _Tracing:
 
     def _context(self) -> int:
         if self.history.is_called_back:
-            return next(_new_contexts)
+            return self.moment
         if getattr(_thread, "context", None) is None:
             _thread.context = next(_new_contexts)
         return _thread.context

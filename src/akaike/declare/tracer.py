@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import jax
 
 from akaike._version import __version__
-from akaike.declare.trace import Trace, Types, is_unchanging, remember, trace
+from akaike.declare.trace import Trace, Types, is_unchanging, new_moment, remember, trace
 from akaike.errors import DataError, ModelError
 from akaike.problem import Density
 from akaike.tracing.identity import Key, array_key
@@ -66,7 +66,7 @@ class Tracer:
         self.function, self.name, self.verbatim = function, name, verbatim
         self._past = past
         self._first: tuple[tuple[Types, Types], Density, bytes | None] | None = None
-        self._is_sealed = past is not None
+        self._is_sealed, self._moment = past is not None, new_moment()
         self._traces: dict[tuple[Types, Types, bool], Trace] = {}
 
     def seal(self) -> None:
@@ -82,7 +82,10 @@ class Tracer:
 
     def trace(self, parameters: Types, columns: Types) -> Density:
         """Return the function as a graph whose inputs are the parameters, then the columns."""
-        density = self._trace(parameters, columns, False).density
+        if probed := self._traces.get((parameters, columns, True)):
+            density = remember(probed.density.key, lambda: probed.density)
+        else:
+            density = self._trace(parameters, columns, False).density
         return density.as_written if self.verbatim else density
 
     def probe(self, parameters: Types, columns: Types) -> Trace:
@@ -95,23 +98,24 @@ class Tracer:
             if self._is_sealed and self.past is not None:
                 self._traces[key] = self._as_it_was(self.past, *key)
             else:
-                self._traces[key] = found = trace(self.function, self.name, *key)
+                self._traces[key] = found = trace(self.function, self.name, self._moment, *key)
                 if self._first is None and not is_unchanging(self.function):
                     self._first = (parameters, columns), found.density, found.copy
         return self._traces[key]
 
     def _as_it_was(self, past: Past, parameters: Types, columns: Types, probe: bool) -> Trace:
+        moment = new_moment()
         if past.versions != _versions():  # they trace differently, so there is nothing to compare
             *_, function = candidates(self.function, past.copy)
-            return trace(function, self.name, parameters, columns, probe)
+            return trace(function, self.name, moment, parameters, columns, probe)
         for function in candidates(self.function, past.copy):
             try:
-                now = trace(function, self.name, *past.types).density.imprint
+                now = trace(function, self.name, moment, *past.types).density.imprint
             except (DataError, ModelError):
                 continue
             if now.form != past.imprint.form:
                 continue
-            found = trace(function, self.name, parameters, columns, probe)
+            found = trace(function, self.name, moment, parameters, columns, probe)
             if (graph := restored(found.density.graph, now, past.imprint)) is found.density.graph:
                 return found
             if graph is not None:

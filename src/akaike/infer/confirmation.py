@@ -21,7 +21,7 @@ from akaike.tracing.evaluate import PATIENCE, stage
 _DATASETS = 4  # of one length, since each length would need a program of its own
 # A regular maximum is known to about 1e-5. Any other may be a supremum just beyond its point.
 _REGULAR_GAP, _IRREGULAR_GAP = 1e-4, 0.05
-_ROUNDING = 1e-10  # of the summed sizes of the terms
+_ROUNDING = 1e-9  # for each term
 
 
 def is_confirmed(fitted: Fitted) -> bool:
@@ -42,10 +42,10 @@ def is_confirmed(fitted: Fitted) -> bool:
     for row, entries in zip(rows, fitted.take(rows).entries, strict=True):
         columns = fitted.columns(row)
         with runtime.scope():
-            total, size = np.asarray(program(entries, [columns[k] for k in density.columns]))
+            total = float(program(entries, [columns[name] for name in density.columns]))
         found, is_regular = solution.loglik[row], solution.status[row] == Status.OK
-        gap = (_REGULAR_GAP if is_regular else _IRREGULAR_GAP) + _ROUNDING * size
-        if np.isfinite([found, total]).any() and not abs(found - total) <= gap < np.inf:
+        gap = (_REGULAR_GAP if is_regular else _IRREGULAR_GAP) + _ROUNDING * density.terms
+        if np.isfinite([found, total]).any() and not abs(found - total) <= gap:
             return False
     return True
 
@@ -54,11 +54,10 @@ def _program(density: Density) -> Callable[..., Any]:
     graph = density.as_written.graph
     shapes = [graph.shape(value) for value in density.parameters]
 
-    def totals(entries: jax.Array, columns: list[jax.Array]) -> jax.Array:
+    def total(entries: jax.Array, columns: list[jax.Array]) -> Any:
         parts = jnp.split(entries, np.cumsum([np.prod(shape, dtype=int) for shape in shapes]))
         parameters = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)]
         results = stage(graph, columns, PATIENCE)(parameters)
-        terms = jnp.concatenate([each.ravel() for each in results])
-        return jnp.stack([terms, jnp.abs(terms)]) @ np.ones(len(terms))
+        return sum(each.sum() for each in results)
 
-    return quick_jit(totals)
+    return quick_jit(total)

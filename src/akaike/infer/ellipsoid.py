@@ -20,11 +20,13 @@ from akaike.infer.intervals import Estimate, within
 from akaike.infer.traced import Traced, as_one_array
 from akaike.infer.wald import critical
 from akaike.problem import Density, Space
+from akaike.solve.runner import quick_jit
 from akaike.tracing.rows import Mixing
 
 _STEPS = 200
 _CLOSE = 1e-10  # of the half-width: what a further step could gain, and the shortest step
 _SINGULAR = 1e8  # a slope that has grown by this much is that of a pole, or of a logarithm at 0
+_INSIDE = 0.998  # a squared distance at which a climb has not reached the surface
 _FAR = 1e3  # in standard errors. What is the same there and four times as far is a limit
 _HUGE = 1e100
 _LANES = 4096  # climbs in one call
@@ -133,7 +135,21 @@ def _program(density: Density, space: Space, places: dict[str, np.ndarray]) -> C
 
         return lane.sign * _climb(height, space.size)
 
-    return jax.jit(jax.vmap(run, (0, 0, None)))
+    return quick_jit(jax.vmap(run, (0, 0, None)))
+
+
+class _Climb(NamedTuple):
+    """The best point so far, and the step to try next: a ``share`` of the way to its target."""
+
+    z: Any
+    most: Any
+    heading: Any
+    steepness: Any
+    promise: Any  # what the whole step would gain, were the function linear
+    share: Any
+    least: Any
+    centre: Any  # the height and the steepness at z = 0
+    steps: Any
 
 
 def _climb(height: Callable[[jax.Array], jax.Array], size: int) -> jax.Array:
@@ -144,35 +160,29 @@ def _climb(height: Callable[[jax.Array], jax.Array], size: int) -> jax.Array:
     """
     with_slope = jax.jacfwd(lambda z: (height(z),) * 2, has_aux=True)
 
-    def heading(z: jax.Array, slope: jax.Array) -> jax.Array:
-        direction = slope / jnp.abs(slope).max()  # its square may underflow
-        return direction / jnp.linalg.norm(direction) - z
+    def going(now: _Climb) -> jax.Array:
+        promising = now.promise > _CLOSE * (now.most - now.centre[0])
+        return (now.steps == 0) | (promising & (now.share > _CLOSE) & (now.steps < _STEPS))
 
-    def going(state: tuple[Any, ...]) -> jax.Array:
-        z, slope, most, _, share, steps = state
-        promising = slope @ heading(z, slope) > _CLOSE * (most - middle)
-        return promising & (share > _CLOSE) & (steps < _STEPS)
+    def step(now: _Climb) -> _Climb:
+        z = now.z + now.share * now.heading
+        slope, value = with_slope(z)
+        steepness = jnp.abs(slope).max()
+        direction = slope / steepness  # the squares of the slope itself may underflow
+        heading = direction / jnp.sqrt(direction @ direction) - z
+        gained = z, value, heading, steepness, slope @ heading, jnp.minimum(2 * now.share, 1.0)
+        stayed = *now[:5], now.share / 4
+        best = (jnp.where(value > now.most, *pair) for pair in zip(gained, stayed, strict=True))
+        centre = jnp.where(now.steps == 0, jnp.stack([value, steepness]), now.centre)
+        return _Climb._make([*best, jnp.fmin(now.least, value), centre, now.steps + 1])
 
-    def step(state: tuple[Any, ...]) -> tuple[Any, ...]:
-        z, slope, most, least, share, steps = state
-        trial = z + share * heading(z, slope)
-        trial_slope, value = with_slope(trial)
-        gained = (trial, trial_slope, value, jnp.minimum(2 * share, 1.0))
-        z, slope, most, share = (
-            jnp.where(value > most, *pair)
-            for pair in zip(gained, (z, slope, most, share / 4), strict=True)
-        )
-        return z, slope, most, jnp.fmin(least, value), share, steps + 1
-
-    first_slope, middle = with_slope(jnp.zeros(size))
-    start = jnp.zeros(size), first_slope, middle, middle, 1.0, 0
-    z, slope, most, least, *_ = lax.while_loop(going, step, start)
-    steep = _SINGULAR * jnp.linalg.norm(first_slope)
-    is_singular = (jnp.linalg.norm(slope) > steep) & (jnp.linalg.norm(z) < 0.999)
+    origin = np.zeros(size)
+    start = _Climb(origin, -np.inf, origin, 0.0, 0.0, 1.0, np.inf, np.zeros(2), 0)
+    end = lax.while_loop(going, step, jax.tree.map(np.asarray, start))
+    steep = _SINGULAR * end.centre[1]
+    is_singular = (end.steepness > steep) & (end.z @ end.z < _INSIDE)
     # Past a pole of a ratio, the function comes back from the other side.
-    changes_sign = is_singular & (middle - least > steep / 100)
-    return jnp.where(
-        jnp.stack([is_singular, changes_sign]),
-        np.array([np.inf, -np.inf]),
-        jnp.stack([most, least]),
+    changes_sign = is_singular & (end.centre[0] - end.least > steep / 100)
+    return jnp.stack(
+        [jnp.where(is_singular, np.inf, end.most), jnp.where(changes_sign, -np.inf, end.least)]
     )

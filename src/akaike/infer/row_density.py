@@ -71,6 +71,8 @@ class RowDensity:
         self.is_faithful = self._follows_in_prepare()
         is_independent = not fitted.group.layouts.dependence(None).mixing
         widths = [min(2 if is_independent else _WINDOW, length), *[length][: length <= _LONGEST]]
+        if is_independent and length <= _LONGEST and fitted.problem.density.is_plain:
+            widths = [length]  # it is traced already, and XLA computes only the term that is used
         # Whole numbers may be measurements too, unless they are codes or the model indexes by them.
         may_be_real = columns[name].dtype != bool and name not in fitted.bound.batch.levels
         given = columns[name]

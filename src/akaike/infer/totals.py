@@ -25,6 +25,7 @@ _LARGEST_COUNT = 1e12
 # The ends of a rule: a share of the largest value that is tried, and of the largest in the data.
 _FAR, _NEAR = 0.01, 1e-33
 _MOST_DIMENSIONS = 40
+_NEGLIGIBLE = 40.0  # on a logarithmic scale, beside the largest part of a sum
 
 
 class Row(enum.IntEnum):
@@ -225,8 +226,11 @@ class _Totals:
         parts, size = logs[way.grid] + way.log_weights, np.abs(self.grids[way.grid].values)
         is_far = size > _FAR * size.max(1, keepdims=True)
         is_far |= (size > 0) & (size < _NEAR * max(-self.least, self.most))
-        total, far = _log_sum(parts), _log_sum(np.where(is_far, parts, -np.inf))
-        return np.where((far - total > np.log(_STEADY)) & self.density.is_real, np.inf, total)
+        total = _log_sum(parts)
+        far = np.exp(
+            parts - total[:, None], out=np.zeros(parts.shape), where=is_far & (parts > -np.inf)
+        )
+        return np.where((far.sum(1) > _STEADY) & self.density.is_real, np.inf, total)
 
     def _counts_beside(self) -> list[str]:
         """Return the other columns that could be numbers of trials, or of failures."""
@@ -298,12 +302,12 @@ class _Totals:
         usual_ends = np.array([-1, 1, np.pi, -np.pi, 2 * np.pi])
         poles = [size * 8.0 ** -np.arange(40), 1 - 8.0 ** -np.arange(18), usual_ends]
         bulk = [
-            np.quantile(self.sample, np.linspace(0, 1, 60)),
+            self.sample[np.linspace(0, len(self.sample) - 1, 60).astype(int)],
             np.linspace(self.least, self.most, 60),
         ]
         common = np.concatenate([*poles, *bulk])
         cuts = [
-            np.sort(np.r_[common, seen - ladder, seen + ladder, self._narrowest(at)])
+            np.sort(np.hstack([common, seen - ladder, seen + ladder, self._narrowest(at)]))
             for at, seen in enumerate(np.nan_to_num(self.seen, posinf=0.0, neginf=0.0))
         ]
         left, half = np.array(cuts)[:, :-1, None], np.diff(cuts)[..., None] / 2
@@ -325,14 +329,16 @@ def is_indicator(column: np.ndarray, most: int = 6) -> bool:
 
 
 def _masked(grid: _Grid, low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:
-    return np.log(grid.weights * ((grid.values >= low) & (grid.values <= high)))
+    is_inside = (grid.values >= low) & (grid.values <= high) & (grid.weights > 0)
+    return np.log(grid.weights, out=np.full(is_inside.shape, -np.inf), where=is_inside)
 
 
 def _log_sum(logs: np.ndarray) -> np.ndarray:
     """Return the logarithm of a sum over the last axis. What is undefined adds nothing."""
-    logs = np.where(np.isnan(logs), -np.inf, logs)
-    top = np.nan_to_num(logs.max(-1), posinf=0.0, neginf=0.0)
-    return top + np.log(np.exp(logs - top[..., None]).sum(-1))
+    top = np.fmax.reduce(logs, -1, keepdims=True, initial=-np.inf)
+    counts = logs > top - _NEGLIGIBLE  # an exponential that underflows is slow
+    shares = np.exp(logs - top, out=np.zeros(logs.shape), where=counts)
+    return top[..., 0] + np.log(np.maximum(shares.sum(-1), 1))
 
 
 def _as_normal_vectors(

@@ -13,7 +13,7 @@ from jax import lax
 
 from akaike.problem import Space
 from akaike.solve.hardware import OLD_XLA
-from akaike.solve.terms import Terms, shaped, stack, together
+from akaike.solve.terms import Terms, shaped, stack, sums, together
 from akaike.tracing.evaluate import inline
 from akaike.tracing.tape import Scaled, times
 from akaike.tracing.unroll import Derivatives, row_derivatives
@@ -59,12 +59,12 @@ def linear_local(terms: Terms, z: jax.Array, shares_design: bool) -> jax.Array:
     lines.append(by_rows((last, last + 2), lambda rows: rows @ design**2))
     inner = by_rows((last, last), lambda rows: _cross_products(design, rows, shares_design))
     table = jnp.concatenate([inner, jnp.stack(lines)])
-    sums = {
+    totals = {
         (a, b - (b > last)): by_rows((a, b), lambda rows: rows @ np.ones(len(design)))
         for a, b in cells
         if last not in (a, b)
     }
-    value, outer = _table(sums, last)
+    value, outer = _table(totals, last)
     if last:
         table = jnp.concatenate([table, jnp.concatenate([jnp.stack(lines[:last], 1), outer])], 1)
     return _in_frame(value, table, jnp.concatenate([frame[own], _without(frame, own)]))
@@ -116,7 +116,7 @@ def _summed(arrays: list[Any]) -> Sequence[Any]:
     if not np.ndim(arrays[0]):
         return arrays
     if OLD_XLA:
-        return lax.reduce(arrays, [_ZERO] * len(arrays), lambda a, b: [*map(lax.add, a, b)], [0])
+        return sums(arrays)
     return list(jnp.stack(together(arrays)) @ np.ones(len(arrays[0])))
 
 

@@ -89,12 +89,16 @@ def stack(*scalars: Any) -> jax.Array:
 def together(arrays: list[Any]) -> list[jax.Array]:
     """Compute arrays of one shape in one kernel. Only a reduction can have several results.
 
-    Each is the larger of two copies of itself. It must be a true reduction, with an identity and
+    Each is the sum of its two halves. It must be a true reduction, with an identity and
     in any order, since a GPU combines the parts as it likes.
     """
-    doubled = [lax.broadcast(each, [2]) for each in arrays]
-    lowest = [np.float64(-np.inf)] * len(arrays)
-    return lax.reduce(doubled, lowest, lambda a, b: [*map(lax.max, a, b)], [0])
+    return sums([lax.broadcast(lax.mul(each, np.float64(0.5)), [2]) for each in arrays])
+
+
+def sums(arrays: list[Any]) -> list[jax.Array]:
+    """Add up arrays of one shape along their first axis, in one kernel."""
+    zeros = [np.float64(0)] * len(arrays)
+    return lax.reduce(arrays, zeros, lambda a, b: [*map(lax.add, a, b)], [0])
 
 
 def _flat(arrays: list[Any]) -> jax.Array:
