@@ -10,7 +10,7 @@ from jax.scipy.special import gammaln, xlogy
 from jax.scipy.stats import norm
 
 import akaike as ak
-from akaike.infer import mismatch
+from akaike.infer.comparability import mismatch
 from akaike.models import distribution, regression
 
 R, P, U = ak.real(), ak.positive(), ak.unit()

@@ -11,7 +11,7 @@ from akaike.api.run import Run
 from akaike.declare import Model
 from akaike.declare.trace import is_unchanging
 from akaike.errors import DataError, ModelError, listing
-from akaike.infer.mismatch import different_kinds, mismatch
+from akaike.infer.comparability.mismatch import different_kinds, mismatch
 from akaike.models.sampling import Sampling
 from akaike.problem import Status
 

@@ -8,9 +8,9 @@ from itertools import combinations, permutations, product
 
 import numpy as np
 
+from akaike.infer.comparability.measure import Measure, Response, is_monotone, telling_rows
+from akaike.infer.comparability.totals import ERROR, Row
 from akaike.infer.fitted import Fitted
-from akaike.infer.measure import Measure, Response, is_monotone, telling_rows
-from akaike.infer.totals import ERROR, Row
 
 _VOUCH = " If it is a whole density after all, declare normalised=True in ak.model."
 

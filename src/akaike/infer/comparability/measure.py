@@ -8,10 +8,11 @@ import numpy as np
 
 from akaike.declare.arguments import arguments
 from akaike.declare.trace import is_unchanging
+from akaike.infer.comparability.row_density import RowDensity, traced_on, unsummed
+from akaike.infer.comparability.totals import Finding, Row, examine
+from akaike.infer.comparability.ways import is_indicator
 from akaike.infer.fitted import Fitted
 from akaike.infer.observations import frequencies
-from akaike.infer.row_density import RowDensity, traced_on, unsummed
-from akaike.infer.totals import Finding, Row, examine, is_indicator
 from akaike.models.regressions import Regression
 from akaike.models.sampling import Sampling
 from akaike.problem import Status

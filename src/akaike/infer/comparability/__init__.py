@@ -1,0 +1,1 @@
+"""Find out whether the likelihoods of some fitted models are of the same thing."""

@@ -1,0 +1,209 @@
+"""The ways to total a density of one column: which values to try, and with what weights.
+
+A *way* is a sum or an integral over one of the usual supports, perhaps after multiplying by one
+of the factors that people leave out, such as 1 / y!. The rules are fixed, so that one evaluation
+of the density serves all ways.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from akaike.infer.mass import ways_to_total
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
+_VALUES = 320 * len(_NODES)  # in every grid, so that one program serves
+# Distances from an observed count: every whole number nearby, and ever fewer further out.
+_COUNT_STEPS = np.r_[np.arange(60.0), np.geomspace(60, 6e4, 420)[1:], np.geomspace(1e5, 1e12, 60)]
+# The ends of panels, in units of the data's range: closest where a density's scale is likeliest.
+_PANEL_STEPS = 2.0 ** np.r_[-26:-12:2, -12:5:0.5, 5:95:5]
+_TOWARDS_0, _TOWARDS_1 = 8.0 ** -np.arange(40), 1 - 8.0 ** -np.arange(18)  # where poles lie
+_USUAL_ENDS = np.array([-1, 1, -np.pi, np.pi, 2 * np.pi])
+_BULK = 60  # panels across the data, evenly and again by their quantiles
+# The ends of a rule: a share of the largest value that is tried, and of the largest in the data.
+_FAR, _NEAR = 0.01, 1e-33
+_MOST_COUNTS = 3  # other columns that are tried as numbers of trials or of failures
+_SAMPLE = 2000  # rows that are enough to describe a column
+
+
+class Grid(NamedTuple):
+    """Rows x values to try, in order, and their weights. Any ``partner`` falls as they rise."""
+
+    values: np.ndarray
+    weights: np.ndarray
+    discrete: bool
+    partner: str | None = None
+
+    def log_weights(self, low: Any, high: Any) -> np.ndarray:
+        """Return the logarithms of the weights, for a support from low to high."""
+        is_inside = (self.values >= low) & (self.values <= high) & (self.weights > 0)
+        return np.log(self.weights, out=np.full(is_inside.shape, -np.inf), where=is_inside)
+
+
+class Way(NamedTuple):
+    """Rows x values weights on the grid of this number.
+
+    Attributes:
+        factor, log_factor: The name of what was multiplied in, and its size at each observed value.
+        atoms: Values that have a probability of their own, beside a density.
+    """
+
+    grid: int
+    log_weights: np.ndarray
+    factor: str = ""
+    log_factor: np.ndarray | float = 0.0
+    atoms: tuple[float, ...] = ()
+
+
+class _Factor(NamedTuple):
+    """A factor that is often left out, and its support. ``name`` has a place for the column's."""
+
+    name: str
+    logarithm: Callable[[np.ndarray], np.ndarray]
+    low: Any = 0.0
+    high: Any = np.inf
+
+
+def _log_reciprocal_factorial(counts: np.ndarray) -> np.ndarray:
+    from scipy.special import gammaln  # slow to import
+
+    return -gammaln(counts + 1)
+
+
+def _binomial_coefficient(trials: np.ndarray) -> _Factor:
+    def logarithm(y: np.ndarray) -> np.ndarray:
+        ordered, successes, failures = map(_log_reciprocal_factorial, (trials, y, trials - y))
+        return successes + failures - ordered
+
+    return _Factor("the binomial coefficient", logarithm, 0.0, trials)
+
+
+_FACTORIALS = [_Factor("the term -log({}!)", _log_reciprocal_factorial, low) for low in (0, 1)]
+_JACOBIANS = (
+    _Factor("the Jacobian of log({})", lambda y: -np.log(y)),
+    _Factor("the Jacobian of log(1 + {})", lambda y: -np.log1p(y), -1.0),
+    _Factor("the Jacobian of sqrt({})", lambda y: -np.log(y) / 2),
+    _Factor("the Jacobian of 1 / {}", lambda y: -2 * np.log(y)),
+    _Factor("the Jacobian of logit({})", lambda y: -np.log(y) - np.log1p(-y), 0.0, 1.0),
+    _Factor("the Jacobian of exp({})", lambda y: y, -np.inf),
+)
+
+
+def is_indicator(column: np.ndarray, most: int = 6) -> bool:
+    """Say whether a column has so few values that it could tell kinds of outcome apart."""
+    return len(np.unique(column[:: len(column) // _SAMPLE + 1])) <= most
+
+
+class Ways:
+    """The ways for some ``rows`` of a column, given the other columns ``beside`` it.
+
+    Unless it ``is_real``, the column holds codes or Booleans, which have no values but their own.
+    """
+
+    def __init__(
+        self, column: np.ndarray, rows: np.ndarray, beside: Mapping[str, np.ndarray], is_real: bool
+    ) -> None:
+        self.column, self.rows, self.beside, self.is_real = column, rows, beside, is_real
+        self.seen, finite = column[rows], column[np.isfinite(column)]
+        self.least, self.most = float(finite.min()), float(finite.max())
+        self.is_whole = bool((finite % 1 == 0).all())
+        self.grids = [self._counts()] if self.is_whole else []
+        self.grids += [self._panels(finite)] if is_real else []
+
+    def add_partners(self) -> None:
+        """Add grids on which the column rises while another, such as the failures, falls."""
+        self.grids += [self._counts(name) for name in self._counts_beside()]
+
+    def trials(self, partner: str) -> np.ndarray:
+        return (self.seen + self.beside[partner][self.rows])[:, None]
+
+    def narrowest(self, at: int) -> tuple[float, float]:
+        """Return the least range that a row's support can have: other columns may be its limits."""
+        others, row = self.beside.values(), self.rows[at]
+        lows = [each[row] for each in others if (each <= self.column).all()]
+        highs = [each[row] for each in others if (each >= self.column).all()]
+        return max([self.least, *lows]), min([self.most, *highs])
+
+    def is_at_an_end(self, grid: int) -> np.ndarray:
+        """Mark the values at which a total that converges has nothing left to add."""
+        size = np.abs(self.grids[grid].values)
+        is_near = (size > 0) & (size < _NEAR * max(-self.least, self.most))
+        return (is_near | (size > _FAR * size.max(1, keepdims=True))) & self.is_real
+
+    def plain(self) -> Iterator[Way]:
+        """Yield the ways that a whole density may need."""
+        for at, grid in enumerate(self.grids):
+            for _, ends in ways_to_total(np.array([self.least, self.most]), grid.discrete, None):
+                yield Way(at, grid.log_weights(*ends))
+        if not self.is_real:
+            return
+        # A density may end in a value with a probability of its own, as a censored one does.
+        at, grid = len(self.grids) - 1, self.grids[-1]
+        tied = [x for x in (self.least, self.most) if x in (0, 1) or (self.column == x).sum() > 1]
+        for atoms in [*zip(tied), *([tuple(tied)] if len(tied) == 2 else [])]:
+            low = self.least if self.least in atoms else 0 if self.least > 0 else -np.inf
+            weights = grid.log_weights(low, self.most if self.most in atoms else np.inf)
+            for atom in atoms:
+                weights[np.arange(len(weights)), np.argmax(grid.values == atom, 1)] = 0.0
+            yield Way(at, weights, atoms=atoms)
+
+    def with_factors(self) -> Iterator[Way]:
+        seen = self.seen[:, None]
+        for at, grid in enumerate(self.grids):
+            for name, logarithm, low, high in self._factors(grid):
+                if np.all((low <= seen) & (seen <= high)):
+                    weights = grid.log_weights(low, high) + logarithm(grid.values)
+                    yield Way(at, weights, name, logarithm(seen)[:, 0])
+
+    def _factors(self, grid: Grid) -> Sequence[_Factor]:
+        if grid.partner is not None:
+            trials = self.trials(grid.partner)
+            return [_Factor("", np.zeros_like, 0, trials), _binomial_coefficient(trials)]
+        if not grid.discrete:
+            return _JACOBIANS
+        counts = [self.beside[name][self.rows, None] for name in self._counts_beside()]
+        return [*_FACTORIALS, *map(_binomial_coefficient, counts)]
+
+    def _counts_beside(self) -> list[str]:
+        """Return the other columns that could be numbers of trials, or of failures."""
+        if not (self.is_whole and self.least >= 0 and self.most > 1):
+            return []
+        counts = [k for k, each in self.beside.items() if ((each >= 0) & (each % 1 == 0)).all()]
+        return [name for name in counts if self.beside[name].max() > 1][:_MOST_COUNTS]
+
+    @property
+    def _centres(self) -> np.ndarray:
+        return np.nan_to_num(self.seen, posinf=0.0, neginf=0.0)[:, None]
+
+    def _counts(self, partner: str | None = None) -> Grid:
+        """Return whole numbers around 0 and the observed ones. Each stands for those nearest."""
+        around = [self._centres - _COUNT_STEPS, self._centres + _COUNT_STEPS]
+        values = np.sort(np.round(np.hstack([*around, 0 * self._centres + _COUNT_STEPS])), 1)
+        if not self.is_real:
+            values = np.clip(values, min(self.least, 0), max(self.most, 1))
+        values = np.pad(values, [(0, 0), (0, _VALUES - values.shape[1])], "edge")
+        gaps = np.diff(values, axis=1, prepend=values[:, :1] - 1, append=values[:, -1:] + 1)
+        return Grid(values, (gaps[:, 1:] + gaps[:, :-1]) / 2, True, partner)
+
+    def _panels(self, finite: np.ndarray) -> Grid:
+        """Return Gauss-Legendre panels that shrink towards each observed value, 0 and 1."""
+        spread = (self.most - self.least) or max(abs(self.most), 1.0)
+        size, count = max(-self.least, self.most, spread), len(self.rows)
+        sample = np.sort(finite[:: len(finite) // _SAMPLE + 1])
+        quantiles = sample[np.linspace(0, len(sample) - 1, _BULK).astype(int)]
+        evenly = np.linspace(self.least, self.most, _BULK)
+        common = np.concatenate([size * _TOWARDS_0, _TOWARDS_1, _USUAL_ENDS, quantiles, evenly])
+        own = [self._centres + side * spread * _PANEL_STEPS for side in (-1, 1)]
+        limits = np.array([self.narrowest(at) for at in range(count)])
+        cuts = np.sort(np.hstack([np.tile(common, (count, 1)), *own, limits]), 1)
+        half = np.diff(cuts)[..., None] / 2
+        values = (cuts[:, :-1, None] + half * (1 + _NODES)).reshape(count, -1)
+        # The ends of the data come along with no weight, since they may have a probability.
+        spare = np.resize([self.least, self.most], _VALUES - values.shape[1])
+        values = np.hstack([values, np.tile(spare, (count, 1))])
+        weights = np.pad((half * _WEIGHTS).reshape(count, -1), [(0, 0), (0, len(spare))])
+        order = np.argsort(values, 1, kind="stable")
+        return Grid(
+            np.take_along_axis(values, order, 1), np.take_along_axis(weights, order, 1), False
+        )
