@@ -245,6 +245,20 @@ def test_a_mean_that_pools_rows_is_refused_on_new_data(centre):
         fit.predict({"x": [7.0]})
 
 
+def test_a_mean_that_measures_from_its_first_row():
+    fit = ak.fit(curve(lambda x, a=R, b=R: a + b * (x - x[0])), TABLE)
+    expected = OLS.predict(pd.DataFrame({"x": [1.0, 7.0]})).to_numpy()
+    assert fit.predict({"x": [1.0, 7.0]}) == pytest.approx(expected, 1e-6)
+    with pytest.raises(ak.ModelError, match="measures from one row"):
+        fit.predict(NEW)
+
+
+def test_conditions_that_are_added_in_a_formula_count():
+    fit = ak.fit(regression("y ~ I((x > 2) + (u > 0))"), TABLE)
+    counted = TABLE.assign(count=1 * (TABLE.x > 2) + 1 * (TABLE.u > 0))
+    assert fit.loglik == pytest.approx(smf.ols("y ~ count", counted).fit().llf)
+
+
 def test_what_the_data_do_not_determine_has_no_error():
     @ak.model
     def graded(y, shift=R, cut=ak.ordered(2)):

@@ -29,6 +29,7 @@ DATA = {
     "s": (successes := RANDOM.binomial(TRIALS, 0.3)),
     "f": TRIALS - successes,
     "t": np.minimum(LIFE, LIMIT),
+    "days": np.ceil(30 * np.minimum(LIFE, LIMIT)).astype(int),
     "died": LIFE < LIMIT,
     "capped": np.minimum(LIFE, 6.0),
     "floored": np.maximum(X - 0.7 + RANDOM.normal(0, 0.5, N), 0),
@@ -125,6 +126,42 @@ UNSOUND = {
         ),
         CENSORED,
         "Jacobian of log",
+    ),
+    "censoring ignored": (lambda t, k=P, s=P: weibull(t, 1, k, s), CENSORED, "censored"),
+    "a threshold of the counts": (
+        lambda count, p=U: stats.bernoulli.logpmf(count > 2, p),
+        COUNTS,
+        "a probability",
+    ),
+    "logarithms to base 10": (
+        lambda count, mean=P: stats.poisson.logpmf(count, mean) / np.log(10),
+        COUNTS,
+        "not a density",
+    ),
+    "the last rows left out": (
+        lambda count, mean=P: stats.poisson.logpmf(count[:-5], mean).sum(),
+        COUNTS,
+        "sums over 55 rows",
+    ),
+    "frequencies forgotten": (
+        lambda y, a=R, s=P: norm.logpdf(y, a, s).sum(),
+        regression("y ~ x", weights="w"),
+        "sums over 60 rows",
+    ),
+    "a line through 0 and 1": (
+        lambda died, a=R, s=P: norm.logpdf(died, a, s),
+        regression("died ~ x", "binomial"),
+        "mine is a density",
+    ),
+    "a series that starts from a mean, with no 2 pi": (
+        lambda y, rate=U, s=P: kernel(y, y.mean() + smoothed(y - y.mean() + 30, rate) - 30, s),
+        LINE,
+        "constant",
+    ),
+    "the mean of a series": (
+        lambda y, rate=U, s=P: norm.logpdf(y, smoothed(y, rate), s).mean(),
+        LINE,
+        "takes a mean",
     ),
     "a series with no 2 pi": (
         lambda y, rate=U, s=P: kernel(y, smoothed(y, rate), s),
@@ -239,6 +276,25 @@ SOUND = {
         ),
         CENSORED,
     ),
+    "a falling hazard on whole days": (
+        lambda days, died, a=P, b=ak.interval(-0.01, -0.001): (
+            died * (jnp.log(a) + b * days) - a / b * jnp.expm1(b * days)
+        ),
+        distribution("weibull", x="days", event="died"),
+    ),
+    "competing risks": (
+        lambda t, g, a=P, b=P: (g == 0) * jnp.log(a) + (g == 1) * jnp.log(b) - (a + b) * t,
+        ak.model(
+            lambda t, g, p=U, rate=P: (
+                jnp.where(g == 2, 0, jnp.log(rate * jnp.where(g == 0, p, 1 - p))) - rate * t
+            ),
+            name="shares",
+        ),
+    ),
+    "summed with frequencies": (
+        lambda count, w, p=U: w @ (jnp.log(p) + count * jnp.log1p(-p)),
+        distribution("poisson", x="count", weights="w"),
+    ),
     "censored at a limit": (
         lambda capped, k=P, s=P: weibull(capped, capped < 6, k, s),
         ak.model(lambda capped, s=P: weibull(capped, capped < 6, 1, s), name="exponential"),
@@ -318,6 +374,12 @@ def test_sound_work_is_ranked(name):
 def test_every_call_that_compares_checks(call):
     with pytest.raises(ak.DataError, match="kernel lacks a constant"):
         call([KERNEL, LINE])
+
+
+def test_a_survival_curve_that_totals_1_is_no_density():
+    data = DATA | {"t": DATA["t"] * DATA["died"].sum() / DATA["t"].sum()}  # so the rate is 1
+    result = ak.compare([mine(lambda t, died, s=P: weibull(t, died, 1, s)), CENSORED], data)
+    assert result.loglik == pytest.approx([-DATA["died"].sum()] * 2)
 
 
 def test_a_model_can_be_vouched_for():

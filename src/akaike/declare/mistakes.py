@@ -76,9 +76,10 @@ def splicing(name: str, rows: str) -> DataError:
 def check_broadcasting(name: str, density: Density, columns: Mapping[str, tuple[int, ...]]) -> None:
     """Refuse more terms than any column has values."""
     arrays = {column: shape for column, shape in columns.items() if shape}
-    largest = max(map(math.prod, arrays.values()), default=math.inf)
+    counts = [float(math.prod(shape)) for shape in arrays.values()] or [math.inf]
     for shape in density.shapes:
-        if math.prod(shape) > largest:
+        # Samples may be joined end to end.
+        if math.prod(shape) > (sum(counts) if len(shape) == 1 else max(counts)):
             sizes = ", ".join(f"{column!r} has {size}" for column, size in arrays.items())
             raise ModelError(
                 f"{name} returns an array of shape {shape}, with more terms than any column has "

@@ -19,7 +19,7 @@ from akaike.declare.tracer import ModelChanged, candidates
 from akaike.errors import DataError, ModelError
 from akaike.infer.fitted import Fitted
 from akaike.infer.traced import Traced, parameters_of
-from akaike.tracing.rows import Mixing
+from akaike.tracing.rows import ELEMENTWISE, Mixing
 
 Columns = dict[str, np.ndarray]
 
@@ -123,7 +123,7 @@ class Preparation:
 
 
 def check_rows_stand_alone(fitted: Fitted, own: Columns, new: Columns) -> None:
-    """Refuse new rows for a mean that pools them, as ``x - x.mean()`` does."""
+    """Refuse new rows for a mean that pools them, or that measures from the first."""
     model = fitted.bound.model
     if model.mean is None or is_unchanging(model.mean) or model.rows == "joint":
         return
@@ -135,12 +135,39 @@ def check_rows_stand_alone(fitted: Fitted, own: Columns, new: Columns) -> None:
     by_row = [name for name in read if columns[name].shape[:1] in lengths]
     if not by_row:
         return
-    if Traced(model.mean, fitted, columns).layouts(by_row).dependence(None).mixing & Mixing.POOLED:
+    traced = Traced(model.mean, fitted, columns)
+    if traced.layouts(by_row).dependence(None).mixing & Mixing.POOLED:
         raise ModelError(
             f"The mean of {model.name} depends on all rows, as x - x.mean() does, so it would mean "
             "something else on new data. Compute such summaries in prepare=, where they keep their "
             "fitted values. If the new data are a whole of their own, declare rows='joint'."
         )
+    moved = [k for k in by_row if k in own and np.any(np.atleast_1d(new[k])[0] != own[k][0])]
+    if model.rows != "sequential" and any(_is_origin(traced, name) for name in moved):
+        raise ModelError(
+            f"The mean of {model.name} measures from one row, as t - t[0] does, so it would mean "
+            "something else on new data. Return that value from prepare=, where it keeps its "
+            "fitted value. If the new data are a series of their own, declare rows='sequential'."
+        )
+
+
+def _is_origin(traced: Traced, name: str) -> bool:
+    """Say whether a single value of a column enters the arithmetic of all its rows."""
+    graph, rows = traced.density.graph.pruned(), len(traced.columns[name])
+    column = graph.inputs[len(traced.places) + list(traced.columns).index(name)]
+    reached, single = graph.downstream([column]), set[int]()
+    for node in graph.nodes:
+        has_rows = any(rows in graph.shape(value) for value in node.outputs)
+        if node.name in ("slice", "dynamic_slice") and node.inputs[0] in reached:
+            is_picked = graph.shape(node.inputs[0])[0] == rows > 2
+            single.update(
+                node.outputs if is_picked and graph.shape(node.outputs[0])[0] == 1 else ()
+            )
+        elif not single.isdisjoint(node.inputs):
+            if has_rows and node.name in ELEMENTWISE:
+                return True
+            single.update(() if has_rows else node.outputs)
+    return False
 
 
 def _same(first: np.ndarray | None, second: np.ndarray) -> bool:

@@ -142,6 +142,10 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
+        if isinstance(node.op, ast.Add | ast.Sub):
+            node.left, node.right = (
+                _filled("_logic.number({})", x) for x in (node.left, node.right)
+            )
         if not _is_logical(node):
             return node
         symbol = _SYMBOLS[type(node.op)]

@@ -44,3 +44,8 @@ def logical(symbol: str, *operands: Any) -> Any:
 def _kind(value: Any) -> str:
     """Return NumPy's letter for the type of an array's values, and "" for anything else."""
     return np.asarray(value).dtype.kind if getattr(value, "ndim", 0) else ""
+
+
+def number(value: Any) -> Any:
+    """Return conditions as 0 and 1, so that a sum counts them. NumPy's True + True is True."""
+    return 1.0 * value if getattr(value, "dtype", None) == bool else value  # noqa: E721

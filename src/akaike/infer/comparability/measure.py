@@ -9,13 +9,14 @@ import numpy as np
 from akaike.declare.arguments import arguments
 from akaike.declare.trace import is_unchanging
 from akaike.infer.comparability.row_density import RowDensity, traced_on, unsummed
-from akaike.infer.comparability.totals import Finding, Row, examine
+from akaike.infer.comparability.totals import Finding, examine
 from akaike.infer.comparability.ways import is_indicator
 from akaike.infer.fitted import Fitted
 from akaike.infer.observations import frequencies
 from akaike.models.regressions import Regression
 from akaike.models.sampling import Sampling
 from akaike.problem import Status
+from akaike.tracing.graph import Graph
 from akaike.tracing.rows import Mixing
 
 _ROWS = 8  # that are examined in each model
@@ -44,7 +45,7 @@ def telling_rows(models: Sequence[Fitted], length: int) -> np.ndarray:
     rows: list[Any] = [length - 1, 0, length // 2]
     rows += [row for each in indicators for row in np.unique(each, return_index=True)[1][:3]]
     rows += [pick(each) for each in columns.values() for pick in (np.argmin, np.argmax)]
-    return np.resize(list(dict.fromkeys([*map(int, rows), *range(min(length, _ROWS))])), _ROWS)
+    return np.array([*dict.fromkeys([*map(int, rows), *range(min(length, _ROWS))])][:_ROWS])
 
 
 class Measure:
@@ -73,6 +74,11 @@ class Measure:
         return arrays or [0] * (len(graph.outputs) == 1)
 
     @property
+    def is_summed(self) -> bool:
+        """Whether it returns one total and has no n, so that no count of terms has been checked."""
+        return bool(np.isnan(self.fitted.problem.n[self.fitted.datasets[0]]))
+
+    @property
     def has_loose_terms(self) -> bool:
         """Whether it returns a number beside its arrays, which could hold what they lack."""
         return len(self.parts) < len(self.fitted.problem.density.shapes)
@@ -89,35 +95,43 @@ class Measure:
         for name in self._candidates(likely):
             finding = self._finding(part, name)
             is_expected = name == self.declared or any(self._holds(name, each) for each in likely)
-            if finding and finding.is_density and (finding.is_whole or is_expected):
+            if finding is None or not finding.is_density:
+                continue
+            # Among several columns, a few rows of one may pass by chance.
+            if is_expected or (finding.is_clear and finding.is_whole):
                 return self._response(name, finding)
-            if finding and finding.is_density and best is None:
+            if finding.is_clear and best is None:
                 best = self._response(name, finding)
         return best
 
-    def is_improper_in(self, values: np.ndarray) -> bool:
-        """Say whether its terms are clearly no density of these values, in most rows."""
+    def reads(self, values: np.ndarray) -> bool:
+        return any(self._holds(name, values) for name in self.columns)
+
+    def rows_in(self, values: np.ndarray) -> np.ndarray | None:
+        """Say what its terms are as functions of these values, where a fault would be clear."""
         names = [name for name in self._candidates([values])[:1] if self._holds(name, values)]
         is_plain = self.fitted.solution.status[0] == Status.OK and not self.has_loose_terms
         # A column of weights that is not known as one makes a power of each density.
-        is_plain &= not callable(self.model.n) or frequencies(self.fitted) is not None
+        is_plain &= not callable(self.model.n) or bool(self._frequencies)
         if self.is_trusted or len(self.parts) != 1 or not names or not is_plain:
-            return False
+            return None
         if (found := self._examined(self.parts[0], names[0])) is None:
-            return False
+            return None
         finding, density = found
         read = (each for name, each in density.columns.items() if name != density.name)
         # A column such as log(y) would have to change with y.
         if density.is_difference or any(is_monotone(values, each) for each in read):
-            return False
-        return density.is_faithful and np.mean(finding.rows == Row.IMPROPER) > 0.5
+            return None
+        return finding.rows if density.is_faithful else None
 
     @cached_property
     def is_average(self) -> bool:
-        """Whether it has the same log-likelihood on its rows as on those rows twice over."""
+        """Whether it ends in a mean, or is the same on its rows as on those rows twice over."""
         layouts = self.fitted.group.layouts
         if self.is_trusted or not layouts.dependence(None).mixing & Mixing.POOLED:
             return False
+        if _ends_in_a_mean(self.fitted.own_density(0).graph):
+            return True
         totals, by_row = [], dict(layouts.families)
         for copies in (1, 2):
             columns = {
@@ -155,6 +169,12 @@ class Measure:
         is_by_row = not self.fitted.group.layouts.dependence(None).mixing & Mixing.UNKNOWN
         return next(iter(summed))[0] if is_by_row and [*map(len, summed)] == [1] else None
 
+    @cached_property
+    def _frequencies(self) -> list[str]:
+        """Its columns that say how often a row counts, to itself or to any of the other models."""
+        known = [each.columns(0)[name] for each in self.models if (name := _weights_of(each))]
+        return [k for k in self.columns if any(self._holds(k, each) for each in known)]
+
     def _response(self, name: str, finding: Finding | None) -> Response:
         return Response(self.model.column(name), self.columns[name], finding)
 
@@ -188,7 +208,7 @@ class Measure:
     def _examined(self, part: int, name: str) -> tuple[Finding, RowDensity] | None:
         if (part, name) not in self._findings:
             rows = telling_rows(self.models, len(self.columns[name]))
-            density = RowDensity(self.fitted, part, name, rows)
+            density = RowDensity(self.fitted, part, name, rows, self._frequencies)
             self._findings[part, name] = None
             if density.is_usable and np.isfinite(self.columns[name]).any():
                 finding = examine(density, self.fitted.entries[0], self._other_parameters)
@@ -214,6 +234,23 @@ class Measure:
         # The moves are not in line, so that two effects cannot cancel in both.
         moves = step, np.where(space.bounded, -step / 2, -step)
         return [space.natural(point + move, unpinned, sizes.low, sizes.high) for move in moves]
+
+
+def _weights_of(fitted: Fitted) -> str | None:
+    if is_unchanging(fitted.bound.model.function):  # known without running it
+        return "weights" if "weights" in fitted.problem.density.columns else None
+    return frequencies(fitted)
+
+
+def _ends_in_a_mean(graph: Graph) -> bool:
+    makers = {value: node for node in graph.nodes for value in node.outputs}
+    last = makers.get(graph.outputs[0])
+    if len(graph.outputs) > 1 or graph.shape(graph.outputs[0]) or not last or last.name != "div":
+        return False
+    total, divisor = makers.get(last.inputs[0]), graph.constants.get(last.inputs[1])
+    if total is None or total.name != "reduce_sum" or divisor is None:
+        return False
+    return bool(divisor == np.prod(graph.shape(total.inputs[0])) > _ROWS)
 
 
 def is_monotone(first: np.ndarray, second: np.ndarray) -> bool:

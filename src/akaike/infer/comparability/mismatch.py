@@ -48,8 +48,13 @@ def _causes(a: Measure, b: Measure, responses: dict[Measure, list[Response]]) ->
             if again := own.responses([each.values for each in found[other]]):
                 found[own] = again
     pairs = _pairs(found[a], found[b])
+    for own, other in permutations((a, b)):
+        yield from _fewer_rows(own, other, found[other])
     for first, second in pairs:
-        yield from _different_rows(a, b, first, second)
+        if np.array_equal(first.values, second.values):
+            kinds = _kinds_of_rows(a, first), _kinds_of_rows(b, second)
+            yield from _different_rows(a, b, first, *kinds)
+            yield from _different_rows(b, a, first, *kinds[::-1])
         yield from _different_kinds(a, b, first, second)
     for own, other in permutations((a, b)):
         yield from _less_than_whole(own, other, found[own], found[other])
@@ -75,11 +80,14 @@ def _less_than_whole(
         if is_same and each.finding and not each.finding.is_whole:
             yield _lacking(own, each, other)
     has_one = len(theirs) == 1 == len(other.fitted.problem.density.shapes)
-    if not responses and has_one and own.is_improper_in(theirs[0].values):
+    if responses or not has_one or (rows := own.rows_in(theirs[0].values)) is None:
+        return
+    yield from _different_rows(own, other, theirs[0], rows, _kinds_of_rows(other, theirs[0]))
+    if np.mean(rows == Row.IMPROPER) > 0.5:
         yield (
-            f"{own.name} is not a density of {theirs[0].name!r}, as {other.name} is: it does not "
-            "come to 1 over the values of a row. Restore any constant that was dropped, and the "
-            "Jacobian of any transform of the response." + _VOUCH
+            f"{own.name} is not a density of {theirs[0].name!r} alone, as {other.name} is: it does "
+            "not come to 1 over the values of a row. Either it is a joint density with another "
+            "column, or it lacks a constant or the Jacobian of a transform." + _VOUCH
         )
 
 
@@ -120,33 +128,46 @@ def _lacking(own: Measure, response: Response, other: Measure) -> str:
     )
 
 
-def _different_rows(a: Measure, b: Measure, first: Response, second: Response) -> Iterator[str]:
-    used = a.rows_used, b.rows_used
-    if None not in used and used[0] != used[1]:
-        yield (
-            f"Likelihoods of different observations cannot be compared: {a.name} sums over "
-            f"{used[0]} rows, and {b.name} over {used[1]}. Give all models the same rows: in a "
-            "series, leave out as many first values as the longest lag needs."
-        )
-    if not np.array_equal(first.values, second.values):
+def _fewer_rows(own: Measure, other: Measure, theirs: list[Response]) -> Iterator[str]:
+    """Find that a model of the other's response gives a term to more or fewer of its rows."""
+    if not any(own.reads(each.values) for each in theirs):
         return
-    kinds = [_kinds_of_rows(*each) for each in ((a, first), (b, second))]
+    counts = own.rows_used, other.rows_used
+    if own.is_summed and not all(own.reads(each.values) for each in theirs):  # several samples
+        counts = own.rows_used, sum(len(each.values) for each in theirs)
+    weights = other.columns.get("weights") if other.sampling else None
+    if own.is_summed and weights is not None and not own.reads(weights) and (weights != 1).any():
+        counts = own.rows_used, int(weights.sum())
+    if None not in counts and counts[0] != counts[1]:
+        yield (
+            f"Likelihoods of different observations cannot be compared: {own.name} sums over "
+            f"{counts[0]} rows, and {other.name} over {counts[1]}. Give all models the same rows "
+            "and weights. In a series, leave out as many first values as the longest lag needs."
+        )
+
+
+def _different_rows(
+    own: Measure, other: Measure, response: Response, kinds: np.ndarray, theirs: np.ndarray
+) -> Iterator[str]:
+    """Find a row that has a density in the other model, and something else in this one."""
     words = {Row.PROBABILITY: "a probability, as for a censored value,", Row.IGNORED: "no term"}
-    for (own, kind), (other, theirs) in permutations(zip((a, b), kinds, strict=True)):
-        for at in np.flatnonzero(np.isin(kind, list(words)) & (theirs == Row.DENSITY))[:1]:
-            row = telling_rows(own.models, len(first.values))[at]
-            yield (
-                f"Likelihoods of different observations cannot be compared: in row {row} of "
-                f"{first.name!r}, {own.name} has {words[kind[at]]} where {other.name} has a "
-                "density. Censor, and leave out, the same rows in all models."
-            )
+    for at in np.flatnonzero(np.isin(kinds, list(words)) & (theirs == Row.DENSITY))[:1]:
+        row = telling_rows(own.models, len(response.values))[at]
+        yield (
+            f"Likelihoods of different observations cannot be compared: in row {row} of "
+            f"{response.name!r}, {own.name} has {words[kinds[at]]} where {other.name} has a "
+            "density. Censor, and leave out, the same rows in all models."
+        )
 
 
 def _kinds_of_rows(measure: Measure, response: Response) -> np.ndarray:
     if response.finding is not None:
         return response.finding.rows
-    is_exact = measure.sampling is not None and measure.sampling.options.keys() <= {"entry"}
-    return np.array([Row.DENSITY if is_exact else Row.UNCLEAR])
+    rows = telling_rows(measure.models, len(response.values))
+    if measure.sampling is None or not measure.sampling.options.keys() <= {"entry", "event"}:
+        return np.full(len(rows), Row.UNCLEAR)
+    is_exact = measure.columns.get("event", np.ones(len(response.values)))[rows] == 1
+    return np.where(is_exact, Row.DENSITY, Row.PROBABILITY)
 
 
 def _different_kinds(a: Measure, b: Measure, first: Response, second: Response) -> Iterator[str]:

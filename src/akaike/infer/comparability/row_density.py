@@ -5,7 +5,7 @@ is then the density of the row given those before it. A model that returns one t
 term, and gives the total less that without the last row.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,12 +19,12 @@ from akaike.declare.codes import guarded
 from akaike.declare.tracer import ModelChanged
 from akaike.errors import DataError, ModelError
 from akaike.infer.fitted import Fitted
-from akaike.infer.observations import frequencies
 from akaike.infer.traced import Traced
 from akaike.problem import Density
 from akaike.solve.runner import quick_jit
 from akaike.tracing.evaluate import PATIENCE, stage
 from akaike.tracing.graph import Graph
+from akaike.tracing.rows import Mixing
 
 Columns = Mapping[str, np.ndarray]
 
@@ -54,6 +54,8 @@ def traced_on(fitted: Fitted, columns: Columns) -> Traced | None:
 class RowDensity:
     """One of the arrays that a model returns, for some rows, as a function of one column.
 
+    The columns of ``frequencies`` are set to 1.
+
     Attributes:
         is_usable: Whether the model can be run in this way at all.
         is_real: Whether the column may take values between the whole numbers.
@@ -62,22 +64,24 @@ class RowDensity:
         is_difference: Whether the density is the difference of two totals.
     """
 
-    def __init__(self, fitted: Fitted, part: int, name: str, rows: np.ndarray) -> None:
+    def __init__(
+        self, fitted: Fitted, part: int, name: str, rows: np.ndarray, frequencies: Sequence[str]
+    ) -> None:
         self.fitted, self.part, self.name, self.rows = fitted, part, name, rows
         self.columns = columns = fitted.columns(0)
         self.length = length = len(columns[name])
-        if counts := frequencies(fitted):
-            columns[counts] = np.ones_like(columns[counts])
+        columns |= {each: np.ones_like(columns[each]) for each in frequencies if each != name}
         self.is_faithful = self._follows_in_prepare()
-        is_independent = not fitted.group.layouts.dependence(None).mixing
+        mixing = fitted.group.layouts.dependence(None).mixing
+        is_independent, self.is_pooled = not mixing, bool(mixing & Mixing.POOLED)
         widths = [min(2 if is_independent else _WINDOW, length), *[length][: length <= _LONGEST]]
-        if is_independent and length <= _LONGEST and fitted.problem.density.is_plain:
+        own = fitted.problem.density
+        if is_independent and length <= _LONGEST and own.is_plain and "scan" not in own.operations:
             widths = [length]  # it is traced already, and XLA computes only the term that is used
-        # Whole numbers may be measurements too, unless they are codes or the model indexes by them.
-        may_be_real = columns[name].dtype != bool and name not in fitted.bound.batch.levels
+        # Whole numbers may be measurements too, unless the model indexes by them.
         given = columns[name]
         for width in widths:
-            for dtype in [np.dtype(float), given.dtype][not may_be_real :]:
+            for dtype in dict.fromkeys([np.dtype(float), given.dtype]):
                 columns[name], self.is_real = given.astype(dtype), dtype.kind == "f"
                 if traced := traced_on(fitted, self.window(rows[0], width)):
                     self.traced, self.width, self.is_usable = traced, width, True
@@ -100,17 +104,8 @@ class RowDensity:
         if self.is_difference:
             self.shorter = traced_on(self.fitted, self.window(0, self.width - 1))
             self.is_usable = self.width > 1 and self.shorter is not None
-        elif self.name in density.columns:
-            # A summary of the column, such as its sd, would move with the value.
-            source = graph.inputs[len(density.parameters) + density.columns.index(self.name)]
-            reached = graph.downstream([source])
-            self.is_faithful &= not any(
-                node.name.startswith(("reduce_", "sort"))
-                and node.inputs[0] in reached
-                and self.width not in graph.shape(node.outputs[0])
-                and self.width in graph.shape(node.inputs[0])
-                for node in graph.pruned().nodes
-            )
+        elif self.is_pooled:
+            self.is_faithful &= "sort" not in density.operations  # it has no summary to hold still
 
     def __call__(self, entries: np.ndarray, values: Columns) -> np.ndarray:
         """Return rows x values log-densities, from the rows x values that some columns take."""
@@ -134,7 +129,9 @@ class RowDensity:
         return np.broadcast_to(found, values[self.name].shape[:2])
 
     def _run(self, density: Density, entries: np.ndarray, windows: Any, changed: Any) -> np.ndarray:
-        program = density.derive(("last row", self.part), lambda: _program(density, self.part))
+        pooled = self.width if self.is_pooled and not self.is_difference else None
+        key = "last row", self.part, pooled
+        program = density.derive(key, lambda: _program(density, self.part, pooled))
         with runtime.scope():
             return np.asarray(program(self.traced.split(entries), windows, changed))
 
@@ -174,22 +171,35 @@ class RowDensity:
             return {}
 
 
-def _program(density: Density, part: int) -> Callable[..., Any]:
-    graph = unsummed(density.graph)
+def _program(density: Density, part: int, pooled: int | None) -> Callable[..., Any]:
+    """Return a program for windows x values. Summaries of ``pooled`` rows keep their values.
 
-    def last_term(parameters: Any, window: dict, changed: dict) -> jax.Array:
-        columns = window | {
-            name: jnp.concatenate([window[name][:-1], value[None]])
-            for name, value in changed.items()
-        }
-        terms = stage(graph, [columns[name] for name in density.columns], PATIENCE)(parameters)[
-            part
-        ]
-        return terms[-1].sum() if terms.ndim else terms
+    Those, such as the variance that starts a GARCH model, stand for known constants.
+    """
+    whole = unsummed(density.graph).pruned()
+    held = tuple(
+        node.outputs[0]
+        for node in whole.nodes
+        if node.name.startswith("reduce_")
+        and pooled in whole.shape(node.inputs[0])
+        and pooled not in whole.shape(node.outputs[0])
+    )
+    others = [node for node in whole.nodes if set(held).isdisjoint(node.outputs)]
+    graph = replace(whole, nodes=others, inputs=whole.inputs + held)
 
     def each_value(parameters: Any, window: dict, changed: dict) -> jax.Array:
-        if not changed:
-            return last_term(parameters, window, changed)[None]
-        return jax.vmap(last_term, (None, None, 0))(parameters, window, changed)
+        observed = [window[name] for name in density.columns]
+        summaries = stage(replace(whole, outputs=held).pruned(), observed, PATIENCE)(parameters)
+
+        def last_term(values: dict) -> jax.Array:
+            columns = window | {
+                name: jnp.concatenate([window[name][:-1], value[None]])
+                for name, value in values.items()
+            }
+            known = [*(columns[name] for name in density.columns), *summaries]
+            terms = stage(graph, known, PATIENCE)(parameters)[part]
+            return terms[-1].sum() if terms.ndim else terms
+
+        return jax.vmap(last_term)(changed) if changed else last_term({})[None]
 
     return quick_jit(jax.vmap(each_value, (None, 0, 0)))

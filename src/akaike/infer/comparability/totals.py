@@ -16,10 +16,16 @@ from akaike.infer.comparability.ways import Way, Ways, is_indicator
 
 ERROR = 0.01  # of a total, by the fixed rules: a kink in a density costs them about 0.3%
 _STEADY = 0.003  # the change in a total, between sets of parameters, that counts as none
+# A sum is exact where few values hold most of it. Chance alone brings many within 1% of 1.
+_EXACT, _LARGE_SHARE = 1e-6, 0.05
 _APPROXIMATE = 0.05  # how far off a sound approximation to a density may be
 _ROUNDING = 1e-9
+_LEAST_PROBABILITY = 1e-3  # at which a curve that levels off is no density with a floor
 _NEGLIGIBLE = 40.0  # on a logarithmic scale, beside the largest part of a sum
 _MOST_DIMENSIONS = 40  # of a normal vector, whose curvature takes their square in evaluations
+
+
+Logs = list[np.ndarray]  # for each grid, rows x values log-densities
 
 
 class Row(enum.IntEnum):
@@ -28,10 +34,12 @@ class Row(enum.IntEnum):
     DENSITY = 0  # or mass, up to a factor that is free of the parameters
     PROBABILITY = 1  # of a range of values, as where it is censored
     IGNORED = 2  # always 0
-    UNCLEAR = 3  # it may be a density on a support that is not known, or a part of one
-    IMPROPER = 4
+    MONOTONE = 3  # it may be a probability, or a density that only falls
+    UNCLEAR = 4  # it may be a density on a support that is not known, or a part of one
+    IMPROPER = 5
 
 
+_ENOUGH = 3  # rows that are densities, beside any that are censored
 _DOUBTS = (Row.UNCLEAR, Row.IMPROPER)
 
 
@@ -52,8 +60,12 @@ class Finding(NamedTuple):
     @property
     def is_density(self) -> bool:
         """Whether it is one up to a factor. A lack may be chance, unless all rows bear it out."""
-        is_clear = Row.DENSITY in self.rows and not np.isin(self.rows, _DOUBTS).any()
-        return is_clear or self.is_whole
+        return self.is_clear or self.is_whole
+
+    @property
+    def is_clear(self) -> bool:
+        is_enough = np.sum(self.rows == Row.DENSITY) >= min(_ENOUGH, len(self.rows))
+        return bool(is_enough) and not np.isin(self.rows, _DOUBTS).any()
 
     @property
     def is_whole(self) -> bool:
@@ -84,7 +96,10 @@ class _Totals:
         self.totals = np.array([self._total(way, self.logs) for way in self.plain])
 
     def finding(self, others: Sequence[np.ndarray]) -> Finding:
-        is_one = np.abs(self.totals) < ERROR
+        # A survival curve with a mean of 1 totals 1 too, but not at other parameters.
+        second = self._evaluate(others[0]) if others else self.logs
+        again = np.array([self._total(way, second) for way in self.plain])
+        is_one = np.maximum(np.abs(self.totals), np.abs(again)) < self._errors(self.plain, ERROR)
         if not others or is_one.all(1).any():
             return self._classified(self.plain, is_one, np.zeros(is_one.shape))
         self.ways.add_partners()
@@ -92,8 +107,19 @@ class _Totals:
         evaluated = [self._evaluate(entries) for entries in (self.estimates, *others)]
         found = np.array([[self._total(way, each) for way in ways] for each in evaluated])
         lack = np.array([way.log_factor - total for way, total in zip(ways, found[0], strict=True)])
-        is_steady = (np.ptp(found, axis=0) < _STEADY) | (np.abs(found) < ERROR).all(0)
+        is_steady = np.ptp(found, axis=0) < self._errors(ways, _STEADY, evaluated[0])
+        is_steady |= (np.abs(found) < self._errors(ways, ERROR, evaluated[0])).all(0)
         return self._classified(ways, is_steady & np.isfinite(lack), lack)
+
+    def _errors(self, ways: list[Way], usual: float, logs: Logs | None = None) -> np.ndarray:
+        """Return ways x rows: how far each total may be off."""
+        errors = np.full((len(ways), len(self.ways.rows)), usual)
+        for at, way in enumerate(ways):
+            if self.ways.grids[way.grid].discrete:
+                parts = (logs or self.logs)[way.grid] + way.log_weights
+                is_narrow = np.fmax.reduce(parts, 1) - _log_sum(parts) > np.log(_LARGE_SHARE)
+                errors[at, is_narrow] = _EXACT
+        return errors
 
     def _classified(self, ways: list[Way], fits: np.ndarray, lack: np.ndarray) -> Finding:
         """Take the first way that fits the most rows, or of those one that leaves no lack."""
@@ -121,17 +147,21 @@ class _Totals:
         low, high = ways.narrowest(at)
         is_monotone = min(steps.max(), -steps.min()) < _ROUNDING
         if is_monotone and (logs[(values >= low) & (values <= high)] < _ROUNDING).all():
-            return Row.PROBABILITY
-        # A support that is not known lies between the range of the data and everything.
-        pairs = zip(self.logs, grids, strict=True)
-        least = min(_log_sum(each[at] + grid.log_weights(low, high)[at]) for each, grid in pairs)
-        most = self.totals[:, at].max()
+            top, ends = logs.max(), logs[[1, -2] if len(logs) > 2 else [0, -1]]
+            levels_off = ways.is_real and ends[1] > max(top - _ROUNDING, np.log(_LEAST_PROBABILITY))
+            is_sure = abs(top) < ERROR or (levels_off and top < 0)
+            return Row.PROBABILITY if is_sure else Row.MONOTONE
         # A total below 1 may be one share of a density, as that of the deaths in a cure model,
         # or of one count among several.
         may_be_share = not ways.is_real or any(map(is_indicator, ways.beside.values()))
         may_be_share |= len(ways.grids) > len(grids) and bool((logs <= 0).all())
-        is_possible = least < _APPROXIMATE and (most > -_APPROXIMATE or may_be_share)
-        return Row.UNCLEAR if is_possible else Row.IMPROPER
+        for number, (each, grid) in enumerate(zip(self.logs, grids, strict=True)):
+            # A support that is not known lies between the range of the data and everything.
+            least = _log_sum(each[at] + grid.log_weights(low, high)[at])
+            most = self.totals[[way.grid == number for way in self.plain], at].max()
+            if least < _APPROXIMATE and (most > -_APPROXIMATE or may_be_share):
+                return Row.UNCLEAR
+        return Row.IMPROPER
 
     def _evaluate(self, entries: np.ndarray) -> list[np.ndarray]:
         found = []

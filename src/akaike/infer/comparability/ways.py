@@ -136,6 +136,11 @@ class Ways:
         for at, grid in enumerate(self.grids):
             for _, ends in ways_to_total(np.array([self.least, self.most]), grid.discrete, None):
                 yield Way(at, grid.log_weights(*ends))
+            # Another column may truncate each row.
+            for each in self.beside.values():
+                limit = each[self.rows, None]
+                if (each <= self.column).all() and not grid.discrete:
+                    yield Way(at, grid.log_weights(limit, np.inf))
         if not self.is_real:
             return
         # A density may end in a value with a probability of its own, as a censored one does.
