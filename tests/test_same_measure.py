@@ -291,6 +291,16 @@ SOUND = {
             name="shares",
         ),
     ),
+    "tabulated in prepare": (
+        ak.model(
+            lambda values, times, mean=P: times @ stats.poisson.logpmf(values, mean),
+            prepare=lambda count: {
+                "values": np.arange(count.max() + 1),
+                "times": np.bincount(count),
+            },
+        ),
+        COUNTS,
+    ),
     "summed with frequencies": (
         lambda count, w, p=U: w @ (jnp.log(p) + count * jnp.log1p(-p)),
         distribution("poisson", x="count", weights="w"),

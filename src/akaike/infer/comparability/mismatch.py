@@ -138,7 +138,9 @@ def _fewer_rows(own: Measure, other: Measure, theirs: list[Response]) -> Iterato
     weights = other.columns.get("weights") if other.sampling else None
     if own.is_summed and weights is not None and not own.reads(weights) and (weights != 1).any():
         counts = own.rows_used, int(weights.sum())
-    if None not in counts and counts[0] != counts[1]:
+    # One model may tabulate the rows of the other.
+    tallies = {(len(k), k.sum()) for each in (own, other) for k in each.made.values() if k.ndim}
+    if None not in counts and counts[0] != counts[1] and tallies.isdisjoint([counts, counts[::-1]]):
         yield (
             f"Likelihoods of different observations cannot be compared: {own.name} sums over "
             f"{counts[0]} rows, and {other.name} over {counts[1]}. Give all models the same rows "

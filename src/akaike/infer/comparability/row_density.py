@@ -5,6 +5,7 @@ is then the density of the row given those before it. A model that returns one t
 term, and gives the total less that without the last row.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -28,8 +29,9 @@ from akaike.tracing.rows import Mixing
 
 Columns = Mapping[str, np.ndarray]
 
-_WINDOW = 32  # rows: more than the lags of most series
-_LONGEST = 1000  # rows of a function that works at no other length, all of which it must be given
+_WINDOWS = 32, 8  # rows: more than the lags of most series, or else fewer for a costly model
+_SHORT = 200  # rows that cost less to run than a shorter window would to trace
+_MOST_ELEMENTS = 4096  # in any array that changes with the value, of which 15,000 are tried
 
 
 def unsummed(graph: Graph) -> Graph:
@@ -74,16 +76,20 @@ class RowDensity:
         self.is_faithful = self._follows_in_prepare()
         mixing = fitted.group.layouts.dependence(None).mixing
         is_independent, self.is_pooled = not mixing, bool(mixing & Mixing.POOLED)
-        widths = [min(2 if is_independent else _WINDOW, length), *[length][: length <= _LONGEST]]
+        widths = [2] if is_independent else [*_WINDOWS]
+        # A function that works at no other length must be given all its rows.
+        every_row = [length] if length <= _MOST_ELEMENTS else []
+        widths = [*dict.fromkeys([*(min(width, length) for width in widths), *every_row])]
         own = fitted.problem.density
-        if is_independent and length <= _LONGEST and own.is_plain and "scan" not in own.operations:
-            widths = [length]  # it is traced already, and XLA computes only the term that is used
+        if is_independent and own.is_plain and self._largest(own) <= _SHORT:
+            widths.insert(0, length)  # which is traced already
         # Whole numbers may be measurements too, unless the model indexes by them.
         given = columns[name]
         for width in widths:
             for dtype in dict.fromkeys([np.dtype(float), given.dtype]):
                 columns[name], self.is_real = given.astype(dtype), dtype.kind == "f"
-                if traced := traced_on(fitted, self.window(rows[0], width)):
+                traced = traced_on(fitted, self.window(rows[0], width))
+                if traced and self._largest(traced.density) <= _MOST_ELEMENTS:
                     self.traced, self.width, self.is_usable = traced, width, True
                     self._read_graph()
                     return
@@ -93,6 +99,13 @@ class RowDensity:
         """Return the columns in the rows up to ``last``. The first rows follow the last ones."""
         rows = np.arange(last - width + 1, last + 1) % self.length
         return {k: v[rows] if self._has_rows(v) else v for k, v in self.columns.items()}
+
+    def _largest(self, density: Density) -> int:
+        """Return the most elements in any array that changes with the value."""
+        graph, moving = density.graph, {self.name, *self.fitted.bound.made}
+        columns = zip(density.columns, graph.inputs[len(density.parameters) :], strict=True)
+        reached = graph.downstream([value for name, value in columns if name in moving])
+        return max((math.prod(graph.shape(value)) for value in reached), default=0)
 
     def _has_rows(self, column: np.ndarray) -> bool:
         return column.shape[:1] == (self.length,)
@@ -202,4 +215,7 @@ def _program(density: Density, part: int, pooled: int | None) -> Callable[..., A
 
         return jax.vmap(last_term)(changed) if changed else last_term({})[None]
 
-    return quick_jit(jax.vmap(each_value, (None, 0, 0)))
+    def each_window(parameters: Any, windows: dict, changed: dict) -> jax.Array:
+        return jax.lax.map(lambda pair: each_value(parameters, *pair), (windows, changed))
+
+    return quick_jit(each_window)

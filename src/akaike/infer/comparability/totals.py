@@ -109,6 +109,9 @@ class _Totals:
         lack = np.array([way.log_factor - total for way, total in zip(ways, found[0], strict=True)])
         is_steady = np.ptp(found, axis=0) < self._errors(ways, _STEADY, evaluated[0])
         is_steady |= (np.abs(found) < self._errors(ways, ERROR, evaluated[0])).all(0)
+        # Times a factor, a curve that starts at 1 may have a total that is steady by chance.
+        is_steady[:, [self._other(at) == Row.PROBABILITY for at in range(lack.shape[1])]] = False
+        is_steady[: len(is_one)] |= is_one
         return self._classified(ways, is_steady & np.isfinite(lack), lack)
 
     def _errors(self, ways: list[Way], usual: float, logs: Logs | None = None) -> np.ndarray:
