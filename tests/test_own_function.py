@@ -199,6 +199,13 @@ def test_a_pickle_keeps_what_was_prepared_and_the_bounds(settings):
     assert again.pointwise.sum() == pytest.approx(fit.loglik)
 
 
+def test_subsets_of_a_users_family_keep_the_values_of_their_time(settings):
+    model = ak.models.regression("y ~ x", lambda y, eta: norm.logpdf(y, eta, imported()))
+    result = ak.compare(ak.subsets(model), {"y": Y, "x": np.arange(30)})
+    settings.put(3.0)
+    assert result["y ~ 1"].pointwise.sum() == pytest.approx(known_sd(Y, 1))
+
+
 def test_a_pickled_batch_keeps_its_unusable_data_sets_in_place():
     model = ak.model(lambda y, g, mu=ak.real(shape=1): norm.logpdf(y, mu[g]))
     with pytest.warns(ak.FitWarning, match="out of range"):

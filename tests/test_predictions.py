@@ -230,9 +230,9 @@ def test_a_new_series_has_its_own_lags_and_sums():
 
 
 def test_prepare_keeps_the_values_of_its_time():
-    now = {"scale": 1.0}
-    fit = ak.fit(on_z(lambda x: now["scale"] * x), TABLE)
-    now["scale"] = 5.0
+    now = {"cap": 9.0}
+    fit = ak.fit(on_z(lambda x: np.minimum(x, now["cap"])), TABLE)
+    now["cap"] = 6.0  # which no fitted row would show
     for each in (fit, pickle.loads(pickle.dumps(fit))):
         assert each.predict(NEW) == pytest.approx(OLS.predict(pd.DataFrame(NEW)).to_numpy(), 1e-6)
 

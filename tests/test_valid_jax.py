@@ -12,9 +12,10 @@ from declared import normal_maximum
 from jax import lax
 from jax.experimental import io_callback
 from jax.experimental.ode import odeint
+from jax.scipy import special as jspecial
 from jax.scipy import stats as jstats
 from jax.scipy.stats import norm
-from scipy import optimize
+from scipy import optimize, special
 
 import akaike as ak
 from akaike.tracing import rows
@@ -49,6 +50,7 @@ def test_differential_equations_in_a_batch(solve):
     for fit, (t, y) in zip(fits, (each.values() for each in data), strict=True):
         expected = by_least_squares(lambda k: np.exp(-k * t), y, [0.5])  # noqa: B023
         assert fit.loglik == pytest.approx(expected, abs=1e-4)  # the solver's own error
+    assert len(ak.compare([fit, ak.fit(ak.models.polynomial(1, "t"), data[1])])) == 2
     assert fit.predict({"t": [0.0, 2.0]})[1] == pytest.approx(np.exp(-2 * fit.params["k"]), 1e-5)
 
 
@@ -133,6 +135,40 @@ def test_callbacks(through):
         for n in (30, 9)
     ]
     assert fits.loglik == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_callback_under_a_rule_gets_float64():
+    types = set()
+
+    @jax.custom_jvp
+    def exp(z):
+        return jax.pure_callback(lambda z: types.add(z.dtype) or np.exp(z), jax.typeof(z), z)
+
+    exp.defjvp(lambda z, dz: (exp(*z), exp(*z) * dz[0]))
+    y = np.exp(-0.5 * X) + 0.05 * NOISE
+    fits = ak.fit_many(ak.models.curve(lambda x, k=P: exp(-k * x)), [{"x": X, "y": y}] * 2)
+    assert fits.loglik == pytest.approx([by_least_squares(lambda k: np.exp(-k * X), y, [1])] * 2)
+    assert types == {np.dtype(float)}
+
+
+def test_a_band_where_jax_has_no_derivative():
+    y = special.betainc(0.5, 3, X / 4) + 0.05 * NOISE
+    fit = ak.fit(ak.models.curve(lambda x, k=P: jspecial.betainc(0.5, k, x / 4)), {"x": X, "y": y})
+    expected = special.betainc(0.5, fit.confint()["k"], 0.25)
+    assert np.ravel(fit.predict({"x": [1.0]}, 0.95)[1:]) == pytest.approx(expected)
+
+
+def test_jaxs_own_functions_may_index_out_of_range():
+    def model(x, y, mu=R):
+        return norm.logpdf(y + jnp.histogram(x, jnp.array([0.0, 1, 2]))[0][0], mu)
+
+    fit = ak.fit(ak.model(model), {"x": X, "y": NOISE})
+    assert fit.params["mu"] == pytest.approx(NOISE.mean() + np.sum(X < 1))
+
+
+def test_a_mutable_array_is_refused():
+    with pytest.raises(ak.ModelError, match="mutable array"):
+        ak.fit(ak.model(lambda y, mu=R: norm.logpdf(jax.new_ref(y)[...], mu)), {"y": NOISE})
 
 
 KEY = jax.random.key(3)

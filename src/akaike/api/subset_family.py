@@ -11,6 +11,7 @@ from akaike import show
 from akaike.api.fit import Fit
 from akaike.api.run import Run
 from akaike.api.terms import FormulaTerms, Terms
+from akaike.declare import bind
 from akaike.models.regressions import Regression
 from akaike.models.responses import RESPONSES
 from akaike.problem import Solution
@@ -82,7 +83,9 @@ class SubsetFamily:
         """Return a subset's fit as that of its own model, which reads only its own columns."""
         if not isinstance(self.terms, FormulaTerms):
             return self.restricted(subset, solution)
-        run = Run(self.terms.model(subset), self.run.batch, self.run.options)
+        model, batch = self.terms.model(subset), self.run.batch
+        bound = bind(model.unrestricted, batch, past=self.run.bound.tracer.past)
+        run = Run(model, batch, self.run.options, bound)
         slots = self.terms.slots(self.run.parts[0], run.parts[0])
         root = upper(np.nan_to_num(solution.root[:, slots]).mT).mT
         point, loose = solution.point[:, slots], solution.loose[:, slots]

@@ -19,7 +19,7 @@ from akaike.declare.pairing import without_mispaired
 from akaike.declare.sizes import Sizes, declared_start, measure
 from akaike.declare.snapshot import Snapshot
 from akaike.declare.trace import Types, copy_of, data_names, is_unchanging, remember
-from akaike.declare.tracer import ModelChanged, Tracer
+from akaike.declare.tracer import ModelChanged, Past, Tracer
 from akaike.errors import DataError, ModelError
 from akaike.problem import Density, Problem, Rows
 from akaike.tracing.rows import Mixing
@@ -61,12 +61,17 @@ class Bound:
 
 
 def bind(
-    model: Model, batch: Batch, earlier: Snapshot | None = None, verbatim: bool = False
+    model: Model,
+    batch: Batch,
+    earlier: Snapshot | None = None,
+    verbatim: bool = False,
+    past: Past | None = None,
 ) -> Bound:
     """Return the problems that a model poses on a batch, whatever its restrictions.
 
     With the snapshot of an ``earlier`` binding, they are the same problems as then. With
-    ``verbatim``, the function runs as it was written, on data that are not padded.
+    ``verbatim``, the function runs as it was written, on data that are not padded. A ``past``
+    is that of the same function at other shapes, as in the full model of a subset.
     """
     if batch.mismatches and earlier is None:
         batch = without_mispaired(batch, lambda trial: bind(model, trial))
@@ -79,7 +84,8 @@ def bind(
         given, known = (each.shared | each.columns for each in (read, batch))
         made = frozenset(name for name in known if known[name] is not given.get(name))
         copy = None if is_unchanging(model.function) else model.prepare and copy_of(model.prepare)
-        earlier = Snapshot(batch, None, made, None, None, copy)
+        is_alike = past and [each[0] for each in past.types[0]] == list(model.declarations)
+        earlier = Snapshot(batch, None, made, past if is_alike else None, None, copy)
     tracer = Tracer(model.function, model.name, earlier.function, verbatim)
     binder = _Binder(model, earlier.batch, tracer, earlier.sizes)
     groups, unusable, first_error = [], dict(binder.batch.unusable), None

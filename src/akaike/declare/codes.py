@@ -11,7 +11,7 @@ from akaike.declare.mistakes import quoted
 from akaike.errors import ModelError
 
 
-def refusal(text: str, place: FrameType) -> ModelError:
+def refusal(text: str | bytes, place: FrameType) -> ModelError:
     """Return the error for a comparison with text that was made at this place."""
     return ModelError(
         f"A column can never equal {text!r}, since text arrives as codes 0, 1, ... in the order "

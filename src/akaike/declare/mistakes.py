@@ -12,6 +12,7 @@ from jax import errors
 
 from akaike.errors import DataError, FitWarning, ModelError
 from akaike.problem import Density
+from akaike.tracing.graph import Graph
 
 _NOT_THE_USER = (sysconfig.get_path("purelib"), str(Path(__file__).parents[1]))
 _CURES = {
@@ -87,6 +88,15 @@ def check_broadcasting(name: str, density: Density, columns: Mapping[str, tuple[
                 "an (n,) one: flatten it with ravel(), or sum over the extra axis. If every term "
                 "is meant, give n=."
             )
+
+
+def check_no_references(name: str, graph: Graph) -> None:
+    """Refuse mutable arrays, which fits that run side by side would share."""
+    if not graph.operations().isdisjoint(("new_ref", "get", "swap", "addupdate")):
+        raise ModelError(
+            f"{name} uses a mutable array (jax.new_ref), which fits that run side by side cannot "
+            "share. Use an ordinary array, and x.at[i].set(value)."
+        )
 
 
 def warn_of_float32(name: str, density: Density) -> None:

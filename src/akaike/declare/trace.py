@@ -19,7 +19,7 @@ import numpy as np
 
 from akaike import runtime
 from akaike.declare.arguments import REQUIRED, arguments
-from akaike.declare.mistakes import explain
+from akaike.declare.mistakes import check_no_references, explain
 from akaike.declare.watch import Watcher, where_watchable
 from akaike.errors import DataError, ModelError, listing, suggestion
 from akaike.problem import Density
@@ -219,6 +219,7 @@ class _Tracing:
 
         def make() -> Density:
             graph = flatten(closed)
+            check_no_references(self.name, graph)
             graph.has_index_mode = has_index_mode
             fix_draws(graph)
             return Density(graph, self.names, whole)

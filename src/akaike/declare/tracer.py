@@ -45,7 +45,7 @@ def candidates(function: Any, copy: bytes | None) -> Iterator[Any]:
     """Yield a function as it is now, and then as it was copied."""
     yield function
     if copy is not None:
-        with suppress(ImportError, AttributeError):  # it may name a module that is not here
+        with suppress(Exception):  # it may name what is not here, or hold what cannot be loaded
             yield pickle.loads(copy)
 
 

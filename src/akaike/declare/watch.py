@@ -114,7 +114,7 @@ def _gives_index_mode(frame: FrameType) -> bool:
 
 def _text_compared(frame: FrameType) -> Exception | None:
     match _operands(frame):
-        case [jax.Array() as codes, str(text)] if codes.dtype.kind == "i":
+        case [jax.Array() as codes, str(text) | bytes(text)] if codes.dtype.kind == "i":
             # The frames that pass the operator on all have the array first.
             while frame.f_back and _owner(frame) is _JAX and _operands(frame)[0] is codes:
                 frame = frame.f_back

@@ -6,7 +6,7 @@ function takes, and the interval of g(f) is g of that of f, for any monotone g.
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -17,7 +17,7 @@ from jax import lax
 from akaike import runtime
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, within
-from akaike.infer.traced import Traced, as_one_array
+from akaike.infer.traced import Traced, as_one_array, slope_along
 from akaike.infer.wald import critical
 from akaike.problem import Density, Space
 from akaike.solve.runner import quick_jit
@@ -158,7 +158,6 @@ def _climb(height: Callable[[jax.Array], jax.Array], size: int) -> jax.Array:
     Each step heads for the point of the ball that is best by the slope (Frank and Wolfe 1956),
     and is shortened until it gains. From the centre, one step solves a linear predictor.
     """
-    with_slope = jax.jacfwd(lambda z: (height(z),) * 2, has_aux=True)
 
     def going(now: _Climb) -> jax.Array:
         promising = now.promise > _CLOSE * (now.most - now.centre[0])
@@ -166,7 +165,7 @@ def _climb(height: Callable[[jax.Array], jax.Array], size: int) -> jax.Array:
 
     def step(now: _Climb) -> _Climb:
         z = now.z + now.share * now.heading
-        slope, value = with_slope(z)
+        value, slope = jax.vmap(partial(slope_along, height, z), out_axes=(None, 0))(np.eye(size))
         steepness = jnp.abs(slope).max()
         direction = slope / steepness  # the squares of the slope itself may underflow
         heading = direction / jnp.sqrt(direction @ direction) - z

@@ -63,7 +63,8 @@ class Preparation:
         read, known = bound.read.dataset(member), bound.batch.dataset(member)
         self.own = {name: read[name] for name in arguments(self.model.prepare) if name in read}
         self.made = {name: known[name] for name in sorted(wanted)}
-        for prepare in candidates(self.model.prepare, bound.prepare_copy):
+        # The copy comes first, since a change need not show in the fitted rows.
+        for prepare in [*candidates(self.model.prepare, bound.prepare_copy)][::-1]:
             self.run = partial(made_by, replace(self.model, prepare=prepare), bound.read.levels)
             again = self.run(self.own)
             if all(_same(again.get(name), each) for name, each in self.made.items()):
@@ -136,7 +137,9 @@ def check_rows_stand_alone(fitted: Fitted, own: Columns, new: Columns) -> None:
     if not by_row:
         return
     traced = Traced(model.mean, fitted, columns)
-    if traced.layouts(by_row).dependence(None).mixing & Mixing.POOLED:
+    # An ODE solver looks at all its times, to check them and to know when to stop.
+    is_solver = "while" in traced.density.operations
+    if not is_solver and traced.layouts(by_row).dependence(None).mixing & Mixing.POOLED:
         raise ModelError(
             f"The mean of {model.name} depends on all rows, as x - x.mean() does, so it would mean "
             "something else on new data. Compute such summaries in prepare=, where they keep their "

@@ -19,6 +19,9 @@ from akaike.problem import Density
 from akaike.tracing import bounds
 from akaike.tracing.evaluate import PATIENCE, stage
 
+_SPACING = 1e-4  # of finite differences, in standard errors
+_ROUNDING = 1e-15
+
 
 def parameters_of(fitted: Fitted, function: Any = None) -> dict[str, np.ndarray]:
     """Return the entries behind every name that a function may take."""
@@ -88,6 +91,19 @@ def as_one_array(density: Density, columns: Sequence[Any]) -> Callable[[Any], ja
     return function
 
 
+def slope_along(function: Callable[[Any], jax.Array], point: Any, direction: Any) -> Any:
+    """Return the value and the derivative along a direction of about one standard error."""
+    try:
+        return jax.jvp(function, (point,), (direction,))
+    except (NotImplementedError, TypeError, ValueError):  # JAX lacks this derivative
+        ahead, behind = (
+            function(jax.tree.map(lambda x, dx, h=step: x + h * dx, point, direction))
+            for step in (_SPACING, -_SPACING)
+        )
+        is_rounding = jnp.abs(ahead - behind) <= _ROUNDING * jnp.abs(ahead)
+        return function(point), jnp.where(is_rounding, 0.0, (ahead - behind) / (2 * _SPACING))
+
+
 def _program(density: Density, rows: int, directions: int | None) -> Callable[..., Any]:
     def whole(values: Any, along: Any, columns: Any) -> Any:
         function = as_one_array(density, columns)
@@ -97,8 +113,8 @@ def _program(density: Density, rows: int, directions: int | None) -> Callable[..
             fault = bounds.first_fault(density.graph, [*point, *columns])
             if directions is None:
                 return fault, (function(point),)
-            slope = partial(jax.jvp, function, (point,))
-            return fault, jax.vmap(slope, out_axes=(None, 0), axis_size=directions)((tangents,))
+            slope = partial(slope_along, function, point)
+            return fault, jax.vmap(slope, out_axes=(None, 0), axis_size=directions)(tangents)
 
         return jax.lax.map(one, (np.arange(rows), values, along))
 

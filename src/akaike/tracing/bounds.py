@@ -8,6 +8,7 @@ import os
 import sysconfig
 from collections.abc import Sequence
 from functools import partial
+from itertools import dropwhile, takewhile
 from typing import Any
 
 import jax
@@ -21,6 +22,11 @@ from akaike.tracing.graph import Graph, Node
 _NO_FAULT = np.array([0, -1, 0])
 _INDEXING = ("gather", "dynamic_slice", "dynamic_update_slice", "scatter")
 _INSTALLED, _JAX = sysconfig.get_path("purelib"), os.path.dirname(jax.__file__) + os.sep
+# The parts of JAX that are written with indexing, as against those that are indexing.
+_COMPOSITE = tuple(
+    os.path.join(_JAX, "_src", *part)
+    for part in [("numpy", "lax_numpy"), ("numpy", "setops"), ("scipy",), ("third_party",)]
+)
 
 
 def may_be_out_of_range(graph: Graph) -> bool:
@@ -58,7 +64,8 @@ class _Checker:
             return any(map(self.has_work, node.bodies)) and not _is_from_a_package(node)
         # A trace does not tell a mode that was asked for from a default, except that of x[i].
         is_default = node.params.get("mode") == lax.GatherScatterMode.PROMISE_IN_BOUNDS
-        return node.name.startswith(_INDEXING) and (is_default or not self.has_index_mode)
+        is_plain = node.name.startswith(_INDEXING) and (is_default or not self.has_index_mode)
+        return is_plain and not _is_within_jax(node)
 
     def run(self, graph: Graph, *inputs: Any) -> list[Any]:
         """Return the outputs, and then a fault."""
@@ -99,9 +106,21 @@ class _Checker:
 
 def _is_from_a_package(node: Node) -> bool:
     """Recognise the loop of an installed solver, such as diffrax, which overruns by design."""
+    return next(dropwhile(_is_jax, _callers(node)), "").startswith(_INSTALLED)
+
+
+def _is_within_jax(node: Node) -> bool:
+    """Recognise indexing inside the likes of ``jnp.histogram``, which also overruns by design."""
+    return any(each.startswith(_COMPOSITE) for each in takewhile(_is_jax, _callers(node)))
+
+
+def _callers(node: Node) -> list[str]:
     origin = node.equation.source_info.traceback
-    files = [frame.file_name for frame in origin.frames] if origin else []
-    return next((each for each in files if not each.startswith(_JAX)), "").startswith(_INSTALLED)
+    return [frame.file_name for frame in origin.frames] if origin else []
+
+
+def _is_jax(file: str) -> bool:
+    return file.startswith(_JAX)
 
 
 def _first(*faults: Any) -> jax.Array:

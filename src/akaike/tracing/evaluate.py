@@ -11,7 +11,7 @@ from jax import lax
 
 from akaike import runtime
 from akaike.tracing import logarithm
-from akaike.tracing.graph import Graph, Node, inner_jaxprs, is_narrow, scan_counts
+from akaike.tracing.graph import Graph, Node, flatten, inner_jaxprs, is_narrow, rule_of, scan_counts
 from akaike.tracing.rows import ELEMENTWISE
 from akaike.tracing.special import (
     Rescaled,
@@ -176,6 +176,8 @@ def apply(
     if node.name == "custom_jvp_call":
         if any(is_narrow(aval.dtype) for aval in node.bodies[0].types):
             return bodies[0](*operands)
+        if not node.bodies[0].operations().isdisjoint(_CALLBACKS):
+            return _with_own_rule(node)(*operands)
         return node.apply(operands)
     if node.name == "lgamma":
         return [lgamma(*operands)]
@@ -216,6 +218,19 @@ def _in_own_precision(graph: Graph, node: Node, operands: list[Any]) -> list[Any
     pairs = zip(operands, given, strict=True)
     narrowed = [lax.convert_element_type(x, dtype) if is_narrow(dtype) else x for x, dtype in pairs]
     return [x.astype(_wide(x.dtype)) if is_narrow(x.dtype) else x for x in node.apply(narrowed)]
+
+
+def _with_own_rule(node: Node) -> Callable[..., list[Any]]:
+    """Rebuild a function that has its own rule, so that the callbacks in both keep float64."""
+    function = jax.custom_jvp(lambda *operands: _call(node.bodies[0], PATIENCE, *operands))
+
+    @function.defjvp
+    def _(primals: Any, tangents: Any) -> Any:
+        rule, varying = rule_of(node.equation)
+        moved = (tangents[at] for at in varying)
+        return function(*primals), _call(flatten(rule).pruned(), PATIENCE, *primals, *moved)
+
+    return function
 
 
 def _no_derivative(primals: Any, tangents: Any) -> Any:

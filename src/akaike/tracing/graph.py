@@ -164,8 +164,14 @@ class Graph:
 
 
 def flatten(closed: Any) -> Graph:
-    """Turn a jaxpr into a graph."""
+    """Turn a jaxpr into a graph. Constants that it does not hold become its first inputs."""
     graph, jaxpr = Graph(), getattr(closed, "jaxpr", closed)
+    if jaxpr.constvars and not getattr(closed, "consts", ()):
+        closed = jaxpr = jaxpr.replace(
+            constvars=[],
+            invars=[*jaxpr.constvars, *jaxpr.invars],
+            debug_info=jaxpr.debug_info.with_unknown_names(),
+        )
     graph.inputs = tuple(_number(graph, var.aval) for var in jaxpr.invars)
     graph.outputs = tuple(_inline(graph, closed, graph.inputs))
     return graph
@@ -187,6 +193,25 @@ def apply_equation(equation: Any, operands: Sequence[Any]) -> Sequence[Any]:
         debug_info=called.debug_info.with_unknown_names(),
     )
     return jaxpr_as_fun(ClosedJaxpr(jaxpr, []))(*arguments.values())
+
+
+def rule_of(equation: Any) -> tuple[Any, list[int]]:
+    """Trace a function's own rule, from its operands and then some tangents to its tangents.
+
+    Also return which operands have those. The first are values that it closed over, and have none.
+    """
+    types = [var.aval for var in equation.invars]
+    places = range(equation.params["num_consts"], len(types))
+    varying = [at for at in places if jax.dtypes.issubdtype(types[at].dtype, np.inexact)]
+
+    def derivative(operands: list[Any], tangents: list[Any]) -> Any:
+        def function(*moved: Any) -> Any:
+            given = dict(enumerate(operands)) | dict(zip(varying, moved, strict=True))
+            return apply_equation(equation, list(given.values()))
+
+        return jax.jvp(function, [operands[at] for at in varying], tangents)[1]
+
+    return jax.make_jaxpr(derivative)(types, [types[at] for at in varying]), varying
 
 
 def is_jaxpr(value: Any) -> bool:

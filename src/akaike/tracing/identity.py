@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 import jax
 import numpy as np
 
-from akaike.tracing.graph import apply_equation, is_jaxpr, is_literal
+from akaike.tracing.graph import is_jaxpr, is_literal, rule_of
 
 # The engine takes second derivatives, so a rule counts, and so do the rules that it calls.
 _RULE_DEPTH = 2
@@ -72,6 +72,8 @@ def key_of(closed: Any, rule_depth: int = _RULE_DEPTH) -> Key:
 
 def array_key(value: Any) -> Hashable:
     """Return the type, the shape and the contents of a constant."""
+    if isinstance(value, jax.core.Tracer):  # left over from another trace, so it is never read
+        return str(value.aval)
     if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
         return str(value.dtype), array_key(jax.random.key_data(value))
     array = np.asarray(value)
@@ -99,24 +101,8 @@ def _rule(equation: Any, depth: int) -> Hashable:
     places = tuple(getattr(each, "jaxpr", each).debug_info.func_src_info for each in sources)
     if depth == 0 or all(place.partition(" at ")[2].startswith(_OWN_CODE) for place in places):
         return places
-    # The first operands are values that the function closed over, which have no derivative.
-    types = [var.aval for var in equation.invars]
-    varying = [
-        at
-        for at in range(equation.params["num_consts"], len(types))
-        if jax.dtypes.issubdtype(types[at].dtype, np.inexact)
-    ]
-
-    def derivative(*operands: Any) -> Any:
-        def function(*moved: Any) -> Any:
-            given = dict(enumerate(operands)) | dict(zip(varying, moved, strict=True))
-            return apply_equation(equation, list(given.values()))
-
-        point = tuple(operands[at] for at in varying)
-        return jax.jvp(function, point, point)[0 if not varying else 1]
-
     try:
-        return key_of(jax.make_jaxpr(derivative)(*types), depth - 1)
+        return key_of(rule_of(equation)[0], depth - 1)
     except Exception:  # the rule is the user's code. One that fails here fails in the engine too
         return places
 

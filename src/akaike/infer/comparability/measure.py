@@ -1,10 +1,12 @@
 """Find what a fitted model is a density of, and whether it is a whole one."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from jax.errors import JaxRuntimeError
 
 from akaike.declare.arguments import arguments
 from akaike.declare.trace import is_unchanging
@@ -134,6 +136,8 @@ class Measure:
             return False
         if _ends_in_a_mean(self.fitted.own_density(0).graph):
             return True
+        if "while" in layouts.exact.operations:  # a solver could not take its times twice
+            return False
         totals, by_row = [], dict(layouts.families)
         for copies in (1, 2):
             columns = {
@@ -213,8 +217,10 @@ class Measure:
             density = RowDensity(self.fitted, part, name, rows, self._frequencies)
             self._findings[part, name] = None
             if density.is_usable and np.isfinite(self.columns[name]).any():
-                finding = examine(density, self.fitted.entries[0], self._other_parameters)
-                self._findings[part, name] = finding, density
+                # The function may reject values that the data do not have.
+                with suppress(JaxRuntimeError, NotImplementedError):
+                    finding = examine(density, self.fitted.entries[0], self._other_parameters)
+                    self._findings[part, name] = finding, density
         return self._findings[part, name]
 
     @cached_property

@@ -81,7 +81,8 @@ class RowDensity:
         every_row = [length] if length <= _MOST_ELEMENTS else []
         widths = [*dict.fromkeys([*(min(width, length) for width in widths), *every_row])]
         own = fitted.problem.density
-        if is_independent and own.is_plain and self._largest(own) <= _SHORT:
+        is_cheap = own.is_plain and "scan" not in own.operations and self._largest(own) <= _SHORT
+        if is_independent and is_cheap:
             widths.insert(0, length)  # which is traced already
         # Whole numbers may be measurements too, unless the model indexes by them.
         given = columns[name]
@@ -90,6 +91,8 @@ class RowDensity:
                 columns[name], self.is_real = given.astype(dtype), dtype.kind == "f"
                 traced = traced_on(fitted, self.window(rows[0], width))
                 if traced and self._largest(traced.density) <= _MOST_ELEMENTS:
+                    if "while" in traced.density.operations:  # a solver needs its times in order
+                        self.rows = np.maximum(rows, width - 1)
                     self.traced, self.width, self.is_usable = traced, width, True
                     self._read_graph()
                     return
@@ -100,11 +103,17 @@ class RowDensity:
         rows = np.arange(last - width + 1, last + 1) % self.length
         return {k: v[rows] if self._has_rows(v) else v for k, v in self.columns.items()}
 
-    def _largest(self, density: Density) -> int:
-        """Return the most elements in any array that changes with the value."""
+    def _largest(self, density: Density) -> float:
+        """Return the most elements in any array that changes with the value.
+
+        A while loop that reads the value counts as too many, since it may not end at a wild one.
+        """
         graph, moving = density.graph, {self.name, *self.fitted.bound.made}
         columns = zip(density.columns, graph.inputs[len(density.parameters) :], strict=True)
         reached = graph.downstream([value for name, value in columns if name in moving])
+        loops = (node for node in graph.nodes if node.name == "while")
+        if any(not reached.isdisjoint(node.inputs) for node in loops):
+            return math.inf
         return max((math.prod(graph.shape(value)) for value in reached), default=0)
 
     def _has_rows(self, column: np.ndarray) -> bool:

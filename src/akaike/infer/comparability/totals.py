@@ -104,7 +104,8 @@ class _Totals:
             return self._classified(self.plain, is_one, np.zeros(is_one.shape))
         self.ways.add_partners()
         ways = [*self.plain, *self.ways.with_factors()]
-        evaluated = [self._evaluate(entries) for entries in (self.estimates, *others)]
+        known = [self.logs, second, *([] for _ in others[1:])]
+        evaluated = [*map(self._evaluate, (self.estimates, *others), known)]
         found = np.array([[self._total(way, each) for way in ways] for each in evaluated])
         lack = np.array([way.log_factor - total for way, total in zip(ways, found[0], strict=True)])
         is_steady = np.ptp(found, axis=0) < self._errors(ways, _STEADY, evaluated[0])
@@ -166,9 +167,10 @@ class _Totals:
                 return Row.UNCLEAR
         return Row.IMPROPER
 
-    def _evaluate(self, entries: np.ndarray) -> list[np.ndarray]:
-        found = []
-        for grid in self.ways.grids:
+    def _evaluate(self, entries: np.ndarray, known: Sequence[np.ndarray] = ()) -> Logs:
+        """Return the log-densities on each grid. Those on the first grids may be ``known``."""
+        found = list(known)
+        for grid in self.ways.grids[len(known) :]:
             values = {self.density.name: grid.values}
             if grid.partner is not None:
                 values[grid.partner] = self.ways.trials(grid.partner) - grid.values
