@@ -291,6 +291,21 @@ SOUND = {
             name="shares",
         ),
     ),
+    "repeated in prepare": (
+        ak.model(
+            lambda every, mean=P: stats.poisson.logpmf(every, mean).sum(),
+            prepare=lambda count, w: {"every": count.repeat(w)},
+        ),
+        distribution("poisson", x="count", weights="w"),
+    ),
+    "a term for each group": (
+        lambda s, n, w, p=U: jax.ops.segment_sum(stats.binom.logpmf(s, n, p), w, 5).sum(),
+        SHARES,
+    ),
+    "JAX's beta-binomial": (
+        lambda s, n, a=ak.interval(5, 20), b=P: stats.betabinom.logpmf(s, n, a, b),
+        SHARES,
+    ),
     "tabulated in prepare": (
         ak.model(
             lambda values, times, mean=P: times @ stats.poisson.logpmf(values, mean),
@@ -390,6 +405,13 @@ def test_a_survival_curve_that_totals_1_is_no_density():
     data = DATA | {"t": DATA["t"] * DATA["died"].sum() / DATA["t"].sum()}  # so the rate is 1
     result = ak.compare([mine(lambda t, died, s=P: weibull(t, died, 1, s)), CENSORED], data)
     assert result.loglik == pytest.approx([-DATA["died"].sum()] * 2)
+
+
+def test_weights_that_no_model_declares():
+    table = {"y": np.arange(5), "w": np.array([110, 64, 21, 4, 1])}
+    geometric = mine(lambda y, w, p=U: w @ (jnp.log(p) + y * jnp.log1p(-p)))
+    binomial = ak.model(lambda y, w, p=U: w * stats.binom.logpmf(y, 10, p), n=200)
+    assert len(ak.compare([geometric, binomial], table)) == 2
 
 
 def test_a_model_can_be_vouched_for():

@@ -58,8 +58,6 @@ class Measure:
         self.model, self.columns = fitted.bound.model, fitted.columns(0)
         self.is_trusted = self.model.normalised or is_unchanging(self.model.function)
         self.sampling = Sampling.of(self.model) if is_unchanging(self.model.function) else None
-        made = fitted.bound.made if self.model.specialize is None else frozenset()
-        self.made = {name: self.columns[name] for name in made}  # by the user's `prepare`
         self._findings: dict[tuple[int, str], tuple[Finding, RowDensity] | None] = {}
 
     @cached_property

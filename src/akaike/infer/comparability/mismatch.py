@@ -138,9 +138,12 @@ def _fewer_rows(own: Measure, other: Measure, theirs: list[Response]) -> Iterato
     weights = other.columns.get("weights") if other.sampling else None
     if own.is_summed and weights is not None and not own.reads(weights) and (weights != 1).any():
         counts = own.rows_used, int(weights.sum())
-    # One model may tabulate the rows of the other.
-    tallies = {(len(k), k.sum()) for each in (own, other) for k in each.made.values() if k.ndim}
-    if None not in counts and counts[0] != counts[1] and tallies.isdisjoint([counts, counts[::-1]]):
+    if counts[0] is None or counts[1] is None or counts[0] == counts[1]:
+        return
+    # The model with fewer rows may have a column that tallies those of the other.
+    shorter = own if counts[0] < counts[1] else other
+    tallies = {(len(each), each.sum()) for each in shorter.columns.values() if each.ndim == 1}
+    if tuple(sorted([counts[0], counts[1]])) not in tallies:
         yield (
             f"Likelihoods of different observations cannot be compared: {own.name} sums over "
             f"{counts[0]} rows, and {other.name} over {counts[1]}. Give all models the same rows "

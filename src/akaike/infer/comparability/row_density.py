@@ -63,6 +63,7 @@ class RowDensity:
         is_real: Whether the column may take values between the whole numbers.
         is_faithful: Whether the rest of the model truly holds still, or follows, as the value
             changes. If not, a total of 1 still means what it says, but another proves nothing.
+        is_by_row: Whether the last term is known to be the last row's, and not a group's.
         is_difference: Whether the density is the difference of two totals.
     """
 
@@ -75,6 +76,7 @@ class RowDensity:
         columns |= {each: np.ones_like(columns[each]) for each in frequencies if each != name}
         self.is_faithful = self._follows_in_prepare()
         mixing = fitted.group.layouts.dependence(None).mixing
+        self.is_by_row = not mixing & Mixing.UNKNOWN
         is_independent, self.is_pooled = not mixing, bool(mixing & Mixing.POOLED)
         widths = [2] if is_independent else [*_WINDOWS]
         # A function that works at no other length must be given all its rows.

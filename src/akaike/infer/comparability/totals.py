@@ -16,8 +16,8 @@ from akaike.infer.comparability.ways import Way, Ways, is_indicator
 
 ERROR = 0.01  # of a total, by the fixed rules: a kink in a density costs them about 0.3%
 _STEADY = 0.003  # the change in a total, between sets of parameters, that counts as none
-# A sum is exact where few values hold most of it. Chance alone brings many within 1% of 1.
-_EXACT, _LARGE_SHARE = 1e-6, 0.05
+# A sum is nearly exact where few values hold most of it. Chance alone brings many within 1% of 1.
+_EXACT, _LARGE_SHARE = 1e-4, 0.05
 _APPROXIMATE = 0.05  # how far off a sound approximation to a density may be
 _ROUNDING = 1e-9
 _LEAST_PROBABILITY = 1e-3  # at which a curve that levels off is no density with a floor
@@ -121,8 +121,10 @@ class _Totals:
         for at, way in enumerate(ways):
             if self.ways.grids[way.grid].discrete:
                 parts = (logs or self.logs)[way.grid] + way.log_weights
-                is_narrow = np.fmax.reduce(parts, 1) - _log_sum(parts) > np.log(_LARGE_SHARE)
-                errors[at, is_narrow] = _EXACT
+                share = np.exp(np.fmax.reduce(parts, 1) - _log_sum(parts))
+                errors[at, share > _LARGE_SHARE] = _EXACT
+                # A weight of 0 gives a mass of 1 whatever the parameters, which shows nothing.
+                errors[at, (share > 1 - ERROR) & (at >= len(self.plain))] = 0.0
         return errors
 
     def _classified(self, ways: list[Way], fits: np.ndarray, lack: np.ndarray) -> Finding:
@@ -147,7 +149,8 @@ class _Totals:
         values, logs = values[kept], logs[kept]
         steps = np.diff(np.exp(logs - logs.max(initial=-np.inf)))
         if not np.isfinite(ways.seen[at]) or not steps.any():
-            return Row.IGNORED if len(logs) and not logs.any() else Row.UNCLEAR
+            is_zero = len(logs) and not logs.any() and self.density.is_by_row
+            return Row.IGNORED if is_zero else Row.UNCLEAR
         low, high = ways.narrowest(at)
         is_monotone = min(steps.max(), -steps.min()) < _ROUNDING
         if is_monotone and (logs[(values >= low) & (values <= high)] < _ROUNDING).all():
