@@ -112,6 +112,8 @@ class _Totals:
         is_steady |= (np.abs(found) < self._errors(ways, ERROR, evaluated[0])).all(0)
         # Times a factor, a curve that starts at 1 may have a total that is steady by chance.
         is_steady[:, [self._other(at) == Row.PROBABILITY for at in range(lack.shape[1])]] = False
+        # So, for certain, has a term that does not change with the parameters.
+        is_steady[:, np.isclose(self.logs[-1], second[-1], 0, 0, equal_nan=True).all(1)] = False
         is_steady[: len(is_one)] |= is_one
         return self._classified(ways, is_steady & np.isfinite(lack), lack)
 

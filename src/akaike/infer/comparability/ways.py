@@ -184,12 +184,15 @@ class Ways:
     def _counts(self, partner: str | None = None) -> Grid:
         """Return whole numbers around 0 and the observed ones. Each stands for those nearest."""
         around = [self._centres - _COUNT_STEPS, self._centres + _COUNT_STEPS]
-        values = np.sort(np.round(np.hstack([*around, 0 * self._centres + _COUNT_STEPS])), 1)
+        values = np.round(np.hstack([*around, 0 * self._centres + _COUNT_STEPS]))
         if not self.is_real:
             values = np.clip(values, min(self.least, 0), max(self.most, 1))
-        values = np.pad(values, [(0, 0), (0, _VALUES - values.shape[1])], "edge")
-        gaps = np.diff(values, axis=1, prepend=values[:, :1] - 1, append=values[:, -1:] + 1)
-        return Grid(values, (gaps[:, 1:] + gaps[:, :-1]) / 2, True, partner)
+        spaced, weights = np.zeros((2, len(values), _VALUES))
+        for at, row in enumerate(map(np.unique, values)):
+            gaps = np.diff(row, prepend=row[0] - 1, append=row[-1] + 1)
+            spaced[at] = np.pad(row, (0, _VALUES - len(row)), "edge")
+            weights[at, : len(row)] = (gaps[1:] + gaps[:-1]) / 2
+        return Grid(spaced, weights, True, partner)
 
     def _panels(self, finite: np.ndarray) -> Grid:
         """Return Gauss-Legendre panels that shrink towards each observed value, 0 and 1."""
