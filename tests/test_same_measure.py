@@ -128,6 +128,11 @@ UNSOUND = {
         "Jacobian of log",
     ),
     "censoring ignored": (lambda t, k=P, s=P: weibull(t, 1, k, s), CENSORED, "censored"),
+    "censored rows left out": (
+        lambda t, died, k=P, s=P: died * weibull(t, 1, k, s),
+        CENSORED,
+        "has no term",
+    ),
     "a threshold of the counts": (
         lambda count, p=U: stats.bernoulli.logpmf(count > 2, p),
         COUNTS,

@@ -177,7 +177,7 @@ KEY = jax.random.key(3)
 @pytest.mark.parametrize(
     "draw",
     [
-        lambda: jax.random.normal(jax.random.key(0), (30,), jnp.float32) / 3,
+        lambda: jax.random.normal(jax.random.key(0), (30, 5), jnp.float32).mean(1),
         lambda: jax.random.uniform(jax.random.split(KEY)[1], (30,)),
         lambda: 1.0 * jax.random.poisson(jax.random.PRNGKey(1), 2.0, (30,)),
     ],

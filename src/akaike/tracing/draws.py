@@ -13,7 +13,7 @@ from akaike.tracing.graph import Graph, is_narrow, is_narrow_draw
 def fix_draws(graph: Graph) -> None:
     """Make constants of such draws from a fixed key, and of float32 arithmetic on them alone.
 
-    They get just the values that they have when the user calls the function.
+    They are computed once and in float32, so they have the values that the user sees.
     """
     varying, drawn = graph.downstream(graph.inputs), set[int]()
     for node in graph.nodes:
@@ -27,10 +27,14 @@ def fix_draws(graph: Graph) -> None:
 
     @cache
     def computed(value: int) -> Any:
-        if value not in makers:
-            return graph.constants[value]
         node = makers[value]
-        return node.apply([computed(each) for each in node.inputs])[node.outputs.index(value)]
+        made = {each: computed(each) for each in node.inputs if each in makers}
+
+        @jax.jit  # with its constants inside, as jax.numpy compiles a mean, or it rounds otherwise
+        def operation(made: dict[int, Any]) -> Any:
+            return node.apply([(graph.constants | made)[each] for each in node.inputs])
+
+        return operation(made)[node.outputs.index(value)]
 
     with runtime.scope(), jax.core.eval_context():
         arrays = {value: np.asarray(computed(value)) for value in sorted(drawn)}

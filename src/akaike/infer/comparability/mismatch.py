@@ -12,6 +12,11 @@ from akaike.infer.comparability.measure import Measure, Response, is_monotone, t
 from akaike.infer.comparability.totals import ERROR, Row
 from akaike.infer.fitted import Fitted
 
+_WORDS = {
+    Row.DENSITY: "a density",
+    Row.PROBABILITY: "a probability, as for a censored value",
+    Row.IGNORED: "no term",
+}
 _VOUCH = " If it is a whole density after all, declare normalised=True in ak.model."
 
 
@@ -154,14 +159,15 @@ def _fewer_rows(own: Measure, other: Measure, theirs: list[Response]) -> Iterato
 def _different_rows(
     own: Measure, other: Measure, response: Response, kinds: np.ndarray, theirs: np.ndarray
 ) -> Iterator[str]:
-    """Find a row that has a density in the other model, and something else in this one."""
-    words = {Row.PROBABILITY: "a probability, as for a censored value,", Row.IGNORED: "no term"}
-    for at in np.flatnonzero(np.isin(kinds, list(words)) & (theirs == Row.DENSITY))[:1]:
+    """Find a row of which this model says less than the other does."""
+    is_less = (kinds == Row.PROBABILITY) & (theirs == Row.DENSITY)
+    is_less |= (kinds == Row.IGNORED) & np.isin(theirs, [Row.DENSITY, Row.PROBABILITY])
+    for at in np.flatnonzero(is_less)[:1]:
         row = telling_rows(own.models, len(response.values))[at]
         yield (
             f"Likelihoods of different observations cannot be compared: in row {row} of "
-            f"{response.name!r}, {own.name} has {words[kinds[at]]} where {other.name} has a "
-            "density. Censor, and leave out, the same rows in all models."
+            f"{response.name!r}, {own.name} has {_WORDS[kinds[at]]}, but {other.name} has "
+            f"{_WORDS[theirs[at]]}. Censor, and leave out, the same rows in all models."
         )
 
 
