@@ -5,6 +5,7 @@ import numpy as np
 import statsmodels.api as sm
 from harness import Row, report, timed
 from iminuit import Minuit
+from jax.scipy.stats import norm
 from scipy import special
 
 import akaike as ak
@@ -98,11 +99,34 @@ def profiles(rows=10_000):
     return Row(f"profile intervals, 5 parameters, {rows:,} rows", "iminuit MINOS", ours, theirs)
 
 
+def density_check(rows=100):
+    """Time what `compare` spends on seeing that two functions are whole densities."""
+    data, real, positive = regression_data(rows, "normal")[0], ak.real(), ak.positive()
+
+    def compare(vouched):
+        def line(y, a, level=real, slope=real, sd=positive):
+            return norm.logpdf(y, level + slope * a, sd)
+
+        def flat(y, level=real, sd=positive):
+            return norm.logpdf(y, level, sd)
+
+        models = [ak.model(each, normalised=vouched) for each in (line, flat)]
+        return timed(lambda: ak.compare(models, data), 5)[0]
+
+    return Row(
+        "two of your models, compared",
+        "the same, vouched for",
+        *map(compare, (False, True)),
+        np.nan,
+    )
+
+
 def rows():
     yield bootstrap("binomial")
     yield bootstrap("normal")
     yield leave_one_out()
     yield profiles()
+    yield density_check()
 
 
 if __name__ == "__main__":
