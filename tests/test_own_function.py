@@ -120,6 +120,13 @@ def test_models_that_look_alike_from_outside():
     assert result.loglik == pytest.approx([known_sd(Y, 1), known_sd(Y, 2)])
 
 
+def test_a_wrapper_of_a_ready_made_function_is_the_users_own():
+    ready = ak.models.distribution("normal")
+    doubled = functools.wraps(ready.function)(lambda **given: 2 * ready(**given))
+    single, double = (ak.fit(each, {"x": Y}).loglik for each in (ready, ak.model(doubled)))
+    assert double == pytest.approx(2 * single)
+
+
 def test_callbacks_that_differ_share_no_program():
     def make(factor):
         def model(y, mu=R):

@@ -81,12 +81,14 @@ def remember(key: Hashable, make: Callable[[], T]) -> T:
 
 def unchanging(function: Callable[..., Any], *recipe: Hashable) -> Callable[..., Any]:
     """Mark a function of ours that computes only what its recipe says, so one trace will do."""
-    function.recipe = recipe  # type: ignore[attr-defined]
+    # It names itself, since functools.wraps would copy the mark to a function of the user's.
+    function.recipe = function, recipe  # type: ignore[attr-defined]
     return function
 
 
 def is_unchanging(function: Any) -> bool:
-    return isinstance(function, FunctionType) and "recipe" in vars(function)
+    mark = getattr(function, "recipe", None)
+    return isinstance(mark, tuple) and len(mark) == 2 and mark[0] is function
 
 
 def copy_of(function: Any) -> bytes | None:
@@ -128,7 +130,7 @@ def trace(
     """
     tracing = partial(_Tracing, function, name, moment, (parameters, columns))
     if is_unchanging(function):
-        key = vars(function)["recipe"], parameters, columns
+        key = vars(function)["recipe"][1], parameters, columns
         return remember(key, lambda: tracing().of_ours())
     return (None if probe else tracing().as_before()) or tracing().watched(keep=not probe)
 
