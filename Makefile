@@ -31,7 +31,7 @@ gpu-check:
 # Needs no GPU, but the newest jax and its CUDA compiler (420 MB), without CUDA's libraries.
 gpu-compile:
 	$(MAKE) PYTHON=python3.12 VENV=.venv-cuda .venv-cuda/.has-compiler
-	JAX_PLATFORMS=cpu PYTHONPATH=tests .venv-cuda/bin/python benchmarks/gpu_compile.py
+	JAX_PLATFORMS=cpu PYTHONPATH=tests/support .venv-cuda/bin/python benchmarks/gpu_compile.py
 
 $(VENV)/.has-compiler: pyproject.toml | $(BIN)/python
 	$(PIP) install --editable .

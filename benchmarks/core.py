@@ -7,13 +7,13 @@ import warnings
 
 import jax
 import jax.numpy as jnp
-import jobs
 import numpy as np
-import peers
-from harness import Row, in_new_process, lower, report, timed
 from scipy import optimize
 
 import akaike as ak
+import jobs
+import peers
+from harness import Row, in_new_process, lower, report, timed
 
 
 def weibull_numpy(x, shape, scale):

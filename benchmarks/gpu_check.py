@@ -3,11 +3,11 @@
 import sys
 
 import jax
-import jobs
 import numpy as np
-from harness import timed
 
 import akaike as ak
+import jobs
+from harness import timed
 
 
 def check(job, work):

@@ -8,12 +8,12 @@ import re
 import sys
 
 import jax
-import jobs
 import numpy as np
-from accelerator import false_reductions, recorded
 from jax.experimental import topologies
 
 import akaike as ak
+import jobs
+from accelerator import false_reductions, recorded
 from akaike import runtime
 
 MEMORY = 85_049_802_752

@@ -3,12 +3,12 @@
 import jax.numpy as jnp
 import numpy as np
 import statsmodels.api as sm
-from harness import Row, report, timed
 from iminuit import Minuit
 from jax.scipy.stats import norm
 from scipy import special
 
 import akaike as ak
+from harness import Row, report, timed
 
 FORMULAS = {"y ~ a": 2, "y ~ a + b": 3, "y ~ a + b + c": 4}
 PEERS = {

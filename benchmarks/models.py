@@ -5,14 +5,14 @@ import warnings
 import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
-from harness import Row, in_new_process, lower, report, timed
-from jobs import ARMA_ORDERS, arma_series
 from scipy import optimize, signal, stats
 from sklearn.mixture import GaussianMixture
 from statsmodels.tsa.arima.model import ARIMA
 
 import akaike as ak
 from akaike import models
+from harness import Row, in_new_process, lower, report, timed
+from jobs import ARMA_ORDERS, arma_series
 
 FORMULA = " ~ x + z + group"
 

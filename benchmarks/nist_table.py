@@ -12,15 +12,15 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
-import peers
 from iminuit import Minuit
 from scipy import optimize
 from statsmodels.base.model import GenericLikelihoodModel
 
 import akaike as ak
+import peers
 from akaike import show
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 import nist
 
 

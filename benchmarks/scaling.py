@@ -5,11 +5,10 @@ import re
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import jobs
-from harness import timed
-
 import akaike as ak
+import jobs
 from akaike import show
+from harness import timed
 
 
 def weibull(times):

@@ -11,10 +11,10 @@ import warnings
 import jax
 import jax.numpy as jnp
 import numpy as np
-import peers
-from harness import Row, in_new_process, lower, report, timed
 
 import akaike as ak
+import peers
+from harness import Row, in_new_process, lower, report, timed
 
 ROWS = 1000
 LEAPS = """

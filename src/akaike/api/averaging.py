@@ -11,8 +11,8 @@ from akaike.api.candidates import Candidates
 from akaike.api.display import Displayed, frame
 from akaike.api.scores import Criterion
 from akaike.errors import FitError, listing
-from akaike.infer import functions
-from akaike.infer.alignment import LACKING
+from akaike.infer import predict
+from akaike.infer.averaging import LACKING
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, averaged, prediction
 from akaike.infer.wald import checked_level
@@ -63,7 +63,7 @@ class Average(Displayed):
 
 def levels_of(fitted: Fitted) -> dict[str, Any]:
     """Return the levels that label the entries of each parameter, where it has any."""
-    return {block.name: block.levels for block in fitted.space.blocks if not block.spread}
+    return {block.name: block.levels for block in fitted.space.parameters if not block.spread}
 
 
 class Averaging:
@@ -126,7 +126,7 @@ class Averaging:
     def derived(self, function: Callable[..., Any], data: Any = None) -> Estimate:
         """Average `Fit.derived` over the models, with the standard error of `average`."""
         which, weight = self._weighted("An average")
-        values = self._candidates.values(which, functions.given(function), data, True)
+        values = self._candidates.values(which, predict.given(function), data, True)
         return self._averaged(weight, values)
 
     def predict(self, data: Any = None, interval: float | None = None) -> Any:

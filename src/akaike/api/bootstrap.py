@@ -14,13 +14,13 @@ from akaike.api.comparison import Comparison
 from akaike.api.comparisons import Comparisons
 from akaike.api.fit import Fit
 from akaike.api.fits import Fits
-from akaike.api.fitting import Settings, warn_of_failures
-from akaike.api.run import Run
 from akaike.api.scores import Criterion
 from akaike.data import Source
-from akaike.declare import Bound
+from akaike.declare import BoundModel
 from akaike.errors import ModelError, checked_count
-from akaike.infer import resample
+from akaike.fitting.fit_all import Settings, warn_of_failures
+from akaike.fitting.run import Run
+from akaike.infer import resampling
 from akaike.infer.fitted import Fitted
 from akaike.problem import Solution
 
@@ -28,17 +28,18 @@ from akaike.problem import Solution
 class Replicates(Run):
     """A run on resampled rows. It keeps the seed, and makes a replicate's data on demand."""
 
-    def __init__(self, origin: Run, draws: resample.Draws, solution: Solution) -> None:
+    def __init__(self, origin: Run, draws: resampling.Draws, solution: Solution) -> None:
         count = len(solution.loglik)
         self.origin, self.draws = origin, draws
         self.later_progress = origin.later_progress
         self.model, self.options, self.declared_k = origin.model, origin.options, origin.declared_k
         self.batch = replace(origin.batch, size=count, keys=range(count))
         self.solutions, self.members, self.unusable = [solution], [np.arange(count)], {}
+        self.spaces = origin.spaces
         self.n = origin.n.repeat(count)
 
     @cached_property
-    def bound(self) -> Bound:
+    def bound(self) -> BoundModel:
         return self.origin.bound
 
     @cached_property
@@ -48,11 +49,11 @@ class Replicates(Run):
 
     def single(self, dataset: int) -> Fitted:
         solution = self.solutions[0].take([dataset])
-        return resample.copied(self.origin.parts[0], self.draws, np.array([dataset]), solution)
+        return resampling.copied(self.origin.parts[0], self.draws, np.array([dataset]), solution)
 
     def columns(self, dataset: int) -> dict[str, np.ndarray]:
         columns = self.origin.columns(0)
-        own = resample.drawn(self.origin.parts[0], columns, self.draws, np.array([dataset]))
+        own = resampling.drawn(self.origin.parts[0], columns, self.draws, np.array([dataset]))
         return columns | {name: each[0] for name, each in own.items()}
 
     def shares(self, names: Sequence[str]) -> bool:
@@ -107,7 +108,7 @@ def bootstrap(
     if settings.executor is not None:
         raise ModelError("bootstrap takes no executor=. Submit calls with different seeds instead.")
     origins = fit_comparable(models, Source.one(data), settings)
-    lengths = {tuple(sorted(resample.resampled_lengths(run.parts[0]))) for run in origins}
+    lengths = {tuple(sorted(resampling.resampled_lengths(run.parts[0]))) for run in origins}
     if len(lengths) > 1:
         raise ModelError(
             "The models divide the data into samples of different sizes, so they cannot be given "
@@ -116,11 +117,11 @@ def bootstrap(
     families: dict[int, list[Run]] = {}
     for run in origins:
         families.setdefault(id(run.bound), []).append(run)
-    draws = resample.Draws(seed)
+    draws = resampling.Draws(seed)
     runs: dict[Run, Replicates] = {}
     with show.progress("Resampling", len(origins) * replicates, settings.progress) as advance:
         for family in families.values():
-            solved = resample.replicate(
+            solved = resampling.replicate(
                 [run.parts[0] for run in family], draws, replicates, advance
             )
             runs |= {run: Replicates(run, draws, s) for run, s in zip(family, solved, strict=True)}

@@ -12,14 +12,14 @@ from akaike.api.comparison import Comparison
 from akaike.api.comparisons import Comparisons
 from akaike.api.fit import Fit
 from akaike.api.fits import Fits
-from akaike.api.fitting import Settings, fit_all, warn_of_failures
-from akaike.api.run import Run
 from akaike.api.scores import Criterion
 from akaike.api.subset_comparison import rank_subsets
 from akaike.api.subsets import Subsets
 from akaike.data import Source
 from akaike.declare import Model
 from akaike.errors import FitError, ModelError
+from akaike.fitting.fit_all import Settings, fit_all, warn_of_failures
+from akaike.fitting.run import Run
 from akaike.problem import Status
 
 

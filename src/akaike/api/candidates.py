@@ -8,7 +8,7 @@ import numpy as np
 
 from akaike.api.fit import Fit
 from akaike.api.scores import Criterion
-from akaike.infer import alignment, hypotheses
+from akaike.infer import averaging, hypotheses
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate
 from akaike.infer.nesting import nested
@@ -53,19 +53,19 @@ class Candidates:
 
     def terms(self) -> tuple[list[str], np.ndarray]:
         """Return the terms, and models x terms: whether each model has each."""
-        own = [alignment.terms_of(fit._fitted) for fit in self.fits]
+        own = [averaging.terms_of(fit._fitted) for fit in self.fits]
         terms = list(dict.fromkeys(term for each in own for term in each))
         return terms, np.array([[term in each for term in terms] for each in own], bool)
 
     def parameters(self, which: np.ndarray) -> tuple[dict[str, Estimate], dict[str, str]]:
         """Return the parameters that can be averaged, and why each of the others cannot."""
-        return alignment.parameters(self._fitted(which))
+        return averaging.parameters(self._fitted(which))
 
     def values(
         self, which: np.ndarray, function: Callable[..., Any] | None, data: Any, se: bool
     ) -> Estimate:
         """Return a function of parameters and columns, or for None the mean; ``se`` if wanted."""
-        return alignment.values(function, self._fitted(which), data, se)
+        return averaging.values(function, self._fitted(which), data, se)
 
     def gap_se(self, which: np.ndarray, best: int) -> np.ndarray:
         """Return the standard error of each log-likelihood less that of the best model."""

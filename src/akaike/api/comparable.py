@@ -7,10 +7,10 @@ from itertools import combinations
 import numpy as np
 
 from akaike.api.fit import Fit
-from akaike.api.run import Run
 from akaike.declare import Model
 from akaike.declare.trace import is_unchanging
 from akaike.errors import DataError, ModelError, listing
+from akaike.fitting.run import Run
 from akaike.infer.comparability.mismatch import different_kinds, mismatch
 from akaike.models.sampling import Sampling
 from akaike.problem import Status
@@ -92,7 +92,7 @@ def check_densities(names: Sequence[str], fits: Sequence[tuple[Run, int]]) -> No
     order = sorted(range(len(fits)), key=lambda i: _plainness(*fits[i]))
     for name, (run, dataset) in ((names[i], fits[i]) for i in order):
         if run.status[dataset] < Status.FAILED:
-            layouts = run.bound.groups[run.places[dataset][0]].layouts
+            layouts = run.bound.buckets[run.places[dataset][0]].layouts
             key = layouts.exact.key, id(run.model.prepare), *run.bound.model.renames.items()
             functions.setdefault(key, (name, run, dataset))
     if len(functions) > 1:

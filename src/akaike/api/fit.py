@@ -7,12 +7,12 @@ import numpy as np
 
 from akaike import show
 from akaike.api.display import Displayed, frame
-from akaike.api.run import Run
 from akaike.api.scores import STATUS_NAMES, Criterion, Scored, as_number
 from akaike.api.uncertainty import Uncertain
 from akaike.errors import ModelError
+from akaike.fitting.run import Run
 from akaike.infer.fitted import Fitted
-from akaike.infer.wald import plain
+from akaike.infer.wald import as_scalar
 from akaike.problem import Status
 
 
@@ -64,7 +64,7 @@ class Fit(Scored, Uncertain, Displayed):
 
     def _named(self, entries: np.ndarray, free_only: bool = True) -> dict[str, Any]:
         named = self._fitted.by_name(entries, free_only)
-        return {name: plain(value) for name, value in named.items()}
+        return {name: as_scalar(value) for name, value in named.items()}
 
     @cached_property
     def params(self) -> dict[str, Any]:
@@ -93,7 +93,7 @@ class Fit(Scored, Uncertain, Displayed):
     @cached_property
     def cov(self) -> np.ndarray:
         """The covariance of the estimates, in the order of ``labels``."""
-        root = self._fitted.root[0, self._listed]
+        root = self._fitted.cov_factor[0, self._listed]
         return root @ root.T
 
     @cached_property

@@ -12,16 +12,16 @@ import numpy as np
 from akaike import show
 from akaike.api.display import Displayed, frame
 from akaike.api.fit import Fit
-from akaike.api.run import Run, filled
 from akaike.api.scores import STATUS_NAMES, Scored
 from akaike.api.uncertainty import checked_method, places
 from akaike.declare.arguments import arguments
 from akaike.errors import FitError, FitWarning, ModelError, counted
-from akaike.infer import functions
+from akaike.fitting.run import Run, filled
+from akaike.infer import predict
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, joined, prediction
-from akaike.infer.traced import parameters_of
-from akaike.infer.wald import checked_level, plain
+from akaike.infer.parameter_function import parameters_of
+from akaike.infer.wald import as_scalar, checked_level
 from akaike.least_squares import Quality
 from akaike.problem import Status
 
@@ -90,7 +90,7 @@ class Fits(Scored, Displayed):
 
     @cached_property
     def cov(self) -> np.ndarray:
-        root = self._by_label("root")
+        root = self._by_label("cov_factor")
         known = ~np.isnan(root[..., :1])
         root = np.where(known, np.nan_to_num(root), np.nan)  # smaller models are filled with NaN
         return root @ root.mT
@@ -174,7 +174,7 @@ class Fits(Scored, Displayed):
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
                 found = collect(lambda part: part.identified).items()
                 ends = {name: np.nanquantile(each, [tail, 1 - tail], 0) for name, each in found}
-            return {name: (plain(low), plain(high)) for name, (low, high) in ends.items()}
+            return {name: (as_scalar(low), as_scalar(high)) for name, (low, high) in ends.items()}
         lows = collect(lambda part: part.wald(level)[0])
         highs = collect(lambda part: part.wald(level)[1])
         if method == "profile":
@@ -184,7 +184,7 @@ class Fits(Scored, Displayed):
 
     def derived(self, function: Callable[..., Any], data: Any = None) -> Estimate:
         """Return `Fit.derived` for each data set, on its own columns or all on ``data``."""
-        return self._derive(functions.given(function), data, se=True)
+        return self._derive(predict.given(function), data, se=True)
 
     def predict(self, data: Any = None, interval: float | None = None) -> Any:
         """Return `Fit.predict` for each data set, on its own columns or all on ``data``."""
@@ -192,16 +192,16 @@ class Fits(Scored, Displayed):
 
     def _derive(self, function: Callable[..., Any] | None, data: Any, se: bool) -> Estimate:
         run, first = self._run, self._run.parts[0]
-        wanted = function or functions.mean_of(first)
+        wanted = function or predict.mean_of(first)
         read = [name for name in arguments(wanted) if name not in parameters_of(first, wanted)]
         found: list[tuple[Any, Estimate]] = []
         if data is not None or run.shares(read):
             # New data may need what was kept from each data set, such as a spline's knots.
             with suppress(ModelError):
                 pairs = zip(run.members, run.parts, strict=True)
-                found = [(at, functions.derive(function, part, data, se)) for at, part in pairs]
+                found = [(at, predict.derive(function, part, data, se)) for at, part in pairs]
         for i in [] if found else np.flatnonzero(self.converged).tolist() or [0]:
-            found.append(([i], functions.derive(function, run.single(i), data, se)))
+            found.append(([i], predict.derive(function, run.single(i), data, se)))
 
         def join(arrays: list[np.ndarray]) -> np.ndarray:
             whole = filled(len(self), [(at, a) for (at, _), a in zip(found, arrays, strict=True)])

@@ -12,11 +12,11 @@ from akaike.api.candidates import Candidates
 from akaike.api.fit import Fit
 from akaike.api.scores import Criterion
 from akaike.api.subset_family import SubsetFamily
-from akaike.api.terms import Terms
 from akaike.errors import ModelError, listing
 from akaike.infer.fitted import Fitted
-from akaike.search.lanes import Table
-from akaike.search.lattice import keys, locate
+from akaike.selection.fitter import SubsetTable
+from akaike.selection.lattice import keys, locate
+from akaike.selection.terms import Terms
 
 _MOST_FITS = 1 << 14  # for what needs the terms of every model
 
@@ -24,7 +24,7 @@ _MOST_FITS = 1 << 14  # for what needs the terms of every model
 class Names(Sequence[str]):
     """The names of a table's rows, in some order. One is found by reading it, not by a scan."""
 
-    def __init__(self, terms: Terms, table: Table, order: np.ndarray | None = None) -> None:
+    def __init__(self, terms: Terms, table: SubsetTable, order: np.ndarray | None = None) -> None:
         self.terms, self.table, self.order = terms, table, order
 
     @cached_property
@@ -61,7 +61,7 @@ class Names(Sequence[str]):
 
 
 class _Fits(Sequence[Fit]):
-    def __init__(self, family: SubsetFamily, table: Table) -> None:
+    def __init__(self, family: SubsetFamily, table: SubsetTable) -> None:
         self.family, self.table = family, table
         self.made: dict[int, Fit] = {}
 
@@ -83,12 +83,15 @@ class SubsetCandidates(Candidates):
     """The rows of a table of subsets. With ``top``, they are only the best."""
 
     family: SubsetFamily
-    table: Table
+    table: SubsetTable
     top: int | None
 
     @staticmethod
     def of_table(
-        family: SubsetFamily, table: Table, top: int | None = None, notes: tuple[str, ...] = ()
+        family: SubsetFamily,
+        table: SubsetTable,
+        top: int | None = None,
+        notes: tuple[str, ...] = (),
     ) -> "SubsetCandidates":
         lazy, n = (Names(family.terms, table), _Fits(family, table)), family.run.n[0]
         return SubsetCandidates(*lazy, *table.maxima, n, notes, family=family, table=table, top=top)

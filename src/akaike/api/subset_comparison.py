@@ -11,24 +11,24 @@ import numpy as np
 from akaike import show
 from akaike.api.averaging import Average, levels_of
 from akaike.api.comparison import Comparison, ranking
-from akaike.api.fitting import Settings, confirm_or_refit
-from akaike.api.run import Run
 from akaike.api.scores import Criterion
 from akaike.api.subset_candidates import Names, SubsetCandidates
 from akaike.api.subset_family import SubsetFamily
 from akaike.api.subsets import listed
-from akaike.api.terms import Terms
 from akaike.errors import FitWarning, ModelError, listing
-from akaike.infer import functions
+from akaike.fitting.fit_all import Settings, confirm_or_refit
+from akaike.fitting.impossible import explain_impossible
+from akaike.fitting.run import Run
+from akaike.infer import predict
 from akaike.infer.fitted import Fitted
-from akaike.infer.impossible import explain_impossible
 from akaike.infer.intervals import Estimate, averaged, bounded_like, first, joined, prediction
-from akaike.infer.wald import plain
+from akaike.infer.wald import as_scalar
 from akaike.models.regressions import Regression
 from akaike.problem import Status
-from akaike.search.branch import Search
-from akaike.search.lattice import distinct
-from akaike.search.linear import LeastSquares
+from akaike.selection.branch_and_bound import BranchAndBound
+from akaike.selection.lattice import distinct
+from akaike.selection.least_squares import LeastSquares
+from akaike.selection.terms import Terms
 
 _MOST_NAMED = 1 << 14  # up to here, names are a plain list and averages take in every model
 _NEGLIGIBLE = 1e-17  # a total weight that adding to 1 would round away
@@ -101,24 +101,24 @@ class SubsetComparison(Comparison):
         one, full = self._as_one_fit(), self._candidates.family.lanes.full
         mean = self._pooled(_entries) if one is None else first(_entries(one))
         params, se = (
-            {name: plain(value) for name, value in full.by_name(each, free_only=False).items()}
+            {name: as_scalar(value) for name, value in full.by_name(each, free_only=False).items()}
             for each in (mean.estimate, mean.se)
         )
         return Average(params, se, [], levels_of(full))
 
     def derived(self, function: Callable[..., Any], data: Any = None) -> Estimate:
-        return self._pooled(lambda each: functions.derive(functions.given(function), each, data))
+        return self._pooled(lambda each: predict.derive(predict.given(function), each, data))
 
     def predict(self, data: Any = None, interval: float | None = None) -> Any:
         def mean_of(each: Fitted) -> Estimate:
-            return functions.derive(None, each, data, interval is not None)
+            return predict.derive(None, each, data, interval is not None)
 
         # A mean that is linear in the coefficients has its average at theirs.
-        plan = self._candidates.family.lanes.full.problem.structure
+        plan = self._candidates.family.lanes.full.problem.hints
         one = (
             self._as_one_fit() if isinstance(plan, Regression) and not plan.formula.steps else None
         )
-        if one is None or one.solution.loose.any():
+        if one is None or one.solution.no_se.any():
             return prediction(self._pooled(mean_of), interval)
         which, weight = self._counted()
         df = 1 / (weight @ (1 / (self._candidates.n + 1 - self._candidates.k[which])))
@@ -165,7 +165,7 @@ def _best(family: SubsetFamily, rule: Criterion, top: int, progress: bool | None
             "depends on more. Use one such as 'aic', or leave out top= to list every subset."
         )
     lanes, n = family.lanes, family.run.n[0]
-    search = Search(lanes, lambda loglik, k: rule(loglik, k, n), top, family.counting())
+    search = BranchAndBound(lanes, lambda loglik, k: rule(loglik, k, n), top, family.counting())
     with show.progress("Searching", None, progress) as advance:
         search.run(advance)
     subsets = [search.found, search.lost]

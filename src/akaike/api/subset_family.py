@@ -9,16 +9,16 @@ import numpy as np
 
 from akaike import show
 from akaike.api.fit import Fit
-from akaike.api.run import Run
-from akaike.api.terms import FormulaTerms, Terms
 from akaike.declare import bind
+from akaike.fitting.run import Run
 from akaike.models.regressions import Regression
 from akaike.models.responses import RESPONSES
 from akaike.problem import Solution
-from akaike.search.branch import Counting
-from akaike.search.holding import Holding
-from akaike.search.lanes import Lanes
-from akaike.search.linear import LeastSquares, upper
+from akaike.selection.branch_and_bound import Counting
+from akaike.selection.fitter import SubsetFitter
+from akaike.selection.least_squares import LeastSquares, upper
+from akaike.selection.term_restrictions import TermRestrictions
+from akaike.selection.terms import FormulaTerms, Terms
 
 
 class SubsetFamily:
@@ -31,23 +31,23 @@ class SubsetFamily:
         return {"run": self.run, "terms": self.terms}
 
     @cached_property
-    def holding(self) -> Holding:
+    def holding(self) -> TermRestrictions:
         run, full = self.run, self.run.parts[0]
         base = run.bound.model.restrictions + run.model.restrictions
-        return Holding(full, base, self.terms.fixes(full))
+        return TermRestrictions(full, base, self.terms.fixes(full))
 
     @cached_property
-    def lanes(self) -> Lanes:
+    def lanes(self) -> SubsetFitter:
         full = self.run.parts[0]
-        is_plain = isinstance(self.terms, FormulaTerms) and full.restricted.row.free.all()
-        is_linear = is_plain and getattr(full.problem.structure, "is_linear", False)
-        kind = LeastSquares if is_linear and full.options.optimizer is None else Lanes
+        is_plain = isinstance(self.terms, FormulaTerms) and full.restricted.restrictions.free.all()
+        is_linear = is_plain and getattr(full.problem.hints, "is_linear", False)
+        kind = LeastSquares if is_linear and full.options.optimizer is None else SubsetFitter
         return kind(full, self.terms.lattice, self.holding)
 
     def counting(self) -> Counting | None:
         """In a ready-made regression only collinear columns lower k, and by no more in a subset."""
         full, owner = self.holding.full, self.holding.owner
-        plan = full.problem.structure
+        plan = full.problem.hints
         if not (isinstance(self.terms, FormulaTerms) and isinstance(plan, Regression)):
             return None
         if not any(plan.family.density is each.density for each in RESPONSES.values()):
@@ -64,7 +64,7 @@ class SubsetFamily:
         )
 
     def slices(self, work: str, count: int, numbers: int = 0) -> Iterator[slice]:
-        """Yield `Lanes.slices` under a progress bar."""
+        """Yield `SubsetFitter.slices` under a progress bar."""
         with show.progress(work, count, self.run.later_progress) as advance:
             for part in self.lanes.slices(count, numbers):
                 yield part
@@ -87,9 +87,9 @@ class SubsetFamily:
         bound = bind(model.unrestricted, batch, past=self.run.bound.tracer.past)
         run = Run(model, batch, self.run.options, bound)
         slots = self.terms.slots(self.run.parts[0], run.parts[0])
-        root = upper(np.nan_to_num(solution.root[:, slots]).mT).mT
-        point, loose = solution.point[:, slots], solution.loose[:, slots]
+        root = upper(np.nan_to_num(solution.cov_factor[:, slots]).mT).mT
+        point, loose = solution.point[:, slots], solution.no_se[:, slots]
         run.solutions[0].put(
-            np.zeros(1, int), replace(solution, point=point, loose=loose, root=root)
+            np.zeros(1, int), replace(solution, point=point, no_se=loose, cov_factor=root)
         )
         return Fit(run)

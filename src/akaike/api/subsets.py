@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from akaike.api.fitting import Settings
-from akaike.api.run import Run
-from akaike.api.terms import FormulaTerms, ParameterTerms, Terms
 from akaike.data import Source
 from akaike.declare import Model
 from akaike.errors import ModelError, checked_count
+from akaike.fitting.fit_all import Settings
+from akaike.fitting.run import Run
 from akaike.models.regressions import Regression
-from akaike.search.lattice import MOST_LISTED
+from akaike.selection.lattice import MOST_LISTED
+from akaike.selection.terms import FormulaTerms, ParameterTerms, Terms
 
 MOST_SEPARATE = 1024  # subsets that may be fitted as so many models
 
@@ -30,7 +30,7 @@ class Subsets:
 
     def bound(self, source: Source, settings: Settings) -> tuple[Run, Terms]:
         """Bind the full model, and return its terms, whose number may depend on the data."""
-        (batch,) = source.read([self.model.need], settings.missing)
+        (batch,) = source.read([self.model.column_request], settings.missing)
         run = Run(self.model, batch, settings.solver, progress=settings.progress)
         if self.off is None:
             return run, FormulaTerms(self.model, self.keep, self.max_terms)
@@ -93,7 +93,7 @@ def subsets(
             checked_count(f"{name}=", value, least)
     if top is not None and top > MOST_LISTED:
         raise ModelError(f"top= can be at most {MOST_LISTED:,}, the most subsets in one table.")
-    if off is None and not isinstance(model.structure, Regression):
+    if off is None and not isinstance(model.hints, Regression):
         raise ModelError(
             f"{model.name} has no formula, so say which parameters may be left out, and at what "
             "value, as in off={'beta': 0.0}."

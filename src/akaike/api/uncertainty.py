@@ -8,11 +8,11 @@ import numpy as np
 
 from akaike import criteria
 from akaike.errors import ModelError, checked_count, listing, suggestion
-from akaike.infer import functions, holdout, mass, residuals, robust
+from akaike.infer import density_check, leave_one_out, predict, residuals, robust
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, first, prediction
 from akaike.infer.profile import Profile, profile_curve, profile_intervals
-from akaike.infer.wald import plain
+from akaike.infer.wald import as_scalar
 from akaike.least_squares import Quality
 
 
@@ -76,7 +76,9 @@ class Uncertain:
         else:
             entries = np.concatenate([np.zeros(0, int), *map(np.ravel, wanted.values())])
             ends = profile_intervals(fitted, entries, level)
-        return {name: (plain(ends[0, at]), plain(ends[1, at])) for name, at in wanted.items()}
+        return {
+            name: (as_scalar(ends[0, at]), as_scalar(ends[1, at])) for name, at in wanted.items()
+        }
 
     def profile(
         self, name: str, values: Any = None, *, level: float = 0.99, points: int = 41
@@ -87,7 +89,7 @@ class Uncertain:
         """
         fitted = self._fitted
         (entry,) = places(fitted, [name]).values()
-        if entry.size != 1 or not np.isnan(fitted.restricted.row.pinned[entry]).all():
+        if entry.size != 1 or not np.isnan(fitted.restricted.restrictions.pinned[entry]).all():
             raise ModelError(
                 f"A profile is of one estimated number: {listing(fitted.restricted.labels)}."
             )
@@ -113,7 +115,7 @@ class Uncertain:
         >>> round(mean.estimate, 4), round(mean.se, 4)
         (2.0, 1.0)
         """
-        return first(functions.derive(functions.given(function), self._fitted, data))
+        return first(predict.derive(predict.given(function), self._fitted, data))
 
     def predict(self, data: Any = None, interval: float | None = None) -> Any:
         """Return the model's mean for new data, or by default for the data of the fit.
@@ -122,7 +124,7 @@ class Uncertain:
         made as in `derived`. For a regression, that is the band of the linear predictor, taken
         through the link.
         """
-        mean = functions.derive(None, self._fitted, data, se=interval is not None)
+        mean = predict.derive(None, self._fitted, data, se=interval is not None)
         return prediction(first(mean), interval)
 
     @cached_property
@@ -132,7 +134,7 @@ class Uncertain:
         J is the observed information, and K the sum of the outer products of the scores.
         """
         se = np.linalg.norm(robust.sandwich_root(self._fitted), axis=1)
-        return {name: plain(each) for name, each in self._fitted.by_name(se).items()}
+        return {name: as_scalar(each) for name, each in self._fitted.by_name(se).items()}
 
     @cached_property
     def tic(self) -> float:
@@ -143,7 +145,7 @@ class Uncertain:
     @cached_property
     def loo(self) -> float:
         """-2 times the summed log-density of each observation, fitted without it (Stone 1977)."""
-        return float(-2 * holdout.held_out(self._fitted).sum()) if self.converged else np.nan
+        return float(-2 * leave_one_out.held_out(self._fitted).sum()) if self.converged else np.nan
 
     @cached_property
     def c_hat(self) -> float:
@@ -170,4 +172,4 @@ class Uncertain:
         2.5066
         """
         fitted = self._fitted
-        return mass.total_mass(fitted, column, support, rows) if self.converged else np.nan
+        return density_check.total_mass(fitted, column, support, rows) if self.converged else np.nan

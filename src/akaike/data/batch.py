@@ -16,7 +16,7 @@ def stack_if_alike(parts: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
 
 
 @dataclass(frozen=True)
-class Need:
+class ColumnRequest:
     """The columns that one model reads.
 
     ``optional`` columns are read if present. ``categorical`` ones are coded 0, 1, ... even if they
@@ -67,7 +67,7 @@ class Batch:
     levels: dict[str, tuple] = field(default_factory=dict)
     factors: frozenset[str] = frozenset()
     unusable: dict[int, str] = field(default_factory=dict)
-    spliced: dict[int, str] = field(default_factory=dict)
+    interior_gaps: dict[int, str] = field(default_factory=dict)
     origins: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, repr=False)
     orders: dict[str, Orders] = field(default_factory=dict, repr=False)
     mismatches: dict[int, Mismatch] = field(default_factory=dict, repr=False)
@@ -99,7 +99,7 @@ class Batch:
             keys=[self.keys[i] for i in chosen],
             columns={name: pick(column) for name, column in self.columns.items()},
             unusable=renumber(self.unusable),
-            spliced=renumber(self.spliced),
+            interior_gaps=renumber(self.interior_gaps),
             mismatches=renumber(self.mismatches),
             origins={name: (rows, starts[index]) for name, (rows, starts) in self.origins.items()},
         )

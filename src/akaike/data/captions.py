@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from akaike.data.sheet import Sheet, is_blank
+from akaike.data.table_view import TableView, is_blank
 from akaike.data.tables import cells, column_at, index_of, may_hold_text, row_at
 
 # Labels stand at the left, so the rest of a wide table is not searched.
@@ -39,7 +39,7 @@ def may_have_captions(data: Any) -> bool:
 
 
 def telling_captions(
-    sheet: Sheet, length: int, rows: set[int], blanks: set[int]
+    sheet: TableView, length: int, rows: set[int], blanks: set[int]
 ) -> list[tuple[Caption, str]]:
     """Return the captions that speak of totals in one of these rows, each with such a label.
 
@@ -57,7 +57,9 @@ def telling_captions(
     return worded + blank
 
 
-def _cells_beside(sheet: Sheet, length: int, rows: list[int]) -> Iterator[tuple[Caption, Sequence]]:
+def _cells_beside(
+    sheet: TableView, length: int, rows: list[int]
+) -> Iterator[tuple[Caption, Sequence]]:
     """Yield each column and index that may hold text, with its cells in these rows."""
     wanted = np.array(rows)
     if sheet.table:
@@ -79,7 +81,7 @@ def _cells_beside(sheet: Sheet, length: int, rows: list[int]) -> Iterator[tuple[
             yield Caption("the index", partial(_index_cells, index)), _index_cells(index, wanted)
 
 
-def numbers_in(sheet: Sheet, length: int, read: list[str]) -> dict[str, np.ndarray]:
+def numbers_in(sheet: TableView, length: int, read: list[str]) -> dict[str, np.ndarray]:
     """Return the numeric columns of this length, with NaN in empty cells. ``read`` come first."""
     if sheet.table:
         top = zip(sheet.names, row_at(sheet.data, 0, WIDEST), strict=False)
@@ -100,12 +102,12 @@ def numbers_in(sheet: Sheet, length: int, read: list[str]) -> dict[str, np.ndarr
     return found
 
 
-def _of_length(sheet: Sheet, length: int) -> dict[Any, Any]:
+def _of_length(sheet: TableView, length: int) -> dict[Any, Any]:
     """Return those of a mapping's first columns that have so many rows."""
     return {name: sheet.data[name] for name in sheet.names[:WIDEST] if sheet.length(name) == length}
 
 
-def _table_cells(sheet: Sheet, position: int, rows: np.ndarray) -> list:
+def _table_cells(sheet: TableView, position: int, rows: np.ndarray) -> list:
     return cells(column_at(sheet.data, position, sheet.names[position]), rows)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from akaike.data.column import Column, Faults
 from akaike.data.missing import name_rows
 from akaike.data.pairing import Labels, require_same
-from akaike.data.sheet import Sheet
 from akaike.data.source import Source
+from akaike.data.table_view import TableView
 from akaike.data.text import misspelt
 from akaike.data.totals import Sheets
 from akaike.data.values import to_column
@@ -31,7 +31,7 @@ class Grouped:
     """A table, and the order that brings each group's rows together."""
 
     def __init__(self, table: Any, by: list) -> None:
-        self.sheet, self.by = Sheet(table), by
+        self.sheet, self.by = TableView(table), by
         self.names = self.sheet.names
         if not by:
             raise DataError("by= is empty. Name the column that tells the data sets apart.")
@@ -51,7 +51,7 @@ class Grouped:
         labels = [_labels(key, self.order[first[appearance]]) for key in keys]
         self.order, self.shapes = runs.values, runs.shapes
         self.keys: Sequence[Any] = labels[0] if len(by) == 1 else list(zip(*labels, strict=True))
-        self.spliced = self._splices(rows, runs) if len(rows) < self.length else {}
+        self.interior_gaps = self._splices(rows, runs) if len(rows) < self.length else {}
 
     def _key(self, name: str) -> Column:
         key = self.sheet.column(name)

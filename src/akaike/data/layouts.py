@@ -11,7 +11,7 @@ from akaike.data.advice import absent
 from akaike.data.captions import may_have_captions
 from akaike.data.column import Column, Faults, Orders
 from akaike.data.pairing import Labels, indexer, require_same
-from akaike.data.sheet import Sheet
+from akaike.data.table_view import TableView
 from akaike.data.tables import index_of, is_data, is_table
 from akaike.data.totals import Sheets
 from akaike.data.values import as_integers, joined, to_column
@@ -22,10 +22,10 @@ class Single:
     """One data set."""
 
     def __init__(self, data: Any) -> None:
-        self.sheet = Sheet(data)
+        self.sheet = TableView(data)
         self.names = self.sheet.names
         self.keys: Sequence[Any] = range(1)
-        self.spliced: Faults = {}
+        self.interior_gaps: Faults = {}
 
     def column(self, name: str, faults: Faults) -> Column:
         return self.sheet.column(name)
@@ -44,9 +44,9 @@ class Stacked:
     """Arrays whose leading axis runs over data sets, beside columns that all of them share."""
 
     def __init__(self, columns: Any, shared: Any) -> None:
-        self.own, self.shared = Sheet(columns), Sheet(shared)
+        self.own, self.shared = TableView(columns), TableView(shared)
         self.names = self.own.names + self.shared.names
-        self.spliced: Faults = {}
+        self.interior_gaps: Faults = {}
         if both := [repr(name) for name in self.own.names if name in self.shared.names]:
             raise DataError(f"{listing(both)} cannot be both stacked and shared. Keep one.")
         lengths = {name: _length(name, self.own.data[name]) for name in self.own.names}
@@ -110,12 +110,12 @@ class Listed:
 
     def __init__(self, datasets: list, keys: Sequence[Any]) -> None:
         self.datasets, self.keys = datasets, keys
-        self.spliced: Faults = {}
-        self._sheets: dict[int, Sheet] = {}
+        self.interior_gaps: Faults = {}
+        self._sheets: dict[int, TableView] = {}
 
-    def _sheet(self, i: int) -> Sheet:
+    def _sheet(self, i: int) -> TableView:
         if i not in self._sheets:
-            self._sheets[i] = Sheet(self.datasets[i])
+            self._sheets[i] = TableView(self.datasets[i])
         return self._sheets[i]
 
     @cached_property

@@ -32,7 +32,7 @@ def _repeat(column: Column, size: int) -> Column:
     return replace(column.take(np.zeros(size, dtype=np.intp)), shared=False)
 
 
-def _remove(column: Column, mask: np.ndarray, size: int, why: str, spliced: Faults) -> Column:
+def _remove(column: Column, mask: np.ndarray, size: int, why: str, interior_gaps: Faults) -> Column:
     """Drop the masked rows, and note those that had kept rows on both sides."""
     if not mask.any():
         return column
@@ -42,12 +42,12 @@ def _remove(column: Column, mask: np.ndarray, size: int, why: str, spliced: Faul
     after = kept[1:] < kept[first + column.rows][column.owner]
     for i, rows in _by_dataset(column, mask & before & after):
         for each in range(size) if column.shared else (i,):
-            spliced.setdefault(each, f"{name_rows(rows)} ({why})")
+            interior_gaps.setdefault(each, f"{name_rows(rows)} ({why})")
     return column.without(mask)
 
 
 def drop_empty(
-    columns: Columns, empty: Mapping[int, np.ndarray], size: int, spliced: Faults
+    columns: Columns, empty: Mapping[int, np.ndarray], size: int, interior_gaps: Faults
 ) -> Columns:
     """Remove the wholly empty rows of some data sets, given as a mask for each."""
     result = {}
@@ -56,11 +56,11 @@ def drop_empty(
         for i, rows in empty.items():
             if column.rows[i] == len(rows):
                 mask[first[i] : first[i] + len(rows)] = rows
-        result[key] = _remove(column, mask, size, "wholly empty", spliced)
+        result[key] = _remove(column, mask, size, "wholly empty", interior_gaps)
     return result
 
 
-def drop_incomplete(columns: Columns, size: int, apart: Apart, spliced: Faults) -> Columns:
+def drop_incomplete(columns: Columns, size: int, apart: Apart, interior_gaps: Faults) -> Columns:
     """Remove each incomplete row from all the columns of its length that are not apart from it.
 
     Scalars stay.
@@ -96,7 +96,7 @@ def drop_incomplete(columns: Columns, size: int, apart: Apart, spliced: Faults) 
             mask[rows] |= (
                 np.tile(bad, rows.sum() // len(bad)) if other.shared else bad[same[other.owner]]
             )
-        result[key] = _remove(column, mask, size, "with missing values", spliced)
+        result[key] = _remove(column, mask, size, "with missing values", interior_gaps)
     return result
 
 

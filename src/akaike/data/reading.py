@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from akaike.data.batch import Batch, Need
+from akaike.data.batch import Batch, ColumnRequest
 from akaike.data.column import Column, Faults
 from akaike.data.levels import check_levels, encode
 from akaike.data.missing import Apart, Columns, drop_empty, drop_incomplete, note_incomplete
@@ -24,7 +24,7 @@ class Layout(Protocol):
     """How the user's data sets are laid out."""
 
     keys: Sequence[Any]
-    spliced: Faults
+    interior_gaps: Faults
 
     @property
     def names(self) -> tuple[Any, ...]:
@@ -43,14 +43,14 @@ class Layout(Protocol):
         """Return a mask of wholly empty rows, for those of these data sets that are tables."""
 
 
-def read(layout: Layout, needs: Sequence[Need], missing: str) -> list[Batch]:
+def read(layout: Layout, needs: Sequence[ColumnRequest], missing: str) -> list[Batch]:
     """Return a Batch per Need. All have the same rows and the same unusable data sets."""
     if missing not in _POLICIES:
         hint = suggestion(missing, _POLICIES)
         raise DataError(f"missing= must be 'raise' or 'drop', not {missing!r}.{hint}")
     size = len(layout.keys)
     faults: Faults = {}
-    spliced = dict(layout.spliced)
+    interior_gaps = dict(layout.interior_gaps)
     wanted = [_wanted(need, layout) for need in needs]
     columns = _gather(layout, wanted, faults)
 
@@ -61,7 +61,7 @@ def read(layout: Layout, needs: Sequence[Need], missing: str) -> list[Batch]:
         columns = aligned(columns, labels)
     if any(column.missing is not None for column in columns.values()):
         apart = separate(columns, labels)
-        columns = _complete(layout, columns, missing == "drop", needs, apart, faults, spliced)
+        columns = _complete(layout, columns, missing == "drop", needs, apart, faults, interior_gaps)
     for need in needs:
         for name, levels in need.levels.items():
             if (column := columns.get((name, True))) is not None:
@@ -71,13 +71,13 @@ def read(layout: Layout, needs: Sequence[Need], missing: str) -> list[Batch]:
     if faults:
         columns = _stand_in(layout, columns, faults)
         faults = dict(sorted(faults.items()))
-        spliced = {i: rows for i, rows in spliced.items() if i not in faults}
+        interior_gaps = {i: rows for i, rows in interior_gaps.items() if i not in faults}
 
     finished: _Finished = {}
     batches = []
     for need, keys in zip(needs, wanted, strict=True):
         own = {key: columns[key] for key in keys}
-        batch = _batch(layout, own, need, finished, faults, spliced)
+        batch = _batch(layout, own, need, finished, faults, interior_gaps)
         if found := mismatches(own, _usable(labels, faults)):
             if not need.to_fit:
                 raise DataError(found[min(found)].message)
@@ -93,10 +93,10 @@ def _usable(labels: Labels, faults: Faults) -> Labels:
 def _batch(
     layout: Layout,
     columns: Columns,
-    need: Need,
+    need: ColumnRequest,
     finished: _Finished,
     faults: Faults,
-    spliced: Faults,
+    interior_gaps: Faults,
 ) -> Batch:
     """Code and split one model's columns. ``finished`` lets other models share the arrays."""
     size = len(layout.keys)
@@ -120,11 +120,20 @@ def _batch(
         if column.origin is not None:
             origins[name] = column.origin, np.broadcast_to(column.first_rows, size)
     return Batch(
-        size, layout.keys, shared, own, coded, frozenset(factors), faults, spliced, origins, orders
+        size,
+        layout.keys,
+        shared,
+        own,
+        coded,
+        frozenset(factors),
+        faults,
+        interior_gaps,
+        origins,
+        orders,
     )
 
 
-def _wanted(need: Need, layout: Layout) -> list[tuple[str, bool]]:
+def _wanted(need: ColumnRequest, layout: Layout) -> list[tuple[str, bool]]:
     names = [*need.required, *(name for name in need.optional if name in layout.names)]
     return [(name, name in need.categorical or name in need.levels) for name in names]
 
@@ -162,10 +171,10 @@ def _complete(
     layout: Layout,
     columns: Columns,
     drop: bool,
-    needs: Sequence[Need],
+    needs: Sequence[ColumnRequest],
     apart: Apart,
     faults: Faults,
-    spliced: Faults,
+    interior_gaps: Faults,
 ) -> Columns:
     """Remove the rows that may go, and find the data sets that are incomplete even so."""
     size = len(layout.keys)
@@ -173,7 +182,7 @@ def _complete(
     first = next(iter(columns.values()))
     suspects = np.unique(first.owner[first.rows_with(first.missing)]).tolist()
     if empty := layout.empty_rows(suspects):
-        columns = drop_empty(columns, empty, size, spliced)
+        columns = drop_empty(columns, empty, size, interior_gaps)
         _check_rows(columns, size, "has no rows, other than wholly empty ones.", faults)
     whole = {name for need in needs for name in need.complete}
     limits = {key: column for key, column in columns.items() if key[0] in whole}
@@ -182,7 +191,7 @@ def _complete(
     if drop:
         cure = "A scalar has no row to drop: give it a value."
         names = ", ".join({repr(n): 0 for (n, _), c in columns.items() if c.missing is not None})
-        columns = drop_incomplete(columns, size, apart, spliced)
+        columns = drop_incomplete(columns, size, apart, interior_gaps)
         _check_rows(
             columns, size, f"has no rows left after dropping those that lack {names}.", faults
         )

@@ -5,7 +5,7 @@ import numpy as np
 from akaike.data.column import Column
 from akaike.data.sums import MOST_ROUNDING
 
-Rows = tuple[list[int], list[int]]
+Padding = tuple[list[int], list[int]]
 """Some rows: the data set of each, and its place in the user's data."""
 
 _FEWEST_ROWS = 3  # two parts and their total
@@ -36,7 +36,7 @@ class Screen:
         if len(self.members) and holds_numbers(column):
             self.whole = np.add.reduceat(column.values, column.first_rows, dtype=float)
 
-    def end_rows(self) -> Rows:
+    def end_rows(self) -> Padding:
         """Return each data set's first and last row. A total may be a group of its own."""
         column = self.complete
         members = column.rows.nonzero()[0].repeat(2)
@@ -46,7 +46,7 @@ class Screen:
             places = column.origin[column.first_rows[members] + places]
         return members.tolist(), places.tolist()
 
-    def summing_rows(self) -> Rows:
+    def summing_rows(self) -> Padding:
         """Return the first, last and largest rows that may be totals, in order of data sets."""
         if self.whole is None:
             return [], []
@@ -59,7 +59,7 @@ class Screen:
         wanted = np.repeat(np.where(marks[2], largest, np.nan), column.rows)
         return self._located(np.union1d(self.ends[marks[:2]], (column.values == wanted).nonzero()))
 
-    def leading_ends(self) -> Rows:
+    def leading_ends(self) -> Padding:
         """Return the first and last rows that are about the sum of the rest, and far above each."""
         if self.whole is None:
             return [], []
@@ -73,7 +73,7 @@ class Screen:
         leads = np.bincount(own.owner[is_large], minlength=len(own.shapes)) == 1
         return self._located(self.ends[marks][leads])
 
-    def _located(self, rows: np.ndarray) -> Rows:
+    def _located(self, rows: np.ndarray) -> Padding:
         first, origin = self.column.first_rows, self.column.origin
         owners = first.searchsorted(rows, "right") - 1
         places = rows - first[owners] if origin is None else origin[rows]

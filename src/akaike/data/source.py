@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from akaike.data.batch import Batch, Need
+from akaike.data.batch import Batch, ColumnRequest
 from akaike.data.layouts import Listed, Single, Stacked
 from akaike.data.reading import Layout, read
 from akaike.data.tables import is_data, is_table
@@ -66,7 +66,7 @@ class Source:
     def __repr__(self) -> str:
         return f"<{len(self)} data set{'s' * (len(self) > 1)} with columns {list(self.names)}>"
 
-    def read(self, needs: Sequence[Need], missing: str = "raise") -> list[Batch]:
+    def read(self, needs: Sequence[ColumnRequest], missing: str = "raise") -> list[Batch]:
         """Return one Batch per Need, all with the same rows and the same unusable data sets.
 
         With ``missing="drop"``, a row goes if any column that any Need reads lacks it.

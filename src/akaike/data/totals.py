@@ -15,10 +15,10 @@ from akaike.data.captions import WIDEST, Caption, numbers_in, telling_captions, 
 from akaike.data.column import Faults
 from akaike.data.labelled import confirmed_totals
 from akaike.data.missing import Columns
-from akaike.data.screen import Rows, Screen, holds_numbers
-from akaike.data.sheet import Sheet
+from akaike.data.screen import Padding, Screen, holds_numbers
+from akaike.data.table_view import TableView
 
-Sheets = Sequence[tuple[Sheet, range]]
+Sheets = Sequence[tuple[TableView, range]]
 """Each table or mapping that may hold labels, with the data sets that are cut from it."""
 
 _MOST_SCREENED = 2  # columns, since a row of totals shows in nearly every one
@@ -68,7 +68,7 @@ class _Search:
                     self._judge(sheet, caption, label, rows, owners)
 
     def _judge(
-        self, sheet: Sheet, caption: Caption, label: str, rows: np.ndarray, owners: np.ndarray
+        self, sheet: TableView, caption: Caption, label: str, rows: np.ndarray, owners: np.ndarray
     ) -> None:
         """Add a fault for each of these rows that the numbers show to be a total."""
         labels = list(map(words, caption.read(rows)))
@@ -79,7 +79,7 @@ class _Search:
             if (i := int(owners[row])) not in self.faults:
                 self.faults[i] = _labelled_message(caption, row, reason)
 
-    def _owners(self, sheet: Sheet, members: range, length: int) -> np.ndarray:
+    def _owners(self, sheet: TableView, members: range, length: int) -> np.ndarray:
         """Return the data set of each row of a sheet, or -1 for one that is dropped or empty."""
         owners, gaps = np.full(length, -1), np.zeros(length, dtype=int)
         columns = [column for name, column in self.read.items() if sheet.length(name) == length]
@@ -128,7 +128,7 @@ def _telling_rows(caption: Caption, label: str, length: int) -> np.ndarray:
     return rows
 
 
-def _among(found: Rows, members: range) -> list[int]:
+def _among(found: Padding, members: range) -> list[int]:
     datasets, rows = found
     return rows[bisect_left(datasets, members.start) : bisect_left(datasets, members.stop)]
 

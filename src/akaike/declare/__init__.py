@@ -1,6 +1,6 @@
 """Parameter declarations, models and restrictions. A model bound to data is a problem."""
 
-from akaike.declare.bind import Bound, Group, bind
+from akaike.declare.bind import BoundModel, Bucket, bind
 from akaike.declare.model import Model, model
 from akaike.declare.parameters import (
     Declaration,
@@ -15,9 +15,9 @@ from akaike.declare.parameters import (
 from akaike.declare.restrict import Restricted, restrict
 
 __all__ = [
-    "Bound",
+    "BoundModel",
+    "Bucket",
     "Declaration",
-    "Group",
     "Model",
     "Restricted",
     "bind",

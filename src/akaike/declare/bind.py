@@ -10,22 +10,29 @@ import numpy as np
 from akaike.data import Batch
 from akaike.declare.arguments import arguments, call
 from akaike.declare.codes import guarded
-from akaike.declare.columns import by_argument, each_dataset, prepared
 from akaike.declare.indices import out_of_range
-from akaike.declare.layout import LONG, Layouts, number_families, pad, size_classes, terms_of
 from akaike.declare.mistakes import check_broadcasting, splicing, warn_of_float32
 from akaike.declare.model import Model
+from akaike.declare.padding import (
+    LONG,
+    Layouts,
+    number_row_sets,
+    pad,
+    pointwise_counts,
+    size_classes,
+)
 from akaike.declare.pairing import without_mispaired
-from akaike.declare.sizes import Sizes, declared_start, measure
+from akaike.declare.prepare import by_argument, each_dataset, prepared
+from akaike.declare.resolve import ResolvedParameters, declared_start, measure
 from akaike.declare.snapshot import Snapshot
 from akaike.declare.trace import Types, copy_of, data_names, is_unchanging, remember
 from akaike.declare.tracer import ModelChanged, Past, Tracer
 from akaike.errors import DataError, ModelError
-from akaike.problem import Density, Problem, Rows
+from akaike.problem import Padding, Problem, TracedFunction
 from akaike.tracing.rows import Mixing
 
 
-class Group(NamedTuple):
+class Bucket(NamedTuple):
     """Data sets that one problem serves. ``members`` are their places in the batch."""
 
     members: np.ndarray
@@ -34,13 +41,13 @@ class Group(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Bound:
+class BoundModel:
     """A model on a batch. ``batch`` holds the arrays by argument, and lists unusable data sets."""
 
     model: Model
     batch: Batch
-    groups: list[Group]
-    sizes: Sequence[Sizes]  # one for each data set
+    buckets: list[Bucket]
+    resolved: Sequence[ResolvedParameters]  # one for each data set
     read: Batch  # as `batch`, before `prepare`
     made: frozenset[str]  # the names that `prepare` supplies
     tracer: Tracer
@@ -54,10 +61,10 @@ class Bound:
             return None
         pasts = self.tracer.past, self.mean.past if self.mean else None
         # A data set that proved unusable in its group must be put in that group again.
-        grouped = set(np.concatenate([each.members for each in self.groups]).tolist())
+        grouped = set(np.concatenate([each.members for each in self.buckets]).tolist())
         unusable = {i: why for i, why in self.batch.unusable.items() if i not in grouped}
         batch = replace(self.batch, unusable=unusable)
-        return Snapshot(batch, self.sizes, self.made, *pasts, self.prepare_copy)
+        return Snapshot(batch, self.resolved, self.made, *pasts, self.prepare_copy)
 
 
 def bind(
@@ -66,7 +73,7 @@ def bind(
     earlier: Snapshot | None = None,
     verbatim: bool = False,
     past: Past | None = None,
-) -> Bound:
+) -> BoundModel:
     """Return the problems that a model poses on a batch, whatever its restrictions.
 
     With the snapshot of an ``earlier`` binding, they are the same problems as then. With
@@ -87,14 +94,14 @@ def bind(
         is_alike = past and [each[0] for each in past.types[0]] == list(model.declarations)
         earlier = Snapshot(batch, None, made, past if is_alike else None, None, copy)
     tracer = Tracer(model.function, model.name, earlier.function, verbatim)
-    binder = _Binder(model, earlier.batch, tracer, earlier.sizes)
-    groups, unusable, first_error = [], dict(binder.batch.unusable), None
+    binder = _Binder(model, earlier.batch, tracer, earlier.resolved)
+    buckets, unusable, first_error = [], dict(binder.batch.unusable), None
     for members in binder.kinds():
         try:
-            for group in binder.groups(members):
-                groups.append(group)
-                for position, error in binder.faults(group).items():
-                    unusable[int(group.members[position])] = str(error)
+            for bucket in binder.buckets(members):
+                buckets.append(bucket)
+                for position, error in binder.faults(bucket).items():
+                    unusable[int(bucket.members[position])] = str(error)
                     first_error = first_error or error
         except ModelChanged:
             raise
@@ -103,21 +110,21 @@ def bind(
             first_error = first_error or error
     if first_error is not None and len(unusable) == batch.size:
         raise first_error
-    warn_of_float32(model.name, groups[0].problem.density)
+    warn_of_float32(model.name, buckets[0].problem.density)
     tracer.seal()
-    batch, mean = replace(binder.batch, unusable=unusable), _mean(model, groups[0], earlier)
+    batch, mean = replace(binder.batch, unusable=unusable), _mean(model, buckets[0], earlier)
     functions = tracer, mean, earlier.prepare
-    return Bound(model, batch, groups, binder.sizes, read, earlier.made, *functions)
+    return BoundModel(model, batch, buckets, binder.sizes, read, earlier.made, *functions)
 
 
-def _mean(model: Model, group: Group, earlier: Snapshot) -> Tracer | None:
+def _mean(model: Model, bucket: Bucket, earlier: Snapshot) -> Tracer | None:
     """Trace the mean now, so that it keeps the values of this time for later predictions."""
     if model.mean is None:
         return None
     tracer = Tracer(model.mean, f"the mean of {model.name}", earlier.mean)
     if earlier.function is None and not is_unchanging(model.function):
-        wanted, data = arguments(model.mean), group.problem.dataset(0)
-        parameters = tuple(each for each in group.layouts.parameters if each[0] in wanted)
+        wanted, data = arguments(model.mean), bucket.problem.dataset(0)
+        parameters = tuple(each for each in bucket.layouts.parameters if each[0] in wanted)
         # It may need columns that only new data have. Any other fault shows when it is used.
         with suppress(DataError, ModelError):
             names = data_names(model.mean, model.name, data, list(model.declarations))
@@ -136,7 +143,7 @@ class _Binder:
     """A model with its prepared arrays, and each data set's parameter space and n."""
 
     def __init__(
-        self, model: Model, batch: Batch, tracer: Tracer, sizes: Sequence[Sizes] | None
+        self, model: Model, batch: Batch, tracer: Tracer, sizes: Sequence[ResolvedParameters] | None
     ) -> None:
         self.model, self.tracer = model, tracer
         declarations, levels = model.declarations, batch.levels
@@ -180,7 +187,7 @@ class _Binder:
             kinds.setdefault((self.sizes[i].space, *kind), []).append(i)
         return [np.array(members) for members in kinds.values()]
 
-    def groups(self, members: np.ndarray) -> Iterator[Group]:
+    def buckets(self, members: np.ndarray) -> Iterator[Bucket]:
         """Pad the data sets to a few lengths where that is harmless, or else split by length."""
         names = [name for name in self.ragged if self.batch.columns[name][members[0]].ndim]
         columns = [self.batch.columns[name] for name in names]
@@ -188,7 +195,7 @@ class _Binder:
         if not names or (lengths == lengths[:1]).all():
             yield self.of_one_shape(members)
             return
-        families = number_families(zip(names, map(np.ndarray.tobytes, lengths.T), strict=True))
+        families = number_row_sets(zip(names, map(np.ndarray.tobytes, lengths.T), strict=True))
         lengths = lengths[:, np.unique([*families.values()], return_index=True)[1]]
         typical = members[np.argmax(lengths.min(1))]
         layouts = Layouts(self.tracer, *self.types(typical), families)
@@ -200,34 +207,34 @@ class _Binder:
         for part in (rest[each] for each in size_classes(lengths[rest].sum(1))):
             layout = layouts.arrange(self.model.rows, lengths[part].max(0).tolist())
             if layout is not None:
-                yield self.group(members[part], layouts, *layout, lengths[part])
+                yield self.bucket(members[part], layouts, *layout, lengths[part])
             alone[part] = layout is None
         for same in np.unique(lengths[alone], axis=0):
             yield self.of_one_shape(members[alone & (lengths == same).all(1)])
 
-    def of_one_shape(self, members: np.ndarray) -> Group:
+    def of_one_shape(self, members: np.ndarray) -> Bucket:
         """Group data sets that need no padding, though it may let them share a program."""
         parameters, columns = self.types(members[0])
-        families = number_families((name, shape[0]) for name, shape, _ in columns if shape)
+        families = number_row_sets((name, shape[0]) for name, shape, _ in columns if shape)
         layouts = Layouts(self.tracer, parameters, columns, families)
         # A function that meets a second shape will meet more, so then it pays to share a program.
-        share = layouts.exact.derive("share", lambda: _is_second_shape(layouts))
+        share = layouts.exact.cached("share", lambda: _is_second_shape(layouts))
         share &= not self.batch.columns
         layout = None
         if families and (share or max(layouts.lengths) > LONG):
             layout = layouts.arrange(self.model.rows, layouts.lengths)
         lengths = np.array([layouts.lengths], int).repeat(len(members), 0)
         density, rows = layout or (layouts.exact, None)
-        return self.group(members, layouts, density, rows, lengths)
+        return self.bucket(members, layouts, density, rows, lengths)
 
     def types(self, member: int) -> tuple[Types, Types]:
-        data, blocks = self.batch.dataset(member), self.sizes[member].space.blocks
+        data, blocks = self.batch.dataset(member), self.sizes[member].space.parameters
         return (
             tuple((block.name, block.shape, np.dtype(float)) for block in blocks),
             tuple((name, data[name].shape, data[name].dtype) for name in self.names),
         )
 
-    def arrays(self, members: np.ndarray, rows: Rows | None) -> tuple[dict, dict]:
+    def arrays(self, members: np.ndarray, rows: Padding | None) -> tuple[dict, dict]:
         """Return the columns that these data sets share, and their own, padded to ``rows``."""
         batch, padded = self.batch, dict(rows.columns) if rows else {}
         shared, columns = {}, {}
@@ -245,14 +252,14 @@ class _Binder:
                 columns[name] = np.asarray(arrays)
         return shared, columns
 
-    def group(
+    def bucket(
         self,
         members: np.ndarray,
         layouts: Layouts,
-        density: Density,
-        rows: Rows | None,
+        density: TracedFunction,
+        rows: Padding | None,
         lengths: np.ndarray,
-    ) -> Group:
+    ) -> Bucket:
         batch, model, sizes = self.batch, self.model, self.sizes
         space = sizes[members[0]].space
         own = [sizes[i] for i in (members.tolist() if self.varies else members[:1])]
@@ -261,7 +268,11 @@ class _Binder:
         if self.counts is not None:
             n = self.counts[members]
         else:
-            n = terms_of(density, rows, lengths) if density.terms else np.full(len(members), np.nan)
+            n = (
+                pointwise_counts(density, rows, lengths)
+                if density.pointwise_count
+                else np.full(len(members), np.nan)
+            )
 
         def dataset(i: int) -> dict[str, np.ndarray]:
             return batch.dataset(members[i])
@@ -271,22 +282,22 @@ class _Binder:
 
         declared = any(each.init is not None for each in model.declarations.values())
         parts = *self.arrays(members, rows), rows, lengths, low, high, n, dataset
-        problem = Problem(density, space, *parts, init if declared else None, model.structure)
-        return Group(members, problem, layouts)
+        problem = Problem(density, space, *parts, init if declared else None, model.hints)
+        return Bucket(members, problem, layouts)
 
-    def faults(self, group: Group) -> dict[int, ValueError]:
+    def faults(self, bucket: Bucket) -> dict[int, ValueError]:
         """Return what makes single data sets of the group unusable, by their place in it."""
-        model, layouts = self.model, group.layouts
+        model, layouts = self.model, bucket.layouts
         if model.n is None:
             shapes = {name: shape for name, shape, _ in layouts.columns}
             check_broadcasting(model.name, layouts.exact, shapes)
-        found = out_of_range(group.problem)
+        found = out_of_range(bucket.problem)
         faults: dict[int, ValueError] = {
             at: ModelError(f"In {model.name}: {text}") for at, text in found.items()
         }
-        spliced = self.batch.spliced
-        if spliced and layouts.dependence(model.rows).mixing & ~Mixing.POOLED:
-            for at, member in enumerate(group.members.tolist()):
-                if member in spliced:
-                    faults[at] = splicing(model.name, spliced[member])
+        interior_gaps = self.batch.interior_gaps
+        if interior_gaps and layouts.dependence(model.rows).mixing & ~Mixing.POOLED:
+            for at, member in enumerate(bucket.members.tolist()):
+                if member in interior_gaps:
+                    faults[at] = splicing(model.name, interior_gaps[member])
         return faults

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from akaike import runtime
-from akaike.problem import Density, Problem
+from akaike.problem import Problem, TracedFunction
 from akaike.tracing import bounds
 
 _CHUNK_ELEMENTS = 1 << 16
@@ -16,14 +16,16 @@ _CHUNK_ELEMENTS = 1 << 16
 def out_of_range(problem: Problem) -> dict[int, str]:
     """Return a message for each data set with which the model indexes out of range."""
     density = problem.density
-    if not density.derive("is indexing", lambda: bounds.may_be_out_of_range(density.graph)):
+    if not density.cached("is indexing", lambda: bounds.may_be_out_of_range(density.graph)):
         return {}
-    space, rows = problem.space, problem.rows
+    space, rows = problem.space, problem.padding
     anywhere = np.full(space.size, 0.1), np.full(space.entry_count, np.nan)
-    flat = space.parameters(*anywhere, problem.low[0], problem.high[0])
-    parameters = [each.reshape(block.shape) for each, block in zip(flat, space.blocks, strict=True)]
+    flat = space.values(*anywhere, problem.low[0], problem.high[0])
+    parameters = [
+        each.reshape(block.shape) for each, block in zip(flat, space.parameters, strict=True)
+    ]
     blocked = [name for name, _ in rows.columns] if rows and rows.blocks > 1 else []
-    check = density.derive(("indices", *blocked), lambda: _checker(density, blocked))
+    check = density.cached(("indices", *blocked), lambda: _checker(density, blocked))
     elements = sum(column[0].size for column in problem.columns.values())
     width = int(np.clip(_CHUNK_ELEMENTS // elements, 1, 256)) if elements else 1
     found: dict[int, str] = {}
@@ -37,7 +39,7 @@ def out_of_range(problem: Problem) -> dict[int, str]:
     return found
 
 
-def _checker(density: Density, blocked: list[str]) -> Callable[..., Any]:
+def _checker(density: TracedFunction, blocked: list[str]) -> Callable[..., Any]:
     """Return a program that gives data sets x blocks of faults."""
 
     def run(parameters: list[Any], shared: dict, own: dict, lanes: Any) -> Any:

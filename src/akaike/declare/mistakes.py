@@ -11,7 +11,7 @@ from pathlib import Path
 from jax import errors
 
 from akaike.errors import DataError, FitWarning, ModelError
-from akaike.problem import Density
+from akaike.problem import TracedFunction
 from akaike.tracing.graph import Graph
 
 _NOT_THE_USER = (sysconfig.get_path("purelib"), str(Path(__file__).parents[1]))
@@ -74,7 +74,9 @@ def splicing(name: str, rows: str) -> DataError:
     )
 
 
-def check_broadcasting(name: str, density: Density, columns: Mapping[str, tuple[int, ...]]) -> None:
+def check_broadcasting(
+    name: str, density: TracedFunction, columns: Mapping[str, tuple[int, ...]]
+) -> None:
     """Refuse more terms than any column has values."""
     arrays = {column: shape for column, shape in columns.items() if shape}
     counts = [float(math.prod(shape)) for shape in arrays.values()] or [math.inf]
@@ -99,7 +101,7 @@ def check_no_references(name: str, graph: Graph) -> None:
         )
 
 
-def warn_of_float32(name: str, density: Density) -> None:
+def warn_of_float32(name: str, density: TracedFunction) -> None:
     """Warn of a constant that lost digits before the fit began."""
     if rounded := density.rounded_constants:
         warnings.warn(

@@ -7,13 +7,13 @@ from typing import Any, overload
 
 import numpy as np
 
-from akaike.data import Batch, Need
+from akaike.data import Batch, ColumnRequest
 from akaike.declare.arguments import REQUIRED, arguments
 from akaike.declare.parameters import Declaration
+from akaike.declare.resolve import measure
 from akaike.declare.restrict import Fix, Tie, describe, restrict
-from akaike.declare.sizes import measure
 from akaike.errors import ModelError, listing, suggestion
-from akaike.problem import Structure
+from akaike.problem import SolverHints
 
 _ROWS = (None, "independent", "sequential", "joint")
 
@@ -41,9 +41,9 @@ class Model:
     rows: str | None = None
     restrictions: tuple[Fix | Tie, ...] = ()
     renames: Mapping[str, str] = field(default_factory=dict)
-    reads: Need = Need(())  # noqa: RUF009
+    reads: ColumnRequest = ColumnRequest(())  # noqa: RUF009
     specialize: Callable[["Model", Batch], tuple["Model", Batch]] | None = None
-    structure: Structure | None = None
+    hints: SolverHints | None = None
     normalised: bool = False
 
     @cached_property
@@ -69,7 +69,7 @@ class Model:
         return dict.fromkeys(self.reads.optional, False) | required
 
     @cached_property
-    def need(self) -> Need:
+    def column_request(self) -> ColumnRequest:
         """The columns to read, by their names in the data."""
         pairs = [
             (self.column(name), needed or name in self.renames)
@@ -79,7 +79,7 @@ class Model:
         optional = tuple(dict.fromkeys(name for name, _ in pairs if name not in required))
         coded = frozenset(map(self.column, [*self._grouping, *self.reads.categorical]))
         complete = frozenset(map(self.column, self.reads.complete))
-        return Need(required, optional, coded, complete=complete, to_fit=True)
+        return ColumnRequest(required, optional, coded, complete=complete, to_fit=True)
 
     @property
     def unrestricted(self) -> "Model":

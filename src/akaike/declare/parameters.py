@@ -9,7 +9,7 @@ import numpy as np
 
 from akaike.declare.arguments import call
 from akaike.errors import ModelError
-from akaike.problem import Block, Covariance, Elementwise, Ordered, Simplex, Support
+from akaike.problem import Constraint, Covariance, Elementwise, Ordered, Parameter, Simplex
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +20,7 @@ class Declaration:
     With ``capacity``, the function receives the vector padded with zeros to that length.
     """
 
-    support: Support
+    constraint: Constraint
     low: Any = -np.inf
     high: Any = np.inf
     init: Any = None
@@ -41,22 +41,26 @@ class Declaration:
 
     def resolve(
         self, name: str, columns: Mapping[str, Any], levels: Mapping[str, tuple]
-    ) -> tuple[Block, np.ndarray, np.ndarray]:
+    ) -> tuple[Parameter, np.ndarray, np.ndarray]:
         """Return the block for these data, and the bounds of its slots."""
         names = levels[self.shape] if isinstance(self.shape, str) else self.levels
         size = _sizes(name, call(self.shape, columns)) if names is None else (len(names),)
         is_empty = size == (0,) and self.capacity is None
-        if not isinstance(self.support, Elementwise) and (len(size) != 1 or is_empty):
+        if not isinstance(self.constraint, Elementwise) and (len(size) != 1 or is_empty):
             raise ModelError(f"The size of {name!r} must be one whole number, 1 or more.")
-        shape = self.support.shape(size if self.capacity is None else (self.capacity,))
-        count = len(self.support.owners(shape))
+        shape = self.constraint.shape(size if self.capacity is None else (self.capacity,))
+        count = len(self.constraint.owners(shape))
         low, high = (
             np.broadcast_to(side, count)
-            for side in self.support.bounds(shape, *self.declared_bounds(name, shape, columns))
+            for side in self.constraint.bounds(shape, *self.declared_bounds(name, shape, columns))
         )
         below, above = (tuple(np.isfinite(side).tolist()) for side in (low, high))
         shown = None if self.capacity is None else size[0]
-        return Block(name, self.support, shape, below, above, names, self.spread, shown), low, high
+        return (
+            Parameter(name, self.constraint, shape, below, above, names, self.spread, shown),
+            low,
+            high,
+        )
 
     def declared_bounds(
         self, name: str, shape: tuple[int, ...], columns: Mapping[str, Any]

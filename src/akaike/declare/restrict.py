@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from akaike.declare.parameters import shaped
-from akaike.declare.sizes import Sizes
+from akaike.declare.resolve import ResolvedParameters
 from akaike.errors import ModelError, listing, suggestion
-from akaike.problem import Restrictions, Space
+from akaike.problem import ParameterSpace, Restrictions
 
 
 class Fix(NamedTuple):
@@ -37,13 +37,13 @@ class Restricted(NamedTuple):
         leader: The entry that each entry is tied to, or itself.
     """
 
-    row: Restrictions
+    restrictions: Restrictions
     names: dict[str, np.ndarray]
     free: tuple[str, ...]
     labels: dict[str, int]
     leader: np.ndarray
 
-    def assign(self, values: Mapping[str, Any], space: Space) -> np.ndarray:
+    def assign(self, values: Mapping[str, Any], space: ParameterSpace) -> np.ndarray:
         """Return the entries that these values give, by name, and NaN for the rest."""
         entries = np.full(space.entry_count, np.nan)
         for name, value in values.items():
@@ -74,22 +74,22 @@ def _text(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
-def restrict(restrictions: Sequence[Fix | Tie], sizes: Sizes) -> Restricted:
+def restrict(restrictions: Sequence[Fix | Tie], sizes: ResolvedParameters) -> Restricted:
     """Resolve restrictions, in order, and check them."""
     return _resolve(restrictions, sizes) if restrictions else _unrestricted(sizes)
 
 
 @lru_cache(maxsize=256)
-def _unrestricted(sizes: Sizes) -> Restricted:
+def _unrestricted(sizes: ResolvedParameters) -> Restricted:
     return _resolve((), sizes)
 
 
-def _resolve(restrictions: Sequence[Fix | Tie], sizes: Sizes) -> Restricted:
+def _resolve(restrictions: Sequence[Fix | Tie], sizes: ResolvedParameters) -> Restricted:
     space = sizes.space
     names, absorbed = dict(space.names), set[str]()
     leader = np.arange(space.entry_count)
     pinned = np.full(space.entry_count, np.nan)
-    for block, entries in zip(space.blocks, space.entries, strict=True):
+    for block, entries in zip(space.parameters, space.entries, strict=True):
         if block.shown is not None:
             pinned[entries][block.shown :] = 0.0
     for each in restrictions:
@@ -110,18 +110,18 @@ def _resolve(restrictions: Sequence[Fix | Tie], sizes: Sizes) -> Restricted:
     return Restricted(row, names, free, labels, leader)
 
 
-def _as_data(space: Space, leader: np.ndarray, pinned: np.ndarray) -> Restrictions:
+def _as_data(space: ParameterSpace, leader: np.ndarray, pinned: np.ndarray) -> Restrictions:
     slot_of = np.full(space.entry_count, -1)
     slot_of[space.owners] = np.arange(space.size)
     source = slot_of[leader[space.owners]]
-    for block, slots, entries in zip(space.blocks, space.slots, space.entries, strict=True):
-        pinned[entries], held = block.support.pin(pinned[entries], block.name)
+    for block, slots, entries in zip(space.parameters, space.slots, space.entries, strict=True):
+        pinned[entries], held = block.constraint.pin(pinned[entries], block.name)
         source[slots][held] = -1
     return Restrictions(source, pinned)
 
 
 def _estimated(
-    space: Space,
+    space: ParameterSpace,
     names: dict[str, np.ndarray],
     absorbed: set[str],
     leader: np.ndarray,
@@ -139,7 +139,7 @@ def _estimated(
     return labels, tuple(sorted(free, key=lambda name: leader[names[name]].min()))
 
 
-def _find(names: Mapping[str, np.ndarray], space: Space, name: str) -> np.ndarray:
+def _find(names: Mapping[str, np.ndarray], space: ParameterSpace, name: str) -> np.ndarray:
     if name in names:
         return names[name]
     if name in space.labels:
@@ -150,7 +150,7 @@ def _find(names: Mapping[str, np.ndarray], space: Space, name: str) -> np.ndarra
 
 
 def _targets(
-    names: Mapping[str, np.ndarray], space: Space, name: str, value: Any
+    names: Mapping[str, np.ndarray], space: ParameterSpace, name: str, value: Any
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield flat entries and the numbers that they are given."""
     entries = _find(names, space, name)
@@ -167,7 +167,7 @@ def _targets(
         yield where.ravel(), numbers
 
 
-def _check_within(sizes: Sizes, where: np.ndarray, values: np.ndarray) -> None:
+def _check_within(sizes: ResolvedParameters, where: np.ndarray, values: np.ndarray) -> None:
     for at, value, low, high in zip(where, values, *sizes.limits[:, where], strict=True):
         if not low <= value <= high:
             label = sizes.space.labels[at]
@@ -176,7 +176,9 @@ def _check_within(sizes: Sizes, where: np.ndarray, values: np.ndarray) -> None:
             )
 
 
-def _tied_entries(names: Mapping[str, np.ndarray], sizes: Sizes, tie: Tie) -> list[np.ndarray]:
+def _tied_entries(
+    names: Mapping[str, np.ndarray], sizes: ResolvedParameters, tie: Tie
+) -> list[np.ndarray]:
     space = sizes.space
     groups = [_find(names, space, name) for name in tie.tied]
     if tie.name in names and tie.name not in tie.tied:
@@ -186,10 +188,12 @@ def _tied_entries(names: Mapping[str, np.ndarray], sizes: Sizes, tie: Tie) -> li
 
     def kind(entries: np.ndarray) -> Any:
         first = entries.flat[0]
-        block = next(b for b, e in zip(space.blocks, space.entries, strict=True) if first < e.stop)
-        if not block.support.entrywise and entries.shape != block.shape:
+        block = next(
+            b for b, e in zip(space.parameters, space.entries, strict=True) if first < e.stop
+        )
+        if not block.constraint.entrywise and entries.shape != block.shape:
             raise ModelError(f"Single entries of {block.name!r} cannot be tied.")
-        return block.support, entries.shape, sizes.limits[:, entries].tolist()
+        return block.constraint, entries.shape, sizes.limits[:, entries].tolist()
 
     if any(kind(group) != kind(groups[0]) for group in groups):
         raise ModelError(f"Cannot tie {listing(tie.tied)}: they need the same support and shape.")

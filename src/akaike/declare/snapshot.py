@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from akaike.data import Batch
-from akaike.declare.sizes import Sizes
+from akaike.declare.resolve import ResolvedParameters
 from akaike.declare.tracer import Past
 
 
@@ -20,12 +20,12 @@ class Snapshot(NamedTuple):
     """
 
     batch: Batch
-    sizes: Sequence[Sizes] | None
+    resolved: Sequence[ResolvedParameters] | None
     made: frozenset[str]
     function: Past | None
     mean: Past | None
     prepare: bytes | None
 
     def take(self, datasets: np.ndarray) -> "Snapshot":
-        sizes = self.sizes and [self.sizes[i] for i in datasets.tolist()]
-        return self._replace(batch=self.batch.take(datasets), sizes=sizes)
+        sizes = self.resolved and [self.resolved[i] for i in datasets.tolist()]
+        return self._replace(batch=self.batch.take(datasets), resolved=sizes)

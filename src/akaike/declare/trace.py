@@ -22,7 +22,7 @@ from akaike.declare.arguments import REQUIRED, arguments
 from akaike.declare.mistakes import check_no_references, explain
 from akaike.declare.watch import Watcher, where_watchable
 from akaike.errors import DataError, ModelError, listing, suggestion
-from akaike.problem import Density
+from akaike.problem import TracedFunction
 from akaike.tracing.draws import fix_draws
 from akaike.tracing.graph import flatten
 from akaike.tracing.identity import Key, key_of
@@ -50,7 +50,7 @@ class Trace(NamedTuple):
         copy: A pickle of the function, from when it was last seen to do something new.
     """
 
-    density: Density
+    density: TracedFunction
     sizes_read: list[Any] | None = None
     copy: bytes | None = None
 
@@ -216,15 +216,15 @@ class _Tracing:
             closed = jax.make_jaxpr(terms)(*(jax.ShapeDtypeStruct(*each[1:]) for each in inputs))
             return closed, key_of(closed)
 
-    def _density(self, closed: Any, key: Key, has_index_mode: bool, keep: bool) -> Density:
+    def _density(self, closed: Any, key: Key, has_index_mode: bool, keep: bool) -> TracedFunction:
         whole = Key(key, self.names, has_index_mode)
 
-        def make() -> Density:
+        def make() -> TracedFunction:
             graph = flatten(closed)
             check_no_references(self.name, graph)
             graph.has_index_mode = has_index_mode
             fix_draws(graph)
-            return Density(graph, self.names, whole)
+            return TracedFunction(graph, self.names, whole)
 
         return remember(whole, make) if keep else _remembered.get(whole) or make()
 

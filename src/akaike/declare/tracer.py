@@ -16,7 +16,7 @@ import jax
 from akaike._version import __version__
 from akaike.declare.trace import Trace, Types, is_unchanging, new_moment, remember, trace
 from akaike.errors import DataError, ModelError
-from akaike.problem import Density
+from akaike.problem import TracedFunction
 from akaike.tracing.identity import Key, array_key
 from akaike.tracing.imprint import Imprint, restored
 
@@ -65,7 +65,7 @@ class Tracer:
     ) -> None:
         self.function, self.name, self.verbatim = function, name, verbatim
         self._past = past
-        self._first: tuple[tuple[Types, Types], Density, bytes | None] | None = None
+        self._first: tuple[tuple[Types, Types], TracedFunction, bytes | None] | None = None
         self._is_sealed, self._moment = past is not None, new_moment()
         self._traces: dict[tuple[Types, Types, bool], Trace] = {}
 
@@ -80,7 +80,7 @@ class Tracer:
             self._past = Past(types, density.imprint, copy, _versions())
         return self._past
 
-    def trace(self, parameters: Types, columns: Types) -> Density:
+    def trace(self, parameters: Types, columns: Types) -> TracedFunction:
         """Return the function as a graph whose inputs are the parameters, then the columns."""
         if probed := self._traces.get((parameters, columns, True)):
             density = remember(probed.density.key, lambda: probed.density)
@@ -120,7 +120,7 @@ class Tracer:
                 return found
             if graph is not None:
                 key = Key(found.density.key, *map(array_key, past.imprint.constants))
-                density = Density(graph, found.density.columns, key)
+                density = TracedFunction(graph, found.density.columns, key)
                 return found._replace(density=remember(key, lambda: density))  # noqa: B023
         raise ModelChanged.of(self.name)
 

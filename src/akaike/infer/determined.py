@@ -21,8 +21,10 @@ def arbitrary(fitted: Fitted, columns: Columns, slopes: Slopes) -> dict[int, np.
     ``slopes(row, columns, directions)`` gives the directions x predictions derivatives.
     """
     solution, found = fitted.solution, {}
-    free = np.broadcast_to((fitted.rows or fitted.restricted.row).free, solution.loose.shape)
-    loose = solution.loose & free
+    free = np.broadcast_to(
+        (fitted.own_restrictions or fitted.restricted.restrictions).free, solution.no_se.shape
+    )
+    loose = solution.no_se & free
     is_flat = solution.ranked & (solution.k < free.sum(1)) & loose.any(1)
     if is_flat.any() and _are_replicates(fitted):
         raise ModelError("Each replicate needs its own rows to predict. Take them one at a time.")
@@ -40,7 +42,7 @@ def arbitrary(fitted: Fitted, columns: Columns, slopes: Slopes) -> dict[int, np.
 def _are_replicates(fitted: Fitted) -> bool:
     """Say whether fits hold the same data and restriction, and so not the rows that they saw."""
     is_repeated = len(np.unique(fitted.datasets)) < len(fitted.datasets)
-    return is_repeated and fitted.rows is None and fitted.weights is None
+    return is_repeated and fitted.own_restrictions is None and fitted.weights is None
 
 
 def _counted(fitted: Fitted, row: int, columns: Columns) -> np.ndarray:

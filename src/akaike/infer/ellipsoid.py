@@ -15,12 +15,12 @@ import numpy as np
 from jax import lax
 
 from akaike import runtime
+from akaike.engine.runner import quick_jit
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, within
-from akaike.infer.traced import Traced, as_one_array, slope_along
+from akaike.infer.parameter_function import ParameterFunction, as_one_array, slope_along
 from akaike.infer.wald import critical
-from akaike.problem import Density, Space
-from akaike.solve.runner import quick_jit
+from akaike.problem import ParameterSpace, TracedFunction
 from akaike.tracing.rows import Mixing
 
 _STEPS = 200
@@ -49,7 +49,7 @@ class _Lane(NamedTuple):
 class Ellipsoid:
     """Finds the ends for each fit in ``fitted``, given the function's `Estimate` there."""
 
-    def __init__(self, traced: Traced, fitted: Fitted, found: Estimate) -> None:
+    def __init__(self, traced: ParameterFunction, fitted: Fitted, found: Estimate) -> None:
         self.traced, self.fitted, self.found = traced, fitted, found
         self.count = found.estimate[0].size
 
@@ -76,7 +76,7 @@ class Ellipsoid:
         return np.where(is_limit, far, np.array([-np.inf, np.inf])[:, None, None])
 
     @cached_property
-    def _row_by_row(self) -> tuple[Density, list[str]] | None:
+    def _row_by_row(self) -> tuple[TracedFunction, list[str]] | None:
         """If each result reads one row: the function on two rows, and the columns with rows."""
         traced, shape = self.traced, self.found.estimate.shape[1:]
         names = [k for k, each in traced.columns.items() if each.shape[:1] == shape[:1] != ()]
@@ -92,9 +92,9 @@ class Ellipsoid:
         """Return 2 x fits x results: the least and the most."""
         fitted, traced = self.fitted, self.traced
         density, by_row = self._row_by_row or (traced.density, [])
-        held, problem = fitted.rows or fitted.restricted.row, fitted.problem
+        held, problem = fitted.own_restrictions or fitted.restricted.restrictions, fitted.problem
         fits, ties = len(fitted.datasets), held.ties()
-        moving = np.nan_to_num(fitted.slot_root) * ~fitted.solution.loose[..., None]
+        moving = np.nan_to_num(fitted.slot_cov_factor) * ~fitted.solution.no_se[..., None]
         each_fit = (
             held.expand(np.nan_to_num(fitted.solution.point)),
             ties @ (radius * moving),
@@ -107,7 +107,7 @@ class Ellipsoid:
         row, index = np.divmod(results[index], in_row)
         places = tuple((each.shape, each.tobytes()) for each in traced.places.values())
         key = "ellipsoid", fitted.space.signature, places
-        program = density.derive(key, lambda: _program(density, fitted.space, traced.places))
+        program = density.cached(key, lambda: _program(density, fitted.space, traced.places))
         shared = {k: each for k, each in traced.columns.items() if k not in by_row}
         width, climbed = min(_LANES, 8 ** int(np.ceil(np.log2(len(side)) / 3))), []
         for first in range(0, len(side), width):
@@ -122,15 +122,15 @@ class Ellipsoid:
         return np.stack([np.fmin(reached[0], passed[1]), np.fmax(reached[1], passed[0])])
 
 
-def _program(density: Density, space: Space, places: dict[str, np.ndarray]) -> Callable[..., Any]:
+def _program(
+    density: TracedFunction, space: ParameterSpace, places: dict[str, np.ndarray]
+) -> Callable[..., Any]:
     def run(lane: _Lane, own: dict, shared: dict) -> jax.Array:
         function = as_one_array(density, [(shared | own)[name] for name in density.columns])
 
         def height(z: jax.Array) -> jax.Array:
             point = lane.centre + lane.frame @ z
-            entries = jnp.concatenate(
-                space.parameters(point, lane.pinned, lane.low, lane.high, jnp)
-            )
+            entries = jnp.concatenate(space.values(point, lane.pinned, lane.low, lane.high, jnp))
             return lane.sign * function([entries[at] for at in places.values()]).ravel()[lane.index]
 
         return lane.sign * _climb(height, space.size)

@@ -8,24 +8,25 @@ from typing import Any
 import numpy as np
 
 from akaike.data import Batch
-from akaike.declare import Bound, Group, Restricted, bind
-from akaike.declare.sizes import Sizes
+from akaike.declare import BoundModel, Bucket, Restricted, bind
+from akaike.declare.resolve import ResolvedParameters
+from akaike.engine import Engine, Options
 from akaike.errors import ModelError
 from akaike.infer.wald import Scale, critical, wald
 from akaike.models.curves import Polynomial
 from akaike.models.regressions import Regression
 from akaike.problem import (
-    Density,
     Ordered,
+    ParameterSpace,
     Problem,
     Restrictions,
     Simplex,
     Solution,
-    Space,
     Status,
     Tasks,
+    TracedFunction,
 )
-from akaike.solve import Engine, Options, solve
+from akaike.solve import solve
 
 COMPLEX_STEP = 1e-30
 _UNMOVED = 1e-3  # of its standard error: how little an entry may follow a slot that has none
@@ -40,52 +41,52 @@ class Fitted:
     ``rows`` is set where each row has a restriction of its own, within the one that they share.
     """
 
-    bound: Bound
-    group: Group
+    bound: BoundModel
+    bucket: Bucket
     restricted: Restricted
     datasets: np.ndarray
     solution: Solution
     options: Options
     weights: Callable[[np.ndarray], np.ndarray] | None = None
-    rows: Restrictions | None = None
+    own_restrictions: Restrictions | None = None
 
     @property
     def problem(self) -> Problem:
-        return self.group.problem
+        return self.bucket.problem
 
     @property
-    def space(self) -> Space:
-        return self.group.problem.space
+    def space(self) -> ParameterSpace:
+        return self.bucket.problem.space
 
     def take(self, rows: Any) -> "Fitted":
         rows, whole = np.asarray(rows), self.weights
         weights = None if whole is None else lambda tasks: whole(rows[tasks])
         own: dict[str, Any] = {
             "solution": self.solution.take(rows),
-            "rows": self.rows and self.rows.take(rows),
+            "own_restrictions": self.own_restrictions and self.own_restrictions.take(rows),
         }
         return replace(self, datasets=self.datasets[rows], weights=weights, **own)
 
     @property
     def tasks(self) -> Tasks:
-        return Tasks(self.datasets, self.restricted.row, self.weights)
+        return Tasks(self.datasets, self.restricted.restrictions, self.weights)
 
     def member(self, row: int) -> int:
         """Return the place in the batch of a row's data set."""
-        return int(self.group.members[self.datasets[row]])
+        return int(self.bucket.members[self.datasets[row]])
 
-    def sizes(self, row: int) -> Sizes:
-        return self.bound.sizes[self.member(row)]
+    def resolved(self, row: int) -> ResolvedParameters:
+        return self.bound.resolved[self.member(row)]
 
     @cached_property
     def limits(self) -> np.ndarray:
         """2 x rows x entries: the least and most that each entry can be, given those fixed."""
-        limits = np.stack([self.sizes(row).limits for row in range(len(self.datasets))], 1)
-        for block, where in zip(self.space.blocks, self.space.entries, strict=True):
-            pinned = self.restricted.row.pinned[where]
-            if isinstance(block.support, Simplex):
+        limits = np.stack([self.resolved(row).limits for row in range(len(self.datasets))], 1)
+        for block, where in zip(self.space.parameters, self.space.entries, strict=True):
+            pinned = self.restricted.restrictions.pinned[where]
+            if isinstance(block.constraint, Simplex):
                 limits[1, :, where] -= np.isnan(pinned) * np.nansum(pinned)
-            elif isinstance(block.support, Ordered):
+            elif isinstance(block.constraint, Ordered):
                 lowest = np.nanmax(pinned, initial=-np.inf)
                 limits[0, :, where] = np.where(np.isnan(pinned), lowest, -np.inf)
         return limits
@@ -96,39 +97,48 @@ class Fitted:
         return Engine(self.problem, self.tasks, self.options)
 
     @property
-    def cancels(self) -> bool:
+    def is_ill_conditioned(self) -> bool:
         """Whether some row's estimates, once rounded, no longer give its fit back."""
-        plan = self.problem.structure
+        plan = self.problem.hints
         if not isinstance(plan, Polynomial | Regression) or self.options.optimizer is not None:
             return False
         return any(plan.cancels(self.problem.dataset(i)) for i in set(self.datasets.tolist()))
 
     @property
-    def steady(self) -> "Fitted":
+    def reconditioned(self) -> "Fitted":
         """A single fit in a form that is safe to evaluate. Its parameters may be other ones."""
         return self._rebased or self
 
     @cached_property
     def _rebased(self) -> "Fitted | None":
-        plan, model = self.problem.structure, self.bound.model
-        if not (self.solution.ranked[0] and self.cancels):
+        plan, model = self.problem.hints, self.bound.model
+        if not (self.solution.ranked[0] and self.is_ill_conditioned):
             return None
         assert isinstance(plan, Polynomial | Regression)
-        row = self.restricted.row if self.rows is None else self.rows.take(0)
+        row = (
+            self.restricted.restrictions
+            if self.own_restrictions is None
+            else self.own_restrictions.take(0)
+        )
         columns, first = self.columns(0), np.zeros(1, int)
         arrays = {model.column(name): each for name, each in columns.items()}
         levels = {model.column(name): each for name, each in self.bound.batch.levels.items()}
         bound = bind(plan.rebased(model, columns, row), Batch(1, [0], arrays, {}, levels))
-        solution = solve(bound.groups[0].problem, Tasks(first, row), Options())
+        solution = solve(bound.buckets[0].problem, Tasks(first, row), Options())
         if not np.allclose(solution.loglik, self.solution.loglik, 1e-6, 1e-6):  # as for a replicate
             raise ModelError(f"The powers in {model.name} cancel beyond float64. Centre its x.")
         return Fitted(
-            bound, bound.groups[0], self.restricted._replace(row=row), first, solution, Options()
+            bound,
+            bound.buckets[0],
+            self.restricted._replace(restrictions=row),
+            first,
+            solution,
+            Options(),
         )
 
     def natural(self, points: np.ndarray) -> np.ndarray:
         """Map rows x ... x slots points to all entries."""
-        row = self.restricted.row
+        row = self.restricted.restrictions
         axes = tuple(range(1, points.ndim - 1))
         low, high = (
             np.expand_dims(b[self.datasets], axes) for b in (self.problem.low, self.problem.high)
@@ -149,8 +159,8 @@ class Fitted:
     @cached_property
     def undetermined(self) -> np.ndarray:
         """Rows x entries: those that have no standard error."""
-        space, row = self.space, self.restricted.row
-        loose = row.expand(self.solution.loose) > 0
+        space, row = self.space, self.restricted.restrictions
+        loose = row.expand(self.solution.no_se) > 0
         marks = np.zeros((len(loose), space.entry_count), bool)
         for own, entries in zip(space.slots, space.entries, strict=True):
             marks[:, entries] = loose[:, own].all(-1, keepdims=True, where=row.source[own] >= 0)
@@ -158,9 +168,10 @@ class Fitted:
         if loose.any() and not space.entrywise.all():
             # An entry may be made of several slots, as a later one of an ordered vector is.
             with np.errstate(all="ignore"):
-                moved = np.abs(self.jacobian) @ self.solution.loose[..., None]
+                moved = np.abs(self.jacobian) @ self.solution.no_se[..., None]
                 se = np.linalg.norm(
-                    self.jacobian @ np.nan_to_num(self.solution.root * ~loose[..., None]), axis=-1
+                    self.jacobian @ np.nan_to_num(self.solution.cov_factor * ~loose[..., None]),
+                    axis=-1,
                 )
             marks |= moved[..., 0] > _UNMOVED * se
         return marks & np.isnan(row.pinned) | ~self.solution.ranked[:, None]
@@ -174,7 +185,7 @@ class Fitted:
     @cached_property
     def residual_df(self) -> np.ndarray:
         """For each row: n - m, in least squares with an estimated sigma. Otherwise infinite."""
-        plan, held = self.problem.structure, self.rows or self.restricted.row
+        plan, held = self.problem.hints, self.own_restrictions or self.restricted.restrictions
         if not (plan and plan.is_least_squares):
             return np.full(len(self.datasets), np.inf)
         spare = self.problem.n[self.datasets] - (self.solution.k - 1)
@@ -187,22 +198,24 @@ class Fitted:
         return df
 
     @cached_property
-    def slot_root(self) -> np.ndarray:
+    def slot_cov_factor(self) -> np.ndarray:
         """A square root of the covariance of the slots. Least squares divides by n - m, not n."""
         if np.isinf(self.residual_df).all():
-            return self.solution.root
+            return self.solution.cov_factor
         ratio = self.problem.n[self.datasets, None] / self.df(self.space.size)
-        return np.sqrt(np.where(ratio > 0, ratio, 1.0))[..., None] * self.solution.root
+        return np.sqrt(np.where(ratio > 0, ratio, 1.0))[..., None] * self.solution.cov_factor
 
     @cached_property
-    def root(self) -> np.ndarray:
+    def cov_factor(self) -> np.ndarray:
         """Rows x entries x slots: a square root of the covariance of the entries."""
         with np.errstate(all="ignore"):
-            return np.where(self.undetermined[..., None], np.nan, self.jacobian @ self.slot_root)
+            return np.where(
+                self.undetermined[..., None], np.nan, self.jacobian @ self.slot_cov_factor
+            )
 
     @cached_property
     def se(self) -> np.ndarray:
-        return np.hypot.reduce(self.root, -1, initial=0.0)
+        return np.hypot.reduce(self.cov_factor, -1, initial=0.0)
 
     def wald(self, level: float) -> np.ndarray:
         """Return 2 x rows x entries: the ends of the Wald intervals."""
@@ -221,17 +234,17 @@ class Fitted:
         """Return the arrays of a row's data set, by the arguments that read them."""
         return dict(self.problem.dataset(self.datasets[row]))
 
-    def own_density(self, row: int) -> Density:
+    def own_density(self, row: int) -> TracedFunction:
         """Return the function as traced at the shapes of a row's data set, with no padding."""
-        layouts = self.group.layouts
+        layouts = self.bucket.layouts
         own = layouts.types_at(self.problem.lengths[self.datasets[row]])
         return layouts.tracer.trace(layouts.parameters, own)
 
     def pointwise(self, row: int, scores: bool = False) -> np.ndarray:
         """Return a row's terms, without the scalars; with ``scores``, those as further rows."""
-        if not scores and self.cancels and (steady := self.take([row])._rebased):
+        if not scores and self.is_ill_conditioned and (steady := self.take([row])._rebased):
             return steady.pointwise(0)
         found = self.engine.pointwise(np.array([row]), self.solution.point[[row]], scores)[0]
-        places = [each.ravel() for each in self.engine.real_terms(row) if each.ndim]
+        places = [each.ravel() for each in self.engine.unpadded(row) if each.ndim]
         found = found[:, np.concatenate([np.zeros(0, int), *places])]
         return found if scores else found[0]

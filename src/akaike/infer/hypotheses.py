@@ -69,7 +69,7 @@ def bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
 
 def _pinned_on_bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
     """For restrictions of one model, read the bounds from the values that are fixed."""
-    pinned, limits = small.restricted.row.pinned, big.limits[:, 0]
+    pinned, limits = small.restricted.restrictions.pinned, big.limits[:, 0]
     labels = [name for name, at in big.restricted.labels.items() if pinned[at] in limits[:, at]]
     # A parameter that the restriction leaves without effect is flat, or was fixed to hide that.
     regular = _flat(small) <= _flat(big)
@@ -82,7 +82,7 @@ def _pinned_on_bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
 
 
 def _flat(fitted: Fitted) -> int:
-    return int(fitted.restricted.row.free.sum() - fitted.solution.k[0])
+    return int(fitted.restricted.restrictions.free.sum() - fitted.solution.k[0])
 
 
 @np.errstate(all="ignore")
@@ -90,9 +90,9 @@ def _reached_at_bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
     """For unrelated functions, see whether the big one turns into the small at a bound."""
     df = big.solution.k[0] - small.solution.k[0]
     extra = {k: at for k, at in big.restricted.labels.items() if k not in small.restricted.labels}
-    for block, where in zip(big.space.blocks, big.space.entries, strict=True):
+    for block, where in zip(big.space.parameters, big.space.entries, strict=True):
         more = any(where.start <= at < where.stop for at in extra.values())
-        if isinstance(block.support, Simplex) and more and df >= max(block.shape[0], 2):
+        if isinstance(block.constraint, Simplex) and more and df >= max(block.shape[0], 2):
             return [], False
     labels, regular, pinning = [], True, Pinning(big)
     for label, at in extra.items():

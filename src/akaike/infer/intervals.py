@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from akaike.infer.wald import Scale, checked_level, critical, plain, wald
+from akaike.infer.wald import Scale, as_scalar, checked_level, critical, wald
 
 Ends = Callable[[float], np.ndarray]
 """From a level to the low and high ends, stacked. A level of 1 gives all that is possible."""
@@ -44,7 +44,7 @@ class Estimate:
     def confint(self, level: float = 0.95) -> tuple[Any, Any]:
         """Return (low, high), between which lie only values that the quantity can take."""
         low, high = self.interval(checked_level(level))
-        return plain(low), plain(high)
+        return as_scalar(low), as_scalar(high)
 
     def interval(self, level: float) -> np.ndarray:
         if self.ends is not None:
@@ -88,10 +88,10 @@ def joined(parts: Sequence[Estimate], join: Callable[[list[np.ndarray]], Any]) -
         )
 
     estimate, se, df = (
-        plain(join([np.broadcast_to(getattr(p, name), np.shape(p.estimate)) for p in parts]))
+        as_scalar(join([np.broadcast_to(getattr(p, name), np.shape(p.estimate)) for p in parts]))
         for name in ("estimate", "se", "df")
     )
-    return Estimate(plain(np.array(estimate)), plain(np.array(se)), df, ends)
+    return Estimate(as_scalar(np.array(estimate)), as_scalar(np.array(se)), df, ends)
 
 
 def first(many: Estimate) -> Estimate:
@@ -113,7 +113,7 @@ def averaged(weight: np.ndarray, each: Estimate, c_hat: float = 1.0) -> Estimate
     with np.errstate(divide="ignore"):
         df = 1 / np.tensordot(weight, np.broadcast_to(1 / np.asarray(each.df), squares.shape), 1)
     return bounded_like(
-        each, Estimate(plain(mean), plain(np.sqrt(np.tensordot(weight, squares, 1))), df)
+        each, Estimate(as_scalar(mean), as_scalar(np.sqrt(np.tensordot(weight, squares, 1))), df)
     )
 
 

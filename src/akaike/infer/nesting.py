@@ -7,8 +7,8 @@ import numpy as np
 from akaike.infer.fitted import Fitted
 from akaike.models.curves import Polynomial
 from akaike.models.regressions import Regression
-from akaike.problem import Restrictions, Status
-from akaike.solve import solve
+from akaike.problem import Restrictions
+from akaike.solve.restart import is_beaten, restart
 
 
 def within(small: Restrictions, big: Restrictions, owners: np.ndarray) -> np.ndarray:
@@ -33,10 +33,12 @@ def are_siblings(a: Fitted, b: Fitted) -> bool:
 def nested(small: Fitted, big: Fitted) -> bool | None:
     """Say whether one fit's model is a special case of another's, or None if that is unknown."""
     if are_siblings(small, big):
-        return bool(within(small.restricted.row, big.restricted.row, big.space.owners))
-    a, b = small.problem.structure, big.problem.structure
+        return bool(
+            within(small.restricted.restrictions, big.restricted.restrictions, big.space.owners)
+        )
+    a, b = small.problem.hints, big.problem.hints
     first, second = small.columns(0), big.columns(0)
-    if not big.restricted.row.free.all():
+    if not big.restricted.restrictions.free.all():
         return None
     if isinstance(a, Polynomial) and isinstance(b, Polynomial):
         return (a.size <= b.size and np.array_equal(first["x"], second["x"])) or None
@@ -48,7 +50,7 @@ def nested(small: Fitted, big: Fitted) -> bool | None:
         return None
     shift = np.zeros(len(first["design"])) + first.get("offset", 0) - second.get("offset", 0)
     spanned = _spans(second["design"], np.column_stack([first["design"], shift]))
-    return spanned if spanned or small.restricted.row.free.all() else None
+    return spanned if spanned or small.restricted.restrictions.free.all() else None
 
 
 def _spans(basis: np.ndarray, columns: np.ndarray) -> bool:
@@ -59,34 +61,26 @@ def _spans(basis: np.ndarray, columns: np.ndarray) -> bool:
 
 def restart_from_restrictions(parts: Sequence[Fitted]) -> None:
     """Solve again, from there, wherever one of these restrictions of a model beats a wider one."""
-    rows = Restrictions(*map(np.stack, zip(*(part.restricted.row for part in parts), strict=True)))
+    rows = Restrictions(
+        *map(np.stack, zip(*(part.restricted.restrictions for part in parts), strict=True))
+    )
     loglik = np.array([np.where(p.solution.ranked, p.solution.loglik, -np.inf) for p in parts])
     for wide in np.argsort(rows.free.sum(-1), kind="stable"):
         part = parts[wide]
-        inside = np.flatnonzero(within(rows, part.restricted.row, part.space.owners))
+        inside = np.flatnonzero(within(rows, part.restricted.restrictions, part.space.owners))
         best = inside[loglik[inside].argmax(0)]
-        beaten = np.flatnonzero(loglik[inside].max(0) > loglik[wide] + 1e-7)
+        special_case = loglik[inside].max(0)
+        beaten = np.flatnonzero(is_beaten(loglik[wide], special_case))
         if not len(beaten):
             continue
-        hints = np.array([_as_start(parts[best[row]].take([row])) for row in beaten])
-        again = solve(part.problem, part.take(beaten).tasks, part.options, hints)
-        better = np.flatnonzero(again.ranked & (again.loglik > loglik[wide, beaten]))
-        part.solution.put(beaten[better], again.take(better))
-        loglik[wide, beaten[better]] = again.loglik[better]
-        disown(part, np.flatnonzero(loglik[inside].max(0) > loglik[wide] + 1e-3))
+        starts = np.array([_as_start(parts[best[row]].take([row])) for row in beaten])
+        own = part.take(beaten)
+        restart(own.problem, own.tasks, own.options, own.solution, starts, special_case[beaten])
+        part.solution.put(beaten, own.solution)
+        loglik[wide, beaten] = np.where(own.solution.ranked, own.solution.loglik, -np.inf)
 
 
 def _as_start(single: Fitted) -> np.ndarray:
-    point = single.restricted.row.expand(single.solution.point[0])
-    fixed = single.sizes(0).locate(single.entries[0], strict=False)
-    return np.where(single.restricted.row.source < 0, fixed, point)
-
-
-def disown(part: Fitted, rows: np.ndarray) -> None:
-    """A value below that of a restriction is not the maximum, so it must not be ranked."""
-    for row in rows[part.solution.ranked[rows]].tolist():
-        part.solution.status[row] = Status.FAILED
-        part.solution.messages[row] = (
-            "One of its own restrictions has a higher likelihood than any maximum that was found. "
-            "Raise starts= or max_steps=, or give init=."
-        )
+    point = single.restricted.restrictions.expand(single.solution.point[0])
+    fixed = single.resolved(0).locate(single.entries[0], strict=False)
+    return np.where(single.restricted.restrictions.source < 0, fixed, point)

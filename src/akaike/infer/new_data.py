@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from akaike.data import Need, Source
+from akaike.data import ColumnRequest, Source
 from akaike.declare.arguments import REQUIRED, arguments
-from akaike.declare.columns import by_argument, made_by
+from akaike.declare.prepare import by_argument, made_by
 from akaike.declare.trace import is_unchanging
 from akaike.declare.tracer import ModelChanged, candidates
 from akaike.errors import DataError, ModelError
 from akaike.infer.fitted import Fitted
-from akaike.infer.traced import Traced, parameters_of
+from akaike.infer.parameter_function import ParameterFunction, parameters_of
 from akaike.tracing.rows import ELEMENTWISE, Mixing
 
 Columns = dict[str, np.ndarray]
@@ -39,7 +39,7 @@ def columns_for(
         wanted |= {name: default is REQUIRED for name, default in arguments(model.prepare).items()}
         wanted.pop("_dataset", None)
     levels = {model.column(k): bound.batch.levels[k] for k in wanted if k in bound.batch.levels}
-    need = Need(
+    need = ColumnRequest(
         tuple(model.column(name) for name, needed in wanted.items() if needed),
         tuple(model.column(name) for name, needed in wanted.items() if not needed),
         frozenset(levels),
@@ -136,7 +136,7 @@ def check_rows_stand_alone(fitted: Fitted, own: Columns, new: Columns) -> None:
     by_row = [name for name in read if columns[name].shape[:1] in lengths]
     if not by_row:
         return
-    traced = Traced(model.mean, fitted, columns)
+    traced = ParameterFunction(model.mean, fitted, columns)
     # An ODE solver looks at all its times, to check them and to know when to stop.
     is_solver = "while" in traced.density.operations
     if not is_solver and traced.layouts(by_row).dependence(None).mixing & Mixing.POOLED:
@@ -154,7 +154,7 @@ def check_rows_stand_alone(fitted: Fitted, own: Columns, new: Columns) -> None:
         )
 
 
-def _is_origin(traced: Traced, name: str) -> bool:
+def _is_origin(traced: ParameterFunction, name: str) -> bool:
     """Say whether a single value of a column enters the arithmetic of all its rows."""
     graph, rows = traced.density.graph.pruned(), len(traced.columns[name])
     column = graph.inputs[len(traced.places) + list(traced.columns).index(name)]

@@ -8,11 +8,11 @@ from functools import cache
 import numpy as np
 
 from akaike.declare.arguments import arguments
-from akaike.declare.layout import Dependence, terms_of
+from akaike.declare.padding import Dependence, pointwise_counts
 from akaike.errors import ModelError
 from akaike.infer.fitted import Fitted
-from akaike.infer.traced import Traced
-from akaike.problem import Density, Problem, Rows
+from akaike.infer.parameter_function import ParameterFunction
+from akaike.problem import Padding, Problem, TracedFunction
 from akaike.tracing.rows import Mixing
 
 
@@ -22,7 +22,7 @@ def independent(fitted: Fitted, purpose: str, by_row: bool = True) -> Dependence
     Unless the terms are needed ``by_row``, the user's word is enough where tracing shows nothing.
     """
     model = fitted.bound.model
-    found = fitted.group.layouts.dependence(model.rows)
+    found = fitted.bucket.layouts.dependence(model.rows)
     ordered = found.mixing & ~Mixing.POOLED
     if ordered == Mixing.UNKNOWN and model.rows == "independent":
         if by_row:
@@ -52,9 +52,11 @@ def frequencies(fitted: Fitted) -> str | None:
         counts = columns[name] if name in fitted.problem.density.columns else np.zeros(0)
         n = fitted.problem.n[fitted.datasets[0]]
         whole = counts.sum() == n and (counts >= 0).all() and (counts % 1 == 0).all()
-        if whole and fitted.group.layouts.exact.shapes == [counts.shape] and (counts != 1).any():
+        if whole and fitted.bucket.layouts.exact.shapes == [counts.shape] and (counts != 1).any():
             once, twice = (
-                Traced(model.function, fitted, columns | {name: each}).run(fitted.entries, None)[0]
+                ParameterFunction(model.function, fitted, columns | {name: each}).run(
+                    fitted.entries, None
+                )[0]
                 for each in (counts, 2 * counts)
             )
             if np.allclose(twice, 2 * once, 1e-10, 0.0, equal_nan=True):
@@ -72,10 +74,10 @@ def counts_rows(fitted: Fitted, found: Dependence, purpose: str) -> bool:
     """Say whether an observation is a whole row, not a term. Refuse a model where it is neither."""
     problem, dataset = fitted.problem, fitted.datasets[0]
     n, lengths = problem.n[dataset], problem.lengths[dataset]
-    terms = int(terms_of(problem.density, problem.rows, lengths[None])[0])
+    terms = int(pointwise_counts(problem.density, problem.padding, lengths[None])[0])
     if np.isnan(n) or n == terms or frequencies(fitted):
         return False
-    if n == lengths[row_families(fitted, found)].sum():
+    if n == lengths[observed_row_sets(fitted, found)].sum():
         return True
     raise ModelError(
         f"{purpose} needs one term for each observation, but {fitted.bound.model.name} has "
@@ -84,10 +86,10 @@ def counts_rows(fitted: Fitted, found: Dependence, purpose: str) -> bool:
     )
 
 
-def row_families(fitted: Fitted, found: Dependence) -> list[int]:
+def observed_row_sets(fitted: Fitted, found: Dependence) -> list[int]:
     """Return the families whose rows are observations, as against tables of constants."""
-    every = range(len(fitted.group.layouts.lengths))
-    return sorted({along[0] for along in found.terms if along}) or list(every)
+    every = range(len(fitted.bucket.layouts.lengths))
+    return sorted({along[0] for along in found.axes if along}) or list(every)
 
 
 def observed(fitted: Fitted, purpose: str, by_row: bool = False) -> tuple[Dependence, bool]:
@@ -109,7 +111,7 @@ def observed(fitted: Fitted, purpose: str, by_row: bool = False) -> tuple[Depend
 
 def _pools_estimates(fitted: Fitted) -> bool:
     """Tell a pooled residual from a centred column, which is as good as a prepared one."""
-    layouts = fitted.group.layouts
+    layouts = fitted.bucket.layouts
     graph = layouts.exact.graph
     varying = graph.downstream(layouts.exact.parameters)
 
@@ -127,7 +129,7 @@ def _pools_estimates(fitted: Fitted) -> bool:
 def by_rows(fitted: Fitted, found: Dependence) -> list[np.ndarray]:
     """For each returned array, place its terms among the engine's, as rows x terms of a row."""
     places = []
-    for own, along in zip(fitted.engine.real_terms(0), found.terms, strict=True):
+    for own, along in zip(fitted.engine.unpadded(0), found.axes, strict=True):
         if along is None:
             raise ModelError(f"{fitted.bound.model.name} returns terms that belong to no row.")
         own = np.moveaxis(own, along[1], 0)
@@ -153,14 +155,14 @@ def terms(fitted: Fitted, purpose: str, scores: bool = False) -> tuple[np.ndarra
     return values[..., counts > 0] / counts[counts > 0], counts[counts > 0]
 
 
-def weightable(fitted: Fitted, found: Dependence) -> tuple[Problem, Rows]:
+def weightable(fitted: Fitted, found: Dependence) -> tuple[Problem, Padding]:
     """Return the problem in a form whose rows take weights."""
-    problem, layouts = fitted.problem, fitted.group.layouts
-    rows = problem.rows or Rows(layouts.families, found.terms, layouts.lengths)
-    return replace(problem, rows=rows, init=problem.init and cache(problem.init)), rows
+    problem, layouts = fitted.problem, fitted.bucket.layouts
+    rows = problem.padding or Padding(layouts.row_sets, found.axes, layouts.lengths)
+    return replace(problem, padding=rows, init=problem.init and cache(problem.init)), rows
 
 
-def with_columns(fitted: Fitted, density: Density, own: Mapping[str, np.ndarray]) -> Problem:
+def with_columns(fitted: Fitted, density: TracedFunction, own: Mapping[str, np.ndarray]) -> Problem:
     """Return a problem whose data sets are a fit's own, but for columns with a new leading axis."""
     problem, columns, dataset = fitted.problem, fitted.columns(0), fitted.datasets[0]
     init = problem.init and cache(problem.init)
@@ -170,7 +172,7 @@ def with_columns(fitted: Fitted, density: Density, own: Mapping[str, np.ndarray]
         density=density,
         shared={name: columns[name] for name in density.columns if name not in own},
         columns={name: own[name] for name in density.columns if name in own},
-        rows=None,
+        padding=None,
         dataset=lambda i: columns | {name: each[i] for name, each in own.items()},
         init=None if init is None else lambda i: init(dataset),
         **{name: getattr(problem, name)[same] for name in ("lengths", "low", "high", "n")},

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from akaike.engine import Engine
 from akaike.infer.fitted import Fitted
-from akaike.infer.refit import follow
 from akaike.problem import (
     Ordered,
+    ParameterSpace,
     Problem,
     Restrictions,
     Simplex,
     Solution,
-    Space,
-    Structure,
+    SolverHints,
     Tasks,
 )
-from akaike.solve import Engine
+from akaike.solve.warm import solve_warm
 
 
 @dataclass(frozen=True)
@@ -48,26 +48,26 @@ class Pinning:
 
     def __init__(self, fitted: Fitted) -> None:
         self.fitted, self.problem = fitted, _pinnable(fitted.problem)
-        self.point = fitted.restricted.row.expand(fitted.solution.point[0])
+        self.point = fitted.restricted.restrictions.expand(fitted.solution.point[0])
 
     def restrictions(self, entries: np.ndarray, values: np.ndarray) -> Restrictions:
         space, restricted = self.problem.space, self.fitted.restricted
         tied = restricted.leader == restricted.leader[entries, None]
-        pinned = np.where(tied, values[:, None], restricted.row.pinned)
-        source = np.tile(restricted.row.source, (len(entries), 1))
-        for block, slots, own in zip(space.blocks, space.slots, space.entries, strict=True):
+        pinned = np.where(tied, values[:, None], restricted.restrictions.pinned)
+        source = np.tile(restricted.restrictions.source, (len(entries), 1))
+        for block, slots, own in zip(space.parameters, space.slots, space.entries, strict=True):
             for lane in np.flatnonzero(tied[:, own].any(1)).tolist():
-                pinned[lane, own], held = block.support.pin(pinned[lane, own], block.name)
+                pinned[lane, own], held = block.constraint.pin(pinned[lane, own], block.name)
                 source[lane, slots][held] = -1
         return Restrictions(source, pinned)
 
     def origins(self, entries: np.ndarray) -> np.ndarray:
         """Return the maximum, in the coordinates that hold once each entry is pinned."""
         space, points = self.problem.space, np.tile(self.point, (len(entries), 1))
-        free = np.isnan(self.fitted.restricted.row.pinned)
-        for block, slots, own in zip(space.blocks, space.slots, space.entries, strict=True):
+        free = np.isnan(self.fitted.restricted.restrictions.pinned)
+        for block, slots, own in zip(space.parameters, space.slots, space.entries, strict=True):
             shares = np.flatnonzero(free[own])
-            if isinstance(block.support, Simplex) and len(shares) > 1:
+            if isinstance(block.constraint, Simplex) and len(shares) > 1:
                 # Odds are against the last free share, so pinning that one changes them all.
                 points[entries == own.start + shares[-1], slots] -= self.point[slots][shares[-2]]
         return points
@@ -78,17 +78,18 @@ class Pinning:
         return Engine(self.problem, tasks, self.fitted.options)
 
     def solve(self, entries: np.ndarray, values: np.ndarray) -> Solution:
-        return follow(self.engine(entries, values), self.origins(entries))
+        return solve_warm(self.engine(entries, values), self.origins(entries))
 
 
 def _pinnable(problem: Problem) -> Problem:
-    blocks = problem.space.blocks
-    if not any(isinstance(block.support, Ordered) for block in blocks):
+    blocks = problem.space.parameters
+    if not any(isinstance(block.constraint, Ordered) for block in blocks):
         return problem
     sliding = [
-        replace(b, support=_Sliding()) if isinstance(b.support, Ordered) else b for b in blocks
+        replace(b, constraint=_Sliding()) if isinstance(b.constraint, Ordered) else b
+        for b in blocks
     ]
     # A closed form knows only the supports that a model can declare.
-    closed = type(problem.structure or Structure()).exact is not Structure.exact
-    structure = None if closed else problem.structure
-    return replace(problem, space=Space(sliding), structure=structure)
+    closed = type(problem.hints or SolverHints()).exact is not SolverHints.exact
+    structure = None if closed else problem.hints
+    return replace(problem, space=ParameterSpace(sliding), hints=structure)

@@ -9,10 +9,10 @@ import numpy as np
 from akaike.errors import FitError, FitWarning, ModelError, listing
 from akaike.infer.fitted import Fitted
 from akaike.infer.pinning import Pinning
-from akaike.infer.refit import follow, glance
 from akaike.infer.wald import Scale, checked_level, critical
 from akaike.problem import Solution, Status
 from akaike.solve.starts import Starts
+from akaike.solve.warm import one_newton_step, solve_warm
 
 _ROUNDS = 80
 _FAILURES = 8
@@ -66,7 +66,7 @@ class _Walks:
         self.unit = np.where(self.known, se * scale.slope(estimate), guess)
         self.origin = self.pinning.origins(self.entries)
         # How the other slots follow, for each unit of distance: at first, as the covariance says.
-        along = fitted.root[0, self.entries] @ fitted.slot_root[0].T
+        along = fitted.cov_factor[0, self.entries] @ fitted.slot_cov_factor[0].T
         plain = np.isin(self.entries, fitted.space.owners[fitted.space.entrywise]) & self.known
         plain &= fitted.solution.status[0] == Status.OK
         per_unit = (self.side / (se * self.unit))[:, None]
@@ -89,7 +89,7 @@ class _Walks:
     def solve(self, at: np.ndarray, values: np.ndarray, starts: np.ndarray) -> Solution:
         fitted = self.fitted
         engine = self.pinning.engine(self.entries[at], values)
-        found = follow(engine, starts, close=self.quadratic[at].all())
+        found = solve_warm(engine, starts, close=self.quadratic[at].all())
         gain = np.where(found.ranked, found.loglik - fitted.solution.loglik[0], 0.0)
         higher = gain > np.where(self.at_limit[at], 0.05, 1e-3)
         if higher.any():
@@ -107,9 +107,9 @@ class _Walks:
         """Return the root of twice the fall, roughly, from one evaluation; NaN if that is poor."""
         at = np.arange(len(distance))
         engine = self.pinning.engine(self.entries, self.values(at, distance))
-        if not self.quadratic.any() or engine.structure.exact(engine.problem, engine.tasks):
+        if not self.quadratic.any() or engine.problem.closed_form(engine.tasks):
             return np.full(len(at), np.nan)
-        found, decrement = glance(engine, self.origin + self.heading * distance[:, None])
+        found, decrement = one_newton_step(engine, self.origin + self.heading * distance[:, None])
         root = np.sqrt(2 * (self.fitted.solution.loglik[0] - found.loglik))
         self.quadratic &= (decrement < 0.1) & (np.abs(root * self.unit / distance - 1) < 0.1)
         heading = (found.point - self.origin) / distance[:, None]
@@ -201,10 +201,10 @@ class _Walks:
 def profile_intervals(fitted: Fitted, entries: np.ndarray, level: float) -> np.ndarray:
     """Return 2 x all entries: the ends of the intervals of those wanted, and of their equals."""
     level, leader = checked_level(level), fitted.restricted.leader.copy()
-    fixed = ~np.isnan(fitted.restricted.row.pinned)
+    fixed = ~np.isnan(fitted.restricted.restrictions.pinned)
     ends = np.where(fixed, fitted.entries[[0, 0]], np.nan)
-    for block, where in zip(fitted.space.blocks, fitted.space.entries, strict=True):
-        if not block.support.entrywise:  # a covariance has each entry twice
+    for block, where in zip(fitted.space.parameters, fitted.space.entries, strict=True):
+        if not block.constraint.entrywise:  # a covariance has each entry twice
             own = leader[where].reshape(block.shape)
             leader[where] = np.maximum(own, own.T).ravel()
     wanted = np.unique(leader[entries[~fixed[entries]]])

@@ -5,11 +5,11 @@ import numpy as np
 from akaike import least_squares
 from akaike.declare.arguments import arguments
 from akaike.errors import ModelError, listing
-from akaike.infer import functions
+from akaike.infer import predict
+from akaike.infer.density_check import moments
 from akaike.infer.fitted import Fitted
-from akaike.infer.mass import moments
 from akaike.infer.observations import counts_of, observed
-from akaike.infer.traced import Traced
+from akaike.infer.parameter_function import ParameterFunction
 from akaike.models.regressions import Regression
 
 
@@ -21,7 +21,7 @@ def response_of(fitted: Fitted) -> str:
         if not named:
             raise ModelError(f"{model.name} does not read its response, {model.response!r}.")
         return model.response if model.response in named else named[0]
-    mean = arguments(functions.mean_of(fitted))
+    mean = arguments(predict.mean_of(fitted))
     others = [name for name in fitted.problem.density.columns if name not in mean]
     if len(others) != 1:
         choice = f": it could be any of {listing(others)}" if others else ""
@@ -34,25 +34,25 @@ def response_of(fitted: Fitted) -> str:
 def _response_and_mean(fitted: Fitted) -> tuple[np.ndarray, np.ndarray, int]:
     """Return both as flat arrays, and the number of coefficients estimated for the mean."""
     columns = fitted.columns(0)
-    traced = Traced(functions.mean_of(fitted), fitted, columns)
+    traced = ParameterFunction(predict.mean_of(fitted), fitted, columns)
     mean, y = traced.run(fitted.entries, None)[0][0], columns[response_of(fitted)]
     if mean.ndim and mean.shape != y.shape:
         raise ModelError(
             f"The mean of {fitted.bound.model.name} has shape {mean.shape} and its response has "
             f"{y.shape}. Have mean= return one value for each observation."
         )
-    space, row, graph = fitted.space, fitted.restricted.row, traced.density.graph
+    space, row, graph = fitted.space, fitted.restricted.restrictions, traced.density.graph
     used = np.zeros(space.entry_count, bool)
     for where, value in zip(traced.places.values(), traced.density.parameters, strict=True):
         used[where] |= not graph.downstream([value]).isdisjoint(graph.outputs)
     slots = np.unique(row.source[used[space.owners] & (row.source >= 0)])
-    flat = min(row.free.sum() - fitted.solution.k[0], fitted.solution.loose[0, slots].sum())
+    flat = min(row.free.sum() - fitted.solution.k[0], fitted.solution.no_se[0, slots].sum())
     return y.ravel(), np.broadcast_to(mean, y.shape).ravel(), int(len(slots) - flat)
 
 
 def quality(fitted: Fitted) -> least_squares.Quality:
     """Measure the mean against the response. A row with a frequency is repeated that often."""
-    y, mean, m = _response_and_mean(fitted.steady)
+    y, mean, m = _response_and_mean(fitted.reconditioned)
     counts = counts_of(fitted, len(y))
     mean = mean.repeat(counts) if fitted.solution.ranked[0] else np.full(counts.sum(), np.nan)
     return least_squares.quality(y.repeat(counts), mean, m)
@@ -66,11 +66,9 @@ def dispersion(fitted: Fitted) -> float:
             f"c_hat is for counts, and {model.name} is not declared as a model of them. Use a "
             "count or binomial regression, or give discrete=True and response= to ak.model."
         )
-    if isinstance(model.structure, Regression) and (pearson := model.structure.pearson):
-        mean = functions.evaluate(functions.mean_of(fitted), fitted, columns, se=False)
-        residuals = pearson(
-            columns, mean.estimate[0], *fitted.entries[0, len(model.structure.names) :]
-        )
+    if isinstance(model.hints, Regression) and (pearson := model.hints.pearson):
+        mean = predict.evaluate(predict.mean_of(fitted), fitted, columns, se=False)
+        residuals = pearson(columns, mean.estimate[0], *fitted.entries[0, len(model.hints.names) :])
     else:
         observed(fitted, "c_hat")
         name = response_of(fitted)

@@ -64,6 +64,6 @@ def wald(estimate: Any, se: Any, scale: Scale, radius: Any) -> np.ndarray:
     return np.where(se == 0, estimate, scale.back(np.stack([place - reach, place + reach])))
 
 
-def plain(values: Any) -> Any:
+def as_scalar(values: Any) -> Any:
     """Return an array as it is, and a single number as a Python float."""
     return values if np.ndim(values) else float(values)

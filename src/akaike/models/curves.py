@@ -11,16 +11,16 @@ from numpy.polynomial import chebyshev
 from akaike.data import Batch
 from akaike.declare import Declaration, Model, model, positive, real
 from akaike.declare.arguments import arguments
-from akaike.declare.columns import prepared
+from akaike.declare.prepare import prepared
 from akaike.densities import normal
 from akaike.densities.family import POSITIVE
 from akaike.errors import ModelError, checked_count
+from akaike.models.building import column_names, ready_made, unused, with_signature
 from akaike.models.checks import Checked, all_within
-from akaike.models.closed import Columns
+from akaike.models.closed_form import Columns
 from akaike.models.linear import ROUNDING, Factor, Linear, project, triangle
-from akaike.models.parts import column_names, ready_made, signed, unused
 from akaike.models.powers import extent
-from akaike.problem import Restrictions, Structure
+from akaike.problem import Restrictions, SolverHints
 
 _CANCELLATION = 1e6  # how far the terms may exceed their sum before rounding them shows
 
@@ -46,7 +46,7 @@ def polynomial(degree: int, x: str = "x", y: str = "y") -> Model:
         rows="independent",
         renames=column_names(x=x, y=y),
         specialize=partial(all_within, ["x", "y"]),
-        structure=Polynomial(size),
+        hints=Polynomial(size),
     )
 
 
@@ -119,7 +119,7 @@ class Polynomial(Linear):
 
         options, columns_read = [_combination, "y", "sigma"], ["design", "offset", "y"]
         function = ready_made(_curve_density, options, columns_read, model.declarations)
-        parts: dict[str, Any] = {"mean": _combination, "prepare": prepare, "structure": Linear()}
+        parts: dict[str, Any] = {"mean": _combination, "prepare": prepare, "hints": Linear()}
         return replace(model, function=function, specialize=None, **parts)
 
 
@@ -157,17 +157,17 @@ def curve(f: Callable[..., Any], y: str = "y", sigma: str | None = None) -> Mode
 
     return replace(
         inner,
-        function=signed(density, list(known), own | estimated),
+        function=with_signature(density, list(known), own | estimated),
         mean=inner.function,
         response=response,
         discrete=False,
         renames={**inner.renames, **known},
         specialize=specialize,
-        structure=_Curve() if sigma is None else None,
+        hints=_Curve() if sigma is None else None,
     )
 
 
-class _Curve(Structure):
+class _Curve(SolverHints):
     is_least_squares = True
 
 

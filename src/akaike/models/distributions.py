@@ -8,17 +8,17 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from akaike.data import Batch, Need
+from akaike.data import Batch, ColumnRequest
 from akaike.declare import Model
 from akaike.densities import Family
 from akaike.densities.special import times
 from akaike.errors import ModelError
-from akaike.models import transforms
+from akaike.models.building import DECLARE, column_names, ready_made, with_signature
 from akaike.models.checks import Checked
-from akaike.models.closed import LARGEST_COUNT, Chunk, Columns, regular
+from akaike.models.closed_form import LARGEST_COUNT, Chunk, Columns, regular
+from akaike.models.formulas import transforms
 from akaike.models.linear import Factor, Linear, factor_design
 from akaike.models.moments import MOMENTS, Sample, family_named
-from akaike.models.parts import DECLARE, column_names, ready_made, signed
 from akaike.models.sampling import Sampling
 from akaike.problem import Problem, Solution, Tasks
 
@@ -61,7 +61,7 @@ def distribution(
         discrete=found.discrete,
         rows="independent",
         renames=renames,
-        reads=Need((), complete=frozenset({"upper"} & renames.keys())),
+        reads=ColumnRequest((), complete=frozenset({"upper"} & renames.keys())),
         specialize=partial(_specialize, found),
     )
 
@@ -74,7 +74,7 @@ def _function(family: Family, columns: list[str]) -> Any:
             return MOMENTS[family.name].guess(Sample(middle, data.get("weights", 1)))[position]
 
     declarations = {
-        name: DECLARE[kind](signed(partial(guess, position), columns))
+        name: DECLARE[kind](with_signature(partial(guess, position), columns))
         for position, (name, kind) in enumerate(family.parameters.items())
     }
     return ready_made(_density, [family], columns, declarations)
@@ -186,7 +186,7 @@ def _specialize(family: Family, model: Model, batch: Batch) -> tuple[Model, Batc
     options = {name: model.column(name) for name in data if name != "x"}
     sampling = Sampling(options, batch, family.support)
     structure = Sampled(steps, formula, concave and "entry" not in data, sampling, family)
-    return replace(model, function=_function(family, columns), structure=structure), batch
+    return replace(model, function=_function(family, columns), hints=structure), batch
 
 
 def _check(family: Family, checked: Checked, data: Mapping[str, np.ndarray]) -> np.ndarray:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from akaike.models.closed import Chunk, Closed, Columns
-from akaike.models.transforms import Steps, forward
-from akaike.problem import Problem, Restrictions, Solution, Status, messages
+from akaike.models.closed_form import Chunk, Closed, Columns
+from akaike.models.formulas.transforms import Steps, forward
+from akaike.problem import Problem, Restrictions, Solution, Status, reasons
 
 ROUNDING = 1e-13  # a column this close to a combination of others, for their size, is one
 _BLOCK = 2048
@@ -171,9 +171,9 @@ def _maximum(
     solution = Solution.empty(*free.shape)
     solution.point[:, :-1], solution.point[:, -1] = fit.coef, np.log(np.maximum(sigma, 1e-300))
     solution.loglik[:] = np.where(sigma == 0, np.inf, normal + factor.constant)
-    solution.root[:, :-1, :-1] = sigma[:, None, None] * fit.root
-    solution.root[:, -1, -1] = free[:, -1] / np.sqrt(2 * n)
-    solution.loose[:, :-1] = fit.loose
+    solution.cov_factor[:, :-1, :-1] = sigma[:, None, None] * fit.root
+    solution.cov_factor[:, -1, -1] = free[:, -1] / np.sqrt(2 * n)
+    solution.no_se[:, :-1] = fit.loose
     solution.k[:] = free.sum(1) - fit.redundant
     solution.starts[:] = solution.agreed[:] = 1
     solution.status[:] = np.select(
@@ -183,8 +183,8 @@ def _maximum(
     )
     space = problem.space
     for row in np.flatnonzero(solution.status == Status.UNIDENTIFIED).tolist():
-        solution.messages[row] = messages.flat(space, solution.loose[row], fit.redundant[row])
+        entries = space.entries_of(solution.no_se[row])
+        solution.reasons[row] = (reasons.Flat(entries, redundant=int(fit.redundant[row])),)
     for row in np.flatnonzero(solution.status == Status.UNBOUNDED).tolist():
-        point, origin = solution.point[row], np.zeros(space.size)
-        solution.messages[row] = messages.unbounded(space, free[row], point, origin, origin)
+        solution.reasons[row] = (reasons.Diverges((space.entry_count - 1,), grows=False),)
     return solution

@@ -1,7 +1,6 @@
 """Finite mixtures of one family."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,10 +11,11 @@ from jax.lax import stop_gradient
 from akaike.declare import Model, simplex
 from akaike.densities import Family
 from akaike.errors import checked_count
+from akaike.models.building import DECLARE, column_names, ready_made
 from akaike.models.checks import all_within
 from akaike.models.moments import MOMENTS, Sample, family_named
-from akaike.models.parts import DECLARE, column_names, ready_made
-from akaike.problem import Problem, Solution, Structure, Tasks
+from akaike.problem import Problem, Solution, SolverHints, Tasks
+from akaike.problem.reasons import Reason
 
 _PARTITIONS = 8
 _SAMPLE = 2000
@@ -54,7 +54,7 @@ def mixture(family: str, components: int, x: str = "x") -> Model:
         specialize=partial(
             all_within, ["x"], support=found.support, who=f"the {found.name} family"
         ),
-        structure=structure,
+        hints=structure,
     )
 
 
@@ -74,7 +74,7 @@ def _density(family: Family, /, x: Any, weights: Any, **parameters: Any) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture(Structure):
+class Mixture(SolverHints):
     """Entries come as the weights and then each parameter, with one value a component."""
 
     family: Family
@@ -103,7 +103,7 @@ class Mixture(Structure):
         guesses = self.guesses(problem.dataset(dataset)["x"], _PARTITIONS)[1:]
         odds = guesses[:, 0, :-1] / guesses[:, 0, -1:]
         slots = np.hstack([odds, guesses[:, 1:].reshape(len(guesses), -1)])
-        return problem.space.unbound(slots, problem.low[dataset], problem.high[dataset])
+        return problem.space.unconstrain(slots, problem.low[dataset], problem.high[dataset])
 
     def _split(self, entries: np.ndarray) -> np.ndarray:
         return entries.reshape(len(entries), -1, self.count).swapaxes(0, 1)
@@ -140,11 +140,15 @@ class Mixture(Structure):
             is_symmetric = np.array_equal(fixed, fixed[:, order], equal_nan=True)
             if is_symmetric and np.array_equal(ties @ keep, change @ ties):
                 solution.point[row] = keep @ points[row]
-                loose = solution.loose[row]
-                solution.root[row] = keep @ np.where(loose[:, None], 0.0, solution.root[row])
-                solution.loose[row] = np.abs(keep) @ loose > 0
-                if row in solution.messages:
-                    solution.messages[row] = _renumbered(solution.messages[row], order)
+                loose = solution.no_se[row]
+                solution.cov_factor[row] = keep @ np.where(
+                    loose[:, None], 0.0, solution.cov_factor[row]
+                )
+                solution.no_se[row] = np.abs(keep) @ loose > 0
+                if row in solution.reasons:
+                    solution.reasons[row] = tuple(
+                        _renumbered(each, order) for each in solution.reasons[row]
+                    )
 
     def _permutation(self, order: np.ndarray) -> np.ndarray:
         """Return the matrix that reorders a point, whose weights are log-odds against the last."""
@@ -154,5 +158,8 @@ class Mixture(Structure):
         return np.delete(np.delete(change, self.count - 1, 0), self.count - 1, 1)
 
 
-def _renumbered(message: str, order: np.ndarray) -> str:
-    return re.sub(r"\[(\d+)\]", lambda at: f"[{order.tolist().index(int(at[1]))}]", message)
+def _renumbered(reason: Reason, order: np.ndarray) -> Reason:
+    """Follow the entries that a reason names to their components' new places."""
+    parameters, components = np.divmod(np.array(reason.entries, int), len(order))
+    entries = parameters * len(order) + np.argsort(order)[components]
+    return replace(reason, entries=tuple(entries.tolist()))

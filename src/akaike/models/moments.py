@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from akaike.densities import FAMILIES, Family
-from akaike.models.parts import choose
+from akaike.models.building import choose
 
 _EULER = np.euler_gamma
 _GUMBEL_SD, _LOGISTIC_SD = np.pi / np.sqrt(6), np.pi / np.sqrt(3)

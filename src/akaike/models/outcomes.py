@@ -6,9 +6,9 @@ import numpy as np
 
 from akaike.densities.family import REAL
 from akaike.errors import DataError, ModelError, listing
-from akaike.models import transforms
 from akaike.models.checks import Checked
-from akaike.models.design import Encoder, build
+from akaike.models.formulas import transforms
+from akaike.models.formulas.design import Encoder, build
 from akaike.models.responses import RESPONSES, Response
 
 

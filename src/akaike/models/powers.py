@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from akaike.models.closed import Chunk, Columns
+from akaike.models.closed_form import Chunk, Columns
 from akaike.models.linear import ROUNDING, Linear
-from akaike.problem import Problem, Restrictions, Solution, Status, Tasks, messages
+from akaike.problem import Problem, Restrictions, Solution, Status, Tasks, reasons
 
 _FAR = 2.0  # the centre over half the range, from which a column is moved to 0
 _DATA_ROUNDING = 1e-15  # how far a datum may be from what it stands for, as with seconds / 3600
@@ -171,11 +171,11 @@ def _in_powers(problem: Problem, found: Solution, basis: Basis, held: Restrictio
     """Turn one maximum in a basis into that for the coefficients of the design."""
     change = basis.coef * held.free[0, :-1, None]
     found.point[0, :-1] = change @ [*found.point[0, :-1], 1.0]
-    found.root[0, :-1] = change[:, :-1] @ found.root[0, :-1]
-    found.loose[0, :-1] = (change[:, :-1] != 0) @ found.loose[0, :-1]
+    found.cov_factor[0, :-1] = change[:, :-1] @ found.cov_factor[0, :-1]
+    found.no_se[0, :-1] = (change[:, :-1] != 0) @ found.no_se[0, :-1]
     if found.status[0] == Status.UNIDENTIFIED:
-        redundant = held.free.sum() - found.k[0]
-        found.messages[0] = messages.flat(problem.space, found.loose[0], redundant)
+        entries = problem.space.entries_of(found.no_se[0])
+        found.reasons[0] = (reasons.Flat(entries, redundant=int(held.free.sum() - found.k[0])),)
     return found
 
 

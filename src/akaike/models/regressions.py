@@ -8,23 +8,24 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from akaike.data import Batch, Need
+from akaike.data import Batch, ColumnRequest
 from akaike.data.levels import in_order
 from akaike.declare import Declaration, Model
-from akaike.declare.columns import by_argument, prepared
+from akaike.declare.prepare import by_argument, prepared
 from akaike.densities.family import evaluate
 from akaike.densities.special import times
 from akaike.errors import ModelError
-from akaike.models import rounding, transforms
+from akaike.models import rounding
+from akaike.models.building import column_names, ready_made, state_of, unused, with_signature
 from akaike.models.checks import Checked
-from akaike.models.closed import Columns
-from akaike.models.design import Encoder, Term, build, terms_of
-from akaike.models.formula import Formula, parse
+from akaike.models.closed_form import Columns
+from akaike.models.formulas import transforms
+from akaike.models.formulas.design import Encoder, Term, build, terms_of
+from akaike.models.formulas.new_rows import new_design
+from akaike.models.formulas.parse import Formula, parse
 from akaike.models.linear import Factor, Linear, factor_design, project
 from akaike.models.outcomes import check_response, is_binary
-from akaike.models.parts import column_names, ready_made, signed, state_of, unused
 from akaike.models.powers import Basis, Expansion, centred_maxima
-from akaike.models.prediction import new_design
 from akaike.models.responses import RESPONSES, Link, Response, declare_own, resolve
 from akaike.models.sampling import Sampling
 from akaike.problem import Elementwise, Problem, Restrictions, Solution, Tasks
@@ -72,9 +73,9 @@ def regression(
         response=parsed.response,
         discrete=None if callable(family) else response.support.whole,
         rows="independent",
-        reads=Need(tuple(columns), categorical=parsed.categorical),
+        reads=ColumnRequest(tuple(columns), categorical=parsed.categorical),
         specialize=_specialize,
-        structure=Regression(parsed, response, chosen, extras),
+        hints=Regression(parsed, response, chosen, extras),
     )
 
 
@@ -176,7 +177,7 @@ class Regression(Linear):
         plan = replace(self._in(basis), extras={"offset": "offset", **self.extras})
         return replace(
             _with_functions(model, plan),
-            prepare=signed(prepare, [*inputs, *self.extras.keys() & {"offset"}]),
+            prepare=with_signature(prepare, [*inputs, *self.extras.keys() & {"offset"}]),
             specialize=lambda model, batch: (model, prepared(model, batch)),
         )
 
@@ -228,7 +229,7 @@ def _linked(scale: tuple[Link, transforms.Steps], predictor: Any) -> Any:
 
 
 def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:
-    plan = model.structure
+    plan = model.hints
     assert isinstance(plan, Regression)
     formula, extras = plan.formula, plan.extras
     binary = is_binary(plan.family, extras)
@@ -272,32 +273,33 @@ def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:
     return replace(
         _with_functions(model, plan),
         response="share" if "trials" in extras else "y",
-        prepare=signed(prepare, [*inputs, *extras.keys() & {"offset"}], {"_dataset": None}),
+        prepare=with_signature(prepare, [*inputs, *extras.keys() & {"offset"}], {"_dataset": None}),
         renames={role: model.column(name) for role, name in roles.items()},
-        reads=Need(()),
+        reads=ColumnRequest(()),
     ), arrays
 
 
 def _with_functions(model: Model, plan: Regression) -> Model:
     columns, steps = ["y", "design", *plan.extras], plan.formula.steps
-    init = signed(lambda **data: plan.start(**data)[0], columns)
+    init = with_signature(lambda **data: plan.start(**data)[0], columns)
     coef = Declaration(Elementwise(), init=init, levels=plan.names, spread=True)
     own = declare_own(
-        plan.family, lambda rule: signed(lambda **data: rule(plan.start(**data)[1]), columns)
+        plan.family,
+        lambda rule: with_signature(lambda **data: rule(plan.start(**data)[1]), columns),
     )
     declarations = {"coef": coef} | dict(zip(plan.own, own, strict=True))
     options = plan.family.density, plan.link, steps, plan.own
     if any(plan.family.density is each.density for each in RESPONSES.values()):
         function = ready_made(_density, options, columns, declarations)
     else:
-        function = signed(partial(_density, *options), columns, declarations)
+        function = with_signature(partial(_density, *options), columns, declarations)
     predictors = ["design", "coef", *["offset"] * ("offset" in plan.extras)]
     return replace(
         model,
         function=function,
         n=(lambda weights: weights.sum()) if "weights" in plan.extras else None,
         mean=ready_made(_mean, [plan.link, steps], predictors) if plan.link else None,
-        structure=plan,
+        hints=plan,
     )
 
 

@@ -17,7 +17,7 @@ from akaike.densities.family import COUNTS, POSITIVE, REAL, UNIT
 from akaike.densities.positive import gamma_log
 from akaike.densities.special import exp
 from akaike.errors import ModelError
-from akaike.models.parts import choose
+from akaike.models.building import choose
 
 
 class Link(NamedTuple):

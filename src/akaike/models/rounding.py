@@ -8,8 +8,8 @@ import numpy as np
 
 from akaike.errors import DataError, listing
 from akaike.models.checks import Checked
-from akaike.models.design import Encoder, terms_of
-from akaike.models.formula import smooth_columns
+from akaike.models.formulas.design import Encoder, terms_of
+from akaike.models.formulas.parse import smooth_columns
 from akaike.models.linear import ROUNDING
 from akaike.models.powers import Expansion
 

@@ -37,7 +37,7 @@ class Sampling(NamedTuple):
         """Return that of a bound model, or None for a user's own, which may do anything."""
         if model.specialize is None:
             return None
-        return getattr(model.structure, "sampling", None) or Sampling({})
+        return getattr(model.hints, "sampling", None) or Sampling({})
 
     def written(self, cause: str) -> str:
         """Return the options that bear on a cause of difference, as the user gave them."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from akaike.problem import Support
+from akaike.problem import Constraint
 
 
 def step_up(partials: list[Any]) -> list[Any]:
@@ -28,7 +28,7 @@ def step_down(coef: list[Any]) -> list[list[Any]]:
 
 
 @dataclass(frozen=True)
-class Stationary(Support):
+class Stationary(Constraint):
     """Coefficients c for which 1 - sign (c1 z + c2 z^2 + ...) has no root inside the unit circle.
 
     The slots are partial autocorrelations. A restriction other than a lower order is not a box in

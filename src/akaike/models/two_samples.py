@@ -8,11 +8,11 @@ from akaike.data import Batch
 from akaike.declare import Model, positive, real, unit
 from akaike.declare.trace import unchanging
 from akaike.densities import binomial, normal
+from akaike.models.building import column_names
 from akaike.models.checks import Checked, all_within
-from akaike.models.closed import LARGEST_COUNT, Chunk, Closed, regular, row_sums
+from akaike.models.closed_form import LARGEST_COUNT, Chunk, Closed, regular, row_sums
 from akaike.models.linear import ROUNDING
 from akaike.models.moments import Sample
-from akaike.models.parts import column_names
 from akaike.problem import Problem, Solution, Tasks
 
 
@@ -43,7 +43,7 @@ def two_normals(x: str = "x", y: str = "y") -> list[Model]:
         rows="independent",
         renames=column_names(x=x, y=y),
         specialize=_check_samples,
-        structure=TwoNormals(),
+        hints=TwoNormals(),
     )
     same_mean = separate.tie(mu=("mu1", "mu2"))
     return [
@@ -63,7 +63,7 @@ def _pooled(values: np.ndarray, source: np.ndarray) -> np.ndarray:
 class TwoNormals(Closed):
     def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
         """A sample that ragged data sets share has no weights in a chunk."""
-        is_shared = problem.rows is not None and len(problem.rows.columns) < 2
+        is_shared = problem.padding is not None and len(problem.padding.columns) < 2
         return None if is_shared else super().exact(problem, tasks)
 
     def maximum(self, problem: Problem, chunk: Chunk) -> Solution:
@@ -130,7 +130,7 @@ def two_proportions(successes: str = "successes", trials: str = "trials") -> lis
         discrete=True,
         renames=column_names(successes=successes, trials=trials),
         specialize=_check_counts,
-        structure=TwoProportions(),
+        hints=TwoProportions(),
     )
     return [separate, separate.tie(p=("p", "q")).named("shared")]
 

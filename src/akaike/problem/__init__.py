@@ -1,24 +1,25 @@
 """The records that every layer shares."""
 
-from akaike.problem.density import Density
-from akaike.problem.records import Problem, Restrictions, Rows, Solution, Status, Structure, Tasks
-from akaike.problem.space import Block, Space
-from akaike.problem.supports import Covariance, Elementwise, Ordered, Simplex, Support
+from akaike.problem.constraints import Constraint, Covariance, Elementwise, Ordered, Simplex
+from akaike.problem.parameters import Parameter, ParameterSpace
+from akaike.problem.records import Padding, Problem, Restrictions, SolverHints, Tasks
+from akaike.problem.solution import Solution, Status
+from akaike.problem.traced_function import TracedFunction
 
 __all__ = [
-    "Block",
+    "Constraint",
     "Covariance",
-    "Density",
     "Elementwise",
     "Ordered",
+    "Padding",
+    "Parameter",
+    "ParameterSpace",
     "Problem",
     "Restrictions",
-    "Rows",
     "Simplex",
     "Solution",
-    "Space",
+    "SolverHints",
     "Status",
-    "Structure",
-    "Support",
     "Tasks",
+    "TracedFunction",
 ]

@@ -1,27 +1,19 @@
-"""A problem, the restrictions under which to solve it, and its solutions."""
+"""What the solver is given: a problem, the tasks to solve on it, and hints on how."""
 
-import enum
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from akaike.problem.density import Density
-from akaike.problem.space import Space
+from akaike import shortcuts
+from akaike.problem.parameters import ParameterSpace
+from akaike.problem.solution import Solution, Status
+from akaike.problem.traced_function import TracedFunction
+from akaike.shortcuts import Shortcut
 
 
-class Status(enum.IntEnum):
-    """How a fit ended. Those before ``FAILED`` are ranked."""
-
-    OK = 0
-    UNIDENTIFIED = 1
-    BOUNDARY = 2
-    FAILED = 3
-    UNBOUNDED = 4
-
-
-class Rows(NamedTuple):
+class Padding(NamedTuple):
     """Which columns run over rows. Columns of one length form a family.
 
     ``columns`` gives each such column's family, and ``terms`` the family and axis of each
@@ -31,7 +23,7 @@ class Rows(NamedTuple):
     """
 
     columns: tuple[tuple[str, int], ...]
-    terms: tuple[tuple[int, int] | None, ...]
+    axes: tuple[tuple[int, int] | None, ...]
     lengths: tuple[int, ...]
     blocks: int = 1
 
@@ -51,22 +43,31 @@ class Problem:
         structure: What the model says about its form, if anything.
     """
 
-    density: Density
-    space: Space
+    density: TracedFunction
+    space: ParameterSpace
     shared: Mapping[str, np.ndarray]
     columns: Mapping[str, np.ndarray]
-    rows: Rows | None
+    padding: Padding | None
     lengths: np.ndarray
     low: np.ndarray
     high: np.ndarray
     n: np.ndarray
     dataset: Callable[[int], Mapping[str, np.ndarray]]
     init: Callable[[int], np.ndarray] | None = None
-    structure: "Structure | None" = None
+    hints: "SolverHints | None" = None
 
     @property
     def size(self) -> int:
         return len(self.n)
+
+    def closed_form(self, tasks: "Tasks") -> Solution | None:
+        """Return the maxima by a formula, if the model has one. Failures must still be solved."""
+        if self.hints is None or not shortcuts.allows(Shortcut.CLOSED_FORM):
+            return None
+        solution = self.hints.exact(self, tasks)
+        if solution is not None and (solution.status != Status.FAILED).any():
+            shortcuts.note(Shortcut.CLOSED_FORM)
+        return solution
 
 
 class Restrictions(NamedTuple):
@@ -110,62 +111,7 @@ class Tasks(NamedTuple):
     init: np.ndarray | None = None
 
 
-@dataclass(eq=False)
-class Solution:
-    """Maxima, one a row.
-
-    Attributes:
-        point: Where each lies; only free slots have a meaning.
-        loglik: The maximum or supremum; for a fit that is not ranked, the last value.
-        root: A square root of the covariance of ``point``: ``root @ root.T``.
-        loose: The slots that have no standard error.
-        k: Free slots, less the directions that are flat by structure.
-        starts, agreed: How many starts were tried, and how many reached the maximum.
-        messages: What happened, for rows where there is something to say.
-    """
-
-    point: np.ndarray
-    loglik: np.ndarray
-    root: np.ndarray
-    loose: np.ndarray
-    status: np.ndarray
-    k: np.ndarray
-    starts: np.ndarray
-    agreed: np.ndarray
-    messages: dict[int, str] = field(default_factory=dict)
-
-    @classmethod
-    def empty(cls, count: int, slots: int) -> "Solution":
-        """Return failures, to be filled in."""
-        return cls(
-            np.full((count, slots), np.nan),
-            np.full(count, np.nan),
-            np.zeros((count, slots, slots)),
-            np.zeros((count, slots), bool),
-            np.full(count, Status.FAILED, np.int8),
-            *np.zeros((3, count), np.int64),
-        )
-
-    @property
-    def ranked(self) -> np.ndarray:
-        return self.status < Status.FAILED
-
-    def take(self, rows: Sequence[int] | np.ndarray) -> "Solution":
-        rows = np.asarray(rows, np.intp)
-        arrays = {name: getattr(self, name)[rows] for name in _ARRAYS}
-        numbered = enumerate(rows.tolist()) if self.messages else ()
-        messages = {new: self.messages[old] for new, old in numbered if old in self.messages}
-        return Solution(**arrays, messages=messages)
-
-    def put(self, rows: np.ndarray, other: "Solution") -> None:
-        for name in _ARRAYS:
-            getattr(self, name)[rows] = getattr(other, name)
-        for row in rows.tolist() if self.messages else ():
-            self.messages.pop(row, None)
-        self.messages.update((int(rows[row]), text) for row, text in other.messages.items())
-
-
-class Structure:
+class SolverHints:
     """What a model may tell the solver about its form. These are hints, and each is optional."""
 
     concave = False  # any maximum is the maximum, so one start is enough
@@ -186,6 +132,3 @@ class Structure:
     def is_degenerate(self, problem: Problem, datasets: np.ndarray, entries: np.ndarray) -> Any:
         """Say which of these rows of entries must not be returned, though they be maxima."""
         return False
-
-
-_ARRAYS = [each.name for each in fields(Solution) if each.name != "messages"]

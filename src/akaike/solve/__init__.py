@@ -1,6 +1,5 @@
-"""From a problem to its solution. Nothing here knows a model by name."""
+"""The policy that drives the engine: where to start, when to stop, and what the result is."""
 
 from akaike.solve.batch import solve
-from akaike.solve.engine import Engine, Options
 
-__all__ = ["Engine", "Options", "solve"]
+__all__ = ["solve"]

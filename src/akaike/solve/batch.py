@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from akaike.problem import Problem, Solution, Status, Tasks, messages
-from akaike.solve.engine import WARM, Engine, Options
+from akaike.engine.engine import WARM, Engine, Options
+from akaike.engine.records import LaneResults, Stop
+from akaike.problem import Problem, Solution, Status, Tasks, reasons
 from akaike.solve.forecast import LESSONS, MOST_SLOTS, Forecast
-from akaike.solve.judge import judge, plain_solution
-from akaike.solve.lanes import Ends, Stop
-from akaike.solve.search import STAGES, Search
+from akaike.solve.multistart import STAGES, Multistart
+from akaike.solve.rounding import same
 from akaike.solve.starts import Starts
-from akaike.solve.vet import same
+from akaike.solve.status import judge, regular_solution
 
 _PILOTS = 12
 _SMALL_BATCH = 32
@@ -28,15 +28,15 @@ def solve(
     problem: Problem,
     tasks: Tasks,
     options: Options,
-    hints: np.ndarray | None = None,
+    warm_starts: np.ndarray | None = None,
     advance: Advance = lambda count: None,
 ) -> Solution:
-    """Maximise every task. ``hints`` are tasks x slots points that are probably near the maxima."""
+    """Maximise every task. ``warm_starts`` are tasks x slots points that are probably near the maxima."""
     engine = Engine(problem, tasks, options)
     engine.heartbeat = lambda: advance(0)
-    batch = _Batch(engine, hints, advance)
+    batch = _Batch(engine, warm_starts, advance)
     everything = np.arange(engine.count)
-    if options.optimizer is None and (exact := engine.structure.exact(problem, tasks)):
+    if options.optimizer is None and (exact := problem.closed_form(tasks)):
         batch.solution = exact
         everything = everything[exact.status == Status.FAILED]
         advance(engine.count - len(everything))
@@ -47,13 +47,13 @@ def solve(
             batch.search(everything)
         else:
             batch.learn_then_solve(everything)
-    engine.structure.relabel(problem, tasks, batch.solution)
+    engine.hints.relabel(problem, tasks, batch.solution)
     return batch.solution
 
 
 class _Batch:
-    def __init__(self, engine: Engine, hints: np.ndarray | None, advance: Advance) -> None:
-        self.engine, self.hints, self.advance = engine, hints, advance
+    def __init__(self, engine: Engine, warm_starts: np.ndarray | None, advance: Advance) -> None:
+        self.engine, self.warm_starts, self.advance = engine, warm_starts, advance
         self.solution = Solution.empty(engine.count, engine.size)
         self.pooled: np.ndarray | None = None
         self.forecast: Forecast | None = None
@@ -66,18 +66,20 @@ class _Batch:
         most = min(_SEARCH_BYTES // (400 * self.lane_bytes), 256, _SLICE_WORK / 50 / engine.work)
         for first in range(0, len(tasks), most := max(int(most), 1)):
             part = tasks[first : first + most]
-            hints = [each for each in [self.warm(part)] if each is not None]
+            warm_starts = [each for each in [self.warm(part)] if each is not None]
             if np.isfinite(self.solution.loglik[part]).any():
-                hints.append(self.solution.point[part])
-            search = Search(engine, part).run(np.stack(hints, 1) if hints else None, stages)
+                warm_starts.append(self.solution.point[part])
+            search = Multistart(engine, part).run(
+                np.stack(warm_starts, 1) if warm_starts else None, stages
+            )
             self.solution.put(part, judge(search))
             self.advance(len(part) * counted)
             found.append(np.array([search.rival, search.stage]))
         return np.concatenate(found, 1)
 
     def warm(self, tasks: np.ndarray) -> np.ndarray | None:
-        if self.hints is not None:
-            return np.broadcast_to(self.hints, self.solution.point.shape)[tasks]
+        if self.warm_starts is not None:
+            return np.broadcast_to(self.warm_starts, self.solution.point.shape)[tasks]
         return None if self.pooled is None else np.tile(self.pooled, (len(tasks), 1))
 
     def learn_then_solve(self, tasks: np.ndarray) -> None:
@@ -100,7 +102,7 @@ class _Batch:
         # Where the first stage always sufficed, an odd task gets one more, and no long search.
         stages = STAGES if last_stage[is_plain].any() else 2
         self.search(rest[~done], stages)
-        if not engine.structure.concave:
+        if not engine.hints.concave:
             self.audit(rest[done], stages)
 
     def sweep(self, tasks: np.ndarray, own_too: bool, pilots: np.ndarray) -> np.ndarray:
@@ -111,18 +113,18 @@ class _Batch:
             _SLICE_BYTES // self.lane_bytes, int(_SLICE_WORK / (engine.work * engine.blocks))
         )
         edges = np.arange(0, len(tasks), max(most, 1))[1:]
-        learns = self.hints is None and not own_too and engine.size <= MOST_SLOTS
+        learns = self.warm_starts is None and not own_too and engine.size <= MOST_SLOTS
         learns &= len(tasks) > 5 * LESSONS
         for part in np.split(tasks, np.union1d(edges, [LESSONS]) if learns else edges):
             ends = self.quick(part, own_too)
             if learns and not done:
                 self.learn(part, ends, pilots)
             done.append((ends.stop == Stop.REGULAR) & ~engine.is_degenerate(part, ends.point))
-            self.solution.put(part, plain_solution(engine, part, ends))
+            self.solution.put(part, regular_solution(engine, part, ends))
             self.advance(int(done[-1].sum()))
         return np.concatenate(done)
 
-    def learn(self, tasks: np.ndarray, ends: Ends, pilots: np.ndarray) -> None:
+    def learn(self, tasks: np.ndarray, ends: LaneResults, pilots: np.ndarray) -> None:
         """Forecast starts from now on, if that takes the pilots to their maxima in fewer steps."""
         regular = ends.stop == Stop.REGULAR
         if regular.sum() < LESSONS / 2 or ends.steps[regular].mean() < 6:
@@ -134,7 +136,7 @@ class _Batch:
         if not self.is_safe(pilots, tried) or tried.steps.mean() + 1.5 > plainly.steps.mean():
             self.forecast = None
 
-    def is_safe(self, pilots: np.ndarray, ends: Ends) -> bool:
+    def is_safe(self, pilots: np.ndarray, ends: LaneResults) -> bool:
         """A start that ends badly is noticed and searched. Only a wrong maximum does harm."""
         regular = ends.stop == Stop.REGULAR
         right = same(ends.value, self.solution.loglik[pilots])
@@ -147,17 +149,17 @@ class _Batch:
                 return own_too
         return None
 
-    def quick(self, tasks: np.ndarray, own_too: bool) -> Ends:
+    def quick(self, tasks: np.ndarray, own_too: bool) -> LaneResults:
         engine = self.engine
         limit = min(_QUICK_STEPS, engine.options.max_steps)
         starts = self.warm(tasks)
         assert starts is not None
         if self.forecast is not None:
             starts = self.forecast(engine.run(tasks, starts, 0))
-        ends = engine.run(tasks, starts, limit, damping=WARM, patience=10_000)
+        ends = engine.run(tasks, starts, limit, damping=WARM, max_loop_trips=10_000)
         if own_too:
             centres = Starts(engine, tasks).draw(tasks, 1, 0)[:, 0]
-            own = engine.run(tasks, centres, limit, patience=10_000)
+            own = engine.run(tasks, centres, limit, max_loop_trips=10_000)
             better = own.value > ends.value + np.where(own.stop == Stop.REGULAR, -1e-6, 1e-6)
             ends[better] = own[better]
         return ends
@@ -193,8 +195,9 @@ def _without_parameters(engine: Engine) -> Solution:
     tasks = np.arange(engine.count)
     terms = engine.pointwise(tasks, solution.point)[:, 0]
     solution.loglik[:] = [
-        sum(terms[task, at].sum() for at in engine.real_terms(task)) for task in tasks.tolist()
+        sum(terms[task, at].sum() for at in engine.unpadded(task)) for task in tasks.tolist()
     ]
     solution.status[np.isfinite(solution.loglik)] = Status.OK
-    solution.messages = dict.fromkeys(np.flatnonzero(~solution.ranked).tolist(), messages.UNDEFINED)
+    failed = np.flatnonzero(~solution.ranked).tolist()
+    solution.reasons = dict.fromkeys(failed, (reasons.Undefined(),))
     return solution

@@ -6,7 +6,7 @@ quadratic regression from those to the maximum gives starts that save about half
 
 import numpy as np
 
-from akaike.solve.lanes import Ends
+from akaike.engine.records import LaneResults
 
 LESSONS = 400  # data sets to learn from
 MOST_SLOTS = 6  # beyond these, the regression has too many terms for its lessons
@@ -15,7 +15,7 @@ MOST_SLOTS = 6  # beyond these, the regression has too many terms for its lesson
 class Forecast:
     """A regression from evaluations at the common point to the maxima."""
 
-    def __init__(self, evaluations: Ends, maxima: np.ndarray) -> None:
+    def __init__(self, evaluations: LaneResults, maxima: np.ndarray) -> None:
         traits = _traits(evaluations)
         self.centre = np.median(traits, 0)
         self.spread = 2 * np.median(np.abs(traits - self.centre), 0) + 1e-300
@@ -24,7 +24,7 @@ class Forecast:
         ridge = 1e-3 * np.eye(design.shape[1])
         self.weights = np.linalg.solve(design.T @ design + ridge, design.T @ maxima)
 
-    def __call__(self, evaluations: Ends) -> np.ndarray:
+    def __call__(self, evaluations: LaneResults) -> np.ndarray:
         return np.clip(self._design(_traits(evaluations)) @ self.weights, *self.range)
 
     def _design(self, traits: np.ndarray) -> np.ndarray:
@@ -33,6 +33,6 @@ class Forecast:
         return np.concatenate([row * tame[i:] for i, row in enumerate(tame)]).T
 
 
-def _traits(ends: Ends) -> np.ndarray:
-    size = np.sqrt(ends.scale) + 1e-300
+def _traits(ends: LaneResults) -> np.ndarray:
+    size = np.sqrt(ends.score_squares) + 1e-300
     return np.nan_to_num(np.column_stack([ends.value, ends.gradient / size, np.log(size)]))

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from akaike.problem import Density, Space, Structure
-from akaike.solve.engine import Engine
+from akaike.engine.engine import Engine
+from akaike.problem import ParameterSpace, SolverHints, TracedFunction
 
 _QUANTILES = 129
 _SAMPLE = 4096
@@ -83,8 +83,8 @@ class Starts:
 
     def suggested(self, tasks: np.ndarray) -> list[np.ndarray]:
         """Return the starts that the model's structure suggests, if any."""
-        structure = self.engine.structure
-        if type(structure).starts is Structure.starts:
+        structure = self.engine.hints
+        if type(structure).starts is SolverHints.starts:
             return []
         return [self._each_dataset(partial(structure.starts, self.problem), tasks)]
 
@@ -110,10 +110,10 @@ class Starts:
         space, datasets = self.problem.space, self.datasets[rows]
         noise = noise[:, space.owners]
         slots = np.empty((*entries.shape[:-1], space.size))
-        for block, own, where in zip(space.blocks, space.slots, space.entries, strict=True):
-            slots[..., own] = block.support.guess(entries[..., where], noise[:, own])
+        for block, own, where in zip(space.parameters, space.slots, space.entries, strict=True):
+            slots[..., own] = block.constraint.guess(entries[..., where], noise[:, own])
         low, high = self.problem.low[datasets, None], self.problem.high[datasets, None]
-        points = space.unbound(slots, low, high)
+        points = space.unconstrain(slots, low, high)
         between = space.lower & space.upper
         # A guess outside its bounds gives its size, and half of those in an interval are even.
         fallback = np.where(between, 1.5 * noise, np.log(size[..., space.owners]))
@@ -153,7 +153,9 @@ def _quantiles(values: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=64)
-def _plan(density: Density, space: Space, seed: int, count: int, stage: int) -> _Plan:
+def _plan(
+    density: TracedFunction, space: ParameterSpace, seed: int, count: int, stage: int
+) -> _Plan:
     random = np.random.default_rng([seed, stage])
     units = density.units
     shape = (count, space.entry_count)
@@ -182,7 +184,7 @@ def _plan(density: Density, space: Space, seed: int, count: int, stage: int) -> 
     outside = np.where(chance(0.12), (np.round(rank) - 0.5) * random.exponential(size=shape), 0.0)
     rank = np.where(outside != 0, np.round(rank), rank)
     sizes = np.repeat(
-        [len(b.lower) for b in space.blocks], [e.stop - e.start for e in space.entries]
+        [len(b.lower) for b in space.parameters], [e.stop - e.start for e in space.entries]
     )
     position = np.concatenate([np.zeros(0), *(np.arange(e.stop - e.start) for e in space.entries)])
     is_real = np.ones(space.entry_count, bool)

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from akaike.tracing.evaluate import PATIENCE, apply, run_scan, run_while, widen
+from akaike.tracing.evaluate import MAX_LOOP_TRIPS, apply, run_scan, run_while, widen
 from akaike.tracing.graph import Graph, Node
 
 _NO_FAULT = np.array([0, -1, 0])
@@ -73,10 +73,10 @@ class _Checker:
 
         def rule(node: Node, operands: list[Any]) -> Sequence[Any]:
             if not self._is_checked(node):
-                return apply(graph, PATIENCE, node, operands)
+                return apply(graph, MAX_LOOP_TRIPS, node, operands)
             if not node.bodies:
                 faults.extend(_outside(graph, node, operands))
-                return apply(graph, PATIENCE, node, operands)
+                return apply(graph, MAX_LOOP_TRIPS, node, operands)
             *results, fault = self._call(graph, node, operands)
             faults.append(fault)
             return results
@@ -101,7 +101,7 @@ class _Checker:
         def going(*arguments: Any) -> list[Any]:
             return [jnp.any(bodies[0](*arguments[:-1])[0])]
 
-        return run_while(PATIENCE, node, [*operands, _NO_FAULT], going, step)
+        return run_while(MAX_LOOP_TRIPS, node, [*operands, _NO_FAULT], going, step)
 
 
 def _is_from_a_package(node: Node) -> bool:

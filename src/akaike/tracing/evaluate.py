@@ -31,18 +31,18 @@ _PLAIN = ELEMENTWISE.union(
     {"broadcast_in_dim", "concatenate", "custom_jvp_call", "iota", "reduce_max", "reduce_sum"},
     {"reshape", "rev", "scan", "slice", "squeeze", "stack", "unstack"},
 )
-PATIENCE = 200_000  # trips of a while loop, after which it is taken to have no end
+MAX_LOOP_TRIPS = 200_000  # trips of a while loop, after which it is taken to have no end
 
 Body = Callable[..., list[Any]]
 
 
 def stage(
-    graph: Graph, columns: Sequence[Any], patience: Any = np.inf, own_logs: bool = False
+    graph: Graph, columns: Sequence[Any], max_loop_trips: Any = np.inf, own_logs: bool = False
 ) -> Callable[..., list[Any]]:
     """Fix the last inputs of a graph, and return it as a function of the others.
 
     Whatever depends on the columns alone is computed here, outside the fitting loop. A while
-    loop that makes more than ``patience`` trips gives NaN, so a wild start cannot hang a fit.
+    loop that makes more than ``max_loop_trips`` trips gives NaN, so a wild start cannot hang a fit.
     The function also takes ``shake``, a relative error for each value, to stand for rounding.
     """
     parameters = graph.inputs[: len(graph.inputs) - len(columns)]
@@ -57,7 +57,9 @@ def stage(
                 fixed[node.outputs[0]] = log_of_data(*operands)
             else:
                 rule = apply if node.bodies else _apply_plainly
-                fixed.update(zip(node.outputs, rule(graph, patience, node, operands), strict=True))
+                fixed.update(
+                    zip(node.outputs, rule(graph, max_loop_trips, node, operands), strict=True)
+                )
     rescaled = {} if graph.verbatim else dict(_rescaled_columns(graph, fixed, log_of_data))
 
     def function(values: Sequence[Any], shake: Any = None) -> list[Any]:
@@ -66,7 +68,7 @@ def stage(
             if not varying.isdisjoint(node.inputs):
                 parts = rescaled.get(node.inputs[0])
                 parts = parts and parts._replace(scalar=known[parts.scalar])
-                results = apply(graph, patience, node, [known[v] for v in node.inputs], parts)
+                results = apply(graph, max_loop_trips, node, [known[v] for v in node.inputs], parts)
                 errors = shake if node.name in _ROUNDING else None
                 known.update(_shaken(node.outputs, results, errors))
         return [known[value] for value in graph.outputs]
@@ -158,19 +160,23 @@ def widen(array: Any) -> Any:
         return np.where(exact * 256 % 1 == 0, exact, array.astype(str).astype(np.float64))
 
 
-def _call(graph: Graph, patience: Any, *arguments: Any) -> list[Any]:
-    return graph.propagate(arguments, widen, partial(apply, graph, patience))
+def _call(graph: Graph, max_loop_trips: Any, *arguments: Any) -> list[Any]:
+    return graph.propagate(arguments, widen, partial(apply, graph, max_loop_trips))
 
 
 def apply(
-    graph: Graph, patience: Any, node: Node, operands: list[Any], parts: Rescaled | None = None
+    graph: Graph,
+    max_loop_trips: Any,
+    node: Node,
+    operands: list[Any],
+    parts: Rescaled | None = None,
 ) -> Sequence[Any]:
     """Run one operation of a graph. ``parts`` are those of its first operand, if it has any."""
-    bodies = [partial(_call, body, patience) for body in node.bodies]
+    bodies = [partial(_call, body, max_loop_trips) for body in node.bodies]
     if node.name == "scan":
         return run_scan(graph, node, operands, *bodies)
     if node.name == "while":
-        return run_while(patience, node, operands, *bodies)
+        return run_while(max_loop_trips, node, operands, *bodies)
     if node.name == "cond":
         return lax.switch(operands[0], bodies, *operands[1:])
     if node.name == "custom_jvp_call":
@@ -195,10 +201,12 @@ def apply(
             operands if graph.weighted_logarithms[node.outputs[0]] else operands[::-1]
         )
         return [inline(weighted_logarithm)(weight, logarithm)]
-    return _apply_plainly(graph, patience, node, operands)
+    return _apply_plainly(graph, max_loop_trips, node, operands)
 
 
-def _apply_plainly(graph: Graph, patience: Any, node: Node, operands: list[Any]) -> Sequence[Any]:
+def _apply_plainly(
+    graph: Graph, max_loop_trips: Any, node: Node, operands: list[Any]
+) -> Sequence[Any]:
     if node.name in _CALLBACKS:
         opaque = jax.custom_jvp(lambda *arrays: _call_back(graph, node, list(arrays)))
         opaque.defjvp(_no_derivative)  # bytes would silently have a slope of zero
@@ -222,13 +230,13 @@ def _in_own_precision(graph: Graph, node: Node, operands: list[Any]) -> list[Any
 
 def _with_own_rule(node: Node) -> Callable[..., list[Any]]:
     """Rebuild a function that has its own rule, so that the callbacks in both keep float64."""
-    function = jax.custom_jvp(lambda *operands: _call(node.bodies[0], PATIENCE, *operands))
+    function = jax.custom_jvp(lambda *operands: _call(node.bodies[0], MAX_LOOP_TRIPS, *operands))
 
     @function.defjvp
     def _(primals: Any, tangents: Any) -> Any:
         rule, varying = rule_of(node.equation)
         moved = (tangents[at] for at in varying)
-        return function(*primals), _call(flatten(rule).pruned(), PATIENCE, *primals, *moved)
+        return function(*primals), _call(flatten(rule).pruned(), MAX_LOOP_TRIPS, *primals, *moved)
 
     return function
 
@@ -272,7 +280,9 @@ def run_scan(graph: Graph, node: Node, operands: list[Any], body: Body) -> list[
     return [*last, *stacked]
 
 
-def run_while(patience: Any, node: Node, operands: list[Any], test: Body, body: Body) -> list[Any]:
+def run_while(
+    max_loop_trips: Any, node: Node, operands: list[Any], test: Body, body: Body
+) -> list[Any]:
     """Run a while loop with these functions. If it outlasts the patience, it gives NaN."""
     first = node.params["cond_nconsts"]
     second = first + node.params["body_nconsts"]
@@ -288,9 +298,11 @@ def run_while(patience: Any, node: Node, operands: list[Any], test: Body, body: 
         return trips + 1, moved
 
     trips, last = lax.while_loop(
-        lambda state: jnp.any(going(state[1])) & (state[0] < patience), step, (0, operands[second:])
+        lambda state: jnp.any(going(state[1])) & (state[0] < max_loop_trips),
+        step,
+        (0, operands[second:]),
     )
     return [
-        jnp.where(trips < patience, value, jnp.nan) if value.dtype == float else value
+        jnp.where(trips < max_loop_trips, value, jnp.nan) if value.dtype == float else value
         for value in last
     ]

@@ -8,7 +8,7 @@ import numpy as np
 from akaike.api.fit import Fit
 from akaike.declare.arguments import arguments
 from akaike.errors import DataError, ModelError, listing, suggestion
-from akaike.infer.functions import mean_of
+from akaike.infer.predict import mean_of
 from akaike.infer.residuals import response_of
 from akaike.show import Chart
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from akaike.api.fit import Fit
 from akaike.errors import ModelError
-from akaike.infer.mass import conditional, ways_to_total
+from akaike.infer.density_check import conditional, ways_to_total
 from akaike.infer.observations import counts_of, frequencies, independent
 from akaike.infer.residuals import response_of
 from akaike.models.distributions import Sampled
@@ -21,7 +21,7 @@ _GRID = 300
 def sampled_argument(fit: Fit) -> str | None:
     """Return the argument whose rows all have one distribution, if the model is of that kind."""
     fitted = fit._fitted
-    if isinstance(fitted.bound.model.structure, Sampled):
+    if isinstance(fitted.bound.model.hints, Sampled):
         return response_of(fitted)
     columns = fitted.columns(0)
     arrays = {name for name in fitted.problem.density.columns if columns[name].shape}
@@ -41,7 +41,7 @@ class Sample:
             )
         independent(fitted, "A plot of the distribution", by_row=False)
         model, columns = fitted.bound.model, fitted.columns(0)
-        known = columns if isinstance(model.structure, Sampled) else {}
+        known = columns if isinstance(model.hints, Sampled) else {}
         self.argument, self.name, self.low = argument, model.column(argument), columns[argument]
         self.high = np.where(known.get("event", 1) == 1, known.get("upper", self.low), np.inf)
         self.entry = known.get("entry", np.full(len(self.low), -np.inf))

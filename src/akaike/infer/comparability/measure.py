@@ -63,7 +63,7 @@ class Measure:
     @cached_property
     def declared(self) -> str | None:
         """The argument that the model says is its response."""
-        if isinstance(self.model.structure, Regression):
+        if isinstance(self.model.hints, Regression):
             return "y"
         named = [k for k in self.columns if self.model.response in (k, self.model.column(k))]
         return named[0] if named else None
@@ -129,14 +129,14 @@ class Measure:
     @cached_property
     def is_average(self) -> bool:
         """Whether it ends in a mean, or is the same on its rows as on those rows twice over."""
-        layouts = self.fitted.group.layouts
+        layouts = self.fitted.bucket.layouts
         if self.is_trusted or not layouts.dependence(None).mixing & Mixing.POOLED:
             return False
         if _ends_in_a_mean(self.fitted.own_density(0).graph):
             return True
         if "while" in layouts.exact.operations:  # a solver could not take its times twice
             return False
-        totals, by_row = [], dict(layouts.families)
+        totals, by_row = [], dict(layouts.row_sets)
         for copies in (1, 2):
             columns = {
                 name: np.concatenate([each[: 4 * _ROWS]] * copies) if name in by_row else each
@@ -157,7 +157,7 @@ class Measure:
         if len(graph.outputs) > 1:
             return None
         if shape := graph.shape(graph.outputs[0]):
-            is_by_row = any(self.fitted.group.layouts.dependence(None).terms)
+            is_by_row = any(self.fitted.bucket.layouts.dependence(None).axes)
             return shape[0] if len(shape) == 1 and is_by_row else None
         from_data = graph.downstream(graph.inputs[count:])
         # What reaches the total from the data, other than through a sum, may be a row's term.
@@ -170,7 +170,7 @@ class Measure:
                     return None
                 else:
                     needed.update(node.inputs)
-        is_by_row = not self.fitted.group.layouts.dependence(None).mixing & Mixing.UNKNOWN
+        is_by_row = not self.fitted.bucket.layouts.dependence(None).mixing & Mixing.UNKNOWN
         return next(iter(summed))[0] if is_by_row and [*map(len, summed)] == [1] else None
 
     @cached_property
@@ -189,13 +189,15 @@ class Measure:
         """Return the columns that could be the response, the likeliest first."""
         read = [*self.fitted.problem.density.columns, *arguments(self.model.prepare)]
         names = [k for k in dict.fromkeys(read) if k in self.columns and self.columns[k].ndim]
-        if isinstance(self.model.structure, Regression):
+        if isinstance(self.model.hints, Regression):
             return ["y"]
 
         def rank(name: str) -> tuple[bool, ...]:
             is_likely = any(self._holds(name, each) for each in likely)
             column = self.model.column(name)
-            is_shared = all(column in each.bound.model.need.required for each in self.models)
+            is_shared = all(
+                column in each.bound.model.column_request.required for each in self.models
+            )
             is_predictor = name in arguments(self.model.mean) or name in self.fitted.bound.made
             return not is_likely, name != self.declared, not is_shared, is_predictor, name != "y"
 
@@ -227,14 +229,16 @@ class Measure:
         fitted, space = self.fitted, self.fitted.space
         if not space.size:
             return []
-        sizes, loose = fitted.sizes(0), fitted.solution.loose[0]
+        sizes, loose = fitted.resolved(0), fitted.solution.no_se[0]
         point = np.nan_to_num(sizes.locate(fitted.entries[0], strict=False))
         # On its bound, a parameter would have no effect however it was moved.
-        is_on_bound = (loose | ~fitted.restricted.row.free) & space.bounded
+        is_on_bound = (loose | ~fitted.restricted.restrictions.free) & space.bounded
         point = np.where(is_on_bound, np.clip(point, -_INSIDE, _INSIDE), point)
         rows = max((len(each) for each in self.columns.values() if each.ndim), default=1)
-        root = np.nan_to_num(fitted.solution.root[0], posinf=0.0, neginf=0.0) * ~loose[:, None]
-        step = fitted.restricted.row.expand(root.sum(1)) * np.sqrt(rows / space.size) / 2
+        root = (
+            np.nan_to_num(fitted.solution.cov_factor[0], posinf=0.0, neginf=0.0) * ~loose[:, None]
+        )
+        step = fitted.restricted.restrictions.expand(root.sum(1)) * np.sqrt(rows / space.size) / 2
         step = np.where(space.bounded, _NUDGE, np.where(step == 0, _NUDGE * point, step))
         unpinned = np.full(space.entry_count, np.nan)
         # The moves are not in line, so that two effects cannot cancel in both.

@@ -18,12 +18,12 @@ from akaike import runtime
 from akaike.declare.arguments import arguments, call
 from akaike.declare.codes import guarded
 from akaike.declare.tracer import ModelChanged
+from akaike.engine.runner import quick_jit
 from akaike.errors import DataError, ModelError
 from akaike.infer.fitted import Fitted
-from akaike.infer.traced import Traced
-from akaike.problem import Density
-from akaike.solve.runner import quick_jit
-from akaike.tracing.evaluate import PATIENCE, stage
+from akaike.infer.parameter_function import ParameterFunction
+from akaike.problem import TracedFunction
+from akaike.tracing.evaluate import MAX_LOOP_TRIPS, stage
 from akaike.tracing.graph import Graph
 from akaike.tracing.rows import Mixing
 
@@ -41,10 +41,10 @@ def unsummed(graph: Graph) -> Graph:
     return replace(graph, outputs=tuple(outputs))
 
 
-def traced_on(fitted: Fitted, columns: Columns) -> Traced | None:
+def traced_on(fitted: Fitted, columns: Columns) -> ParameterFunction | None:
     """Trace the model on other columns, if it allows them and then has any terms."""
     try:
-        traced = Traced(fitted.bound.model.function, fitted, columns)
+        traced = ParameterFunction(fitted.bound.model.function, fitted, columns)
     except ModelChanged:
         raise
     except (DataError, ModelError):
@@ -75,7 +75,7 @@ class RowDensity:
         self.length = length = len(columns[name])
         columns |= {each: np.ones_like(columns[each]) for each in frequencies if each != name}
         self.is_faithful = self._follows_in_prepare()
-        mixing = fitted.group.layouts.dependence(None).mixing
+        mixing = fitted.bucket.layouts.dependence(None).mixing
         self.is_by_row = not mixing & Mixing.UNKNOWN
         is_independent, self.is_pooled = not mixing, bool(mixing & Mixing.POOLED)
         widths = [2] if is_independent else [*_WINDOWS]
@@ -83,7 +83,7 @@ class RowDensity:
         every_row = [length] if length <= _MOST_ELEMENTS else []
         widths = [*dict.fromkeys([*(min(width, length) for width in widths), *every_row])]
         own = fitted.problem.density
-        is_cheap = own.is_plain and "scan" not in own.operations and self._largest(own) <= _SHORT
+        is_cheap = own.is_fusable and "scan" not in own.operations and self._largest(own) <= _SHORT
         if is_independent and is_cheap:
             widths.insert(0, length)  # which is traced already
         # Whole numbers may be measurements too, unless the model indexes by them.
@@ -105,7 +105,7 @@ class RowDensity:
         rows = np.arange(last - width + 1, last + 1) % self.length
         return {k: v[rows] if self._has_rows(v) else v for k, v in self.columns.items()}
 
-    def _largest(self, density: Density) -> float:
+    def _largest(self, density: TracedFunction) -> float:
         """Return the most elements in any array that changes with the value.
 
         A while loop that reads the value counts as too many, since it may not end at a wild one.
@@ -152,10 +152,12 @@ class RowDensity:
             found = found - self._run(self.shorter.density, entries, earlier, {})
         return np.broadcast_to(found, values[self.name].shape[:2])
 
-    def _run(self, density: Density, entries: np.ndarray, windows: Any, changed: Any) -> np.ndarray:
+    def _run(
+        self, density: TracedFunction, entries: np.ndarray, windows: Any, changed: Any
+    ) -> np.ndarray:
         pooled = self.width if self.is_pooled and not self.is_difference else None
         key = "last row", self.part, pooled
-        program = density.derive(key, lambda: _program(density, self.part, pooled))
+        program = density.cached(key, lambda: _program(density, self.part, pooled))
         with runtime.scope():
             return np.asarray(program(self.traced.split(entries), windows, changed))
 
@@ -195,7 +197,7 @@ class RowDensity:
             return {}
 
 
-def _program(density: Density, part: int, pooled: int | None) -> Callable[..., Any]:
+def _program(density: TracedFunction, part: int, pooled: int | None) -> Callable[..., Any]:
     """Return a program for windows x values. Summaries of ``pooled`` rows keep their values.
 
     Those, such as the variance that starts a GARCH model, stand for known constants.
@@ -213,7 +215,9 @@ def _program(density: Density, part: int, pooled: int | None) -> Callable[..., A
 
     def each_value(parameters: Any, window: dict, changed: dict) -> jax.Array:
         observed = [window[name] for name in density.columns]
-        summaries = stage(replace(whole, outputs=held).pruned(), observed, PATIENCE)(parameters)
+        summaries = stage(replace(whole, outputs=held).pruned(), observed, MAX_LOOP_TRIPS)(
+            parameters
+        )
 
         def last_term(values: dict) -> jax.Array:
             columns = window | {
@@ -221,7 +225,7 @@ def _program(density: Density, part: int, pooled: int | None) -> Callable[..., A
                 for name, value in values.items()
             }
             known = [*(columns[name] for name in density.columns), *summaries]
-            terms = stage(graph, known, PATIENCE)(parameters)[part]
+            terms = stage(graph, known, MAX_LOOP_TRIPS)(parameters)[part]
             return terms[-1].sum() if terms.ndim else terms
 
         return jax.vmap(last_term)(changed) if changed else last_term({})[None]

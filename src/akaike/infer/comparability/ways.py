@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from akaike.infer.mass import ways_to_total
+from akaike.infer.density_check import ways_to_total
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
 _VALUES = 320 * len(_NODES)  # in every grid, so that one program serves

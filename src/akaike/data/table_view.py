@@ -1,0 +1,87 @@
+"""One data set as the user gave it: a mapping or a table."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from akaike.data.advice import absent, not_data
+from akaike.data.column import Column, Faults, Orders
+from akaike.data.tables import cells, column_at, index_of, is_table, library, names_of, rows_in
+from akaike.data.values import as_integers, to_array, to_column
+from akaike.errors import DataError
+
+
+class TableView:
+    """Columns by name. Only those asked for are touched."""
+
+    def __init__(self, data: Any) -> None:
+        data = {} if data is None else data
+        self.data: Any = data
+        self.table = not isinstance(data, Mapping)
+        if self.table and not is_table(data):
+            raise DataError(not_data(data))
+        self.names: tuple[Any, ...] = names_of(data) if self.table else tuple(data)
+
+    def array(self, name: str) -> tuple[np.ndarray, Orders | None]:
+        """Return a column as a plain array, and its orders if its type is categorical."""
+        if name not in self.names:
+            raise DataError(absent(name, self.names, self.data))
+        if not self.table:
+            return to_array(name, self.data[name])
+        if self.names.count(name) > 1 or f"{name}_duplicated_0" in self.names:
+            raise DataError(f"More than one column is named {name!r}. Rename or drop the others.")
+        array, orders = to_array(name, column_at(self.data, self.names.index(name), name))
+        if array.dtype.kind == "f" and library(self.data) == "pandas":
+            # One empty row makes pandas read a column of integers as floats.
+            gaps = np.isnan(array)
+            only_there = array.ndim == 1 and gaps.any() and (gaps == self.empty_rows).all()
+            if only_there and (integers := as_integers(array, gaps)) is not None:
+                array = integers.astype(object)
+                array[gaps] = None
+        return array, orders
+
+    def column(self, name: str) -> Column:
+        """Return a copy of a column, as a batch of one."""
+        array, orders = self.array(name)
+        faults: Faults = {}
+        column = to_column(name, array.copy().ravel(), [array.shape], orders, faults)
+        if faults:
+            raise DataError(faults[0])
+        column.shared = True
+        return column
+
+    def length(self, name: str) -> int:
+        """Return how many rows a column has: none if it is a scalar, or absent."""
+        return len(self.data) if self.table else rows_in(self.data.get(name))
+
+    def unlike_labels(self, names: Iterable[str]) -> dict[str, Any]:
+        """Return the pandas index of each of these columns that has one, unless all agree."""
+        if self.table:
+            return {}
+        found = {name: index_of(self.data.get(name)) for name in names}
+        indexes = {name: index for name, index in found.items() if index is not None}
+        first = next(iter(indexes.values()), None)
+        return {} if all(index.equals(first) for index in indexes.values()) else indexes
+
+    @cached_property
+    def empty_rows(self) -> np.ndarray:
+        """A mask of a table's wholly empty rows. With one column, such a row is a missing value."""
+        empty = np.full(len(self.data), len(self.names) > 1)
+        for position, name in enumerate(self.names):
+            rows = np.flatnonzero(empty)
+            if not rows.size:
+                break
+            column = column_at(self.data, position, name)
+            empty[rows] = [is_blank(cell) for cell in cells(column, rows)]
+        return empty
+
+
+def is_blank(cell: object) -> bool:
+    """Say whether a cell shows nothing."""
+    if isinstance(cell, str):
+        return not cell.strip()
+    if isinstance(cell, float):
+        return cell != cell
+    return cell is None or type(cell).__name__ == "NAType"

@@ -1,0 +1,224 @@
+"""Arrange rows so that one program serves data of many lengths: padding, and blocks."""
+
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from akaike.declare.trace import Trace, Types
+from akaike.declare.tracer import ModelChanged, Tracer
+from akaike.errors import DataError, ModelError
+from akaike.problem import Padding, TracedFunction
+from akaike.problem.memory import aligned
+from akaike.tracing.rows import Mixing, alike, mixing, row_axes
+
+T = TypeVar("T")
+
+LONG = 4096  # rows from which blocks pay: they stay in cache, and a few serve as a sample
+_BLOCK = 896  # vectors a power of two apart would evict each other from the cache
+_WASTED_ROWS = 400_000  # padding that costs about as much as one more compilation
+_DECLARED = {"independent": Mixing.NONE, "sequential": Mixing.EARLIER, "joint": Mixing.LATER}
+
+
+class Dependence(NamedTuple):
+    """How terms depend on rows, and the family and axis along which each array has them."""
+
+    mixing: Mixing
+    axes: tuple[tuple[int, int] | None, ...]
+
+
+class Layouts:
+    """The ways to lay out the columns of one traced model. ``families`` numbers the row columns."""
+
+    def __init__(
+        self, tracer: Tracer, parameters: Types, columns: Types, families: Mapping[str, int]
+    ) -> None:
+        self.tracer, self.parameters, self.columns = tracer, parameters, columns
+        self.row_sets = tuple(families.items())
+        self.exact = tracer.trace(parameters, columns)
+        lengths = {families[name]: shape[0] for name, shape, _ in columns if name in families}
+        self.lengths = tuple(lengths[family] for family in range(len(lengths)))
+
+    def dependence(self, declared: str | None) -> Dependence:
+        """Return what the function shows, with the user's word for what it does not."""
+        found, terms = self.exact.cached(self.row_sets, self._analyse)
+        if declared is not None:
+            found |= _DECLARED[declared]
+            # Their word does not say which rows make up a term that has no row of its own.
+            rowless = self._rowless(terms)
+            if terms and not any(rowless):
+                found = found & ~Mixing.UNKNOWN | (Mixing.POOLED if rowless else Mixing.NONE)
+        return Dependence(found, terms)
+
+    def _rowless(self, terms: Sequence[tuple[int, int] | None]) -> list[tuple[int, ...]]:
+        """Return the shapes of the results that read rows, yet do not run over them."""
+        graph, families = self.exact.graph, dict(self.row_sets)
+        inputs = zip(self.exact.columns, graph.inputs[len(self.parameters) :], strict=True)
+        reached = graph.downstream([value for name, value in inputs if name in families])
+        results = zip(graph.outputs, terms, strict=False)
+        return [graph.shape(value) for value, along in results if not along and value in reached]
+
+    def may_pad(self, declared: str | None) -> bool:
+        """Say whether rows that are added at the end leave the terms before them as they are."""
+        return not (self.tracer.verbatim or self.dependence(declared).mixing & ~Mixing.EARLIER)
+
+    def arrange(
+        self, declared: str | None, longest: Sequence[int]
+    ) -> tuple[TracedFunction, Padding] | None:
+        """Return a layout that holds these many rows, if one is proved to change nothing."""
+        if not self.may_pad(declared):
+            return None
+        found, terms = self.dependence(declared)
+        blocks = 1
+        if not found and max(longest) > LONG:
+            # A count with no small factor keeps blocks from following a pattern in the rows.
+            least = math.ceil(max(longest) / _BLOCK)
+            blocks = next(count for count in itertools.count(least) if math.gcd(count, 210) == 1)
+        lengths = tuple(_bucket(math.ceil(length / blocks)) for length in longest)
+        padded = self.at(lengths)
+        return None if padded is None else (padded, Padding(self.row_sets, terms, lengths, blocks))
+
+    def at(self, lengths: Sequence[int]) -> TracedFunction | None:
+        """Return the trace at other lengths, unless the function then does something else."""
+        return self.exact.cached((self.row_sets, *lengths), lambda: self._alike_at(lengths))
+
+    def serves(self, lengths: np.ndarray) -> np.ndarray:
+        """Say at which data sets x families lengths the function does what it does at its own.
+
+        Python may do anything with a length, so each is traced, unless the function's code cannot
+        tell them apart.
+        """
+        served = np.ones(len(lengths), bool)
+        left = np.unique(lengths, axis=0)
+        while len(left) and not self._is_blind(left.min(0), left.max(0)):
+            served[(lengths == left[0]).all(1)] = self._is_alike(self._probe(left[0]))
+            left = left[1:]
+        return served
+
+    def _is_blind(self, shortest: np.ndarray, longest: np.ndarray) -> bool:
+        """Say whether the code asks for no size, or is told the same ones at both ends."""
+        low = self._probe(shortest)
+        if low is None or not self._is_alike(low):
+            return False
+        if not low.sizes_read:
+            return True
+        high = self._probe(longest)
+        return high is not None and high.sizes_read == low.sizes_read and self._is_alike(high)
+
+    def _alike_at(self, lengths: Sequence[int]) -> TracedFunction | None:
+        other = self._trace(lengths)
+        return other if other is not None and self._is_alike(Trace(other)) else None
+
+    def _is_alike(self, other: Trace | None) -> bool:
+        if other is None or not alike(self.exact.graph, other.density.graph):
+            return False
+        pair = sorted((self.exact, other.density), key=lambda each: each.pointwise_count)
+        seen = mixing(pair[0].graph, pair[1].graph)
+        return not seen & ~(Mixing.EARLIER | self.dependence(None).mixing)
+
+    def types_at(self, lengths: Any) -> Types:
+        """Return the types of the columns, were their families of these lengths."""
+        families = dict(self.row_sets)
+        return tuple(
+            (name, (int(lengths[families[name]]), *shape[1:]) if name in families else shape, dtype)
+            for name, shape, dtype in self.columns
+        )
+
+    def _trace(self, lengths: Any) -> TracedFunction | None:
+        return _unless_refused(self.tracer.trace, self.parameters, self.types_at(lengths))
+
+    def _probe(self, lengths: Any) -> Trace | None:
+        return _unless_refused(self.tracer.probe, self.parameters, self.types_at(lengths))
+
+    def _analyse(self) -> Dependence:
+        # A single row would broadcast, and so trace differently.
+        if min(self.lengths, default=0) < 2:
+            return Dependence(Mixing.UNKNOWN, ())
+        # Each family grows by its own amount, which tells whose rows an axis holds.
+        growth = [6 * 4**family for family in range(len(self.lengths))]
+        other = self._trace(np.add(self.lengths, growth).tolist())
+        if other is None or list(map(len, other.shapes)) != list(map(len, self.exact.shapes)):
+            return Dependence(Mixing.UNKNOWN, ())
+        short, long = self.exact.graph, other.graph
+        terms: list[tuple[int, int] | None] = []
+        for a, b in zip(short.outputs, long.outputs, strict=True):
+            axes = row_axes(short, long, a, b)
+            grown = [long.shape(b)[axis] - short.shape(a)[axis] for axis in axes]
+            if len(axes) > 1 or not set(grown) <= set(growth):
+                return Dependence(mixing(short, long) | Mixing.UNKNOWN, ())
+            terms.append((growth.index(grown[0]), axes[0]) if axes else None)
+        return Dependence(mixing(short, long), tuple(terms))
+
+
+def _unless_refused(trace: Callable[..., T], *types: Types) -> T | None:
+    """Trace at other lengths than those of the data, which a function need not allow."""
+    try:
+        return trace(*types)
+    except ModelChanged:
+        raise
+    except (DataError, ModelError):
+        return None
+
+
+def number_row_sets(lengths: Iterable[tuple[str, Hashable]]) -> dict[str, int]:
+    """Number the columns so that those of equal length share a number."""
+    numbers: dict[Hashable, int] = {}
+    return {name: numbers.setdefault(length, len(numbers)) for name, length in lengths}
+
+
+def size_classes(lengths: np.ndarray) -> Iterator[np.ndarray]:
+    """Split data sets by length wherever padding the short ones would cost more than compiling."""
+    order = np.argsort(-lengths, kind="stable")
+    while len(order):
+        longest = lengths[order[0]]
+        short = lengths[order] < longest / 2
+        if (longest - lengths[order[short]]).sum() < _WASTED_ROWS:
+            short[:] = False
+        yield np.sort(order[~short])
+        order = order[short]
+
+
+def _bucket(length: int) -> int:
+    """Round up by at most a quarter, so that similar lengths share a program."""
+    step = max(4, 1 << max(length.bit_length() - 3, 0))
+    return -(-length // step) * step
+
+
+def pad(arrays: Sequence[np.ndarray] | np.ndarray, length: int, blocks: int) -> np.ndarray:
+    """Stack arrays, each filled up with copies of its last row: a masked NaN would spread."""
+    entry = arrays[0].shape[1:]
+    padded = aligned((len(arrays), blocks, length, *entry), arrays[0].dtype)
+    dealt = padded.swapaxes(1, 2)  # rows go to the blocks in turn
+    if isinstance(arrays, np.ndarray):
+        _deal(arrays, dealt)
+    else:
+        for at, array in enumerate(arrays):
+            _deal(array[None], dealt[at : at + 1])
+    return padded if blocks > 1 else padded[:, 0]
+
+
+def _deal(arrays: np.ndarray, dealt: np.ndarray) -> None:
+    rounds, left = divmod(arrays.shape[1], dealt.shape[2])
+    whole = arrays.shape[1] - left
+    dealt[:, :rounds] = arrays[:, :whole].reshape(dealt[:, :rounds].shape)
+    dealt[:, rounds:] = arrays[:, None, -1:]
+    if left:
+        dealt[:, rounds, :left] = arrays[:, whole:]
+
+
+def pointwise_counts(
+    density: TracedFunction, rows: Padding | None, lengths: np.ndarray
+) -> np.ndarray:
+    """Count the terms of each data set, given its true numbers of rows."""
+    total = np.zeros(len(lengths))
+    for position, shape in enumerate(density.shapes):
+        along = rows and rows.axes[position]
+        if rows and along:
+            family, axis = along
+            kept = np.maximum(shape[axis] - rows.lengths[family] + lengths[:, family], 0)
+            total += kept * math.prod(shape[:axis] + shape[axis + 1 :])
+        elif shape:
+            total += math.prod(shape)
+    return total

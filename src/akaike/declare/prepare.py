@@ -1,0 +1,115 @@
+"""From the columns that were read to the arrays that a model's function takes."""
+
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from akaike import runtime
+from akaike.data import Batch, ColumnRequest, Source
+from akaike.data.batch import stack_if_alike
+from akaike.declare.arguments import arguments, call
+from akaike.declare.codes import guarded
+from akaike.declare.mistakes import splicing
+from akaike.declare.model import Model
+from akaike.errors import DataError, ModelError
+
+
+def by_argument(model: Model, batch: Batch, wanted: Iterable[str]) -> Batch:
+    """Key the columns by the arguments that read them."""
+    if not model.renames:
+        return batch
+    names = {argument: model.column(argument) for argument in wanted}
+
+    def renamed(mapping: Mapping[str, Any]) -> dict[str, Any]:
+        return {new: mapping[old] for new, old in names.items() if old in mapping}
+
+    return replace(
+        batch,
+        shared=renamed(batch.shared),
+        columns=renamed(batch.columns),
+        levels=renamed(batch.levels),
+        factors=frozenset(renamed(dict.fromkeys(batch.factors))),
+        origins=renamed(batch.origins),
+        orders=renamed(batch.orders),
+    )
+
+
+@runtime.scope()
+def each_dataset(batch: Batch, work: Callable[[dict[str, np.ndarray]], Any]) -> tuple[list, Batch]:
+    """Do the work on every data set. One on which it raises becomes unusable, unless all do."""
+    results, unusable, first_error = {}, dict(batch.unusable), None
+    for i in range(batch.size):
+        try:
+            if i not in unusable:
+                results[i] = work(batch.dataset(i))
+        except Exception as error:  # the work is the user's code
+            unusable[i], first_error = str(error), first_error or error
+    if not results:
+        raise first_error or DataError(next(iter(unusable.values())))
+    stand_in = next(iter(results.values()))
+    return [results.get(i, stand_in) for i in range(batch.size)], replace(batch, unusable=unusable)
+
+
+def made_by(
+    model: Model,
+    coded: Container[str],
+    columns: Mapping[str, np.ndarray],
+    dataset: int | None = None,
+) -> dict[str, np.ndarray]:
+    """Return the checked arrays that the model's ``prepare`` makes of these columns.
+
+    For new data, ``dataset`` is the place of the fit in its batch. A ``prepare`` that keeps
+    something from each data set receives it as ``_dataset``.
+    """
+    # Copies, since other models read the same arrays.
+    wanted = {name: np.array(columns[name]) for name in arguments(model.prepare) if name in columns}
+    made = call(model.prepare, guarded(wanted, coded) | {"_dataset": dataset})
+    if not isinstance(made, Mapping):
+        raise ModelError(f"prepare= of {model.name} must return a dict of names to arrays.")
+    return Source.one(made).read([ColumnRequest(tuple(made))])[0].shared if made else {}
+
+
+def prepared(model: Model, batch: Batch) -> Batch:
+    """Add the arrays that the model's ``prepare`` makes."""
+    if model.prepare is None:
+        return batch
+    prepare = partial(made_by, model, batch.levels)
+
+    def without(columns: Mapping[str, Any], made: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: each for name, each in columns.items() if name not in made}
+
+    if batch.interior_gaps and model.rows != "independent":
+        batch = _without_spliced(model.name, prepare, batch)
+    if batch.columns.keys().isdisjoint(arguments(model.prepare)):
+        shared = prepare(batch.shared)
+        return replace(batch, shared=batch.shared | shared, columns=without(batch.columns, shared))
+    results, batch = each_dataset(batch, prepare)
+    made = {name: stack_if_alike([result[name] for result in results]) for name in results[0]}
+    columns = batch.columns | made
+    return replace(batch, shared=without(batch.shared, columns), columns=columns)
+
+
+def _without_spliced(name: str, prepare: Callable[..., Any], batch: Batch) -> Batch:
+    """Set aside the data sets that lost rows from their middle, if ``prepare`` mixes rows."""
+    member, rows = next(iter(batch.interior_gaps.items()))
+    if _treats_rows_alike(prepare, batch.dataset(member)):
+        return batch
+    if batch.size == len(batch.interior_gaps):
+        raise splicing(name, rows)
+    faults = {i: str(splicing(name, rows)) for i, rows in batch.interior_gaps.items()}
+    return replace(batch, unusable=faults | batch.unusable)
+
+
+def _treats_rows_alike(prepare: Callable[..., Any], columns: Mapping[str, np.ndarray]) -> bool:
+    """Say whether shuffling the rows only shuffles what is made of them, as it does not a lag."""
+
+    def shuffled(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        rows = {name: each for name, each in arrays.items() if each.shape[:1] in lengths}
+        return {**arrays, **{k: np.random.default_rng(0).permutation(v) for k, v in rows.items()}}
+
+    lengths = {each.shape[:1] for each in columns.values() if each.shape}
+    made, again = shuffled(prepare(columns)), prepare(shuffled(columns))
+    return all(np.allclose(made[name], again[name]) for name in made)

@@ -1,0 +1,1 @@
+"""Fit models to data sets: read, bind, solve and check."""

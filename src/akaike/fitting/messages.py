@@ -1,0 +1,95 @@
+"""Put into words what happened to a fit, and what to do about it."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from akaike.errors import listing
+from akaike.problem import reasons
+
+
+def describe(found: Iterable[reasons.Reason], labels: Sequence[str]) -> str:
+    """Return the message of a fit. ``labels`` name the entries of its parameters."""
+    return " ".join(_words(each, [labels[at] for at in each.entries]) for each in found)
+
+
+def _words(reason: reasons.Reason, labels: list[str]) -> str:
+    names = listing(labels)
+    match reason:
+        case reasons.AtLimit(limits=limits):
+            moves = (
+                f"{label} goes to {'its limit' if math.isnan(limit) else f'{limit:g}'}"
+                for label, limit in zip(labels, limits, strict=True)
+            )
+            return (
+                f"The likelihood is highest as {listing(moves)}. The log-likelihood is that "
+                "supremum, and there is no standard error. The simpler model at that limit may "
+                "serve."
+            )
+        case reasons.AtEdge():
+            return (
+                f"The maximum is where {names} can go no further without making the data "
+                "impossible, so there is no standard error."
+            )
+        case reasons.AtKink():
+            return (
+                "The maximum is at a kink, so standard errors come from the scores, not the "
+                "curvature."
+            )
+        case reasons.Flat(redundant=0):
+            return (
+                f"At this maximum the likelihood does not depend on {names}, which still counts "
+                "in k. A model without that part may serve."
+            )
+        case reasons.Flat(redundant=count):
+            return (
+                f"The data cannot determine {names}, whatever the values, so k is lower by "
+                f"{count}. Fix or remove {count} of them."
+            )
+        case reasons.Diverges(grows=grows):
+            return (
+                f"The likelihood grows without limit as {names} "
+                f"{'grows' if grows else 'collapses'}, as it does when a model fits some data "
+                "exactly. Bound or fix that parameter, or use fewer parameters."
+            )
+        case reasons.AtPole():
+            return (
+                f"The likelihood grows without limit as an end of the support, set by {names}, "
+                "meets an observation. Bound or fix the shape so that the density is finite there."
+            )
+        case reasons.OutOfSteps():
+            return (
+                f"The likelihood was still rising, most along {names}, when the steps ran out. "
+                "Raise max_steps=, give init=, or write the model with other parameters."
+            )
+        case reasons.Undefined():
+            return (
+                "The log-likelihood is not finite at any start. Check that the data lie in the "
+                "support, that each parameter is declared with its bounds (ak.positive() for a "
+                "scale), or give init=."
+            )
+        case reasons.InfiniteData(column=column, rows=rows):
+            return (
+                f"Column {column!r} has infinite values, in rows {listing(rows)}. Remove them, or "
+                "mend what made them."
+            )
+        case reasons.ImpossibleRows(rows=arrays):
+            return (
+                f"The data are impossible under this model at every start, in {_places(arrays)} "
+                "(counting from 0). They lie outside its support: use another model, or remove "
+                "those rows from the data of all models."
+            )
+        case reasons.BelowRestriction():
+            return (
+                "One of its own restrictions has a higher likelihood than any maximum that was "
+                "found. Raise starts= or max_steps=, or give init=."
+            )
+    raise TypeError(f"There are no words for {reason}.")
+
+
+def _places(arrays: Sequence[Sequence[int]]) -> str:
+    return " and ".join(
+        f"row{'s' * (len(rows) > 1)} {listing(rows)}"
+        + (f" of returned array {position}" if len(arrays) > 1 else "")
+        for position, rows in enumerate(arrays)
+        if rows
+    )

@@ -1,0 +1,121 @@
+"""A function of a fitted model's parameters and of columns, as a program."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from akaike import runtime
+from akaike.declare.arguments import arguments
+from akaike.declare.padding import Layouts, number_row_sets
+from akaike.declare.trace import data_names
+from akaike.declare.tracer import Tracer
+from akaike.errors import ModelError
+from akaike.infer.fitted import Fitted
+from akaike.problem import TracedFunction
+from akaike.tracing import bounds
+from akaike.tracing.evaluate import MAX_LOOP_TRIPS, stage
+
+_SPACING = 1e-4  # of finite differences, in standard errors
+_ROUNDING = 1e-15
+
+
+def parameters_of(fitted: Fitted, function: Any = None) -> dict[str, np.ndarray]:
+    """Return the entries behind every name that a function may take."""
+    space, model = fitted.space, fitted.bound.model
+    pairs = zip(space.parameters, space.entries, strict=True)
+    blocks = {b.name: np.arange(e.start, e.stop).reshape(b.shape) for b, e in pairs}
+    # A coefficient may be named like a column of the model's own functions.
+    is_own = function is not None and function in (model.function, model.mean)
+    return blocks if is_own else blocks | fitted.restricted.names
+
+
+class ParameterFunction:
+    """A function as a graph. ``places`` has the entries behind each parameter that it takes."""
+
+    def __init__(
+        self, function: Callable[..., Any], fitted: Fitted, columns: Mapping[str, np.ndarray]
+    ) -> None:
+        parameters, bound = parameters_of(fitted, function), fitted.bound
+        self.name = f"{getattr(function, '__name__', 'the function')} for {bound.model.name}"
+        # The model's own functions keep the values of the time of the fit.
+        own = [each for each in (bound.tracer, bound.mean) if each and each.function is function]
+        self.tracer = own[0] if own else Tracer(function, self.name)
+        self.places = {k: v for k, v in parameters.items() if k in arguments(function)}
+        read = data_names(function, self.name, {**parameters, **columns}, list(self.places))
+        self.columns = {name: columns[name] for name in read}
+        self.types = (
+            tuple((name, where.shape, np.dtype(float)) for name, where in self.places.items()),
+            tuple((name, each.shape, each.dtype) for name, each in self.columns.items()),
+        )
+        self.density = self.tracer.trace(*self.types)
+        self.tracer.seal()
+
+    @property
+    def arrays(self) -> list[np.ndarray]:
+        return list(self.columns.values())
+
+    def layouts(self, by_row: Sequence[str]) -> Layouts:
+        """Return the means to see how the function treats the rows of these columns."""
+        families = number_row_sets((name, len(self.columns[name])) for name in by_row)
+        return Layouts(self.tracer, *self.types, families)
+
+    def split(self, entries: np.ndarray) -> list[np.ndarray]:
+        """Pick the function's parameters from the last axis."""
+        return [entries[..., where] for where in self.places.values()]
+
+    def run(self, entries: np.ndarray, directions: np.ndarray | None) -> list[np.ndarray]:
+        """Return values at rows x entries, and slopes along rows x any x entries directions."""
+        density, rows = self.density, len(entries)
+        count = None if directions is None else directions.shape[1]
+        program = density.cached(("evaluate", rows, count), lambda: _program(density, rows, count))
+        along = [] if directions is None else self.split(directions)
+        with runtime.scope():
+            faults, results = jax.device_get(program(self.split(entries), along, self.arrays))
+        if text := bounds.describe(faults[np.argmax(faults[:, 1])]):
+            raise ModelError(f"In {self.name}: {text}")
+        return [np.array(each) for each in results]
+
+
+def as_one_array(density: TracedFunction, columns: Sequence[Any]) -> Callable[[Any], jax.Array]:
+    """Return the function of the parameters alone. Several results are stacked."""
+    staged = stage(density.graph, columns, MAX_LOOP_TRIPS)
+
+    def function(parameters: Any) -> jax.Array:
+        results = staged(parameters)
+        return results[0] if len(results) == 1 else jnp.stack(jnp.broadcast_arrays(*results))
+
+    return function
+
+
+def slope_along(function: Callable[[Any], jax.Array], point: Any, direction: Any) -> Any:
+    """Return the value and the derivative along a direction of about one standard error."""
+    try:
+        return jax.jvp(function, (point,), (direction,))
+    except (NotImplementedError, TypeError, ValueError):  # JAX lacks this derivative
+        ahead, behind = (
+            function(jax.tree.map(lambda x, dx, h=step: x + h * dx, point, direction))
+            for step in (_SPACING, -_SPACING)
+        )
+        is_rounding = jnp.abs(ahead - behind) <= _ROUNDING * jnp.abs(ahead)
+        return function(point), jnp.where(is_rounding, 0.0, (ahead - behind) / (2 * _SPACING))
+
+
+def _program(density: TracedFunction, rows: int, directions: int | None) -> Callable[..., Any]:
+    def whole(values: Any, along: Any, columns: Any) -> Any:
+        function = as_one_array(density, columns)
+
+        def one(row: Any) -> Any:
+            _, point, tangents = row
+            fault = bounds.first_fault(density.graph, [*point, *columns])
+            if directions is None:
+                return fault, (function(point),)
+            slope = partial(slope_along, function, point)
+            return fault, jax.vmap(slope, out_axes=(None, 0), axis_size=directions)(tangents)
+
+        return jax.lax.map(one, (np.arange(rows), values, along))
+
+    return jax.jit(whole)

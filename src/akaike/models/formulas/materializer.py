@@ -1,0 +1,56 @@
+"""formulaic's materializer, with our own evaluation of expressions, and a look at the size."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic.materializers import PandasMaterializer
+from formulaic.transforms import TRANSFORMS
+
+from akaike.models.formulas import expressions
+from akaike.models.formulas.size import widths_of
+
+_KNOWN = {**TRANSFORMS, "sqrt": np.sqrt, "cbrt": np.cbrt, "log1p": np.log1p, "abs": np.abs}
+
+
+class Materializer(PandasMaterializer):
+    """Makes one matrix from a table.
+
+    Args:
+        table: The columns.
+        factors: For a column that is also used as numbers, what ``C(column)`` takes.
+        check: Sees each term's number of columns before a first matrix is made, and may raise.
+    """
+
+    INTERFACE_EXPLICIT_OVERRIDES = False  # or formulaic's base class would ask for a decorator
+
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        factors: Mapping[str, Any],
+        check: Callable[[Mapping[str, int]], None] | None,
+    ) -> None:
+        super().__init__(table)
+        self.factors, self.check = factors, check
+
+    def _evaluate(self, expr: str, metadata: Any, spec: Any) -> tuple[Any, set]:
+        memory = spec.transform_state.setdefault(expr, expressions.Memory(self.nrows))
+        return expressions.evaluate(expr, self.data, self.factors, _KNOWN, memory), set()
+
+    def _build_model_matrix(self, spec: Any, drop_rows: Any) -> Any:
+        # Here every factor has its values, and none has yet been spread into columns.
+        if self.check is not None:
+            sizes = {name: _size(each) for name, each in self.factor_cache.items()}
+            self.check(widths_of(spec.formula, sizes))
+        return super()._build_model_matrix(spec, drop_rows)
+
+
+def _size(factor: Any) -> tuple[int, bool]:
+    """Return an evaluated factor's number of levels or columns, and whether it has levels."""
+    values = factor.values.__wrapped__
+    if factor.metadata.kind.value == "categorical":
+        return len(pd.Categorical(values).categories), True
+    if isinstance(values, dict):
+        return len(values), False
+    return int(np.prod(np.shape(values)[1:])), False

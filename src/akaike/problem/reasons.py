@@ -1,0 +1,73 @@
+"""Why a fit is no regular maximum, as data. `fitting.messages` puts these into words."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Reason:
+    """``entries`` are the parameter values that it is about, as `ParameterSpace` numbers them."""
+
+    entries: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class AtLimit(Reason):
+    """The likelihood is highest as the entries approach their ``limits``, a bound or infinity.
+
+    A limit is NaN where it is no single number, as for an entry of a covariance matrix.
+    """
+
+    limits: tuple[float, ...]
+
+
+class AtEdge(Reason):
+    """The entries can go no further without making the data impossible."""
+
+
+class AtKink(Reason):
+    """The maximum is a corner, where the likelihood has no curvature."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flat(Reason):
+    """The likelihood does not depend on the entries. ``redundant`` of them never matter."""
+
+    redundant: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diverges(Reason):
+    """The likelihood has no upper limit as the entry ``grows``, or else as it shrinks."""
+
+    grows: bool
+
+
+class AtPole(Reason):
+    """The density is infinite at an end of its support, which the entries set."""
+
+
+class OutOfSteps(Reason):
+    """The likelihood was still rising when the steps ran out, most along this entry."""
+
+
+class Undefined(Reason):
+    """No start had a finite log-likelihood, and the cause is not known."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class InfiniteData(Reason):
+    """No start had a finite log-likelihood, and a column is infinite in these rows."""
+
+    column: str
+    rows: tuple[int, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImpossibleRows(Reason):
+    """These rows have no finite log-density at any start, in each array that the model returns."""
+
+    rows: tuple[tuple[int, ...], ...]
+
+
+class BelowRestriction(Reason):
+    """A special case of the model has a higher likelihood, so this is not its maximum."""

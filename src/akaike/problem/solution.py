@@ -1,0 +1,77 @@
+"""What the solver returns."""
+
+import enum
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+
+import numpy as np
+
+from akaike.problem.reasons import Reason
+
+
+class Status(enum.IntEnum):
+    """How a fit ended. Those before ``FAILED`` are ranked."""
+
+    OK = 0
+    UNIDENTIFIED = 1
+    BOUNDARY = 2
+    FAILED = 3
+    UNBOUNDED = 4
+
+
+@dataclass(eq=False)
+class Solution:
+    """Maxima, one a row.
+
+    Attributes:
+        point: Where each lies; only free slots have a meaning.
+        loglik: The maximum or supremum; for a fit that is not ranked, the last value.
+        cov_factor: F, such that the covariance of ``point`` is ``F @ F.T``.
+        no_se: The slots that have no standard error.
+        k: Free slots, less the directions that are flat by structure.
+        starts, agreed: How many starts were tried, and how many reached the maximum.
+        reasons: Why the status is what it is, for the rows that are no regular maximum.
+    """
+
+    point: np.ndarray
+    loglik: np.ndarray
+    cov_factor: np.ndarray
+    no_se: np.ndarray
+    status: np.ndarray
+    k: np.ndarray
+    starts: np.ndarray
+    agreed: np.ndarray
+    reasons: dict[int, tuple[Reason, ...]] = field(default_factory=dict)
+
+    @classmethod
+    def empty(cls, count: int, slots: int) -> "Solution":
+        """Return failures, to be filled in."""
+        return cls(
+            np.full((count, slots), np.nan),
+            np.full(count, np.nan),
+            np.zeros((count, slots, slots)),
+            np.zeros((count, slots), bool),
+            np.full(count, Status.FAILED, np.int8),
+            *np.zeros((3, count), np.int64),
+        )
+
+    @property
+    def ranked(self) -> np.ndarray:
+        return self.status < Status.FAILED
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> "Solution":
+        rows = np.asarray(rows, np.intp)
+        arrays = {name: getattr(self, name)[rows] for name in _ARRAYS}
+        numbered = enumerate(rows.tolist()) if self.reasons else ()
+        reasons = {new: self.reasons[old] for new, old in numbered if old in self.reasons}
+        return Solution(**arrays, reasons=reasons)
+
+    def put(self, rows: np.ndarray, other: "Solution") -> None:
+        for name in _ARRAYS:
+            getattr(self, name)[rows] = getattr(other, name)
+        for row in rows.tolist() if self.reasons else ():
+            self.reasons.pop(row, None)
+        self.reasons.update((int(rows[row]), why) for row, why in other.reasons.items())
+
+
+_ARRAYS = [each.name for each in fields(Solution) if each.name != "reasons"]

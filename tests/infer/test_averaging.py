@@ -1,0 +1,113 @@
+"""Averaging over a list of models."""
+
+import itertools
+import pickle
+
+import numpy as np
+import pytest
+from jax.scipy.stats import norm
+
+import akaike as ak
+import reference
+from akaike.models import polynomial, regression
+
+X = np.linspace(0, 2, 20)
+DATA = {"x": X, "y": 1 + 0.4 * X + np.random.default_rng(0).normal(size=20) / 2}
+
+
+@ak.model(mean=lambda x, a, b: a + b * x)
+def line(x, y, a=ak.real(), b=ak.real(), sd=ak.positive()):
+    return norm.logpdf(y, a + b * x, sd)
+
+
+@ak.model(mean=lambda a: a)
+def level(y, a=ak.real(), sd=ak.positive()):
+    return norm.logpdf(y, a, sd)
+
+
+def test_an_average_labels_entries_by_their_levels():
+    @ak.model
+    def groups(y, site, mu=ak.real(shape="site"), sd=ak.positive()):
+        return norm.logpdf(y, mu[site], sd)
+
+    data = DATA | {"site": ["south", "north"] * 10}
+    for models in ([groups, groups.fix(sd=1)], ak.subsets(groups, off={"sd": 1.0})):
+        estimates = ak.compare(models, data).average().to_frame().estimate
+        assert list(estimates.index) == ["mu[north]", "mu[south]", "sd"]
+        assert estimates["mu[south]"] == pytest.approx(DATA["y"][::2].mean())
+
+
+def test_averages_follow_the_formula():
+    result = ak.compare([line, line.fix(b=0)], DATA)
+    w, full = result.weight[result.names.index("line")], result["line"]
+    b, se = full.params["b"], full.se["b"]
+    expected = w * b, np.sqrt(w * se**2 + w * (1 - w) * b**2)
+    average, slope = pickle.loads(pickle.dumps(result.average())), result.derived(lambda b: b)
+    assert (average.params["b"], average.se["b"]) == pytest.approx(expected)
+    assert (slope.estimate, slope.se) == pytest.approx(expected)
+    assert result.importance() == pytest.approx({"a": 1, "sd": 1, "b": w})
+    mean, low, high = result.predict({"x": [0.0]}, interval=0.95)
+    assert mean[0] == pytest.approx(average.params["a"])
+    assert (high - low)[0] == pytest.approx(2 * 1.959964 * average.se["a"])
+
+
+def test_a_parameter_that_a_model_lacks_is_left_out_and_named():
+    result = ak.compare([line, level], DATA)
+    average = result.average()
+    assert (list(average.to_frame().index), average.left_out) == (["a", "sd"], ["b"])
+    assert "them: b" in repr(average)
+    with pytest.raises(ak.ModelError, match="level has no parameter 'b'"):
+        result.derived(lambda b: b)
+    restricted = ak.compare([line, line.fix(b=0)], DATA)
+    assert result.derived(lambda b=0: b).se == pytest.approx(restricted.average().se["b"], 1e-5)
+    np.testing.assert_allclose(result.predict(), restricted.predict(), 1e-6)
+
+
+def test_a_constant_mean_is_predicted_for_every_row():
+    for model in (level, regression("y ~ 1")):
+        fit = ak.fit(model, DATA)
+        assert fit.predict({"x": [5, 6]}).tolist() == pytest.approx([DATA["y"].mean()] * 2)
+        assert fit.predict(interval=0.9).low.shape == (20,)
+
+
+def test_higher_powers_count_as_zero():
+    result = ak.compare([polynomial(degree) for degree in range(3)], DATA)
+    curve = np.polynomial.polynomial.polyval(X, result.average().params["coef"])
+    np.testing.assert_allclose(curve, result.predict(DATA))
+
+
+def test_the_confidence_set_is_the_fewest_best():
+    fits = [
+        ak.reported(n, loglik=np.log(w), k=1) for n, w in zip("abc", [0.3, 0.6, 0.1], strict=True)
+    ]
+    sets = [ak.compare(fits).confidence_set(level) for level in (0.5, 0.9, 0.95, 1)]
+    assert sets == [["b"], ["b", "a"], ["b", "a", "c"], ["b", "a", "c"]]
+    with pytest.raises(ak.ModelError, match="between 0 and 1"):
+        ak.compare(fits).confidence_set(95)
+    with pytest.raises(ak.ModelError, match="reported"):
+        ak.compare(fits).average()
+
+
+def test_a_model_that_is_not_ranked_has_no_say():
+    with pytest.warns(ak.FitWarning):
+        result = ak.compare([line, line.fix(sd=0)], DATA)
+    assert result.average().se == pytest.approx(result["line"].se)
+
+
+@reference.needed
+@pytest.mark.parametrize("case", reference.load("subsets.json")[:2], ids=lambda case: case["data"])
+def test_every_subset_as_a_list_matches_mumin(case):
+    response, terms = (side.strip() for side in case["formula"].split("~"))
+    terms, table = terms.split(" + "), reference.table(case["data"])
+    subsets = [c for size in range(len(terms) + 1) for c in itertools.combinations(terms, size)]
+    models = [regression(f"{response} ~ {' + '.join(s) or 1}", case["family"]) for s in subsets]
+    result = ak.compare(models, table, case["criterion"])
+    assert result.importance() == pytest.approx(case["importance"], 1e-5)
+    average = result.average()
+    for found, key in ((average.params, "average"), (average.se, "average_se")):
+        expected = case.get(key, {})
+        assert {name: found[name] for name in expected} == pytest.approx(expected, 1e-5)
+    assert result.predict(table[:3]) == pytest.approx(case["prediction_first_rows"], 1e-5)
+
+    if "ui" in terms:
+        assert result.derived(lambda ui: ui).estimate == pytest.approx(average.params["ui"])
