@@ -7,9 +7,9 @@ import pytest
 
 import akaike as ak
 from akaike.engine import Engine
+from akaike.linear_algebra import triangle
 from akaike.models import distribution, polynomial, regression, two_normals, two_proportions
 from akaike.models.closed_form import Closed
-from akaike.models.linear import triangle
 
 RANDOM = np.random.default_rng(0)
 SAMPLES = {"x": RANDOM.normal(3, 2, 12), "y": RANDOM.normal(4, 1, 17)}

@@ -1,7 +1,6 @@
 """Formulas, families and the closed form, on awkward data."""
 
 import pickle
-from dataclasses import replace
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,6 +11,7 @@ from scipy import special, stats
 
 import akaike as ak
 from akaike.infer.nesting import nested
+from akaike.infer.residuals import pearson
 from akaike.models import curve, polynomial, regression
 from akaike.models.linear import Linear
 
@@ -214,16 +214,16 @@ def test_a_curve_with_known_errors_is_weighted_least_squares(table):
     assert list(ak.fit(curve(line), table).params) == ["a", "sigma", "sigma_"]
 
 
-def test_the_structure_describes_the_design(table):
+def test_the_record_describes_the_design_and_the_variance(table):
     fit = ak.fit(regression("count ~ x * group", "poisson"), table)
-    plan = fit._run.bound.model.hints
-    terms = {term.name: term for term in plan.terms}
-    assert [plan.names[i] for i in terms["group"].columns] == ["group[T.b]", "group[T.c]"]
+    (predictor,) = fit._fitted.info.predictors
+    terms = {term.name: term for term in predictor.formula.terms}
+    assert (predictor.quantity, predictor.link) == ("mean", "log")
+    assert [fit.labels[i] for i in terms["group"].columns] == ["group[T.b]", "group[T.c]"]
     assert terms["x:group"].contains(terms["x"]) and not terms["x"].contains(terms["group"])
     mean = fit.predict()
-    residuals = plan.pearson(fit._fitted.columns(0), mean)
-    assert residuals == same(((table["count"] - mean) / np.sqrt(mean)).to_numpy())
-    assert replace(plan, family=regression("y ~ x").hints.family).pearson is None
+    assert pearson(fit._fitted) == same(((table["count"] - mean) / np.sqrt(mean)).to_numpy())
+    assert regression("y ~ x").info.variance is None
 
 
 @pytest.mark.parametrize(

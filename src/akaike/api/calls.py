@@ -120,7 +120,7 @@ def fit_comparable(models: Any, source: Source, settings: Settings) -> list[Run]
     names = [model.name for model in models]
 
     def check(runs: list[Run]) -> None:
-        comparable.check_declarations(names, [run.bound.model for run in runs])
+        comparable.check_declarations(names, [run.bound for run in runs])
         comparable.check_sizes(names, np.array([run.n for run in runs]))
 
     runs = fit_all([_checked(model) for model in models], source, settings, check)

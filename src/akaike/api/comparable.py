@@ -7,12 +7,12 @@ from itertools import combinations
 import numpy as np
 
 from akaike.api.fit import Fit
-from akaike.declare import Model
+from akaike.declare import BoundModel
 from akaike.declare.trace import is_unchanging
 from akaike.errors import DataError, ModelError, listing
 from akaike.fitting.run import Run
 from akaike.infer.comparability.mismatch import different_kinds, mismatch
-from akaike.models.sampling import Sampling
+from akaike.infer.comparability.sampling import Sampling
 from akaike.problem import Status
 
 
@@ -27,27 +27,35 @@ def check_names(names: Sequence[str]) -> None:
 
 
 def check_declarations(
-    names: Sequence[str], models: Sequence[Model], datasets: Sequence[int] | None = None
+    names: Sequence[str], models: Sequence[BoundModel], datasets: Sequence[int] | None = None
 ) -> None:
     """Check what bound models say of themselves: response, mass or density, and sampling.
 
     ``datasets`` picks one data set for each model. Without it, they share all theirs.
     """
-    pairs = list(zip(names, models, strict=True))
-    responses = {m.column(m.response): name for name, m in pairs if m.response is not None}
+    pairs = [(name, each.model) for name, each in zip(names, models, strict=True)]
+    responses = {
+        m.column(m.info.observation.response): name
+        for name, m in pairs
+        if m.info.observation.response is not None
+    }
     if len(responses) > 1:
         raise DataError(
             "Likelihoods of different responses cannot be compared: "
             f"{listing(f'{name} is of {response!r}' for response, name in responses.items())}."
         )
-    kinds = {bool(model.discrete): name for name, model in pairs if model.discrete is not None}
+    kinds = {
+        bool(model.info.observation.discrete): name
+        for name, model in pairs
+        if model.info.observation.discrete is not None
+    }
     if len(kinds) > 1:
         raise DataError(different_kinds(kinds[True], kinds[False]))
     _check_sampling(names, models, datasets)
 
 
 def _check_sampling(
-    names: Sequence[str], models: Sequence[Model], datasets: Sequence[int] | None
+    names: Sequence[str], models: Sequence[BoundModel], datasets: Sequence[int] | None
 ) -> None:
     """Check that ready-made models agree on weights, censoring, truncation and trials."""
     kinds: dict[Hashable, tuple[int, Sampling]] = {}
@@ -57,7 +65,7 @@ def _check_sampling(
     for (i, first), (j, second) in combinations(kinds.values(), 2):
         if first.options == second.options:
             continue
-        size = max(each.batch.size for each in (first, second) if each.batch)
+        size = max(each.batch.size for each in (first, second))
         places = [(datasets[i], datasets[j])] if datasets else [(at, at) for at in range(size)]
         for own, theirs in places:
             if cause := first.difference(own, second, theirs):
@@ -121,7 +129,7 @@ def check_fits(fits: Sequence[Fit]) -> None:
                     f"{name} and {fit.name} were fitted to different data: their columns "
                     f"{column!r} differ. Pass the models and the data to ak.compare together."
                 )
-    models = [fit._run.bound.model for fit in fitted]
+    models = [fit._run.bound for fit in fitted]
     names = [fit.name for fit in fitted]
     check_declarations(names, models, [fit._dataset for fit in fitted])
     check_densities(names, [(fit._run, fit._dataset) for fit in fitted])

@@ -23,7 +23,6 @@ from akaike.infer import predict
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, averaged, bounded_like, first, joined, prediction
 from akaike.infer.wald import as_scalar
-from akaike.models.regressions import Regression
 from akaike.problem import Status
 from akaike.selection.branch_and_bound import BranchAndBound
 from akaike.selection.lattice import distinct
@@ -114,10 +113,8 @@ class SubsetComparison(Comparison):
             return predict.derive(None, each, data, interval is not None)
 
         # A mean that is linear in the coefficients has its average at theirs.
-        plan = self._candidates.family.lanes.full.problem.hints
-        one = (
-            self._as_one_fit() if isinstance(plan, Regression) and not plan.formula.steps else None
-        )
+        is_linear = self._candidates.family.lanes.full.info.is_mean_linear
+        one = self._as_one_fit() if is_linear else None
         if one is None or one.solution.no_se.any():
             return prediction(self._pooled(mean_of), interval)
         which, weight = self._counted()

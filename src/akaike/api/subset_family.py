@@ -10,9 +10,8 @@ import numpy as np
 from akaike import show
 from akaike.api.fit import Fit
 from akaike.declare import bind
+from akaike.declare.trace import is_unchanging
 from akaike.fitting.run import Run
-from akaike.models.regressions import Regression
-from akaike.models.responses import RESPONSES
 from akaike.problem import Solution
 from akaike.selection.branch_and_bound import Counting
 from akaike.selection.fitter import SubsetFitter
@@ -40,21 +39,19 @@ class SubsetFamily:
     def lanes(self) -> SubsetFitter:
         full = self.run.parts[0]
         is_plain = isinstance(self.terms, FormulaTerms) and full.restricted.restrictions.free.all()
-        is_linear = is_plain and getattr(full.problem.hints, "is_linear", False)
+        is_linear = is_plain and full.engine.hints.is_linear
         kind = LeastSquares if is_linear and full.options.optimizer is None else SubsetFitter
         return kind(full, self.terms.lattice, self.holding)
 
     def counting(self) -> Counting | None:
         """In a ready-made regression only collinear columns lower k, and by no more in a subset."""
         full, owner = self.holding.full, self.holding.owner
-        plan = full.problem.hints
-        if not (isinstance(self.terms, FormulaTerms) and isinstance(plan, Regression)):
-            return None
-        if not any(plan.family.density is each.density for each in RESPONSES.values()):
+        predictor, is_ours = full.info.mean_predictor, is_unchanging(full.bound.model.function)
+        if not (isinstance(self.terms, FormulaTerms) and predictor and is_ours):
             return None
         columns = full.columns(0)
-        counts = np.ones(len(columns["y"])) * columns.get("weights", 1) * columns.get("trials", 1)
-        design = columns["design"][counts > 0]
+        design = columns[predictor.design]
+        design = design[np.broadcast_to(full.info.observation.counts(columns), len(design)) > 0]
         design = design / (np.linalg.norm(design, axis=0) + 1e-300)
         # To count too many as redundant costs only time.
         rank = np.count_nonzero(np.linalg.svd(design, compute_uv=False) > 1e-6)

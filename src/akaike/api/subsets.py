@@ -11,7 +11,6 @@ from akaike.declare import Model
 from akaike.errors import ModelError, checked_count
 from akaike.fitting.fit_all import Settings
 from akaike.fitting.run import Run
-from akaike.models.regressions import Regression
 from akaike.selection.lattice import MOST_LISTED
 from akaike.selection.terms import FormulaTerms, ParameterTerms, Terms
 
@@ -93,7 +92,7 @@ def subsets(
             checked_count(f"{name}=", value, least)
     if top is not None and top > MOST_LISTED:
         raise ModelError(f"top= can be at most {MOST_LISTED:,}, the most subsets in one table.")
-    if off is None and not isinstance(model.hints, Regression):
+    if off is None and model.info.mean_predictor is None:
         raise ModelError(
             f"{model.name} has no formula, so say which parameters may be left out, and at what "
             "value, as in off={'beta': 0.0}."

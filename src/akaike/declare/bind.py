@@ -119,15 +119,15 @@ def bind(
 
 def _mean(model: Model, bucket: Bucket, earlier: Snapshot) -> Tracer | None:
     """Trace the mean now, so that it keeps the values of this time for later predictions."""
-    if model.mean is None:
+    if model.info.mean is None:
         return None
-    tracer = Tracer(model.mean, f"the mean of {model.name}", earlier.mean)
+    tracer = Tracer(model.info.mean, f"the mean of {model.name}", earlier.mean)
     if earlier.function is None and not is_unchanging(model.function):
-        wanted, data = arguments(model.mean), bucket.problem.dataset(0)
+        wanted, data = arguments(model.info.mean), bucket.problem.dataset(0)
         parameters = tuple(each for each in bucket.layouts.parameters if each[0] in wanted)
         # It may need columns that only new data have. Any other fault shows when it is used.
         with suppress(DataError, ModelError):
-            names = data_names(model.mean, model.name, data, list(model.declarations))
+            names = data_names(model.info.mean, model.name, data, list(model.declarations))
             tracer.trace(parameters, tuple((k, data[k].shape, data[k].dtype) for k in names))
     tracer.seal()
     return tracer
@@ -201,11 +201,11 @@ class _Binder:
         layouts = Layouts(self.tracer, *self.types(typical), families)
         # The function may treat some lengths differently, as with x[:10] or `if len(x) > 10`.
         alone = np.ones(len(members), bool)
-        if layouts.may_pad(self.model.rows):
+        if layouts.may_pad(self.model.info.unit.rows):
             alone = ~layouts.serves(lengths)
         rest = np.flatnonzero(~alone)
         for part in (rest[each] for each in size_classes(lengths[rest].sum(1))):
-            layout = layouts.arrange(self.model.rows, lengths[part].max(0).tolist())
+            layout = layouts.arrange(self.model.info.unit.rows, lengths[part].max(0).tolist())
             if layout is not None:
                 yield self.bucket(members[part], layouts, *layout, lengths[part])
             alone[part] = layout is None
@@ -222,7 +222,7 @@ class _Binder:
         share &= not self.batch.columns
         layout = None
         if families and (share or max(layouts.lengths) > LONG):
-            layout = layouts.arrange(self.model.rows, layouts.lengths)
+            layout = layouts.arrange(self.model.info.unit.rows, layouts.lengths)
         lengths = np.array([layouts.lengths], int).repeat(len(members), 0)
         density, rows = layout or (layouts.exact, None)
         return self.bucket(members, layouts, density, rows, lengths)
@@ -296,7 +296,7 @@ class _Binder:
             at: ModelError(f"In {model.name}: {text}") for at, text in found.items()
         }
         interior_gaps = self.batch.interior_gaps
-        if interior_gaps and layouts.dependence(model.rows).mixing & ~Mixing.POOLED:
+        if interior_gaps and layouts.dependence(model.info.unit.rows).mixing & ~Mixing.POOLED:
             for at, member in enumerate(bucket.members.tolist()):
                 if member in interior_gaps:
                     faults[at] = splicing(model.name, interior_gaps[member])

@@ -9,6 +9,7 @@ import numpy as np
 
 from akaike.data import Batch, ColumnRequest
 from akaike.declare.arguments import REQUIRED, arguments
+from akaike.declare.info import IndependentUnit, ModelInfo, Observation
 from akaike.declare.parameters import Declaration
 from akaike.declare.resolve import measure
 from akaike.declare.restrict import Fix, Tie, describe, restrict
@@ -28,23 +29,20 @@ class Model:
         specialize: For a model whose parameters depend on the data, as a formula's do: turns the
             model and the data into the model to fit and the arrays to fit it to. The ``prepare``
             of that model serves new data only.
-        structure: A hint about the form of the likelihood, which the solver may use.
+        hints: What the solver may use of the form of the likelihood.
+        info: What inference may use: see `ModelInfo`.
     """
 
     function: Callable[..., Any]
     name: str
+    info: ModelInfo = field(default_factory=ModelInfo)
     n: Any = None
-    mean: Callable[..., Any] | None = None
-    response: str | None = None
-    discrete: bool | None = None
     prepare: Callable[..., Mapping[str, Any]] | None = None
-    rows: str | None = None
     restrictions: tuple[Fix | Tie, ...] = ()
     renames: Mapping[str, str] = field(default_factory=dict)
     reads: ColumnRequest = ColumnRequest(())  # noqa: RUF009
     specialize: Callable[["Model", Batch], tuple["Model", Batch]] | None = None
     hints: SolverHints | None = None
-    normalised: bool = False
 
     @cached_property
     def declarations(self) -> dict[str, Declaration]:
@@ -54,7 +52,7 @@ class Model:
     @cached_property
     def data_arguments(self) -> dict[str, bool]:
         """Every argument that is not a parameter, and whether it must be present."""
-        helpers = [self.prepare, self.function, self.n, self.mean]
+        helpers = [self.prepare, self.function, self.n, self.info.mean]
         for each in self.declarations.values():
             helpers += [each.init, each.shape, each.low, each.high]
         required = dict.fromkeys(self.reads.required, True)
@@ -63,7 +61,7 @@ class Model:
             certain = self.prepare is None or helper is self.prepare
             for name, default in arguments(helper).items():
                 if name not in self.declarations:
-                    needed = certain and default is REQUIRED and helper is not self.mean
+                    needed = certain and default is REQUIRED and helper is not self.info.mean
                     required[name] = required.get(name, False) or needed
         required |= dict.fromkeys(self._grouping, True)
         return dict.fromkeys(self.reads.optional, False) | required
@@ -88,8 +86,8 @@ class Model:
     @property
     def lineage(self) -> tuple[Any, ...]:
         """What this model has in common with its restrictions, and with nothing else."""
-        functions = self.function, self.prepare, self.specialize, self.mean, self.n
-        return (*map(id, functions), self.response, self.discrete, self.rows, *self.renames.items())
+        functions = self.function, self.prepare, self.specialize, self.info.mean, self.n
+        return (*map(id, functions), self.info.observation, self.info.unit, *self.renames.items())
 
     @property
     def _grouping(self) -> list[str]:
@@ -217,8 +215,8 @@ def model(
             if getattr(default, "__module__", None) == Declaration.__module__ and callable(default):
                 raise ModelError(f"Write {argument}=ak.{default.__name__}(), with the parentheses.")
         title = getattr(function, "__name__", "model") if name is None else str(name)
-        return Model(
-            function, title, n, mean, response, discrete, prepare, rows, normalised=bool(normalised)
-        )
+        observation = Observation(response, discrete, bool(normalised))
+        info = ModelInfo(observation, IndependentUnit(rows), mean=mean)
+        return Model(function, title, info, n, prepare)
 
     return declare if function is None else declare(function)

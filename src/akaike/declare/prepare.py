@@ -81,7 +81,7 @@ def prepared(model: Model, batch: Batch) -> Batch:
     def without(columns: Mapping[str, Any], made: Mapping[str, Any]) -> dict[str, Any]:
         return {name: each for name, each in columns.items() if name not in made}
 
-    if batch.interior_gaps and model.rows != "independent":
+    if batch.interior_gaps and model.info.unit.rows != "independent":
         batch = _without_spliced(model.name, prepare, batch)
     if batch.columns.keys().isdisjoint(arguments(model.prepare)):
         shared = prepare(batch.shared)

@@ -17,7 +17,7 @@ from akaike.densities.counts import (
     poisson,
     poisson_log,
 )
-from akaike.densities.family import Family, Support
+from akaike.densities.family import FAMILIES, Family, Support
 from akaike.densities.positive import (
     beta,
     exponential,
@@ -28,15 +28,6 @@ from akaike.densities.positive import (
     weibull,
 )
 from akaike.densities.real_line import cauchy, gev, gumbel, laplace, logistic, normal, student_t
-
-FAMILIES: dict[str, Family] = {
-    family.name: family
-    for family in (
-        *(normal, logistic, laplace, cauchy, gumbel, student_t, gev),
-        *(lognormal, exponential, gamma, weibull, loglogistic, lomax, beta),
-        *(poisson, negative_binomial, geometric, binomial),
-    )
-}
 
 __all__ = [
     "FAMILIES",

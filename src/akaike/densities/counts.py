@@ -1,16 +1,26 @@
 """Families of counts, and their log-masses from a linear predictor."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
 from akaike.densities import tails
-from akaike.densities.family import COUNTS, Family, evaluate, on_support
+from akaike.densities.family import (
+    COUNTS,
+    ClosedForm,
+    Family,
+    RegressionForm,
+    evaluate,
+    on_support,
+    register,
+)
 from akaike.densities.incomplete import beta_tails, gamma_tails
+from akaike.densities.links import PROBABILITY_LINKS, Link
 from akaike.densities.special import (
     deviance,
     exp,
@@ -25,9 +35,10 @@ from akaike.densities.special import (
     stirling_error,
     times,
 )
+from akaike.densities.summary import Summary
 from akaike.densities.tails import Tails
 
-Link = Callable[[Array], Tails]
+LARGEST_COUNT = 1e6  # above it, differences of log-factorials lose digits that the densities keep
 
 
 def _log_for(count: Array, value: Array) -> Array:
@@ -104,19 +115,7 @@ def _binomial_tails(x: Array, trials: Array, p: Array) -> Tails:
     return tails.bounded(jnp.zeros_like(above), above, inner)
 
 
-poisson = Family("poisson", COUNTS, ("positive",), _poisson_mass, _poisson_tails)
-negative_binomial = Family(
-    "negative_binomial",
-    COUNTS,
-    ("positive", "positive"),
-    _negative_binomial_mass,
-    _negative_binomial_tails,
-)
-geometric = Family("geometric", COUNTS, ("unit",), _geometric_mass, _geometric_tails)
-binomial = Family("binomial", COUNTS, ("unit",), _binomial_mass, _binomial_tails, ("trials",))
-
-
-def _linked_binomial(link: Link, x: Array, trials: Array, eta: Array) -> Array:
+def _linked_binomial(link: Callable[[Array], Tails], x: Array, trials: Array, eta: Array) -> Array:
     return on_support(COUNTS, x, lambda x: _binomial(x, trials, *link(eta)))
 
 
@@ -142,9 +141,9 @@ _shrunk.defjvps(
 )
 
 
-def negative_binomial_log(x: Array, eta: Array, size: Array) -> Array:
+def _negative_binomial_regression(link: Link, y: Any, trials: Any, eta: Any, size: Any) -> Array:
     """The negative binomial log-mass with mean e^eta, which is cheaper to differentiate."""
-    size = finite(size)
+    x, size = 1.0 * y, finite(size)
 
     def mass(x: Array) -> Array:
         log_ratio, gammas = _beyond_poisson(x, exp(eta), size)
@@ -188,3 +187,95 @@ def poisson_log(x: ArrayLike, eta: ArrayLike) -> Any:
     -800.0
     """
     return evaluate(_linked_poisson, None, x, eta)
+
+
+def _poisson_regression(link: Link, y: Any, trials: Any, eta: Any) -> Any:
+    return poisson_log(y, eta)
+
+
+def _binomial_regression(link: Link, y: Any, trials: Any, eta: Any) -> Any:
+    masses = {"logit": binomial_logit, "probit": binomial_probit, "cloglog": binomial_cloglog}
+    mass = masses[link.name]
+    if isinstance(trials, float) and link.name != "cloglog":  # by symmetry, one tail is enough
+        return jnp.where((y == 0) | (y == 1), mass(1.0, 1.0, (2 * y - 1) * eta), -jnp.inf)
+    return mass(y, trials, eta)
+
+
+def _poisson_maximum(total: Callable[[Any], Any], data: Mapping[str, Any]) -> tuple[Any, ...]:
+    from scipy.special import gammaln  # slow to import
+
+    count = total(data["x"])
+    log_mean = np.log(count / total(1.0))
+    loglik = count * (log_mean - 1) - total(gammaln(data["x"] + 1))
+    return log_mean, np.where(count > LARGEST_COUNT, np.nan, loglik), count
+
+
+def _geometric_maximum(total: Callable[[Any], Any], data: Mapping[str, Any]) -> tuple[Any, ...]:
+    n, failures = total(1.0), total(data["x"])
+    loglik = -n * np.log1p(failures / n) - failures * np.log1p(n / failures)
+    return np.log(n / failures), loglik, n * failures / (n + failures)
+
+
+def _negative_binomial_start(sample: Summary) -> tuple[float, float]:
+    """Match the mean and the variance, taken as at least a tenth above the Poisson's."""
+    mean = sample.positive_mean
+    return mean, mean**2 / max(sample.sd**2 - mean, 0.1 * mean)
+
+
+poisson = register(
+    Family(
+        name="poisson",
+        support=COUNTS,
+        kinds=("positive",),
+        density=_poisson_mass,
+        tails=_poisson_tails,
+        start=lambda sample: (sample.positive_mean,),
+        one_maximum="always",
+        closed_form=ClosedForm(_poisson_maximum),
+        regression=RegressionForm(
+            _poisson_regression, ("log",), {}, lambda mean: mean, concave=True
+        ),
+    )
+)
+negative_binomial = register(
+    Family(
+        name="negative_binomial",
+        support=COUNTS,
+        kinds=("positive", "positive"),
+        density=_negative_binomial_mass,
+        tails=_negative_binomial_tails,
+        start=_negative_binomial_start,
+        regression=RegressionForm(
+            _negative_binomial_regression,
+            ("log",),
+            {"size": lambda sd: sd**-2},
+            lambda mean, size: mean + mean**2 / size,
+        ),
+    )
+)
+geometric = register(
+    Family(
+        name="geometric",
+        support=COUNTS,
+        kinds=("unit",),
+        density=_geometric_mass,
+        tails=_geometric_tails,
+        start=lambda sample: (1 / (1 + sample.positive_mean),),
+        location=lambda p: 1 / p,
+        one_maximum="always",
+        closed_form=ClosedForm(_geometric_maximum),
+    )
+)
+binomial = register(
+    Family(
+        name="binomial",
+        support=COUNTS,
+        kinds=("unit",),
+        density=_binomial_mass,
+        tails=_binomial_tails,
+        known=("trials",),
+        regression=RegressionForm(
+            _binomial_regression, PROBABILITY_LINKS, {}, lambda p: p * (1 - p), concave=True
+        ),
+    )
+)

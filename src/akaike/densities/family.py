@@ -1,11 +1,16 @@
-"""The record of a distribution family, and all that its formulas need not repeat."""
+"""The one record of a family of distributions, and all that its formulas need not repeat.
+
+A family is defined once, with `register`, in the file for its support: ``real_line``, ``positive``
+or ``counts``. Its density and tails give it `Family.logpdf` and the rest. A ``start`` makes it
+available to ``distribution`` and ``mixture``, and a ``regression`` to ``regression``.
+"""
 
 import inspect
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +21,14 @@ from numpy.typing import ArrayLike
 from akaike import runtime
 from akaike.criteria import float_arrays
 from akaike.densities.special import log, log1mexp
+from akaike.densities.summary import Summary
 from akaike.densities.tails import Tails, bounded
+
+# An interval with less than this share of its tail's probability loses five digits as a difference.
+_SLIVER_SHARE = 1e-5
+# The midpoint rule needs an interval that is this narrow beside its distance from the end of the
+# support, where the density may have a pole.
+_SLIVER_OF_ROOM = 1e-4
 
 
 class Support(NamedTuple):
@@ -73,30 +85,88 @@ def on_support(support: Support, x: Array, formula: Callable[[Array], Array]) ->
     return jnp.where(inside, value, jnp.where(jnp.isnan(x), jnp.nan, -jnp.inf))
 
 
-@dataclass(frozen=True)
+class ClosedForm(NamedTuple):
+    """The maximum likelihood of a family with one parameter, as a formula.
+
+    Attributes:
+        maximum: Takes a function that sums over rows, and the columns ("x", and those of
+            ``allows``). Returns the parameter's slot, the log-likelihood and the information.
+        allows: Which of "event" and "entry" the formula can take into account.
+    """
+
+    maximum: Callable[[Callable[[Any], np.ndarray], Mapping[str, Any]], tuple[np.ndarray, ...]]
+    allows: frozenset[str] = frozenset()
+
+
+class RegressionForm(NamedTuple):
+    """A family in terms of a linear predictor.
+
+    Attributes:
+        density: Takes the `Link`, y, the trials, the linear predictor, then the ``parameters``.
+        links: The names of those allowed, with the default first.
+        parameters: Those besides the coefficients, all positive. Each has a function that gives
+            its start from the sd of the residuals of a least-squares fit on the link's scale.
+        variance: For counts: that of one trial, from its mean and the ``parameters``.
+        concave: Whether the likelihood has no maximum but the highest.
+    """
+
+    density: Callable[..., Any]
+    links: tuple[str, ...]
+    parameters: Mapping[str, Any]
+    variance: Callable[..., Any] | None = None
+    concave: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Family:
     """A family of distributions. Methods take the parameters by position or by name, and broadcast.
 
-    A parameter outside its range gives NaN. ``known`` names arguments that come before the
-    parameters and are not estimated, such as a binomial's ``trials``.
+    A parameter outside its range gives NaN.
 
     >>> from akaike.densities import weibull
     >>> weibull.parameters
     {'shape': 'positive', 'scale': 'positive'}
+
+    Attributes:
+        density: The log-density on the support. Its arguments, after x, name the parameters.
+        tails: ln P(X <= x) and ln P(X > x), with the same arguments.
+        kinds: "real", "positive" or "unit" for each parameter.
+        known: Arguments that come before the parameters and are not estimated, such as a
+            binomial's ``trials``.
+        start: Rough estimates of the parameters, from a sample.
+        location: A function of the parameters that orders the components of a mixture.
+        width: One that shows a component narrowing onto a point; None if it cannot.
+        one_maximum: When the likelihood of a sample has no maximum but the highest, so that one
+            start is enough: "always", or only if "uncensored".
+        normal_on: The scale, "identity" or "log", on which it is normal, if there is one.
     """
 
     name: str
     support: Support
-    _kinds: tuple[str, ...] = field(repr=False)
-    _density: Callable[..., Array] = field(repr=False)
-    _tails: Callable[..., Tails] = field(repr=False)
+    kinds: tuple[str, ...]
+    density: Callable[..., Array]
+    tails: Callable[..., Tails]
     known: tuple[str, ...] = ()
+    start: Callable[[Summary], tuple[float, ...]] | None = None
+    location: Callable[..., Any] = lambda first, *others: first
+    width: Callable[..., Any] | None = None
+    one_maximum: Literal["always", "uncensored"] | None = None
+    normal_on: Literal["identity", "log"] | None = None
+    closed_form: ClosedForm | None = None
+    regression: RegressionForm | None = None
+
+    def __repr__(self) -> str:
+        return f"<Family {self.name}: {', '.join([*self.known, *self.parameters])}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # By name, so that a family is the same object after a pickle.
+        return _registered, (self.name,)
 
     @property
     def parameters(self) -> dict[str, str]:
         """Each parameter's name, in order, with "real", "positive" or "unit"."""
-        names = list(inspect.signature(self._density).parameters)[1 + len(self.known) :]
-        return dict(zip(names, self._kinds, strict=True))
+        names = list(inspect.signature(self.density).parameters)[1 + len(self.known) :]
+        return dict(zip(names, self.kinds, strict=True))
 
     @property
     def discrete(self) -> bool:
@@ -145,14 +215,27 @@ class Family:
 
     def _bind(self, x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         try:
-            return inspect.signature(self._density).bind(x, *args, **kwargs).args
+            return inspect.signature(self.density).bind(x, *args, **kwargs).args
         except TypeError as error:
             names = ", ".join([*self.known, *self.parameters])
             raise TypeError(f"The {self.name} family takes {names}: {error}.") from None
 
 
+FAMILIES: dict[str, Family] = {}
+
+
+def register(family: Family) -> Family:
+    """Make a family known by its name."""
+    FAMILIES[family.name] = family
+    return family
+
+
+def _registered(name: str) -> Family:
+    return FAMILIES[name]
+
+
 def _checked(family: Family, value: Array, arguments: tuple[Array, ...]) -> Array:
-    kinds = ("positive",) * len(family.known) + family._kinds
+    kinds = ("positive",) * len(family.known) + family.kinds
     for kind, argument in zip(kinds, arguments, strict=True):
         low, high = -math.inf if kind == "real" else 0, 1 if kind == "unit" else math.inf
         value = jnp.where((argument >= low) & (argument <= high), value, jnp.nan)
@@ -160,7 +243,7 @@ def _checked(family: Family, value: Array, arguments: tuple[Array, ...]) -> Arra
 
 
 def _logpdf(family: Family, x: Array, *arguments: Array) -> Array:
-    value = on_support(family.support, x, lambda x: family._density(x, *arguments))
+    value = on_support(family.support, x, lambda x: family.density(x, *arguments))
     return _checked(family, value, arguments)
 
 
@@ -168,7 +251,7 @@ def _both_tails(family: Family, x: Array, *arguments: Array) -> Tails:
     below = x < family.support.low if family.discrete else x <= family.support.low
     above = x >= family.support.high
     inner = jnp.where(below | above, 0.5, x)
-    tails = family._tails(jnp.floor(inner) if family.discrete else inner, *arguments)
+    tails = family.tails(jnp.floor(inner) if family.discrete else inner, *arguments)
     lower, upper = bounded(below, above, tails)
     return _checked(family, lower, arguments), _checked(family, upper, arguments)
 
@@ -195,7 +278,7 @@ def _log_interval(family: Family, lower: Array, upper: Array, *arguments: Array)
     # Across a sliver the two tails cancel, and the midpoint rule is the more accurate.
     width = upper - lower
     room = jnp.minimum(lower - family.support.low, family.support.high - upper)
-    sliver = (cut - whole > -1e-5) & (width > 0) & (width < 1e-4 * room)
+    sliver = (cut - whole > -_SLIVER_SHARE) & (width > 0) & (width < _SLIVER_OF_ROOM * room)
     middle = jnp.where(sliver, lower + width / 2, 0.5)
-    midpoint_rule = family._density(middle, *arguments) + log(jnp.where(sliver, width, 1.0))
+    midpoint_rule = family.density(middle, *arguments) + log(jnp.where(sliver, width, 1.0))
     return jnp.where(sliver, midpoint_rule, value)

@@ -1,11 +1,26 @@
 """Families of positive values: lifetimes, sizes and proportions."""
 
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from akaike.densities import tails
-from akaike.densities.family import NONNEGATIVE, POSITIVE, UNIT, Family, on_support
+from akaike.densities.family import (
+    NONNEGATIVE,
+    POSITIVE,
+    UNIT,
+    ClosedForm,
+    Family,
+    RegressionForm,
+    on_support,
+    register,
+)
 from akaike.densities.incomplete import beta_tails, gamma_tails
-from akaike.densities.real_line import normal_density, normal_tails
+from akaike.densities.links import PROBABILITY_LINKS, Link
+from akaike.densities.real_line import GUMBEL_SD, LOGISTIC_SD, normal_density, normal_tails
 from akaike.densities.special import (
     deviance,
     exp,
@@ -16,6 +31,7 @@ from akaike.densities.special import (
     log_peak,
     reciprocal,
 )
+from akaike.densities.summary import Summary
 from akaike.densities.tails import Tails
 
 
@@ -35,6 +51,13 @@ def _exponential_tails(x: Array, rate: Array) -> Tails:
     return log1mexp(-rate * x), -rate * x
 
 
+def _exponential_maximum(total: Callable[[Any], Any], data: Mapping[str, Any]) -> tuple[Any, ...]:
+    events = total(data.get("event", 1))
+    exposure = total(data["x"] - np.maximum(data.get("entry", 0), 0))
+    log_rate = np.log(events / exposure)
+    return log_rate, events * (log_rate - 1), events
+
+
 def _gamma_kernel(x: Array, shape: Array, rate: Array) -> Array:
     log_ratio = log(x) + (log(rate) - log(shape))
     return log(shape) - log_peak(shape) - deviance(shape, rate * x - shape, log_ratio)
@@ -44,10 +67,14 @@ def _gamma_density(x: Array, shape: Array, rate: Array) -> Array:
     return _gamma_kernel(x, shape, rate) - log(x)
 
 
-def gamma_log(x: Array, eta: Array, shape: Array) -> Array:
+def _gamma_regression(link: Link, y: Any, trials: Any, eta: Any, shape: Any) -> Array:
     """The gamma log-density with mean e^eta."""
-    peak = log(shape) - log_peak(shape)
-    return on_support(POSITIVE, x, lambda x: peak - shape * exp_excess(log(x) - eta) - log(x))
+    y, peak = 1.0 * y, log(shape) - log_peak(shape)
+    return on_support(POSITIVE, y, lambda y: peak - shape * exp_excess(log(y) - eta) - log(y))
+
+
+def _gamma_start(sample: Summary) -> tuple[float, float]:
+    return (sample.positive_mean / sample.sd) ** 2, sample.positive_mean / sample.sd**2
 
 
 def _gamma_tails(x: Array, shape: Array, rate: Array) -> Tails:
@@ -65,6 +92,11 @@ def _weibull_density(x: Array, shape: Array, scale: Array) -> Array:
 
 def _weibull_tails(x: Array, shape: Array, scale: Array) -> Tails:
     return tails.smallest_extreme(_log_power(x, shape, scale))
+
+
+def _weibull_start(sample: Summary) -> tuple[float, float]:
+    logs = sample.log
+    return GUMBEL_SD / logs.sd, np.exp(logs.mean + np.euler_gamma * logs.sd / GUMBEL_SD)
 
 
 def _loglogistic_density(x: Array, shape: Array, scale: Array) -> Array:
@@ -100,16 +132,111 @@ def _beta_tails(x: Array, a: Array, b: Array) -> Tails:
     return beta_tails(a, b, (a + b) * x, (a + b) * (1 - x), _beta_kernel(x, a, b))
 
 
-_KINDS = ("positive", "positive")
+def _beta_start(sample: Summary) -> tuple[float, float]:
+    """Match the mean and the variance, kept off the limits at which a or b would be 0."""
+    mean = np.clip(sample.mean, 1e-6, 1 - 1e-6)
+    total = max(mean * (1 - mean) / sample.sd**2 - 1, 0.1)
+    return mean * total, (1 - mean) * total
 
-lognormal = Family(
-    "lognormal", POSITIVE, ("real", "positive"), _lognormal_density, _lognormal_tails
+
+def _beta_regression(link: Link, y: Any, trials: Any, eta: Any, precision: Any) -> Any:
+    rest = jnp.exp(-exp(eta)) if link.name == "cloglog" else link.inverse(-eta)
+    return beta.logpdf(y, link.inverse(eta) * precision, rest * precision)
+
+
+lognormal = register(
+    Family(
+        name="lognormal",
+        support=POSITIVE,
+        kinds=("real", "positive"),
+        density=_lognormal_density,
+        tails=_lognormal_tails,
+        start=lambda sample: (sample.log.mean, sample.log.sd),
+        width=lambda meanlog, sdlog: sdlog,
+        one_maximum="always",
+        normal_on="log",
+    )
 )
-exponential = Family(
-    "exponential", NONNEGATIVE, ("positive",), _exponential_density, _exponential_tails
+exponential = register(
+    Family(
+        name="exponential",
+        support=NONNEGATIVE,
+        kinds=("positive",),
+        density=_exponential_density,
+        tails=_exponential_tails,
+        start=lambda sample: (1 / sample.positive_mean,),
+        location=lambda rate: 1 / rate,
+        one_maximum="always",
+        closed_form=ClosedForm(_exponential_maximum, frozenset({"event", "entry"})),
+    )
 )
-gamma = Family("gamma", POSITIVE, _KINDS, _gamma_density, _gamma_tails)
-weibull = Family("weibull", POSITIVE, _KINDS, _weibull_density, _weibull_tails)
-loglogistic = Family("loglogistic", POSITIVE, _KINDS, _loglogistic_density, _loglogistic_tails)
-lomax = Family("lomax", NONNEGATIVE, _KINDS, _lomax_density, _lomax_tails)
-beta = Family("beta", UNIT, _KINDS, _beta_density, _beta_tails)
+gamma = register(
+    Family(
+        name="gamma",
+        support=POSITIVE,
+        kinds=("positive", "positive"),
+        density=_gamma_density,
+        tails=_gamma_tails,
+        start=_gamma_start,
+        location=lambda shape, rate: shape / rate,
+        width=lambda shape, rate: shape**-0.5,
+        one_maximum="uncensored",
+        regression=RegressionForm(
+            _gamma_regression, ("log",), {"shape": lambda sd: sd**-2}, concave=True
+        ),
+    )
+)
+weibull = register(
+    Family(
+        name="weibull",
+        support=POSITIVE,
+        kinds=("positive", "positive"),
+        density=_weibull_density,
+        tails=_weibull_tails,
+        start=_weibull_start,
+        location=lambda shape, scale: scale,
+        width=lambda shape, scale: 1 / shape,
+        one_maximum="always",
+    )
+)
+loglogistic = register(
+    Family(
+        name="loglogistic",
+        support=POSITIVE,
+        kinds=("positive", "positive"),
+        density=_loglogistic_density,
+        tails=_loglogistic_tails,
+        start=lambda sample: (LOGISTIC_SD / sample.log.sd, np.exp(sample.log.mean)),
+        location=lambda shape, scale: scale,
+        width=lambda shape, scale: 1 / shape,
+        one_maximum="always",
+    )
+)
+# It starts at a shape of 2, where the scale is about 2.4 medians.
+lomax = register(
+    Family(
+        name="lomax",
+        support=NONNEGATIVE,
+        kinds=("positive", "positive"),
+        density=_lomax_density,
+        tails=_lomax_tails,
+        start=lambda sample: (2.0, 2.4 * np.exp(sample.log.median)),
+        location=lambda shape, scale: scale * np.expm1(np.log(2) / shape),
+    )
+)
+beta = register(
+    Family(
+        name="beta",
+        support=UNIT,
+        kinds=("positive", "positive"),
+        density=_beta_density,
+        tails=_beta_tails,
+        start=_beta_start,
+        location=lambda a, b: a / (a + b),
+        width=lambda a, b: np.sqrt(1 / a + 1 / b),
+        one_maximum="uncensored",
+        regression=RegressionForm(
+            _beta_regression, PROBABILITY_LINKS, {"precision": lambda sd: 1 + 4 * sd**-2}
+        ),
+    )
+)

@@ -1,13 +1,16 @@
 """Families with a location and a scale. Throughout, z = (x - location) / scale."""
 
 import math
+from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from akaike.densities import tails
-from akaike.densities.family import REAL, Family
+from akaike.densities.family import REAL, Family, RegressionForm, register
 from akaike.densities.incomplete import beta_ratio
+from akaike.densities.links import Link
 from akaike.densities.special import (
     LOG_ROOT_2PI,
     deviance,
@@ -19,7 +22,11 @@ from akaike.densities.special import (
     scaled_log1p,
     stirling_error,
 )
+from akaike.densities.summary import Summary
 from akaike.densities.tails import Tails
+
+# The sds of the standard distributions, which turn a sample's sd into a start for the scale.
+GUMBEL_SD, LOGISTIC_SD = np.pi / np.sqrt(6), np.pi / np.sqrt(3)
 
 
 def _standard(x: Array, loc: Array, scale: Array) -> Array:
@@ -114,12 +121,108 @@ def _t_tails(x: Array, loc: Array, scale: Array, df: Array) -> Tails:
     return tails.symmetric(_standard(x, loc, scale), beyond)
 
 
-_KINDS = ("real", "positive")
+def _gumbel_start(sample: Summary) -> tuple[float, float]:
+    return sample.mean - np.euler_gamma * sample.sd / GUMBEL_SD, sample.sd / GUMBEL_SD
 
-normal = Family("normal", REAL, _KINDS, normal_density, normal_tails)
-logistic = Family("logistic", REAL, _KINDS, _logistic_density, _logistic_tails)
-laplace = Family("laplace", REAL, _KINDS, _laplace_density, _laplace_tails)
-cauchy = Family("cauchy", REAL, _KINDS, _cauchy_density, _cauchy_tails)
-gumbel = Family("gumbel", REAL, _KINDS, _gumbel_density, _gumbel_tails)
-gev = Family("gev", REAL, (*_KINDS, "real"), _gev_density, _gev_tails)
-student_t = Family("student_t", REAL, (*_KINDS, "positive"), _t_density, _t_tails)
+
+def _normal_regression(link: Link, y: Any, trials: Any, eta: Any, sigma: Any) -> Any:
+    return normal.logpdf(y, link.inverse(eta), sigma)
+
+
+def _t_regression(link: Link, y: Any, trials: Any, eta: Any, scale: Any, df: Any) -> Any:
+    return student_t.logpdf(y, link.inverse(eta), scale, df)
+
+
+def _scale(loc: Any, scale: Any, *shape: Any) -> Any:
+    return scale
+
+
+normal = register(
+    Family(
+        name="normal",
+        support=REAL,
+        kinds=("real", "positive"),
+        density=normal_density,
+        tails=normal_tails,
+        start=lambda sample: (sample.mean, sample.sd),
+        width=_scale,
+        one_maximum="always",
+        normal_on="identity",
+        regression=RegressionForm(
+            _normal_regression, ("identity", "log"), {"sigma": lambda sd: sd}
+        ),
+    )
+)
+logistic = register(
+    Family(
+        name="logistic",
+        support=REAL,
+        kinds=("real", "positive"),
+        density=_logistic_density,
+        tails=_logistic_tails,
+        start=lambda sample: (sample.mean, sample.sd / LOGISTIC_SD),
+        width=_scale,
+        one_maximum="always",
+    )
+)
+laplace = register(
+    Family(
+        name="laplace",
+        support=REAL,
+        kinds=("real", "positive"),
+        density=_laplace_density,
+        tails=_laplace_tails,
+        start=lambda sample: (sample.median, sample.sd / np.sqrt(2)),
+        width=_scale,
+    )
+)
+cauchy = register(
+    Family(
+        name="cauchy",
+        support=REAL,
+        kinds=("real", "positive"),
+        density=_cauchy_density,
+        tails=_cauchy_tails,
+        start=lambda sample: (sample.median, sample.mad),
+        width=_scale,
+    )
+)
+gumbel = register(
+    Family(
+        name="gumbel",
+        support=REAL,
+        kinds=("real", "positive"),
+        density=_gumbel_density,
+        tails=_gumbel_tails,
+        start=_gumbel_start,
+        width=_scale,
+        one_maximum="always",
+    )
+)
+gev = register(
+    Family(
+        name="gev",
+        support=REAL,
+        kinds=("real", "positive", "real"),
+        density=_gev_density,
+        tails=_gev_tails,
+        start=lambda sample: (*_gumbel_start(sample), 0.0),
+        width=_scale,
+    )
+)
+# It starts with heavy tails. At 4 degrees of freedom the scale is about 1.3 median deviations, and
+# at 5 about 0.8 standard deviations.
+student_t = register(
+    Family(
+        name="student_t",
+        support=REAL,
+        kinds=("real", "positive", "positive"),
+        density=_t_density,
+        tails=_t_tails,
+        start=lambda sample: (sample.median, 1.3 * sample.mad, 4.0),
+        width=_scale,
+        regression=RegressionForm(
+            _t_regression, ("identity", "log"), {"scale": lambda sd: 0.8 * sd, "df": lambda sd: 5.0}
+        ),
+    )
+)

@@ -11,10 +11,6 @@ from akaike.infer import predict
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, joined
 from akaike.infer.parameter_function import parameters_of
-from akaike.models.curves import Polynomial
-from akaike.models.distributions import Sampled
-from akaike.models.mixtures import Mixture
-from akaike.models.regressions import Regression
 
 LACKING = "not all models have them"
 _RESCALED = "their scale or meaning differs between models"
@@ -22,34 +18,39 @@ _RESCALED = "their scale or meaning differs between models"
 
 def terms_of(fitted: Fitted) -> list[str]:
     """Return what a model estimates: the terms of its formula, or else its free parameters."""
-    plan, pinned = fitted.problem.hints, fitted.restricted.restrictions.pinned
-    if not isinstance(plan, Regression):
+    if not fitted.info.predictors:
         return list(fitted.restricted.labels)
-    return [t.name for t in plan.terms if t.factors and (pinned[list(t.columns)] != 0).any()]
+    terms = []
+    for predictor in fitted.info.predictors:
+        coefficients = fitted.space.entries_named(predictor.coefficients)
+        is_present = fitted.restricted.restrictions.pinned[coefficients] != 0
+        terms += [
+            term.name
+            for term in predictor.formula.terms
+            if term.factors and is_present[list(term.columns)].any()
+        ]
+    return terms
 
 
 def _stands_for_zero(name: str, models: Sequence[Fitted]) -> bool:
     """Say whether lacking this parameter, or its last entries, means having 0 there."""
-    if all(isinstance(each.problem.hints, Polynomial) for each in models):
+    optional = [
+        [each for each in model.space.parameters if each.name in model.info.absent_is_zero]
+        for model in models
+    ]
+    if all(any(each.name == name and not each.spread for each in own) for own in optional):
         return True
-    blocks = [[b for b in each.space.parameters if b.name == name] for each in models]
-    if all(own and own[0].shown is not None for own in blocks):
-        return True
-    coefficients = [[b for b in each.space.parameters if b.spread] for each in models]
-    return all(coefficients) and any(name in (b.levels or ()) for own in coefficients for b in own)
+    coefficients = [[each for each in own if each.spread] for own in optional]
+    names = {level for own in coefficients for each in own for level in each.levels or ()}
+    return all(coefficients) and name in names
 
 
 def _scale(fitted: Fitted, name: str) -> Hashable | None:
-    """Return what gives a ready-made model's parameter its meaning, besides its name."""
-    plan, model = fitted.problem.hints, fitted.bound.model
-    if isinstance(plan, Regression):
-        link = plan.link.name if plan.link else plan.family.name
-        return link if name in plan.names else plan.family.name, plan.formula.steps
-    if isinstance(plan, Polynomial):
-        return model.column("x") if name == "coef" else None
-    # The shape of a Weibull is not that of a gamma, but a mean is a mean.
-    if isinstance(plan, Sampled | Mixture) and name != "mean":
-        return plan.family and plan.family.name, ()
+    """Return what gives a parameter its meaning, besides its name, if the model says."""
+    entries = fitted.restricted.names[name].ravel()[:1].tolist()
+    for parameter, where in zip(fitted.space.parameters, fitted.space.entries, strict=True):
+        if any(where.start <= entry < where.stop for entry in entries):
+            return fitted.info.scales.get(parameter.name)
     return None
 
 

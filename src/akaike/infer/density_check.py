@@ -13,7 +13,6 @@ from akaike.infer.observations import frequencies, independent
 from akaike.infer.parameter_function import ParameterFunction
 from akaike.information.landmarks import OnArrays, find, on_arrays, search_grid
 from akaike.information.quadrature import integrate
-from akaike.models.distributions import Sampled
 from akaike.tracing.evaluate import stage
 
 _PURPOSE = "check_density"
@@ -41,7 +40,7 @@ def total_mass(fitted: Fitted, column: str, support: Support | None, rows: Any) 
     chosen = np.unique(np.linspace(0, len(data) - 1, _ROWS).astype(int) if rows is None else rows)
     if chosen.dtype.kind not in "iu" or not np.isin(chosen, np.arange(len(data))).all():
         raise DataError(f"rows= must be whole numbers from 0 to {len(data) - 1}, not {rows!r}.")
-    ways = list(ways_to_total(data, fitted.bound.model.discrete, support))
+    ways = list(ways_to_total(data, fitted.bound.model.info.observation.discrete, support))
     totals = [_best(fitted, name, row, ways) for row in chosen.tolist()]
     return max(totals, key=lambda total: abs(np.log(total)))
 
@@ -125,17 +124,17 @@ def conditional(fitted: Fitted, name: str, row: int, summed: bool) -> OnArrays:
     single = {k: v[row : row + 1] if v.shape[:1] == rows else v for k, v in columns.items()}
     single[name] = single[name].astype(columns[name].dtype if summed else float)
     # One exact observation stands for a row with a frequency, or a censored one.
-    is_sample = isinstance(model.hints, Sampled)
-    for each in {frequencies(fitted), "event" if is_sample else None} & single.keys():
-        single[str(each)] = np.ones_like(single[str(each)])
+    observation = model.info.observation
+    for each in filter(None, [frequencies(fitted), observation.event]):
+        single[each] = np.ones_like(single[each])
     traced = ParameterFunction(model.function, fitted, single)
     density, parameters = traced.density, traced.split(fitted.entries[0])
     graph, inputs = density.graph, density.graph.inputs[len(density.parameters) :]
 
     def varied(values: np.ndarray) -> dict[str, np.ndarray]:
         changed = {name: values.astype(single[name].dtype)}
-        if is_sample:
-            changed["upper"] = changed[name]
+        if observation.upper:
+            changed[observation.upper] = changed[name]
         if name in arguments(model.prepare):
             copies = {
                 k: v.repeat(len(values), 0) if columns[k].shape[:1] == rows else v
@@ -160,7 +159,7 @@ def conditional(fitted: Fitted, name: str, row: int, summed: bool) -> OnArrays:
         return jax.vmap(one)(changed)
 
     compiled = density.cached("conditional", lambda: jax.jit(program))
-    least = single["entry"][0] if is_sample and "entry" in single else -np.inf
+    least = single[observation.entry][0] if observation.entry else -np.inf
     return on_arrays(
         lambda x: np.where(x > least, compiled(parameters, traced.arrays, varied(x)), -np.inf)
     )

@@ -47,9 +47,7 @@ def _are_replicates(fitted: Fitted) -> bool:
 
 def _counted(fitted: Fitted, row: int, columns: Columns) -> np.ndarray:
     """Mark the rows of the data that add to the likelihood."""
-    counts = np.ones(())
-    if fitted.bound.model.specialize is not None:  # only then do these names have a meaning
-        counts = counts * columns.get("weights", 1) * columns.get("trials", 1)
+    counts = fitted.info.observation.counts(columns)
     if fitted.weights is not None:
         length = fitted.problem.lengths[fitted.datasets[row]].sum()
         counts = counts * fitted.weights(np.array([row]))[0, :length]

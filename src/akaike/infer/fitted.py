@@ -9,12 +9,11 @@ import numpy as np
 
 from akaike.data import Batch
 from akaike.declare import BoundModel, Bucket, Restricted, bind
+from akaike.declare.info import ModelInfo
 from akaike.declare.resolve import ResolvedParameters
 from akaike.engine import Engine, Options
 from akaike.errors import ModelError
 from akaike.infer.wald import Scale, critical, wald
-from akaike.models.curves import Polynomial
-from akaike.models.regressions import Regression
 from akaike.problem import (
     Ordered,
     ParameterSpace,
@@ -58,6 +57,10 @@ class Fitted:
     def space(self) -> ParameterSpace:
         return self.bucket.problem.space
 
+    @property
+    def info(self) -> ModelInfo:
+        return self.bound.model.info
+
     def take(self, rows: Any) -> "Fitted":
         rows, whole = np.asarray(rows), self.weights
         weights = None if whole is None else lambda tasks: whole(rows[tasks])
@@ -99,10 +102,11 @@ class Fitted:
     @property
     def is_ill_conditioned(self) -> bool:
         """Whether some row's estimates, once rounded, no longer give its fit back."""
-        plan = self.problem.hints
-        if not isinstance(plan, Polynomial | Regression) or self.options.optimizer is not None:
+        conditioning = self.info.conditioning
+        if conditioning is None or self.options.optimizer is not None:
             return False
-        return any(plan.cancels(self.problem.dataset(i)) for i in set(self.datasets.tolist()))
+        datasets = set(self.datasets.tolist())
+        return any(conditioning.cancels(self.problem.dataset(i)) for i in datasets)
 
     @property
     def reconditioned(self) -> "Fitted":
@@ -111,10 +115,10 @@ class Fitted:
 
     @cached_property
     def _rebased(self) -> "Fitted | None":
-        plan, model = self.problem.hints, self.bound.model
+        conditioning, model = self.info.conditioning, self.bound.model
         if not (self.solution.ranked[0] and self.is_ill_conditioned):
             return None
-        assert isinstance(plan, Polynomial | Regression)
+        assert conditioning is not None
         row = (
             self.restricted.restrictions
             if self.own_restrictions is None
@@ -123,7 +127,7 @@ class Fitted:
         columns, first = self.columns(0), np.zeros(1, int)
         arrays = {model.column(name): each for name, each in columns.items()}
         levels = {model.column(name): each for name, each in self.bound.batch.levels.items()}
-        bound = bind(plan.rebased(model, columns, row), Batch(1, [0], arrays, {}, levels))
+        bound = bind(conditioning.rebased(model, columns, row), Batch(1, [0], arrays, {}, levels))
         solution = solve(bound.buckets[0].problem, Tasks(first, row), Options())
         if not np.allclose(solution.loglik, self.solution.loglik, 1e-6, 1e-6):  # as for a replicate
             raise ModelError(f"The powers in {model.name} cancel beyond float64. Centre its x.")
@@ -185,8 +189,8 @@ class Fitted:
     @cached_property
     def residual_df(self) -> np.ndarray:
         """For each row: n - m, in least squares with an estimated sigma. Otherwise infinite."""
-        plan, held = self.problem.hints, self.own_restrictions or self.restricted.restrictions
-        if not (plan and plan.is_least_squares):
+        held = self.own_restrictions or self.restricted.restrictions
+        if not self.info.is_least_squares:
             return np.full(len(self.datasets), np.inf)
         spare = self.problem.n[self.datasets] - (self.solution.k - 1)
         return np.where(held.free[..., -1] & self.solution.ranked & (spare > 0), spare, np.inf)

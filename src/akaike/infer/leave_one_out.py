@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from akaike.declare.trace import is_unchanging
 from akaike.engine import Engine
 from akaike.errors import FitWarning, listing
 from akaike.infer.fitted import Fitted
 from akaike.infer.observations import by_rows, counts_of, observed, weightable, with_columns
-from akaike.models.regressions import Regression
-from akaike.models.responses import RESPONSES
 from akaike.problem import Problem, Status, Tasks
 from akaike.solve.warm import refit
 
@@ -52,8 +51,7 @@ def held_out(fitted: Fitted) -> np.ndarray:
         Engine(problem, tasks, fitted.options), hints, close=before.status[0] == Status.OK
     )
 
-    plan = fitted.problem.hints
-    if isinstance(plan, Regression) and plan.family in RESPONSES.values():
+    if fitted.info.predictors and is_unchanging(fitted.bound.model.function):
         held = _alone(fitted, rows, refits.point)
     else:
         held = _among_all(fitted, own, refits.point)

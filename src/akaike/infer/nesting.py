@@ -5,8 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from akaike.infer.fitted import Fitted
-from akaike.models.curves import Polynomial
-from akaike.models.regressions import Regression
 from akaike.problem import Restrictions
 from akaike.solve.restart import is_beaten, restart
 
@@ -36,21 +34,24 @@ def nested(small: Fitted, big: Fitted) -> bool | None:
         return bool(
             within(small.restricted.restrictions, big.restricted.restrictions, big.space.owners)
         )
-    a, b = small.problem.hints, big.problem.hints
+    inner, outer = small.info.nesting, big.info.nesting
+    if not (inner and outer and inner.form == outer.form):
+        return None
     first, second = small.columns(0), big.columns(0)
-    if not big.restricted.restrictions.free.all():
+    has_same_data = all(np.array_equal(first[name], second[name]) for name in inner.arguments)
+    if not (
+        has_same_data and inner.order <= outer.order and big.restricted.restrictions.free.all()
+    ):
         return None
-    if isinstance(a, Polynomial) and isinstance(b, Polynomial):
-        return (a.size <= b.size and np.array_equal(first["x"], second["x"])) or None
-    if not (isinstance(a, Regression) and isinstance(b, Regression)):
-        return None
-    # After a pickle, records that hold lambdas are no longer equal.
-    forms = [(s.family.density, s.link and s.link.name, s.formula.steps) for s in (a, b)]
-    if forms[0] != forms[1] or len(first["design"]) != len(second["design"]):
-        return None
-    shift = np.zeros(len(first["design"])) + first.get("offset", 0) - second.get("offset", 0)
-    spanned = _spans(second["design"], np.column_stack([first["design"], shift]))
-    return spanned if spanned or small.restricted.restrictions.free.all() else None
+    for narrow, wide in zip(small.info.predictors, big.info.predictors, strict=True):
+        design, wider_design = first[narrow.design], second[wide.design]
+        if len(design) != len(wider_design):
+            return None
+        shift = np.zeros(len(design)) + narrow.offset_in(first) - wide.offset_in(second)
+        if not _spans(wider_design, np.column_stack([design, shift])):
+            # A restriction may hold just the coefficients that the wider model lacks.
+            return False if small.restricted.restrictions.free.all() else None
+    return True
 
 
 def _spans(basis: np.ndarray, columns: np.ndarray) -> bool:

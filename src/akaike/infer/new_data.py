@@ -76,7 +76,7 @@ class Preparation:
         new = {name: new[name] for name in arguments(self.model.prepare) if name in new}
         changed = [k for k, each in new.items() if not np.array_equal(each, self.own.get(k, ()))]
         lengths = {self.own[k].shape[:1] for k in changed if k in self.own} - {()}
-        if not lengths or self.model.rows == "joint":
+        if not lengths or self.model.info.unit.rows == "joint":
             return self.run(new)
         by_row = [name for name in new if name in self.own and self.own[name].shape[:1] in lengths]
         count = max((len(new[name]) for name in by_row if new[name].ndim), default=1)
@@ -112,7 +112,7 @@ class Preparation:
                 return added  # as for x - x.min(), where the new rows leave that as it is
             # A new series has its own lags, and lacks only what came before its first rows.
             is_lagged = alone is not None and len(alone) > 1 and _same(alone[-1], added[-1])
-            if alone is not None and (is_lagged or self.model.rows == "sequential"):
+            if alone is not None and (is_lagged or self.model.info.unit.rows == "sequential"):
                 return alone
         raise ModelError(
             f"{name!r}, which prepare= of {self.model.name} makes, depends on other rows, so it "
@@ -126,9 +126,9 @@ class Preparation:
 def check_rows_stand_alone(fitted: Fitted, own: Columns, new: Columns) -> None:
     """Refuse new rows for a mean that pools them, or that measures from the first."""
     model = fitted.bound.model
-    if model.mean is None or is_unchanging(model.mean) or model.rows == "joint":
+    if model.info.mean is None or is_unchanging(model.info.mean) or model.info.unit.rows == "joint":
         return
-    read = [name for name in arguments(model.mean) if name in new]
+    read = [name for name in arguments(model.info.mean) if name in new]
     changed = [name for name in read if not np.array_equal(new[name], own.get(name, ()))]
     # The fit's own columns serve where they can: one new row could not show a dependence.
     columns = own if own.keys() >= set(read) else new
@@ -136,7 +136,7 @@ def check_rows_stand_alone(fitted: Fitted, own: Columns, new: Columns) -> None:
     by_row = [name for name in read if columns[name].shape[:1] in lengths]
     if not by_row:
         return
-    traced = ParameterFunction(model.mean, fitted, columns)
+    traced = ParameterFunction(model.info.mean, fitted, columns)
     # An ODE solver looks at all its times, to check them and to know when to stop.
     is_solver = "while" in traced.density.operations
     if not is_solver and traced.layouts(by_row).dependence(None).mixing & Mixing.POOLED:
@@ -146,7 +146,7 @@ def check_rows_stand_alone(fitted: Fitted, own: Columns, new: Columns) -> None:
             "fitted values. If the new data are a whole of their own, declare rows='joint'."
         )
     moved = [k for k in by_row if k in own and np.any(np.atleast_1d(new[k])[0] != own[k][0])]
-    if model.rows != "sequential" and any(_is_origin(traced, name) for name in moved):
+    if model.info.unit.rows != "sequential" and any(_is_origin(traced, name) for name in moved):
         raise ModelError(
             f"The mean of {model.name} measures from one row, as t - t[0] does, so it would mean "
             "something else on new data. Return that value from prepare=, where it keeps its "

@@ -22,9 +22,14 @@ def independent(fitted: Fitted, purpose: str, by_row: bool = True) -> Dependence
     Unless the terms are needed ``by_row``, the user's word is enough where tracing shows nothing.
     """
     model = fitted.bound.model
-    found = fitted.bucket.layouts.dependence(model.rows)
+    if (group := model.info.unit.group) is not None:
+        raise ModelError(
+            f"{purpose} needs independent rows, but in {model.name} only the groups of "
+            f"{model.column(group)!r} are independent."
+        )
+    found = fitted.bucket.layouts.dependence(model.info.unit.rows)
     ordered = found.mixing & ~Mixing.POOLED
-    if ordered == Mixing.UNKNOWN and model.rows == "independent":
+    if ordered == Mixing.UNKNOWN and model.info.unit.rows == "independent":
         if by_row:
             raise ModelError(
                 f"{purpose} needs to know which row each term of {model.name} belongs to. Return "
@@ -45,9 +50,12 @@ _SERIES = "depend on other rows or on their order, as in a series. Use AIC, AICc
 def frequencies(fitted: Fitted) -> str | None:
     """Return the column that says how often each row counts, if there is one.
 
-    That is a column of whole numbers that sum to n, and to which the terms are proportional.
+    A ready-made model names it. In a user's, it is a column of whole numbers that sum to n, and to
+    which the terms are proportional.
     """
     model, columns = fitted.bound.model, fitted.columns(0)
+    if (name := model.info.observation.weights) is not None:
+        return name if (columns[name] != 1).any() else None
     for name in arguments(model.n):
         counts = columns[name] if name in fitted.problem.density.columns else np.zeros(0)
         n = fitted.problem.n[fitted.datasets[0]]

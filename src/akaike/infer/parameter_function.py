@@ -29,7 +29,7 @@ def parameters_of(fitted: Fitted, function: Any = None) -> dict[str, np.ndarray]
     pairs = zip(space.parameters, space.entries, strict=True)
     blocks = {b.name: np.arange(e.start, e.stop).reshape(b.shape) for b, e in pairs}
     # A coefficient may be named like a column of the model's own functions.
-    is_own = function is not None and function in (model.function, model.mean)
+    is_own = function is not None and function in (model.function, model.info.mean)
     return blocks if is_own else blocks | fitted.restricted.names
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from akaike.data.table_view import TableView
+from akaike.declare.info import LinearPredictor
 from akaike.errors import ModelError
 from akaike.infer.determined import arbitrary
 from akaike.infer.ellipsoid import Ellipsoid
@@ -15,8 +16,6 @@ from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, joined
 from akaike.infer.new_data import check_rows_stand_alone, columns_for
 from akaike.infer.parameter_function import ParameterFunction
-from akaike.models.linear import Linear
-from akaike.models.regressions import Regression
 
 
 def _own_columns(fitted: Fitted) -> dict[str, np.ndarray]:
@@ -27,9 +26,9 @@ def _own_columns(fitted: Fitted) -> dict[str, np.ndarray]:
 
 def mean_of(fitted: Fitted) -> Callable[..., Any]:
     model = fitted.bound.model
-    if model.mean is None:
+    if model.info.mean is None:
         raise ModelError(f"{model.name} has no mean. Give mean= to ak.model.")
-    return model.mean
+    return model.info.mean
 
 
 def given(function: Any) -> Callable[..., Any]:
@@ -78,8 +77,9 @@ def _without_arbitrary(
     """Put NaN for the predictions that the data do not determine, as for a level they lack."""
 
     def slopes(row: int, at: Mapping[str, np.ndarray], directions: np.ndarray) -> np.ndarray:
-        if isinstance(fitted.problem.hints, Regression):  # a link's slope may round to 0
-            return directions[:, : at["design"].shape[1]] @ at["design"].T
+        if predictor := fitted.info.mean_predictor:  # a link's slope may round to 0
+            coefficients = fitted.space.entries_named(predictor.coefficients)
+            return directions[:, coefficients] @ at[predictor.design].T
         # One direction for each slot, so that one program serves all rows.
         padded = np.zeros((1, fitted.space.size, directions.shape[1]))
         padded[0, : len(directions)] = directions
@@ -109,24 +109,27 @@ def evaluate(
     value, slopes = traced.run(fitted.entries, np.concatenate([probe[:, None], root.mT], 1))
     spread = np.where(slopes[:, 0] == 0, np.sqrt(np.square(slopes[:, 1:]).sum(1)), np.nan)
     found = Estimate(value, spread, fitted.residual_df.reshape(-1, *[1] * (value.ndim - 1)))
-    plan = fitted.problem.hints
-    # The range of a linear predictor over the ellipsoid needs no search.
-    if function is not fitted.bound.model.mean or not isinstance(plan, Linear):
-        return replace(found, ends=Ellipsoid(traced, fitted, found))
-    if isinstance(plan, Regression):
-        return replace(found, ends=partial(_through_link, plan, fitted, columns, found))
-    return found
+    # The range of a linear function over the ellipsoid needs no search.
+    info = fitted.info
+    if function is info.mean and info.mean_predictor:
+        ends = partial(_through_link, info.mean_predictor, fitted, columns, found)
+        return replace(found, ends=ends)
+    if function is info.mean and info.is_mean_linear:
+        return found
+    return replace(found, ends=Ellipsoid(traced, fitted, found))
 
 
 def _through_link(
-    plan: Regression,
+    predictor: LinearPredictor,
     fitted: Fitted,
     columns: Mapping[str, np.ndarray],
     mean: Estimate,
     level: float,
 ) -> np.ndarray:
-    design, size = columns["design"], len(plan.names)
-    predictor = fitted.entries[:, :size] @ design.T + columns.get("offset", 0.0)
-    se = np.linalg.norm(design @ np.nan_to_num(fitted.cov_factor[:, :size]), axis=-1)
+    assert predictor.inverse is not None  # else the model would have no mean
+    design = columns[predictor.design]
+    coefficients = fitted.space.entries_named(predictor.coefficients)
+    values = fitted.entries[:, coefficients] @ design.T + predictor.offset_in(columns)
+    se = np.linalg.norm(design @ np.nan_to_num(fitted.cov_factor[:, coefficients]), axis=-1)
     se = np.where(np.isnan(mean.se), np.nan, se)
-    return np.sort(plan.mean_at(Estimate(predictor, se, mean.df).interval(level)), 0)
+    return np.sort(predictor.inverse(Estimate(values, se, mean.df).interval(level)), 0)

@@ -10,17 +10,17 @@ from akaike.infer.density_check import moments
 from akaike.infer.fitted import Fitted
 from akaike.infer.observations import counts_of, observed
 from akaike.infer.parameter_function import ParameterFunction
-from akaike.models.regressions import Regression
 
 
 def response_of(fitted: Fitted) -> str:
-    """Return the argument that the density is of: as declared, or the one that the mean omits."""
+    """Return the argument that the mean describes: as declared, or the one that the mean omits."""
     model, columns = fitted.bound.model, fitted.columns(0)
-    if model.response is not None:
-        named = [k for k in columns if model.response in (k, model.column(k))]
+    declared = model.info.observation.proportion or model.info.observation.response
+    if declared is not None:
+        named = [k for k in columns if declared in (k, model.column(k))]
         if not named:
-            raise ModelError(f"{model.name} does not read its response, {model.response!r}.")
-        return model.response if model.response in named else named[0]
+            raise ModelError(f"{model.name} does not read its response, {declared!r}.")
+        return declared if declared in named else named[0]
     mean = arguments(predict.mean_of(fitted))
     others = [name for name in fitted.problem.density.columns if name not in mean]
     if len(others) != 1:
@@ -58,17 +58,29 @@ def quality(fitted: Fitted) -> least_squares.Quality:
     return least_squares.quality(y.repeat(counts), mean, m)
 
 
+def pearson(fitted: Fitted) -> np.ndarray:
+    """Return each row's (y - E y) / sd y, for a model that knows its variance."""
+    info, columns = fitted.info, fitted.columns(0)
+    assert info.variance is not None and info.observation.response is not None
+    mean = predict.evaluate(predict.mean_of(fitted), fitted, columns, se=False).estimate[0]
+    pairs = zip(fitted.space.parameters, fitted.space.entries, strict=True)
+    parameters = {each.name: fitted.entries[0, where].reshape(each.shape) for each, where in pairs}
+    trials = info.observation.read(columns).get("trials", 1)
+    excess = columns[info.observation.response] - trials * mean
+    sd = np.sqrt(trials * info.variance(mean, parameters))
+    return np.divide(excess, sd, out=np.zeros(excess.shape), where=sd > 0)
+
+
 def dispersion(fitted: Fitted) -> float:
     """Return the sum of squared Pearson residuals over the residual degrees of freedom."""
     model, columns = fitted.bound.model, fitted.columns(0)
-    if not model.discrete:
+    if not model.info.observation.discrete:
         raise ModelError(
             f"c_hat is for counts, and {model.name} is not declared as a model of them. Use a "
             "count or binomial regression, or give discrete=True and response= to ak.model."
         )
-    if isinstance(model.hints, Regression) and (pearson := model.hints.pearson):
-        mean = predict.evaluate(predict.mean_of(fitted), fitted, columns, se=False)
-        residuals = pearson(columns, mean.estimate[0], *fitted.entries[0, len(model.hints.names) :])
+    if model.info.variance is not None:
+        residuals = pearson(fitted)
     else:
         observed(fitted, "c_hat")
         name = response_of(fitted)

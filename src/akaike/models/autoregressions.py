@@ -8,11 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from akaike.declare import Declaration, Model, positive, real
+from akaike.declare.info import IndependentUnit, ModelInfo, Observation
 from akaike.densities.special import LOG_ROOT_2PI
+from akaike.densities.summary import Summary
 from akaike.errors import checked_count
 from akaike.models.building import column_names, ready_made, with_signature
 from akaike.models.checks import all_within
-from akaike.models.moments import Sample
 from akaike.models.stationary import Stationary, step_down
 from akaike.problem import SolverHints
 
@@ -38,15 +39,17 @@ def arma(p: int, q: int, y: str = "y") -> Model:
         "mean": real(lambda y: y.mean()),
         "ar": Declaration(Stationary(1), init=start, shape=p, capacity=capacity),
         "ma": Declaration(Stationary(-1), init=0.0, shape=q, capacity=capacity),
-        "sigma": positive(lambda y: Sample(y).sd * np.sqrt(1 - _explained(p, y))),
+        "sigma": positive(lambda y: Summary(y).sd * np.sqrt(1 - _explained(p, y))),
     }
     return Model(
         ready_made(_density, [], ["y"], declarations),
         f"arma({p},{q})",
-        mean=ready_made(_expectation, [], ["y", "mean", "ar", "ma"]),
-        response="y",
-        discrete=False,
-        rows="sequential",
+        ModelInfo(
+            Observation("y", discrete=False, is_complete=True),
+            IndependentUnit("sequential"),
+            mean=ready_made(_expectation, [], ["y", "mean", "ar", "ma"]),
+            absent_is_zero=frozenset({"ar", "ma"}),
+        ),
         renames=column_names(y=y),
         specialize=partial(all_within, ["y"]),
         hints=_Series(),
@@ -106,6 +109,9 @@ def _innovations(y: Any, mean: Any, ar: Any, ma: Any) -> tuple[Any, Any]:
 
     This is the Kalman filter in Chandrasekhar's form, which carries vectors in place of a matrix.
     """
+    if len(ar) != len(ma) or not isinstance(ar, jax.Array):  # as a user may call the model
+        size = max(len(ar), len(ma), 1)
+        ar, ma = (jnp.append(jnp.asarray(each), jnp.zeros(size - len(each))) for each in (ar, ma))
     variance, *lags = _autocovariances(list(ar), list(ma))
     weights = ar[::-1]
 

@@ -1,32 +1,39 @@
 """What the constructors share: computed signatures, options and starting values."""
 
 import inspect
-from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
 from akaike.declare import Declaration, positive, real, unit
 from akaike.declare.arguments import REQUIRED
+from akaike.declare.info import IndependentUnit
 from akaike.declare.trace import unchanging
+from akaike.densities import Family
 from akaike.errors import ModelError, listing, suggestion
 
 T = TypeVar("T")
 
 DECLARE: dict[str, Callable[..., Declaration]] = {"real": real, "positive": positive, "unit": unit}
+INDEPENDENT_ROWS = IndependentUnit("independent")
 
 
 def with_signature(
     body: Callable[..., Any], columns: Sequence[str], defaults: Mapping[str, Any] | None = None
 ) -> Callable[..., Any]:
-    """Return ``body`` as a function of these columns, and of arguments with these defaults."""
+    """Return ``body`` as a function of these columns, and of arguments with these defaults.
 
-    def function(**values: Any) -> Any:
-        return body(**values)
-
-    kind = inspect.Parameter.KEYWORD_ONLY
+    ``body`` gets all arguments by name, however they were given.
+    """
     every = dict.fromkeys(columns, REQUIRED) | dict(defaults or {})
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     listed = [inspect.Parameter(name, kind, default=each) for name, each in every.items()]
-    function.__signature__ = inspect.Signature(listed)  # type: ignore[attr-defined]
+    signature = inspect.Signature(sorted(listed, key=lambda each: each.default is not REQUIRED))
+
+    def function(*values: Any, **named: Any) -> Any:
+        return body(**(signature.bind(*values, **named).arguments if values else named))
+
+    function.__signature__ = signature  # type: ignore[attr-defined]
     return function
 
 
@@ -36,10 +43,15 @@ def ready_made(
     columns: Sequence[str],
     defaults: Mapping[str, Any] | None = None,
 ) -> Callable[..., Any]:
-    """Like `with_signature`, for a formula of ours after its options. It is traced once for each shape."""
+    """Like `with_signature`, for a function of ours after its options. Its traces are kept."""
     return unchanging(
         with_signature(partial(formula, *options), columns, defaults), formula, *options
     )
+
+
+def family_scales(family: Family, names: Iterable[str]) -> dict[str, Hashable]:
+    """Return `ModelInfo.scales`. A Weibull's shape is not a gamma's, but a mean is a mean."""
+    return {name: (family.name, ()) for name in names if name != "mean"}
 
 
 def unused(name: str, taken: Container[str]) -> str:

@@ -7,7 +7,6 @@ import numpy as np
 
 from akaike.problem import Problem, Restrictions, Solution, SolverHints, Status, Tasks
 
-LARGEST_COUNT = 1e6  # above it, differences of log-factorials lose digits that the densities keep
 _CHUNK_ELEMENTS = 1 << 21
 
 Columns = Mapping[str, np.ndarray]

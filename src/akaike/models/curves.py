@@ -11,16 +11,24 @@ from numpy.polynomial import chebyshev
 from akaike.data import Batch
 from akaike.declare import Declaration, Model, model, positive, real
 from akaike.declare.arguments import arguments
+from akaike.declare.info import ModelInfo, Nesting, Observation
 from akaike.declare.prepare import prepared
 from akaike.densities import normal
 from akaike.densities.family import POSITIVE
 from akaike.errors import ModelError, checked_count
-from akaike.models.building import column_names, ready_made, unused, with_signature
+from akaike.linear_algebra import ROUNDING, Factor, project, triangle
+from akaike.models.building import (
+    INDEPENDENT_ROWS,
+    column_names,
+    ready_made,
+    unused,
+    with_signature,
+)
 from akaike.models.checks import Checked, all_within
 from akaike.models.closed_form import Columns
-from akaike.models.linear import ROUNDING, Factor, Linear, project, triangle
+from akaike.models.linear import Linear
 from akaike.models.powers import extent
-from akaike.problem import Restrictions, SolverHints
+from akaike.problem import Restrictions
 
 _CANCELLATION = 1e6  # how far the terms may exceed their sum before rounding them shows
 
@@ -37,17 +45,32 @@ def polynomial(degree: int, x: str = "x", y: str = "y") -> Model:
     """
     size = checked_count("The degree", degree) + 1
     declarations = {"coef": real(shape=size), "sigma": positive()}
+    hints, renames = Polynomial(size), column_names(x=x, y=y)
+    info = ModelInfo(
+        Observation("y", discrete=False, is_complete=True),
+        INDEPENDENT_ROWS,
+        mean=ready_made(_powers, [size], ["x", "coef"]),
+        is_mean_linear=True,
+        is_least_squares=True,
+        nesting=Nesting("polynomial", order=degree, arguments=("x",)),
+        absent_is_zero=frozenset({"coef"}),
+        scales={"coef": renames.get("x", "x")},
+        conditioning=hints,
+    )
     return Model(
         ready_made(_polynomial_density, [size], ["x", "y"], declarations),
         f"polynomial({degree})",
-        mean=ready_made(_powers, [size], ["x", "coef"]),
-        response="y",
-        discrete=False,
-        rows="independent",
-        renames=column_names(x=x, y=y),
-        specialize=partial(all_within, ["x", "y"]),
-        hints=Polynomial(size),
+        info,
+        renames=renames,
+        specialize=_specialize_polynomial,
+        hints=hints,
     )
+
+
+def _specialize_polynomial(model: Model, batch: Batch) -> tuple[Model, Batch]:
+    if model.info.scales["coef"] != model.column("x"):  # `using` has given it another x
+        model = replace(model, info=replace(model.info, scales={"coef": model.column("x")}))
+    return all_within(["x", "y"], model, batch)
 
 
 def _powers(size: int, /, x: Any, coef: Any) -> Any:
@@ -119,8 +142,10 @@ class Polynomial(Linear):
 
         options, columns_read = [_combination, "y", "sigma"], ["design", "offset", "y"]
         function = ready_made(_curve_density, options, columns_read, model.declarations)
-        parts: dict[str, Any] = {"mean": _combination, "prepare": prepare, "hints": Linear()}
-        return replace(model, function=function, specialize=None, **parts)
+        info = replace(model.info, mean=_combination, conditioning=None)
+        return replace(
+            model, function=function, info=info, prepare=prepare, specialize=None, hints=Linear()
+        )
 
 
 def curve(f: Callable[..., Any], y: str = "y", sigma: str | None = None) -> Model:
@@ -155,20 +180,18 @@ def curve(f: Callable[..., Any], y: str = "y", sigma: str | None = None) -> Mode
             checked.within(spread, POSITIVE, "a standard deviation")
         return model, prepared(model, checked.finish())
 
+    normalised = inner.info.observation.normalised
+    observation = Observation(response, False, normalised, is_complete=True)
     return replace(
         inner,
         function=with_signature(density, list(known), own | estimated),
-        mean=inner.function,
-        response=response,
-        discrete=False,
+        info=ModelInfo(
+            observation, inner.info.unit, mean=inner.function, is_least_squares=sigma is None
+        ),
         renames={**inner.renames, **known},
         specialize=specialize,
-        hints=_Curve() if sigma is None else None,
+        hints=None,
     )
-
-
-class _Curve(SolverHints):
-    is_least_squares = True
 
 
 def _curve_density(f: Callable[..., Any], response: str, spread: str, /, **values: Any) -> Any:

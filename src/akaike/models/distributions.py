@@ -1,6 +1,6 @@
 """One family fitted to a sample, which may be censored, truncated or tabulated."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,19 +10,29 @@ import numpy as np
 
 from akaike.data import Batch, ColumnRequest
 from akaike.declare import Model
+from akaike.declare.info import ModelInfo, Observation
 from akaike.densities import Family
+from akaike.densities.family import ClosedForm
 from akaike.densities.special import times
+from akaike.densities.summary import Summary
 from akaike.errors import ModelError
-from akaike.models.building import DECLARE, column_names, ready_made, with_signature
+from akaike.linear_algebra import Factor
+from akaike.models.building import (
+    DECLARE,
+    INDEPENDENT_ROWS,
+    column_names,
+    family_scales,
+    ready_made,
+    with_signature,
+)
 from akaike.models.checks import Checked
-from akaike.models.closed_form import LARGEST_COUNT, Chunk, Columns, regular
+from akaike.models.closed_form import Chunk, Columns, regular
+from akaike.models.families import sample_family
 from akaike.models.formulas import transforms
-from akaike.models.linear import Factor, Linear, factor_design
-from akaike.models.moments import MOMENTS, Sample, family_named
-from akaike.models.sampling import Sampling
+from akaike.models.linear import Linear, factor_design
 from akaike.problem import Problem, Solution, Tasks
 
-_NORMAL_AFTER: dict[str, transforms.Steps] = {"normal": (), "lognormal": (("log", 0.0),)}
+_STEPS_TO_NORMAL: dict[str | None, transforms.Steps] = {"identity": (), "log": (("log", 0.0),)}
 
 
 def distribution(
@@ -49,17 +59,17 @@ def distribution(
     >>> round(ak.fit(lifetimes, {"x": [2, 3, 5], "died": [1, 1, 0]}).params["rate"], 5)
     0.2
     """
-    found, _ = family_named(family)
+    found = sample_family(family)
     if event is not None and upper is not None:
         raise ModelError("Give event= or upper=, not both: an upper end of inf is censoring too.")
     renames = column_names(x=x, event=event, upper=upper, entry=entry, weights=weights)
+    roles: dict[str, Any] = {role: role for role in renames if role != "x"}
+    observation = Observation("x", found.discrete, is_complete=True, support=found.support, **roles)
     return Model(
         _function(found, list(renames)),
         family,
+        ModelInfo(observation, INDEPENDENT_ROWS, scales=family_scales(found, found.parameters)),
         n=None if weights is None else lambda weights: weights.sum(),
-        response="x",
-        discrete=found.discrete,
-        rows="independent",
         renames=renames,
         reads=ColumnRequest((), complete=frozenset({"upper"} & renames.keys())),
         specialize=partial(_specialize, found),
@@ -71,7 +81,8 @@ def _function(family: Family, columns: list[str]) -> Any:
         x, upper = data["x"], data.get("upper", data["x"])
         with np.errstate(all="ignore"):
             middle = np.where(np.isfinite(upper), np.where(x > -np.inf, (x + upper) / 2, upper), x)
-            return MOMENTS[family.name].guess(Sample(middle, data.get("weights", 1)))[position]
+            assert family.start is not None
+            return family.start(Summary(middle, data.get("weights", 1)))[position]
 
     declarations = {
         name: DECLARE[kind](with_signature(partial(guess, position), columns))
@@ -101,63 +112,27 @@ def _density(
     return terms if weights is None else times(weights, terms)
 
 
-def _exponential(chunk: Chunk) -> tuple[np.ndarray, ...]:
-    columns = chunk.columns
-    events = chunk.total(columns.get("event", 1))
-    exposure = chunk.total(columns["x"] - np.maximum(columns.get("entry", 0), 0))
-    point = np.log(events / exposure)
-    return point, events * (point - 1), events
-
-
-def _poisson(chunk: Chunk) -> tuple[np.ndarray, ...]:
-    from scipy.special import gammaln
-
-    x = chunk.columns["x"]
-    total = chunk.total(x)
-    point = np.log(total / chunk.total())
-    loglik = total * (point - 1) - chunk.total(gammaln(x + 1))
-    return point, np.where(total > LARGEST_COUNT, np.nan, loglik), total
-
-
-def _geometric(chunk: Chunk) -> tuple[np.ndarray, ...]:
-    n, total = chunk.total(), chunk.total(chunk.columns["x"])
-    loglik = -n * np.log1p(total / n) - total * np.log1p(n / total)
-    return np.log(n / total), loglik, n * total / (n + total)
-
-
-# Each gives the maximum's place, height and curvature, and can read these columns besides x.
-_FORMULAS: dict[str, tuple[Callable[[Chunk], tuple[np.ndarray, ...]], set[str]]] = {
-    "exponential": (_exponential, {"event", "entry"}),
-    "poisson": (_poisson, set()),
-    "geometric": (_geometric, set()),
-}
-
-
 @dataclass(frozen=True, eq=False)
-class Sampled(Linear):
-    """A sample from one family.
+class _SampleHints(Linear):
+    """What is known of the maximum for a sample from one family.
 
     Attributes:
-        steps: The transform after which it is plainly normal, if there is one.
-        formula: The closed form of a family with one parameter, if there is one.
+        steps: The transform after which the sample is normal, if there is one.
+        closed_form: That of a family with one parameter, if it allows for the sample's columns.
     """
 
-    is_least_squares = False
-
     steps: transforms.Steps | None
-    formula: Callable[[Chunk], tuple[np.ndarray, ...]] | None
+    closed_form: ClosedForm | None
     concave: bool = False
-    sampling: Sampling | None = None
-    family: Family | None = None
 
     def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
-        is_closed = self.steps is not None or (self.formula and tasks.restrictions.free.all())
+        is_closed = self.steps is not None or (self.closed_form and tasks.restrictions.free.all())
         return super().exact(problem, tasks) if is_closed else None
 
     def maximum(self, problem: Problem, chunk: Chunk) -> Solution:
-        if self.formula is None:
+        if self.closed_form is None:
             return super().maximum(problem, chunk)
-        point, loglik, information = self.formula(chunk)
+        point, loglik, information = self.closed_form.maximum(chunk.total, chunk.columns)
         return regular(chunk.held, point[:, None], loglik, information[:, None])
 
     def factor(self, columns: Columns, weights: np.ndarray) -> Factor:
@@ -165,28 +140,30 @@ class Sampled(Linear):
         return factor_design(ones, columns["x"], weights, self.steps or ())
 
 
+def _hints(family: Family, columns: list[str]) -> _SampleHints:
+    """Say what is known of the maximum, for a density that reads these columns."""
+    censoring = set(columns) - {"x", "weights"}  # with truncation
+    concave = family.one_maximum == "always" and "entry" not in censoring
+    concave |= family.one_maximum == "uncensored" and not censoring
+    steps = None if censoring else _STEPS_TO_NORMAL.get(family.normal_on)
+    is_closed = family.closed_form is not None and censoring <= family.closed_form.allows
+    return _SampleHints(steps, family.closed_form if is_closed else None, concave)
+
+
 def _specialize(family: Family, model: Model, batch: Batch) -> tuple[Model, Batch]:
     """Check the data, and leave out the tail probabilities that no row needs: they are slow."""
-    columns = list(model.data_arguments)
+    columns, info = list(model.data_arguments), model.info
     checked = Checked(model, batch, columns)
     data = {name: checked.numbers(name) for name in columns}
     exact = _check(family, checked, data)
-    usable = checked.usable_rows()
-    if exact[usable].all():
+    if exact[checked.usable_rows()].all():
         columns = [name for name in columns if name not in ("event", "upper")]
     elif "upper" in data and not family.discrete and (exact | (data["upper"] == np.inf)).all():
         checked.made["event"] = exact.astype(np.int64)
         columns[columns.index("upper")] = "event"
-    is_plain = set(columns) <= {"x", "weights"}
-    concave = MOMENTS[family.name].concave or (is_plain and family.name in ("gamma", "beta"))
-    steps = _NORMAL_AFTER.get(family.name) if is_plain else None
-    formula, reads = _FORMULAS.get(family.name, (None, set()))
-    formula = formula if set(columns) <= {"x", "weights", *reads} else None
-    batch = checked.finish()
-    options = {name: model.column(name) for name in data if name != "x"}
-    sampling = Sampling(options, batch, family.support)
-    structure = Sampled(steps, formula, concave and "entry" not in data, sampling, family)
-    return replace(model, function=_function(family, columns), hints=structure), batch
+        info = replace(info, observation=replace(info.observation, event="event"))
+    function, hints = _function(family, columns), _hints(family, columns)
+    return replace(model, function=function, hints=hints, info=info), checked.finish()
 
 
 def _check(family: Family, checked: Checked, data: Mapping[str, np.ndarray]) -> np.ndarray:

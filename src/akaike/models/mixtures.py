@@ -9,11 +9,19 @@ import numpy as np
 from jax.lax import stop_gradient
 
 from akaike.declare import Model, simplex
+from akaike.declare.info import ModelInfo, Observation
 from akaike.densities import Family
+from akaike.densities.summary import Summary
 from akaike.errors import checked_count
-from akaike.models.building import DECLARE, column_names, ready_made
+from akaike.models.building import (
+    DECLARE,
+    INDEPENDENT_ROWS,
+    column_names,
+    family_scales,
+    ready_made,
+)
 from akaike.models.checks import all_within
-from akaike.models.moments import MOMENTS, Sample, family_named
+from akaike.models.families import sample_family
 from akaike.problem import Problem, Solution, SolverHints, Tasks
 from akaike.problem.reasons import Reason
 
@@ -33,7 +41,7 @@ def mixture(family: str, components: int, x: str = "x") -> Model:
     >>> ak.models.mixture("normal", 2)
     <Model normal mixture(2): weights, mean, sd>
     """
-    found, _ = family_named(family)
+    found = sample_family(family)
     count = checked_count("The number of components", components, 1)
     structure = Mixture(found, count)
 
@@ -47,9 +55,11 @@ def mixture(family: str, components: int, x: str = "x") -> Model:
     return Model(
         ready_made(_density, [found], ["x"], declarations),
         f"{family} mixture({count})",
-        response="x",
-        discrete=found.discrete,
-        rows="independent",
+        ModelInfo(
+            Observation("x", found.discrete, is_complete=True),
+            INDEPENDENT_ROWS,
+            scales=family_scales(found, declarations),
+        ),
         renames=column_names(x=x),
         specialize=partial(
             all_within, ["x"], support=found.support, who=f"the {found.name} family"
@@ -91,11 +101,12 @@ class Mixture(SolverHints):
             np.searchsorted(values, values[0] + np.ptp(values) * shares),
             *(size * random.beta(0.6, 0.6, (number, self.count - 1))),
         ]
-        guess, found = MOMENTS[self.family.name].guess, []
+        guess, found = self.family.start, []
+        assert guess is not None
         for each in cuts[:number]:
             parts = np.split(values, np.sort(each).astype(int))
             weights = np.array([len(part) + 1 for part in parts]) / (size + self.count)
-            own = [guess(Sample(part if len(part) > 1 else values)) for part in parts]
+            own = [guess(Summary(part if len(part) > 1 else values)) for part in parts]
             found.append(np.vstack([weights, np.transpose(own)]))
         return np.array(found)
 
@@ -109,7 +120,7 @@ class Mixture(SolverHints):
         return entries.reshape(len(entries), -1, self.count).swapaxes(0, 1)
 
     def is_degenerate(self, problem: Problem, datasets: np.ndarray, entries: np.ndarray) -> Any:
-        width = MOMENTS[self.family.name].width
+        width = self.family.width
         if width is None:
             return False
         weights, *parameters = self._split(entries)
@@ -127,7 +138,7 @@ class Mixture(SolverHints):
         bounds = problem.low[tasks.dataset], problem.high[tasks.dataset]
         entries = space.natural(points, held.pinned, *bounds)
         with np.errstate(all="ignore"):
-            locations = MOMENTS[self.family.name].location(*self._split(entries)[1:])
+            locations = self.family.location(*self._split(entries)[1:])
         orders = np.argsort(locations, 1, kind="stable")
         sources = np.broadcast_to(held.source, (rows, space.size))
         pinned = np.broadcast_to(held.pinned, entries.shape)

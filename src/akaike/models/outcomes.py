@@ -4,21 +4,22 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from akaike.densities import binomial
 from akaike.densities.family import REAL
 from akaike.errors import DataError, ModelError, listing
 from akaike.models.checks import Checked
+from akaike.models.families import RegressionFamily
 from akaike.models.formulas import transforms
 from akaike.models.formulas.design import Encoder, build
-from akaike.models.responses import RESPONSES, Response
 
 
-def is_binary(family: Response, extras: Mapping[str, str]) -> bool:
+def is_binary(family: RegressionFamily, extras: Mapping[str, str]) -> bool:
     """Say whether the response is the outcome of one trial."""
-    return family.density is RESPONSES["binomial"].density and "trials" not in extras
+    return family.ours is binomial and "trials" not in extras
 
 
 def check_response(
-    family: Response, extras: Mapping[str, str], encoder: Encoder, checked: Checked
+    family: RegressionFamily, extras: Mapping[str, str], encoder: Encoder, checked: Checked
 ) -> None:
     """Make the response if it is an expression, and check it with its offset and weights."""
     formula = encoder.formula
@@ -36,7 +37,7 @@ def check_response(
         checked.successes(name, extras["trials"])
     elif is_binary(family, extras):
         _check_binary(name, levels, checked)
-    elif levels is None or family.name in RESPONSES:
+    elif levels is None or family.ours:
         y = checked.within(name, REAL if formula.steps else family.support)
         with np.errstate(all="ignore"):
             z, jacobian = transforms.forward(formula.steps, y, np)

@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from akaike.linear_algebra import ROUNDING
 from akaike.models.closed_form import Chunk, Columns
-from akaike.models.linear import ROUNDING, Linear
+from akaike.models.linear import Linear
 from akaike.problem import Problem, Restrictions, Solution, Status, Tasks, reasons
 
 _FAR = 2.0  # the centre over half the range, from which a column is moved to 0

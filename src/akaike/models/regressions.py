@@ -1,33 +1,54 @@
 """Regression on a formula, for any family of responses."""
 
+import keyword
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
-from akaike.data import Batch, ColumnRequest
+from akaike.criteria import float_arrays
+from akaike.data import Batch, ColumnRequest, Source
 from akaike.data.levels import in_order
-from akaike.declare import Declaration, Model
+from akaike.declare import Declaration, Model, positive, real
+from akaike.declare.info import (
+    LinearPredictor,
+    ModelInfo,
+    Nesting,
+    Observation,
+    Term,
+    WrittenFormula,
+)
 from akaike.declare.prepare import by_argument, prepared
+from akaike.densities import binomial, normal
 from akaike.densities.family import evaluate
+from akaike.densities.links import Link
 from akaike.densities.special import times
-from akaike.errors import ModelError
+from akaike.errors import ModelError, counted, listing
+from akaike.linear_algebra import Factor, project
 from akaike.models import rounding
-from akaike.models.building import column_names, ready_made, state_of, unused, with_signature
+from akaike.models.building import (
+    INDEPENDENT_ROWS,
+    column_names,
+    ready_made,
+    state_of,
+    unused,
+    with_signature,
+)
 from akaike.models.checks import Checked
 from akaike.models.closed_form import Columns
+from akaike.models.families import RegressionFamily, regression_family
 from akaike.models.formulas import transforms
-from akaike.models.formulas.design import Encoder, Term, build, terms_of
+from akaike.models.formulas.design import Encoder, build, terms_of
 from akaike.models.formulas.new_rows import new_design
 from akaike.models.formulas.parse import Formula, parse
-from akaike.models.linear import Factor, Linear, factor_design, project
+from akaike.models.linear import Linear, factor_design
 from akaike.models.outcomes import check_response, is_binary
 from akaike.models.powers import Basis, Expansion, centred_maxima
-from akaike.models.responses import RESPONSES, Link, Response, declare_own, resolve
-from akaike.models.sampling import Sampling
 from akaike.problem import Elementwise, Problem, Restrictions, Solution, Tasks
 
 
@@ -59,24 +80,55 @@ def regression(
     """
     if not isinstance(formula, str):
         raise ModelError(f"The formula must be text, such as 'y ~ x', not {formula!r}.")
-    response, chosen = resolve(family, link)
-    if trials is not None and response is not RESPONSES["binomial"]:
+    found, chosen = regression_family(family, link)
+    if trials is not None and found.ours is not binomial:
         raise ModelError("trials= belongs to family='binomial'.")
-    parsed = parse(formula, not response.support.whole)
+    parsed = parse(formula, not found.support.whole)
     extras = column_names(offset=offset, weights=weights, trials=trials)
-    unusual = [response.name] * (family != "normal")
-    unusual += [str(link)] * (link not in (None, response.links[0]) and not callable(family))
-    columns = dict.fromkeys([*parsed.responses, *parsed.predictors, *extras.values()])
+    unusual = [] if found.ours is normal else [found.name]
+    if found.ours and link not in (None, found.form.links[0]):
+        unusual.append(str(link))
+    name = formula.strip() + (f" ({', '.join(unusual)})" if unusual else "")
+    return _before_data(Regression(parsed, found, chosen, extras), name)
+
+
+def _before_data(plan: "Regression", name: str) -> Model:
+    """Return the model as the user holds it, when the columns of its design are not yet known."""
+    formula = plan.formula
+    columns = tuple(dict.fromkeys([*formula.responses, *formula.predictors, *plan.extras.values()]))
+    # These stand for the parameters, which are declared in full once there are data.
+    parameters = {unused(each, columns): real() for each in ("coef", *plan.family.form.parameters)}
+    named = [each for each in columns if each.isidentifier() and not keyword.iskeyword(each)]
+    call = partial(_log_densities, plan, name, list(parameters))
     return Model(
-        lambda: None,
-        formula.strip() + (f" ({', '.join(unusual)})" if unusual else ""),
-        response=parsed.response,
-        discrete=None if callable(family) else response.support.whole,
-        rows="independent",
-        reads=ColumnRequest(tuple(columns), categorical=parsed.categorical),
-        specialize=_specialize,
-        hints=Regression(parsed, response, chosen, extras),
+        with_signature(call, named, parameters),
+        name,
+        _info(plan),
+        reads=ColumnRequest(columns, categorical=formula.categorical.intersection(columns)),
+        specialize=partial(_specialize, plan),
     )
+
+
+def _log_densities(plan: "Regression", name: str, parameters: list[str], /, **values: Any) -> Any:
+    """Evaluate a regression that a user calls, on columns and at values of its parameters."""
+    if absent := [each for each in parameters if each not in values]:
+        raise ModelError(f"{name} needs a value for {listing(absent)}.")
+    coef, *others = (values.pop(each) for each in parameters)
+    if any(isinstance(each, jax.core.Tracer) for each in values.values()):
+        raise ModelError(
+            f"{name} builds its design from the columns' values, which are not known while JAX "
+            "traces a function. Give it NumPy arrays from outside that function."
+        )
+    model = _before_data(plan, name)
+    model, batch = _specialize(plan, model, Source.one(values).read([model.column_request])[0])
+    names = model.declarations["coef"].levels or ()
+    if isinstance(coef, Mapping) and coef.keys() == set(names):
+        coef = [coef[each] for each in names]
+    coef = np.zeros(()) if isinstance(coef, Mapping) else float_arrays(coef)[1]
+    if coef.shape != (len(names),):
+        raise ModelError(f"{name} needs {counted(len(names), 'coefficient')}: {listing(names)}.")
+    columns = {role: batch.shared[role] for role in ("y", "design", *plan.extras)}
+    return model.function(**columns, **dict(zip(model.declarations, [coef, *others], strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,54 +147,28 @@ class Regression(Linear):
     """
 
     formula: Formula
-    family: Response
+    family: RegressionFamily
     link: Link | None
     extras: Mapping[str, str]
     terms: tuple[Term, ...] = ()
     names: tuple[str, ...] = ()
     own: tuple[str, ...] = ()
-    sampling: Sampling | None = None
     powers: np.ndarray | None = None
     blur: np.ndarray | None = None
 
     @property
     def concave(self) -> bool:  # type: ignore[override]
-        return self.family.concave or self.is_normal
+        return self.family.form.concave or self.is_normal
 
     @property
-    def is_linear(self) -> bool:
+    def is_linear(self) -> bool:  # type: ignore[override]
         """Whether the maximum is that of least squares on the design as it stands."""
         return self.is_normal and self.powers is None
 
     @property
     def is_normal(self) -> bool:
         """Whether the maximum is that of linear least squares."""
-        return self.is_least_squares and self.link is not None and self.link.name == "identity"
-
-    @property
-    def is_least_squares(self) -> bool:  # type: ignore[override]
-        return self.family.density is RESPONSES["normal"].density
-
-    def mean_at(self, predictor: np.ndarray) -> np.ndarray:
-        """Return the mean of the response at values of the linear predictor."""
-        return evaluate(_linked, (self.link, self.formula.steps), predictor)
-
-    @property
-    def pearson(self) -> Callable[..., np.ndarray] | None:
-        """For counts: from ``(columns, mean, *own parameters)`` to each row's (y - E y) / sd y.
-
-        ``mean`` is what ``predict`` gives. A row counts as often as its ``weights`` say.
-        """
-        variance = self.family.variance
-        if variance is None:
-            return None
-
-        def residuals(columns: Columns, mean: np.ndarray, *own: float) -> np.ndarray:
-            trials = columns.get("trials", 1)
-            excess, sd = columns["y"] - trials * mean, np.sqrt(trials * variance(mean, *own))
-            return np.divide(excess, sd, out=np.zeros(excess.shape), where=sd > 0)
-
-        return residuals
+        return self.family.ours is normal and self.link is not None and self.link.name == "identity"
 
     def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
         if self.powers is not None:
@@ -194,7 +220,9 @@ class Regression(Linear):
         y = transforms.forward(self.formula.steps, columns["y"], np)[0]
         size, weights = len(self.names), np.ones(len(y)) * columns.get("weights", 1)
         if self.family.support.whole:
-            y = (y + 0.5) / (columns.get("trials", 1) + 1 if "logit" in self.family.links else 1)
+            y = (y + 0.5) / (
+                columns.get("trials", 1) + 1 if "logit" in self.family.form.links else 1
+            )
         with np.errstate(all="ignore"):
             linked = self.link.forward(y) if self.link else np.zeros(len(y))
             weights *= np.isfinite(linked)
@@ -228,9 +256,7 @@ def _linked(scale: tuple[Link, transforms.Steps], predictor: Any) -> Any:
     return transforms.back(steps, link.inverse(predictor), jnp)
 
 
-def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:
-    plan = model.hints
-    assert isinstance(plan, Regression)
+def _specialize(plan: Regression, model: Model, batch: Batch) -> tuple[Model, Batch]:
     formula, extras = plan.formula, plan.extras
     binary = is_binary(plan.family, extras)
     batch = _coded(batch, formula.predictors + formula.responses * binary)
@@ -264,15 +290,10 @@ def _specialize(model: Model, batch: Batch) -> tuple[Model, Batch]:
         return columns | {"design": new_design(encoder, spec, fitted, named)}
 
     taken = {*names, *roles, "coef", "offset", "weights", "trials"}
-    own = tuple(unused(name, taken) for name in plan.family.own)
-    options = {role: model.column(name) for role, name in extras.items() if role != "offset"}
-    sampling = Sampling(options, arrays, has_trials=binary or "trials" in extras)
-    plan = replace(
-        plan, terms=terms_of(specs[0]), names=names, own=own, sampling=sampling, powers=powers
-    )
+    own = tuple(unused(name, taken) for name in plan.family.form.parameters)
+    plan = replace(plan, terms=terms_of(specs[0]), names=names, own=own, powers=powers)
     return replace(
         _with_functions(model, plan),
-        response="share" if "trials" in extras else "y",
         prepare=with_signature(prepare, [*inputs, *extras.keys() & {"offset"}], {"_dataset": None}),
         renames={role: model.column(name) for role, name in roles.items()},
         reads=ColumnRequest(()),
@@ -283,24 +304,90 @@ def _with_functions(model: Model, plan: Regression) -> Model:
     columns, steps = ["y", "design", *plan.extras], plan.formula.steps
     init = with_signature(lambda **data: plan.start(**data)[0], columns)
     coef = Declaration(Elementwise(), init=init, levels=plan.names, spread=True)
-    own = declare_own(
-        plan.family,
-        lambda rule: with_signature(lambda **data: rule(plan.start(**data)[1]), columns),
-    )
-    declarations = {"coef": coef} | dict(zip(plan.own, own, strict=True))
-    options = plan.family.density, plan.link, steps, plan.own
-    if any(plan.family.density is each.density for each in RESPONSES.values()):
+    declarations = {"coef": coef}
+    for name, rule in zip(plan.own, plan.family.form.parameters.values(), strict=True):
+        start = with_signature(partial(_start_from_residuals, plan, rule), columns)
+        declarations[name] = rule if isinstance(rule, Declaration) else positive(start)
+    options = plan.family.form.density, plan.link, steps, plan.own
+    if plan.family.ours:
         function = ready_made(_density, options, columns, declarations)
     else:
         function = with_signature(partial(_density, *options), columns, declarations)
-    predictors = ["design", "coef", *["offset"] * ("offset" in plan.extras)]
+    read = ["design", "coef", *({"offset"} & plan.extras.keys())]
+    info = _info(plan)
     return replace(
         model,
         function=function,
         n=(lambda weights: weights.sum()) if "weights" in plan.extras else None,
-        mean=ready_made(_mean, [plan.link, steps], predictors) if plan.link else None,
+        info=replace(info, mean=ready_made(_mean, [plan.link, steps], read)) if plan.link else info,
         hints=plan,
     )
+
+
+def _start_from_residuals(
+    plan: Regression, rule: Callable[[float], float], /, **data: Any
+) -> float:
+    return rule(plan.start(**data)[1])
+
+
+def _info(plan: Regression) -> ModelInfo:
+    """Describe a regression by the arguments that its functions take once it has met data."""
+    family, link, steps, extras = plan.family, plan.link, plan.formula.steps, plan.extras
+    observation = Observation(
+        "y",
+        family.support.whole if family.ours else None,
+        is_complete=True,
+        counts_successes=family.ours is binomial,
+        weights="weights" if "weights" in extras else None,
+        trials="trials" if "trials" in extras else None,
+        proportion="share" if "trials" in extras else None,
+    )
+    predictor = LinearPredictor(
+        quantity="mean",
+        coefficients="coef",
+        design="design",
+        offset="offset" if "offset" in extras else None,
+        link=link.name if link else None,
+        inverse=partial(evaluate, _linked, (link, steps)) if link else None,
+        formula=_written(plan, plan.formula, plan.terms),
+    )
+    return ModelInfo(
+        observation,
+        INDEPENDENT_ROWS,
+        (predictor,),
+        is_mean_linear=predictor.link == "identity" and not steps,
+        variance=partial(_variance, plan) if family.form.variance else None,
+        is_least_squares=family.ours is normal,
+        nesting=Nesting((family.ours or family.form.density, predictor.link, steps)),
+        absent_is_zero=frozenset({"coef"}),
+        scales={"coef": (predictor.link or family.name, steps)}
+        | dict.fromkeys(plan.own, (family.name, steps)),
+        conditioning=plan,
+    )
+
+
+def _variance(plan: Regression, mean: np.ndarray, parameters: Mapping[str, Any]) -> np.ndarray:
+    assert plan.family.form.variance is not None
+    return plan.family.form.variance(mean, *(parameters[name] for name in plan.own))
+
+
+def _written(plan: Regression, formula: Formula, terms: tuple[Term, ...] = ()) -> WrittenFormula:
+    """Return a formula as subsets need it. Without ``terms``, it has not met data."""
+    terms = terms or terms_of(SimpleNamespace(term_indices=dict.fromkeys(formula.right, ())))
+    return WrittenFormula(
+        formula.left,
+        terms,
+        read=lambda text: _written(plan, parse(text, False)),
+        rewrite=partial(_with_fewer_terms, plan),
+    )
+
+
+def _with_fewer_terms(plan: Regression, model: Model, text: str) -> Model:
+    # The full formula decides how columns are read, so it decides how they are decoded.
+    formula = parse(text, not plan.family.support.whole)
+    formula = formula._replace(categorical=plan.formula.categorical, plain=plan.formula.plain)
+    smaller = _before_data(replace(plan, formula=formula), text)
+    return replace(smaller, restrictions=model.restrictions, renames=model.renames)
 
 
 def _coded(batch: Batch, names: tuple[str, ...]) -> Batch:

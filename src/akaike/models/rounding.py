@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from akaike.errors import DataError, listing
+from akaike.linear_algebra import ROUNDING
 from akaike.models.checks import Checked
 from akaike.models.formulas.design import Encoder, terms_of
 from akaike.models.formulas.parse import smooth_columns
-from akaike.models.linear import ROUNDING
 from akaike.models.powers import Expansion
 
 # Least singular values, for columns of length 1.

@@ -6,13 +6,15 @@ from numpy.typing import ArrayLike
 
 from akaike.data import Batch
 from akaike.declare import Model, positive, real, unit
+from akaike.declare.info import ModelInfo, Observation
 from akaike.declare.trace import unchanging
 from akaike.densities import binomial, normal
-from akaike.models.building import column_names
+from akaike.densities.counts import LARGEST_COUNT
+from akaike.densities.summary import Summary
+from akaike.linear_algebra import ROUNDING
+from akaike.models.building import INDEPENDENT_ROWS, column_names
 from akaike.models.checks import Checked, all_within
-from akaike.models.closed_form import LARGEST_COUNT, Chunk, Closed, regular, row_sums
-from akaike.models.linear import ROUNDING
-from akaike.models.moments import Sample
+from akaike.models.closed_form import Chunk, Closed, regular, row_sums
 from akaike.problem import Problem, Solution, Tasks
 
 
@@ -31,16 +33,15 @@ def two_normals(x: str = "x", y: str = "y") -> list[Model]:
         y: ArrayLike,
         mu1: float = real(lambda x: x.mean()),
         mu2: float = real(lambda y: y.mean()),
-        sd1: float = positive(lambda x: Sample(x).sd),
-        sd2: float = positive(lambda y: Sample(y).sd),
+        sd1: float = positive(lambda x: Summary(x).sd),
+        sd2: float = positive(lambda y: Summary(y).sd),
     ) -> tuple[ArrayLike, ArrayLike]:
         return normal.logpdf(x, mu1, sd1), normal.logpdf(y, mu2, sd2)
 
     separate = Model(
         unchanging(density, two_normals),
         "separate",
-        discrete=False,
-        rows="independent",
+        ModelInfo(Observation(discrete=False, is_complete=True), INDEPENDENT_ROWS),
         renames=column_names(x=x, y=y),
         specialize=_check_samples,
         hints=TwoNormals(),
@@ -88,7 +89,7 @@ class TwoNormals(Closed):
 
     def starts(self, problem: Problem, dataset: int) -> np.ndarray:
         """A shared mean can have a maximum near each sample's own."""
-        samples = [Sample(problem.dataset(dataset)[name]) for name in "xy"]
+        samples = [Summary(problem.dataset(dataset)[name]) for name in "xy"]
         means = [sample.mean for sample in samples]
         return np.array(
             [[m, m, *(np.log(np.hypot(s.sd, s.mean - m)) for s in samples)] for m in means]
@@ -125,9 +126,12 @@ def two_proportions(successes: str = "successes", trials: str = "trials") -> lis
     separate = Model(
         unchanging(density, two_proportions),
         "separate",
+        ModelInfo(
+            Observation(
+                "successes", discrete=True, is_complete=True, counts_successes=True, trials="trials"
+            )
+        ),
         n=lambda trials: trials.sum(),
-        response="successes",
-        discrete=True,
         renames=column_names(successes=successes, trials=trials),
         specialize=_check_counts,
         hints=TwoProportions(),

@@ -93,9 +93,14 @@ class ParameterSpace:
                 labels += map(str, parameter.levels or ())
             else:
                 labels += [
-                    f"{parameter.name}[{at}]" if parameter.shape else parameter.name for at in indices
+                    f"{parameter.name}[{at}]" if parameter.shape else parameter.name
+                    for at in indices
                 ]
         return labels
+
+    def entries_named(self, parameter: str) -> slice:
+        """Return where a declared parameter's entries lie."""
+        return self.entries[[each.name for each in self.parameters].index(parameter)]
 
     def entries_of(self, slots: np.ndarray) -> tuple[int, ...]:
         """Return the entries that some slots stand for, given as marks or as numbers."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from akaike import shortcuts
+from akaike.linear_algebra import Factor
 from akaike.problem.parameters import ParameterSpace
 from akaike.problem.solution import Solution, Status
 from akaike.problem.traced_function import TracedFunction
@@ -115,12 +116,16 @@ class SolverHints:
     """What a model may tell the solver about its form. These are hints, and each is optional."""
 
     concave = False  # any maximum is the maximum, so one start is enough
-    is_least_squares = False  # the last slot is the constant sd of normal errors about a mean
+    is_linear = False  # the maximum is that of linear least squares, and `factor` gives its data
     stages: int | None = None  # the most stages of search that can be of use
 
     def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
         """Return the maxima in closed form. Rows left as failures are solved as usual."""
         return None
+
+    def factor(self, columns: Mapping[str, np.ndarray], weights: np.ndarray) -> Factor:
+        """Reduce data sets of one length, or one under many weights, for least squares."""
+        raise NotImplementedError
 
     def starts(self, problem: Problem, dataset: int) -> np.ndarray | None:
         """Return good starting points, as many for one data set as for another."""

@@ -77,7 +77,7 @@ class SubsetFitter:
         self.restrict, self.off = holding.restrictions, holding.place
         self.slots = full.space.size
         self.concave = bool(full.engine.hints.concave)
-        self.is_exact = getattr(full.problem.hints, "is_linear", False)
+        self.is_exact = full.engine.hints.is_linear
 
     def slices(self, count: int, numbers: int = 0) -> Iterator[slice]:
         """Cut rows so that memory is bounded, when each has a solution and more ``numbers``."""

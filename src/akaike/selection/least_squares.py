@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from akaike.infer.fitted import Fitted
-from akaike.models.linear import ROUNDING, Factor, Linear, Projection, project
+from akaike.linear_algebra import ROUNDING, Factor, Projection, project
 from akaike.problem import Solution, Status
 from akaike.selection.drop_bounds import DropBounds
 from akaike.selection.fitter import Maxima, SubsetFitter, SubsetTable
@@ -24,10 +24,11 @@ class LeastSquares(SubsetFitter):
 
     def __init__(self, full: Fitted, lattice: Lattice, holding: TermRestrictions) -> None:
         super().__init__(full, lattice, holding)
-        structure, columns, owner = full.problem.hints, full.columns(0), holding.owner[:-1]
-        assert isinstance(structure, Linear)
-        weights = np.ones((1, len(columns["y"]))) * columns.get("weights", 1)
-        factor = structure.factor({name: each[None] for name, each in columns.items()}, weights)
+        columns, owner, observation = full.columns(0), holding.owner[:-1], full.info.observation
+        rows = len(columns[str(observation.response)])
+        weights = np.ones((1, rows)) * observation.counts(columns)
+        stacked = {name: each[None] for name, each in columns.items()}
+        factor = full.engine.hints.factor(stacked, weights)
         self.n, self.factor = weights.sum(), factor
         self.order = np.argsort(owner, kind="stable")
         self.owner, square = owner[self.order], factor.triangle[0][:, [*self.order, -1]]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from akaike.models.linear import ROUNDING
+from akaike.linear_algebra import ROUNDING
 from akaike.problem import Status
 
 CLEAR = 1e-5  # a pivot that is far from rounding, though it can understate what others magnify

@@ -3,20 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, compress
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
-from akaike.data import ColumnRequest
-from akaike.declare import Model, bind
+from akaike.declare import BoundModel, Model, bind
+from akaike.declare.info import LinearPredictor, Term
 from akaike.declare.restrict import Fix, describe, restrict
 from akaike.errors import ModelError, listing, suggestion
 from akaike.fitting.run import Run
 from akaike.infer.fitted import Fitted
-from akaike.models.formulas.design import Term, terms_of
-from akaike.models.formulas.parse import parse
-from akaike.models.regressions import Regression
 from akaike.problem import Simplex
 from akaike.selection.lattice import Lattice
 
@@ -76,20 +71,20 @@ class Terms:
         return np.arange(full.space.size)
 
 
-def _written(right: Any) -> tuple[Term, ...]:
-    """Return a formula's terms before they meet data, so without their columns."""
-    return terms_of(SimpleNamespace(term_indices=dict.fromkeys(right, ())))
+def _predictor(model: Model) -> LinearPredictor:
+    assert model.info.mean_predictor is not None
+    return model.info.mean_predictor
 
 
-def _plan(bound: Any) -> Regression:
-    return bound.model.hints
+def _coefficients(bound: BoundModel) -> tuple[str, ...]:
+    """Return the names of a model's coefficients, in the order of its design."""
+    return bound.model.declarations[_predictor(bound.model).coefficients].levels or ()
 
 
 class FormulaTerms(Terms):
     def __init__(self, full: Model, keep: Sequence[str], most: int | None) -> None:
-        assert isinstance(full.hints, Regression)
-        written = _written(full.hints.formula.right)
-        self.left = full.hints.formula.left
+        self.formula = _predictor(full).formula
+        self.left, written = self.formula.left, self.formula.terms
         self.terms = [term for term in written if term.factors]
         self.has_intercept = len(self.terms) < len(written)
         labels, kept = [term.name for term in self.terms], np.zeros(len(self.terms), bool)
@@ -106,10 +101,10 @@ class FormulaTerms(Terms):
     def _match(self, formula: str) -> tuple[np.ndarray | None, bool]:
         """Return which terms a formula has, in any order, and whether the rest of it is ours."""
         try:
-            parsed = parse(formula, False)
+            parsed = self.formula.read(formula)
         except ModelError:
             return None, False
-        wanted = {term.factors for term in _written(parsed.right)}
+        wanted = {term.factors for term in parsed.terms}
         found = np.array([term.factors in wanted for term in self.terms], bool)
         is_ours = parsed.left == self.left and (frozenset() in wanted) == self.has_intercept
         return found if found.sum() == len(wanted - {frozenset()}) else None, is_ours
@@ -125,25 +120,17 @@ class FormulaTerms(Terms):
         return f"{self.left} ~ {' + '.join(['0'] * (not self.has_intercept) + texts) or '1'}"
 
     def model(self, subset: np.ndarray) -> Model:
-        plan, name = self.full.hints, self.name(subset)
-        assert isinstance(plan, Regression)
-        # The full formula decides how columns are read, so it decides how they are decoded.
-        own, whole = parse(name, not plan.family.support.whole), plan.formula
-        own = own._replace(categorical=whole.categorical, plain=whole.plain)
-        columns = tuple(dict.fromkeys([*own.responses, *own.predictors, *plan.extras.values()]))
-        reads = ColumnRequest(columns, categorical=whole.categorical.intersection(columns))
-        # A function of its own keeps it from passing for a restriction of the full model.
-        structure = replace(plan, formula=own)
-        return replace(self.full, function=lambda: None, name=name, reads=reads, hints=structure)
+        return self.formula.rewrite(self.full, self.name(subset))
 
-    def _columns(self, plan: Regression, term: Term) -> list[str]:
-        own = next(each for each in plan.terms if each.factors == term.factors)
-        return [plan.names[column] for column in own.columns]
+    def _columns(self, bound: BoundModel, term: Term) -> list[str]:
+        terms, names = _predictor(bound.model).formula.terms, _coefficients(bound)
+        own = next(each for each in terms if each.factors == term.factors)
+        return [names[column] for column in own.columns]
 
     def fixes(self, full: Fitted) -> list[list[Fix]]:
-        plan, restricted, fixes = _plan(full.bound), full.restricted, []
+        restricted, fixes = full.restricted, []
         for term in compress(self.terms, ~self.kept):
-            names = self._columns(plan, term)
+            names = self._columns(full.bound, term)
             if not restricted.labels.keys() >= set(names):
                 raise ModelError(
                     f"A coefficient of {term.name} is fixed or tied, so that term cannot be left "
@@ -154,23 +141,22 @@ class FormulaTerms(Terms):
 
     def are_restrictions(self, run: Run) -> bool:
         """A factor's coding can depend on other terms only where its margins are incomplete."""
-        plan = _plan(run.bound)
-        known = {term.factors for term in plan.terms}
+        known = {term.factors for term in self.formula.terms}
         for at, term in enumerate(self.terms):
-            names, sizes = self._columns(plan, term), range(len(term.factors))
+            names, sizes = self._columns(run.bound, term), range(len(term.factors))
             margins = (
                 frozenset(part) for size in sizes for part in combinations(term.factors, size)
             )
             if names == [term.name] or known.issuperset(margins):
                 continue
             least = self.lattice.closed((np.arange(len(self.terms)) == at)[~self.kept])
-            if self._columns(_plan(bind(self.model(least).unrestricted, run.batch)), term) != names:
+            if self._columns(bind(self.model(least).unrestricted, run.batch), term) != names:
                 return False
         return True
 
     def slots(self, full: Fitted, own: Fitted) -> np.ndarray:
-        names = _plan(full.bound).names
-        columns = [names.index(name) for name in _plan(own.bound).names]
+        names = _coefficients(full.bound)
+        columns = [names.index(name) for name in _coefficients(own.bound)]
         return np.array([*columns, *range(len(names), full.space.size)], int)
 
 

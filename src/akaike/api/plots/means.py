@@ -45,7 +45,7 @@ class Predictors:
             own = [bound.model.column(n) for n in names if n not in bound.model.declarations]
             self.columns |= {name: read[name] for name in own if name in read}
             self.levels |= fit._run.batch.levels
-            self.is_series |= bound.model.rows in ("sequential", "joint")
+            self.is_series |= bound.model.info.unit.rows in ("sequential", "joint")
         name, y = response(fits[0])
         self.is_series |= name in self.columns
         self.varying = [k for k, v in self.columns.items() if v.shape == y.shape and k != name]

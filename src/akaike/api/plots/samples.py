@@ -9,8 +9,6 @@ from akaike.api.fit import Fit
 from akaike.errors import ModelError
 from akaike.infer.density_check import conditional, ways_to_total
 from akaike.infer.observations import counts_of, frequencies, independent
-from akaike.infer.residuals import response_of
-from akaike.models.distributions import Sampled
 from akaike.show import Chart
 
 _ROUNDS = 5000
@@ -21,11 +19,9 @@ _GRID = 300
 def sampled_argument(fit: Fit) -> str | None:
     """Return the argument whose rows all have one distribution, if the model is of that kind."""
     fitted = fit._fitted
-    if isinstance(fitted.bound.model.hints, Sampled):
-        return response_of(fitted)
     columns = fitted.columns(0)
     arrays = {name for name in fitted.problem.density.columns if columns[name].shape}
-    names = list(arrays - {frequencies(fitted)})
+    names = list(arrays - {frequencies(fitted), *fitted.info.observation.sampling.values()})
     return names[0] if len(names) == 1 and columns[names[0]].ndim == 1 else None
 
 
@@ -41,14 +37,16 @@ class Sample:
             )
         independent(fitted, "A plot of the distribution", by_row=False)
         model, columns = fitted.bound.model, fitted.columns(0)
-        known = columns if isinstance(model.hints, Sampled) else {}
+        known = model.info.observation.read(columns)
         self.argument, self.name, self.low = argument, model.column(argument), columns[argument]
         self.high = np.where(known.get("event", 1) == 1, known.get("upper", self.low), np.inf)
         self.entry = known.get("entry", np.full(len(self.low), -np.inf))
         self.counts = counts_of(fitted, len(self.low))
         self.is_plain = bool((self.low == self.high).all()) and "entry" not in known
         # A count's interval holds its lower end, unless it is censored by an event code.
-        self.closed = (self.low == self.high) | (bool(model.discrete) and "upper" in known)
+        self.closed = (self.low == self.high) | (
+            bool(model.info.observation.discrete) and "upper" in known
+        )
         ends = np.r_[self.low, self.high]
         self.seen = ends[np.isfinite(ends)]
 
@@ -101,7 +99,9 @@ def distribution(fit: Fit, sample: Sample) -> Distribution:
     around = np.add.outer([0, 1, least, most], np.r_[-reach, reach]).ravel()
     points = np.r_[around, np.linspace(least, most, 4000), sample.seen]
     row = int(np.argmin(sample.entry))
-    for whole, (low, high) in ways_to_total(sample.seen, fit._fitted.bound.model.discrete, None):
+    for whole, (low, high) in ways_to_total(
+        sample.seen, fit._fitted.bound.model.info.observation.discrete, None
+    ):
         grid = np.unique(points.round().clip(-1e15, 1e15) if whole else points)
         density = np.exp(conditional(fit._fitted, sample.argument, row, whole)(grid))
         density = np.where((grid >= low) & (grid <= high) & np.isfinite(density), density, 0.0)

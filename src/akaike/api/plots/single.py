@@ -28,13 +28,13 @@ def _check_converged(result: Fit) -> None:
 
 def _has_mean(result: Fit) -> bool:
     _check_converged(result)
-    return result._fitted.bound.model.mean is not None
+    return result._fitted.bound.model.info.mean is not None
 
 
 def default(result: Fit) -> str:
     """Return "fit" where the model says enough for it, and else "estimates"."""
     if not _has_mean(result):
-        declared = result._fitted.bound.model.response is not None
+        declared = result._fitted.bound.model.info.observation.response is not None
         return "fit" if declared and samples.sampled_argument(result) else "estimates"
     try:
         response_of(result._fitted)

@@ -11,12 +11,11 @@ from jax.errors import JaxRuntimeError
 from akaike.declare.arguments import arguments
 from akaike.declare.trace import is_unchanging
 from akaike.infer.comparability.row_density import RowDensity, traced_on, unsummed
+from akaike.infer.comparability.sampling import Sampling
 from akaike.infer.comparability.totals import Finding, examine
 from akaike.infer.comparability.ways import is_indicator
 from akaike.infer.fitted import Fitted
 from akaike.infer.observations import frequencies
-from akaike.models.regressions import Regression
-from akaike.models.sampling import Sampling
 from akaike.problem import Status
 from akaike.tracing.graph import Graph
 from akaike.tracing.rows import Mixing
@@ -56,16 +55,19 @@ class Measure:
     def __init__(self, name: str, fitted: Fitted, models: Sequence[Fitted]) -> None:
         self.name, self.fitted, self.models = name, fitted, models
         self.model, self.columns = fitted.bound.model, fitted.columns(0)
-        self.is_trusted = self.model.normalised or is_unchanging(self.model.function)
-        self.sampling = Sampling.of(self.model) if is_unchanging(self.model.function) else None
+        self.is_trusted = self.model.info.observation.normalised or is_unchanging(
+            self.model.function
+        )
+        self.sampling = Sampling.of(fitted.bound) if is_unchanging(self.model.function) else None
         self._findings: dict[tuple[int, str], tuple[Finding, RowDensity] | None] = {}
 
     @cached_property
     def declared(self) -> str | None:
         """The argument that the model says is its response."""
-        if isinstance(self.model.hints, Regression):
-            return "y"
-        named = [k for k in self.columns if self.model.response in (k, self.model.column(k))]
+        response = self.model.info.observation.response
+        if self.model.info.predictors:  # whose arguments are not the names in the data
+            return response
+        named = [k for k in self.columns if response in (k, self.model.column(k))]
         return named[0] if named else None
 
     @cached_property
@@ -189,8 +191,8 @@ class Measure:
         """Return the columns that could be the response, the likeliest first."""
         read = [*self.fitted.problem.density.columns, *arguments(self.model.prepare)]
         names = [k for k in dict.fromkeys(read) if k in self.columns and self.columns[k].ndim]
-        if isinstance(self.model.hints, Regression):
-            return ["y"]
+        if self.model.info.predictors and self.declared:
+            return [self.declared]
 
         def rank(name: str) -> tuple[bool, ...]:
             is_likely = any(self._holds(name, each) for each in likely)
@@ -198,7 +200,7 @@ class Measure:
             is_shared = all(
                 column in each.bound.model.column_request.required for each in self.models
             )
-            is_predictor = name in arguments(self.model.mean) or name in self.fitted.bound.made
+            is_predictor = name in arguments(self.model.info.mean) or name in self.fitted.bound.made
             return not is_likely, name != self.declared, not is_shared, is_predictor, name != "y"
 
         return sorted(names, key=rank)[:_MOST_COLUMNS]
@@ -248,7 +250,7 @@ class Measure:
 
 def _weights_of(fitted: Fitted) -> str | None:
     if is_unchanging(fitted.bound.model.function):  # known without running it
-        return "weights" if "weights" in fitted.problem.density.columns else None
+        return fitted.info.observation.weights
     return frequencies(fitted)
 
 

@@ -35,7 +35,7 @@ def mismatch(named: Sequence[tuple[str, Fitted]]) -> str | None:
             )
     # Models that are taken on trust are alike, so a few of them stand for all.
     trusted = {
-        (each.rows_used, each.model.discrete, bool(responses[each])): each
+        (each.rows_used, each.model.info.observation.discrete, bool(responses[each])): each
         for each in measures
         if each.is_trusted
     }
@@ -140,7 +140,9 @@ def _fewer_rows(own: Measure, other: Measure, theirs: list[Response]) -> Iterato
     counts = own.rows_used, other.rows_used
     if own.is_summed and not all(own.reads(each.values) for each in theirs):  # several samples
         counts = own.rows_used, sum(len(each.values) for each in theirs)
-    weights = other.columns.get("weights") if other.sampling else None
+    weights = (
+        other.model.info.observation.read(other.columns).get("weights") if other.sampling else None
+    )
     if own.is_summed and weights is not None and not own.reads(weights) and (weights != 1).any():
         counts = own.rows_used, int(weights.sum())
     if counts[0] is None or counts[1] is None or counts[0] == counts[1]:
@@ -177,7 +179,8 @@ def _kinds_of_rows(measure: Measure, response: Response) -> np.ndarray:
     rows = telling_rows(measure.models, len(response.values))
     if measure.sampling is None or not measure.sampling.options.keys() <= {"entry", "event"}:
         return np.full(len(rows), Row.UNCLEAR)
-    is_exact = measure.columns.get("event", np.ones(len(response.values)))[rows] == 1
+    known = measure.model.info.observation.read(measure.columns)
+    is_exact = known.get("event", np.ones(len(response.values)))[rows] == 1
     return np.where(is_exact, Row.DENSITY, Row.PROBABILITY)
 
 
@@ -185,8 +188,14 @@ def _different_kinds(a: Measure, b: Measure, first: Response, second: Response) 
     names = {}
     for measure, response in ((a, first), (b, second)):
         finding = response.finding
-        is_found = finding is not None and finding.is_whole and measure.model.discrete is None
-        names[finding.discrete if finding and is_found else measure.model.discrete] = measure.name
+        is_found = (
+            finding is not None
+            and finding.is_whole
+            and measure.model.info.observation.discrete is None
+        )
+        names[
+            finding.discrete if finding and is_found else measure.model.info.observation.discrete
+        ] = measure.name
     if True in names and False in names:
         yield different_kinds(names[True], names[False])
 

@@ -9,32 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from akaike.declare.info import Term
 from akaike.errors import DataError, ModelError
 from akaike.models.checks import Checked
 from akaike.models.formulas.parse import Formula
 from akaike.models.formulas.size import Extent, TooLarge, check_new_rows
 
 _CELLS = 256
-
-
-class Term(NamedTuple):
-    """One term of a formula.
-
-    Attributes:
-        name: As in ``wt:hp``; "1" for the intercept.
-        text: The same as it must be written in a formula, with any backticks.
-        factors: What it is the product of; nothing for the intercept.
-        columns: Its places in the design, and so among the coefficients.
-    """
-
-    name: str
-    text: str
-    factors: frozenset[str]
-    columns: tuple[int, ...]
-
-    def contains(self, other: "Term") -> bool:
-        """Say whether this is an interaction of which the other term is a part."""
-        return other.factors < self.factors
 
 
 class Encoder(NamedTuple):

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from akaike.data import Batch
-from akaike.declare import Model
+from akaike.declare import BoundModel
+from akaike.declare.info import Observation
 from akaike.densities import Support
-from akaike.densities.family import REAL
 
 _CAUSES = {
     "frequencies": ("weights",),
@@ -21,23 +21,31 @@ class Sampling(NamedTuple):
     """What, besides the response, decides which event a likelihood is the probability of.
 
     Attributes:
-        options: The column behind each of the options that are in use, such as "weights".
-        batch: Holds those columns under the options' names, and "x" where rows are censored.
-        support: Where the response can lie.
-        has_trials: Whether the response counts successes, if only in one trial.
+        options: The column of the data behind each role that is in use, such as "weights".
     """
 
+    observation: Observation
     options: dict[str, str]
-    batch: Batch | None = None
-    support: Support = REAL
-    has_trials: bool = False
+    batch: Batch
 
     @staticmethod
-    def of(model: Model) -> "Sampling | None":
-        """Return that of a bound model, or None for a user's own, which may do anything."""
-        if model.specialize is None:
+    def of(bound: BoundModel) -> "Sampling | None":
+        """Return that of a model, or None for a user's own, which may do anything."""
+        model, observation = bound.model, bound.model.info.observation
+        if not observation.is_complete:
             return None
-        return getattr(model.hints, "sampling", None) or Sampling({})
+        options = {role: model.column(name) for role, name in observation.sampling.items()}
+        if "upper" in options:  # any events were derived from that, and are no column of the data
+            options.pop("event", None)
+        return Sampling(observation, options, bound.batch)
+
+    @property
+    def support(self) -> Support:
+        return self.observation.support
+
+    @property
+    def has_trials(self) -> bool:
+        return self.observation.counts_successes
 
     def written(self, cause: str) -> str:
         """Return the options that bear on a cause of difference, as the user gave them."""
@@ -46,14 +54,15 @@ class Sampling(NamedTuple):
 
     def _meaning(self, dataset: int, other: "Sampling") -> dict[str, Any]:
         """Return each cause in a form that is the same however it was written."""
-        data = self.batch.dataset(dataset) if self.batch else {}
-        data = {name: data[name] for name in ("x", *self.options) if name in data}
+        columns = self.batch.dataset(dataset) if self.options else {}
+        data = self.observation.read(columns)
         # A limit that one of the supports imposes anyway says nothing more.
         low = max(each.support.low - each.support.whole for each in (self, other))
         high = min(each.support.high for each in (self, other))
         is_open, end = np.asarray(False), np.asarray(-np.inf)  # an exact row has no upper end
         if "upper" in data:
-            end = np.where(data["upper"] == data["x"], end, np.minimum(data["upper"], high))
+            response = columns[str(self.observation.response)]
+            end = np.where(data["upper"] == response, end, np.minimum(data["upper"], high))
         elif "event" in data:
             end = np.where(data["event"] == 1, end, high)
             is_open = (data["event"] != 1) & self.support.whole  # X > x, where upper has X >= x
@@ -67,7 +76,7 @@ class Sampling(NamedTuple):
     def difference(self, dataset: int, other: "Sampling", theirs: int) -> str | None:
         """Return what differs between a data set of this and one of another, if anything."""
         for each, at in ((self, dataset), (other, theirs)):
-            if each.batch and at in each.batch.unusable:
+            if at in each.batch.unusable:
                 return None
         first, second = self._meaning(dataset, other), other._meaning(theirs, self)
         counts = first["frequencies"][0]

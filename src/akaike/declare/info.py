@@ -1,0 +1,196 @@
+"""What a model is, besides its log-density: the one record that inference reads.
+
+A ready-made model fills in a `ModelInfo`. A user's model gets the defaults, and whatever was said
+to ``ak.model``. Code outside ``models/`` asks this record, and never the type of a model or the
+name of a column: a user's column called "weights" may hold anything.
+
+Columns are given as *arguments*, the names by which the model's functions take them, and
+`Model.column` finds the name in the data. A model with a formula completes its record when it
+meets data, so after a fit, read `BoundModel.model`'s.
+"""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from akaike.densities.family import REAL, Support
+from akaike.problem import Restrictions
+
+Columns = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Observation:
+    """Which columns make up an observation, and how it was made.
+
+    Attributes:
+        response: What the density is of. A user may give its argument or its name in the data.
+        discrete: Whether the density is a probability mass, or None if that was not said.
+        normalised: Whether the user vouches that the density has every constant.
+        is_complete: Whether the fields below tell all. They say nothing of a user's own model,
+            whose function may weight or censor rows in any way.
+        support: Where the response can lie.
+        counts_successes: Whether the response counts successes, if only in one trial.
+        weights: How often each row occurred.
+        trials: The number of trials in each row.
+        proportion: The response over the trials, which is what the mean then describes.
+        event: 1 where the response was seen, and 0 where it is right-censored.
+        upper: The upper end of an interval in which the response is known to lie.
+        entry: The value that the response had to exceed for its row to be in the data.
+    """
+
+    response: str | None = None
+    discrete: bool | None = None
+    normalised: bool = False
+    is_complete: bool = False
+    support: Support = REAL
+    counts_successes: bool = False
+    weights: str | None = None
+    trials: str | None = None
+    proportion: str | None = None
+    event: str | None = None
+    upper: str | None = None
+    entry: str | None = None
+
+    @property
+    def sampling(self) -> dict[str, str]:
+        """The argument behind each of weights, trials, event, upper and entry that is in use."""
+        roles = ("weights", "trials", "event", "upper", "entry")
+        return {role: getattr(self, role) for role in roles if getattr(self, role) is not None}
+
+    def read(self, columns: Columns) -> dict[str, np.ndarray]:
+        """Return the columns of `sampling`, by their roles."""
+        return {role: columns[argument] for role, argument in self.sampling.items()}
+
+    def counts(self, columns: Columns) -> np.ndarray:
+        """Return each row's weight times its trials. A row with 0 adds nothing to the fit."""
+        known = self.read(columns)
+        return np.ones(()) * known.get("weights", 1) * known.get("trials", 1)
+
+
+class IndependentUnit(NamedTuple):
+    """What can be left out or resampled without regard to the rest: a row, or a group of rows.
+
+    Attributes:
+        rows: "independent", "sequential" or "joint", or None to read that from the function.
+        group: The argument that holds each row's group, if only whole groups are independent.
+    """
+
+    rows: str | None = None
+    group: str | None = None
+
+
+class Term(NamedTuple):
+    """One term of a formula.
+
+    Attributes:
+        name: As in ``wt:hp``; "1" for the intercept.
+        text: The same as it must be written in a formula, with any backticks.
+        factors: What it is the product of; nothing for the intercept.
+        columns: Its places in the design, and so among the coefficients.
+    """
+
+    name: str
+    text: str
+    factors: frozenset[str]
+    columns: tuple[int, ...]
+
+    def contains(self, other: "Term") -> bool:
+        """Say whether this is an interaction of which the other term is a part."""
+        return other.factors < self.factors
+
+
+class WrittenFormula(NamedTuple):
+    """A formula as subsets need it.
+
+    Attributes:
+        left: The text before the tilde.
+        terms: In the order of the design. Their ``columns`` are known once it meets data.
+        read: Parses the text of another formula into one of these.
+        rewrite: From the model and the text of a formula with fewer terms to that one's model.
+    """
+
+    left: str
+    terms: tuple[Term, ...]
+    read: Callable[[str], "WrittenFormula"]
+    rewrite: Callable[[Any, str], Any]
+
+
+class LinearPredictor(NamedTuple):
+    """``design @ coefficients + offset``, which a link ties to some quantity of the model.
+
+    Attributes:
+        quantity: What it predicts: "mean", or the name of a parameter.
+        coefficients: The parameter that holds the coefficients.
+        design, offset: The arguments that hold those.
+        link: The link's name, or None if a user's family takes the predictor as it is.
+        inverse: From values of the predictor to the quantity, in NumPy. It is monotone, and also
+            undoes any transform of the response.
+    """
+
+    quantity: str
+    coefficients: str
+    design: str
+    offset: str | None
+    link: str | None
+    inverse: Callable[[np.ndarray], np.ndarray] | None
+    formula: WrittenFormula
+
+    def offset_in(self, columns: Columns) -> Any:
+        return 0.0 if self.offset is None else columns.get(self.offset, 0.0)
+
+
+class Nesting(NamedTuple):
+    """How to tell that a model is a special case of one that is not written as its restriction.
+
+    It is one if both have the same ``form`` and the same values of ``arguments``, its ``order``
+    is no higher, and the other's linear predictors can take all the values that its own can.
+    """
+
+    form: Hashable
+    order: int = 0
+    arguments: tuple[str, ...] = ()
+
+
+class Conditioning(Protocol):
+    """For a model whose coefficients may cancel, as those of powers of calendar years do."""
+
+    def cancels(self, columns: Columns) -> bool:
+        """Say whether coefficients that are rounded to float64 may not give their curve back."""
+
+    def rebased(self, model: Any, columns: Columns, held: Restrictions) -> Any:
+        """Return a model of the same curves, with the same free slots, in a basis that is safe."""
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What a model says about itself.
+
+    Attributes:
+        mean: A function of columns and parameters, by name, for ``predict``.
+        is_mean_linear: Whether the mean is linear in the parameters.
+        variance: For counts: that of one trial, from the mean and a dict of the parameters.
+        is_least_squares: Whether the errors are normal, with the last slot as their constant sd.
+            Standard errors then divide by n - m, and intervals use Student's t.
+        absent_is_zero: The parameters whose entries count as 0 in a model that lacks them.
+        scales: What gives a parameter its meaning besides its name, such as the link for a slope.
+            Parameters whose scales differ between models are not averaged.
+    """
+
+    observation: Observation = Observation()
+    unit: IndependentUnit = IndependentUnit()  # noqa: RUF009
+    predictors: tuple[LinearPredictor, ...] = ()
+    mean: Callable[..., Any] | None = None
+    is_mean_linear: bool = False
+    variance: Callable[[np.ndarray, Mapping[str, Any]], np.ndarray] | None = None
+    is_least_squares: bool = False
+    nesting: Nesting | None = None
+    absent_is_zero: frozenset[str] = frozenset()
+    scales: Mapping[str, Hashable] = field(default_factory=dict)
+    conditioning: Conditioning | None = None
+
+    @property
+    def mean_predictor(self) -> LinearPredictor | None:
+        return next((each for each in self.predictors if each.quantity == "mean"), None)
