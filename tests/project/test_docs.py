@@ -34,11 +34,24 @@ def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
     run(page, monkeypatch)
 
 
+def links(page):
+    """Return the file and the section, which may be empty, of each link within the repository."""
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
+    found = re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose)
+    return [(page.parent / path if path else page, section) for path, section in found]
+
+
+def sections(page):
+    """Return the anchors that GitHub makes of a page's headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), flags=re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
 def test_links(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
-    targets = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
-    assert [each for each in targets if not (page.parent / each).exists()] == []
+    targets = links(page)
+    assert [path for path, _ in targets if not path.exists()] == []
+    assert [name for path, name in targets if name and name not in sections(path)] == []
 
 
 def test_every_page_and_public_name_is_listed():
