@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 import akaike as ak
-from akaike.engine import Engine
+from akaike import shortcuts
 from akaike.linear_algebra import triangle
 from akaike.models import distribution, polynomial, regression, two_normals, two_proportions
-from akaike.models.closed_form import Closed
+from akaike.shortcuts import Shortcut
 
 RANDOM = np.random.default_rng(0)
 SAMPLES = {"x": RANDOM.normal(3, 2, 12), "y": RANDOM.normal(4, 1, 17)}
@@ -36,12 +36,12 @@ CLOSED = [
 
 
 @pytest.mark.parametrize(("model", "data"), CLOSED, ids=[model.name for model, _ in CLOSED])
-def test_a_closed_form_equals_the_search(model, data, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.delattr(Engine, "run")
+def test_a_closed_form_equals_the_search(model, data):
+    with shortcuts.watched() as taken:
         exact = ak.fit(model, data)
-    monkeypatch.setattr(Closed, "exact", lambda *_: None)
-    searched = ak.fit(model, data)
+    with shortcuts.turned_off(Shortcut.CLOSED_FORM), shortcuts.watched() as otherwise:
+        searched = ak.fit(model, data)
+    assert taken == {Shortcut.CLOSED_FORM} and Shortcut.CLOSED_FORM not in otherwise
     assert (exact.status, exact.k) == (searched.status, searched.k)
     assert exact.loglik == pytest.approx(searched.loglik, rel=1e-10)
     assert exact.params == pytest.approx(searched.params, rel=1e-6)
@@ -49,7 +49,7 @@ def test_a_closed_form_equals_the_search(model, data, monkeypatch):
 
 
 @pytest.mark.parametrize("length", [12, 17])
-def test_two_samples_are_resampled_and_batched_as_in_the_search(length, monkeypatch):
+def test_two_samples_are_resampled_and_batched_as_in_the_search(length):
     data = {"x": SAMPLES["x"], "y": SAMPLES["y"][:length]}
     sets = [data, {"x": SAMPLES["y"], "y": SAMPLES["x"][:5]}, data]
 
@@ -58,9 +58,11 @@ def test_two_samples_are_resampled_and_batched_as_in_the_search(length, monkeypa
             [ak.bootstrap([SAME_SD], data, 20).loglik, ak.compare_many([SAME_SD], sets).loglik]
         )
 
-    exact = logliks()
-    monkeypatch.setattr(Closed, "exact", lambda *_: None)
-    np.testing.assert_allclose(exact, logliks(), rtol=1e-9)
+    with shortcuts.watched() as taken:
+        exact = logliks()
+    assert Shortcut.CLOSED_FORM in taken
+    with shortcuts.turned_off(Shortcut.CLOSED_FORM):
+        np.testing.assert_allclose(exact, logliks(), rtol=1e-9)
 
 
 def test_bounds_are_left_to_the_search():

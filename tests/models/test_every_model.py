@@ -1,9 +1,11 @@
 """One suite over every ready-made model: density, k, restriction, batching and pickling."""
 
+import inspect
 import pickle
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -167,6 +169,28 @@ def test_the_maximum_is_that_of_scipys_density(case):
     assert (fit.status, fit.k) == ("ok", case.k)
     assert fit.loglik == pytest.approx(case.loglik(data, *fit.params.values()), abs=1e-7)
     assert pickle.loads(pickle.dumps(fit)).pointwise.sum() == pytest.approx(fit.loglik, abs=1e-7)
+
+
+def test_every_family_is_among_the_cases():
+    families = ak.densities.FAMILIES.values()
+    assert {each.name for each in families if each.start} == SCIPY.keys()
+    assert {each.name for each in families if each.regression} == {name for name, _ in LINKED}
+
+
+@every_model
+def test_calling_a_model_gives_its_log_densities(case):
+    data = case.draw(np.random.default_rng(1))
+    fit = ak.fit(case.model, data)
+    params = {name: fit.all_params.get(name, []) for name in case.model.declarations}
+    if case.model.info.predictors:
+        params["coef"] = {name: fit.params[name] for name in ("Intercept", "x")}
+    with jax.enable_x64(True):
+        by_name = case.model(**data, **params)
+        order = inspect.signature(case.model.function).parameters
+        by_position = case.model(*((data | params)[name] for name in order))
+    for result in (by_name, by_position):
+        total = np.hstack(result).sum()
+        assert total == pytest.approx(case.loglik(data, *fit.params.values()), abs=1e-7)
 
 
 @every_model

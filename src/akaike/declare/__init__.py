@@ -1,6 +1,7 @@
 """Parameter declarations, models and restrictions. A model bound to data is a problem."""
 
-from akaike.declare.bind import BoundModel, Bucket, bind
+from akaike.declare.bind import BoundModel, bind
+from akaike.declare.buckets import Bucket
 from akaike.declare.model import Model, model
 from akaike.declare.parameters import (
     Declaration,

@@ -10,7 +10,10 @@ from akaike import runtime
 from akaike.problem import Problem, TracedFunction
 from akaike.tracing import bounds
 
+# Data sets are checked side by side, in chunks of about so many numbers, which stay in cache.
 _CHUNK_ELEMENTS = 1 << 16
+_MOST_AT_ONCE = 256  # data sets, so that a small batch is not padded to a huge chunk
+_ANY_VALUE = 0.1  # for every slot. Only indices that come from the data are of interest
 
 
 def out_of_range(problem: Problem) -> dict[int, str]:
@@ -18,16 +21,15 @@ def out_of_range(problem: Problem) -> dict[int, str]:
     density = problem.density
     if not density.cached("is indexing", lambda: bounds.may_be_out_of_range(density.graph)):
         return {}
-    space, rows = problem.space, problem.padding
-    anywhere = np.full(space.size, 0.1), np.full(space.entry_count, np.nan)
+    space, padding = problem.space, problem.padding
+    anywhere = np.full(space.size, _ANY_VALUE), np.full(space.entry_count, np.nan)
     flat = space.values(*anywhere, problem.low[0], problem.high[0])
-    parameters = [
-        each.reshape(block.shape) for each, block in zip(flat, space.parameters, strict=True)
-    ]
-    blocked = [name for name, _ in rows.columns] if rows and rows.blocks > 1 else []
+    shapes = [parameter.shape for parameter in space.parameters]
+    parameters = [each.reshape(shape) for each, shape in zip(flat, shapes, strict=True)]
+    blocked = [name for name, _ in padding.columns] if padding and padding.blocks > 1 else []
     check = density.cached(("indices", *blocked), lambda: _checker(density, blocked))
     elements = sum(column[0].size for column in problem.columns.values())
-    width = int(np.clip(_CHUNK_ELEMENTS // elements, 1, 256)) if elements else 1
+    width = int(np.clip(_CHUNK_ELEMENTS // elements, 1, _MOST_AT_ONCE)) if elements else 1
     found: dict[int, str] = {}
     for first in range(0, problem.size, width):
         chunk = np.minimum(np.arange(first, first + width), problem.size - 1)

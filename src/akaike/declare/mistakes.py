@@ -68,16 +68,16 @@ def explain(name: str, error: Exception, shapes: Mapping[str, tuple[int, ...]]) 
 def splicing(name: str, rows: str) -> DataError:
     """Return the error for rows that were dropped from the middle of a series."""
     return DataError(
-        f"Leaving out {rows} would splice the series, as the terms of {name} depend on other "
-        "rows. Fill the gaps, or fit an unbroken part. If rows are independent after all, declare "
-        "rows='independent'."
+        f"Leaving out {rows} would splice the series, as the log-densities of {name} depend on "
+        "other rows. Fill the gaps, or fit an unbroken part. If rows are independent after all, "
+        "declare rows='independent'."
     )
 
 
 def check_broadcasting(
     name: str, density: TracedFunction, columns: Mapping[str, tuple[int, ...]]
 ) -> None:
-    """Refuse more terms than any column has values."""
+    """Refuse more log-densities than any column has values."""
     arrays = {column: shape for column, shape in columns.items() if shape}
     counts = [float(math.prod(shape)) for shape in arrays.values()] or [math.inf]
     for shape in density.shapes:
@@ -85,9 +85,9 @@ def check_broadcasting(
         if math.prod(shape) > (sum(counts) if len(shape) == 1 else max(counts)):
             sizes = ", ".join(f"{column!r} has {size}" for column, size in arrays.items())
             raise ModelError(
-                f"{name} returns an array of shape {shape}, with more terms than any column has "
-                f"values ({sizes}). This is a broadcasting slip, such as an (n, 1) column against "
-                "an (n,) one: flatten it with ravel(), or sum over the extra axis. If every term "
+                f"{name} returns an array of shape {shape}, with more values than any column has "
+                f"({sizes}). This is a broadcasting slip, such as an (n, 1) column against "
+                "an (n,) one: flatten it with ravel(), or sum over the extra axis. If every value "
                 "is meant, give n=."
             )
 

@@ -11,7 +11,7 @@ from akaike.data import Batch, ColumnRequest
 from akaike.declare.arguments import REQUIRED, arguments
 from akaike.declare.info import IndependentUnit, ModelInfo, Observation
 from akaike.declare.parameters import Declaration
-from akaike.declare.resolve import measure
+from akaike.declare.resolve import resolve_all
 from akaike.declare.restrict import Fix, Tie, describe, restrict
 from akaike.errors import ModelError, listing, suggestion
 from akaike.problem import SolverHints
@@ -133,7 +133,7 @@ class Model:
         shown = restrictions[len(self.restrictions) :] if stem == self.name else restrictions
         declarations = self.declarations.values()
         if not (self.specialize or any(each.needs_data for each in declarations)):
-            restrict(restrictions, measure(self.declarations, {}, {}))  # raises now, if it will
+            restrict(restrictions, resolve_all(self.declarations, {}, {}))  # raises now, if it will
         return replace(self, name=stem + describe(shown), restrictions=restrictions)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -185,7 +185,8 @@ def model(
 
     Args:
         name: The name in tables. By default, the function's.
-        n: The number of observations, or a function of columns. By default, the number of terms.
+        n: The number of observations, or a function of columns. By default, the number of
+            log-densities.
         mean: A function of columns and parameters, for ``predict``.
         response: The column that the density is of. ``compare`` checks that models agree on it.
         discrete: Whether the density is a probability mass. ``compare`` checks this too.

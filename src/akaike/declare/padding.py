@@ -1,4 +1,8 @@
-"""Arrange rows so that one program serves data of many lengths: padding, and blocks."""
+"""Arrange rows so that one compiled program serves data of many lengths.
+
+Short columns are padded to a common length, and long ones cut into blocks. Either is done only
+where it provably changes no log-density, which traces of the function at two lengths decide.
+"""
 
 import itertools
 import math
@@ -19,49 +23,59 @@ T = TypeVar("T")
 LONG = 4096  # rows from which blocks pay: they stay in cache, and a few serve as a sample
 _BLOCK = 896  # vectors a power of two apart would evict each other from the cache
 _WASTED_ROWS = 400_000  # padding that costs about as much as one more compilation
+# The number of blocks shares no factor with this (2 x 3 x 5 x 7). Rows are dealt to blocks in turn,
+# so a block would otherwise follow a pattern in the rows, such as the days of the week.
+_SMALL_PRIMES = 210
+_SHORTEST_STEP = 4  # rows between one padded length and the next
+_GROWTH = 6  # rows added for a second trace. Each further row set gets four times as many
 _DECLARED = {"independent": Mixing.NONE, "sequential": Mixing.EARLIER, "joint": Mixing.LATER}
 
 
 class Dependence(NamedTuple):
-    """How terms depend on rows, and the family and axis along which each array has them."""
+    """How log-densities depend on rows, and for each returned array, its `Padding.axes`."""
 
     mixing: Mixing
     axes: tuple[tuple[int, int] | None, ...]
 
 
 class Layouts:
-    """The ways to lay out the columns of one traced model. ``families`` numbers the row columns."""
+    """The ways to lay out the columns of one traced model.
+
+    Attributes:
+        row_sets: Each column that runs over rows, with the number of its row set.
+        exact: The trace at the shapes of ``columns``, whose row sets have these ``lengths``.
+    """
 
     def __init__(
-        self, tracer: Tracer, parameters: Types, columns: Types, families: Mapping[str, int]
+        self, tracer: Tracer, parameters: Types, columns: Types, row_sets: Mapping[str, int]
     ) -> None:
         self.tracer, self.parameters, self.columns = tracer, parameters, columns
-        self.row_sets = tuple(families.items())
+        self.row_sets = tuple(row_sets.items())
         self.exact = tracer.trace(parameters, columns)
-        lengths = {families[name]: shape[0] for name, shape, _ in columns if name in families}
-        self.lengths = tuple(lengths[family] for family in range(len(lengths)))
+        lengths = {row_sets[name]: shape[0] for name, shape, _ in columns if name in row_sets}
+        self.lengths = tuple(lengths[row_set] for row_set in range(len(lengths)))
 
     def dependence(self, declared: str | None) -> Dependence:
         """Return what the function shows, with the user's word for what it does not."""
-        found, terms = self.exact.cached(self.row_sets, self._analyse)
+        found, axes = self.exact.cached(self.row_sets, self._analyse)
         if declared is not None:
             found |= _DECLARED[declared]
-            # Their word does not say which rows make up a term that has no row of its own.
-            rowless = self._rowless(terms)
-            if terms and not any(rowless):
+            # Their word does not say which rows make up a log-density that has no row of its own.
+            rowless = self._rowless(axes)
+            if axes and not any(rowless):
                 found = found & ~Mixing.UNKNOWN | (Mixing.POOLED if rowless else Mixing.NONE)
-        return Dependence(found, terms)
+        return Dependence(found, axes)
 
-    def _rowless(self, terms: Sequence[tuple[int, int] | None]) -> list[tuple[int, ...]]:
+    def _rowless(self, axes: Sequence[tuple[int, int] | None]) -> list[tuple[int, ...]]:
         """Return the shapes of the results that read rows, yet do not run over them."""
-        graph, families = self.exact.graph, dict(self.row_sets)
+        graph, row_sets = self.exact.graph, dict(self.row_sets)
         inputs = zip(self.exact.columns, graph.inputs[len(self.parameters) :], strict=True)
-        reached = graph.downstream([value for name, value in inputs if name in families])
-        results = zip(graph.outputs, terms, strict=False)
+        reached = graph.downstream([value for name, value in inputs if name in row_sets])
+        results = zip(graph.outputs, axes, strict=False)
         return [graph.shape(value) for value, along in results if not along and value in reached]
 
     def may_pad(self, declared: str | None) -> bool:
-        """Say whether rows that are added at the end leave the terms before them as they are."""
+        """Say whether rows that are added at the end leave the earlier log-densities alone."""
         return not (self.tracer.verbatim or self.dependence(declared).mixing & ~Mixing.EARLIER)
 
     def arrange(
@@ -70,22 +84,23 @@ class Layouts:
         """Return a layout that holds these many rows, if one is proved to change nothing."""
         if not self.may_pad(declared):
             return None
-        found, terms = self.dependence(declared)
+        found, axes = self.dependence(declared)
         blocks = 1
         if not found and max(longest) > LONG:
-            # A count with no small factor keeps blocks from following a pattern in the rows.
             least = math.ceil(max(longest) / _BLOCK)
-            blocks = next(count for count in itertools.count(least) if math.gcd(count, 210) == 1)
-        lengths = tuple(_bucket(math.ceil(length / blocks)) for length in longest)
+            blocks = next(
+                count for count in itertools.count(least) if math.gcd(count, _SMALL_PRIMES) == 1
+            )
+        lengths = tuple(_padded_length(math.ceil(length / blocks)) for length in longest)
         padded = self.at(lengths)
-        return None if padded is None else (padded, Padding(self.row_sets, terms, lengths, blocks))
+        return None if padded is None else (padded, Padding(self.row_sets, axes, lengths, blocks))
 
     def at(self, lengths: Sequence[int]) -> TracedFunction | None:
         """Return the trace at other lengths, unless the function then does something else."""
         return self.exact.cached((self.row_sets, *lengths), lambda: self._alike_at(lengths))
 
     def serves(self, lengths: np.ndarray) -> np.ndarray:
-        """Say at which data sets x families lengths the function does what it does at its own.
+        """Say at which data sets x row sets lengths the function does what it does at its own.
 
         Python may do anything with a length, so each is traced, unless the function's code cannot
         tell them apart.
@@ -119,10 +134,10 @@ class Layouts:
         return not seen & ~(Mixing.EARLIER | self.dependence(None).mixing)
 
     def types_at(self, lengths: Any) -> Types:
-        """Return the types of the columns, were their families of these lengths."""
-        families = dict(self.row_sets)
+        """Return the types of the columns, were their row sets of these lengths."""
+        row_sets = dict(self.row_sets)
         return tuple(
-            (name, (int(lengths[families[name]]), *shape[1:]) if name in families else shape, dtype)
+            (name, (int(lengths[row_sets[name]]), *shape[1:]) if name in row_sets else shape, dtype)
             for name, shape, dtype in self.columns
         )
 
@@ -136,20 +151,20 @@ class Layouts:
         # A single row would broadcast, and so trace differently.
         if min(self.lengths, default=0) < 2:
             return Dependence(Mixing.UNKNOWN, ())
-        # Each family grows by its own amount, which tells whose rows an axis holds.
-        growth = [6 * 4**family for family in range(len(self.lengths))]
+        # Each row set grows by its own amount, which tells whose rows an axis holds.
+        growth = [_GROWTH * 4**row_set for row_set in range(len(self.lengths))]
         other = self._trace(np.add(self.lengths, growth).tolist())
         if other is None or list(map(len, other.shapes)) != list(map(len, self.exact.shapes)):
             return Dependence(Mixing.UNKNOWN, ())
         short, long = self.exact.graph, other.graph
-        terms: list[tuple[int, int] | None] = []
+        axes: list[tuple[int, int] | None] = []
         for a, b in zip(short.outputs, long.outputs, strict=True):
-            axes = row_axes(short, long, a, b)
-            grown = [long.shape(b)[axis] - short.shape(a)[axis] for axis in axes]
-            if len(axes) > 1 or not set(grown) <= set(growth):
+            moving = row_axes(short, long, a, b)
+            grown = [long.shape(b)[axis] - short.shape(a)[axis] for axis in moving]
+            if len(moving) > 1 or not set(grown) <= set(growth):
                 return Dependence(mixing(short, long) | Mixing.UNKNOWN, ())
-            terms.append((growth.index(grown[0]), axes[0]) if axes else None)
-        return Dependence(mixing(short, long), tuple(terms))
+            axes.append((growth.index(grown[0]), moving[0]) if moving else None)
+        return Dependence(mixing(short, long), tuple(axes))
 
 
 def _unless_refused(trace: Callable[..., T], *types: Types) -> T | None:
@@ -180,9 +195,9 @@ def size_classes(lengths: np.ndarray) -> Iterator[np.ndarray]:
         order = order[short]
 
 
-def _bucket(length: int) -> int:
+def _padded_length(length: int) -> int:
     """Round up by at most a quarter, so that similar lengths share a program."""
-    step = max(4, 1 << max(length.bit_length() - 3, 0))
+    step = max(_SHORTEST_STEP, 1 << max(length.bit_length() - 3, 0))
     return -(-length // step) * step
 
 
@@ -209,15 +224,15 @@ def _deal(arrays: np.ndarray, dealt: np.ndarray) -> None:
 
 
 def pointwise_counts(
-    density: TracedFunction, rows: Padding | None, lengths: np.ndarray
+    density: TracedFunction, padding: Padding | None, lengths: np.ndarray
 ) -> np.ndarray:
-    """Count the terms of each data set, given its true numbers of rows."""
+    """Count the log-densities of each data set, given its true numbers of rows."""
     total = np.zeros(len(lengths))
     for position, shape in enumerate(density.shapes):
-        along = rows and rows.axes[position]
-        if rows and along:
-            family, axis = along
-            kept = np.maximum(shape[axis] - rows.lengths[family] + lengths[:, family], 0)
+        along = padding and padding.axes[position]
+        if padding and along:
+            row_set, axis = along
+            kept = np.maximum(shape[axis] - padding.lengths[row_set] + lengths[:, row_set], 0)
             total += kept * math.prod(shape[:axis] + shape[axis + 1 :])
         elif shape:
             total += math.prod(shape)

@@ -16,7 +16,7 @@ from akaike.errors import DataError
 # Each plain array is tried with each sample. This covers four arrays beside two samples.
 _MOST_TRIALS = 16
 
-Groups = tuple[tuple[str, ...], ...]
+Samples = tuple[tuple[str, ...], ...]
 
 
 def without_mispaired(batch: Batch, bind: Callable[[Batch], object]) -> Batch:
@@ -29,15 +29,15 @@ def without_mispaired(batch: Batch, bind: Callable[[Batch], object]) -> Batch:
             return False
         return True
 
-    is_paired: dict[Groups, bool] = {}
+    is_paired: dict[Samples, bool] = {}
     unusable = dict(batch.unusable)
-    for i, (groups, message) in batch.mismatches.items():
+    for i, (samples, message) in batch.mismatches.items():
         columns = batch.dataset(i)
         # A data set that fails as it stands proves nothing, and will report its own cause.
-        if groups not in is_paired and accepts(columns):
-            trials = islice(_with_unequal_lengths(columns, groups), _MOST_TRIALS)
-            is_paired[groups] = not any(map(accepts, trials))
-        if is_paired.get(groups):
+        if samples not in is_paired and accepts(columns):
+            trials = islice(_with_unequal_lengths(columns, samples), _MOST_TRIALS)
+            is_paired[samples] = not any(map(accepts, trials))
+        if is_paired.get(samples):
             unusable[i] = message
             if len(unusable) == batch.size:
                 raise DataError(message)
@@ -45,10 +45,10 @@ def without_mispaired(batch: Batch, bind: Callable[[Batch], object]) -> Batch:
 
 
 def _with_unequal_lengths(
-    columns: Mapping[str, np.ndarray], groups: Groups
+    columns: Mapping[str, np.ndarray], samples: Samples
 ) -> Iterator[dict[str, np.ndarray]]:
-    """Yield the columns with one more row in the second group, two more in the third, and so on."""
-    extra = {name: count for count, group in enumerate(groups) for name in group}
+    """Yield the columns with one more row in the second sample, two in the third, and so on."""
+    extra = {name: count for count, sample in enumerate(samples) for name in sample}
     choices = {
         name: {count for other, count in extra.items() if len(columns[other]) == len(values)}
         for name, values in columns.items()

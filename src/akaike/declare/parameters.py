@@ -42,7 +42,7 @@ class Declaration:
     def resolve(
         self, name: str, columns: Mapping[str, Any], levels: Mapping[str, tuple]
     ) -> tuple[Parameter, np.ndarray, np.ndarray]:
-        """Return the block for these data, and the bounds of its slots."""
+        """Return the parameter for these data, and the bounds of its slots."""
         names = levels[self.shape] if isinstance(self.shape, str) else self.levels
         size = _sizes(name, call(self.shape, columns)) if names is None else (len(names),)
         is_empty = size == (0,) and self.capacity is None

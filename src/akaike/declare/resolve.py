@@ -11,6 +11,9 @@ from akaike.declare.parameters import Declaration, shaped
 from akaike.errors import ModelError
 from akaike.problem import Parameter, ParameterSpace
 
+# Where a start on a bound is put, on the logarithmic scale: e^-10 inside, where slopes still show.
+_JUST_INSIDE = 10.0
+
 _space = lru_cache(maxsize=256)(ParameterSpace)
 
 
@@ -18,7 +21,7 @@ class ResolvedParameters:
     """The parameter space for one data set, and the bounds of its slots (0 where none)."""
 
     def __init__(self, resolved: list[tuple[Parameter, np.ndarray, np.ndarray]]) -> None:
-        self.space = _space(tuple(block for block, _, _ in resolved))
+        self.space = _space(tuple(parameter for parameter, _, _ in resolved))
         self.sides = np.concatenate([np.zeros((2, 0)), *(each[1:] for each in resolved)], 1)
         self.low, self.high = np.where(np.isfinite(self.sides), self.sides, 0.0)
 
@@ -27,9 +30,11 @@ class ResolvedParameters:
         """The lowest and highest value of each entry, as two rows."""
         space = self.space
         limits = np.empty((2, space.entry_count))
-        for block, slots, entries in zip(space.parameters, space.slots, space.entries, strict=True):
-            limits[0, entries], limits[1, entries] = block.constraint.limits(
-                block.shape, *self.sides[:, slots]
+        for parameter, slots, entries in zip(
+            space.parameters, space.slots, space.entries, strict=True
+        ):
+            limits[0, entries], limits[1, entries] = parameter.constraint.limits(
+                parameter.shape, *self.sides[:, slots]
             )
         return limits
 
@@ -40,26 +45,29 @@ class ResolvedParameters:
         """
         space = self.space
         slots = np.full(space.size, np.nan)
-        for block, own, where in zip(space.parameters, space.slots, space.entries, strict=True):
-            given = ~np.isnan(entries[where])
-            if given.all() or block.constraint.entrywise:
-                slots[own] = block.constraint.separate(entries[where])
+        for parameter, own, where in zip(space.parameters, space.slots, space.entries, strict=True):
+            if parameter.constraint.entrywise or not np.isnan(entries[where]).any():
+                slots[own] = parameter.constraint.separate(entries[where])
         outside = (slots < self.sides[0]) | (slots > self.sides[1]) | np.isinf(slots)
-        for block, own, where in zip(space.parameters, space.slots, space.entries, strict=True):
-            if strict and outside[own].any():
-                at = own.start + int(np.argmax(outside[own]))
-                rule = block.constraint.rule or "between {:g} and {:g}".format(*self.sides[:, at])
-                name = space.labels[space.owners[at]] if block.constraint.entrywise else block.name
-                value = entries[space.owners[at]] if block.constraint.entrywise else entries[where]
-                raise ModelError(
-                    f"The start for {name!r}, {value}, is outside its bounds: it must be {rule}."
-                )
-        return np.nan_to_num(
-            space.unconstrain(slots, self.low, self.high), False, np.nan, 10.0, -10.0
+        if strict and outside.any():
+            raise self._outside_bounds(int(np.argmax(outside)), entries)
+        point = space.unconstrain(slots, self.low, self.high)
+        return np.nan_to_num(point, False, np.nan, posinf=_JUST_INSIDE, neginf=-_JUST_INSIDE)
+
+    def _outside_bounds(self, slot: int, entries: np.ndarray) -> ModelError:
+        space = self.space
+        position = next(at for at, own in enumerate(space.slots) if slot < own.stop)
+        parameter = space.parameters[position]
+        name, value = parameter.name, entries[space.entries[position]]
+        if parameter.constraint.entrywise:
+            name, value = space.labels[space.owners[slot]], entries[space.owners[slot]]
+        rule = parameter.constraint.rule or "between {:g} and {:g}".format(*self.sides[:, slot])
+        return ModelError(
+            f"The start for {name!r}, {value}, is outside its bounds: it must be {rule}."
         )
 
 
-def measure(
+def resolve_all(
     declarations: Mapping[str, Declaration], columns: Mapping[str, Any], levels: Mapping[str, tuple]
 ) -> ResolvedParameters:
     """Resolve the declarations on one data set."""
@@ -67,11 +75,11 @@ def measure(
         return ResolvedParameters(
             [each.resolve(name, columns, levels) for name, each in declarations.items()]
         )
-    return _fixed_sizes(tuple(declarations.items()))
+    return _resolved_without_data(tuple(declarations.items()))
 
 
 @lru_cache(maxsize=256)
-def _fixed_sizes(declarations: tuple[tuple[str, Declaration], ...]) -> ResolvedParameters:
+def _resolved_without_data(declarations: tuple[tuple[str, Declaration], ...]) -> ResolvedParameters:
     return ResolvedParameters([each.resolve(name, {}, {}) for name, each in declarations])
 
 
@@ -80,10 +88,10 @@ def declared_start(
 ) -> np.ndarray:
     """Return the entries that ``init=`` gives in the declarations, and NaN for the rest."""
     entries = np.full(space.entry_count, np.nan)
-    for block, where in zip(space.parameters, space.entries, strict=True):
-        init = declarations[block.name].init
+    for parameter, where in zip(space.parameters, space.entries, strict=True):
+        init = declarations[parameter.name].init
         if init is not None:
-            shape = block.shape if block.shown is None else (block.shown,)
-            value = shaped(call(init, columns), shape, f"The start for {block.name!r}").ravel()
+            shape = parameter.shape if parameter.shown is None else (parameter.shown,)
+            value = shaped(call(init, columns), shape, f"The start for {parameter.name!r}").ravel()
             entries[where] = np.pad(value, (0, where.stop - where.start - len(value)))
     return entries

@@ -30,7 +30,7 @@ class Restricted(NamedTuple):
     """A restriction resolved on a space.
 
     Attributes:
-        row: The restriction as data.
+        restrictions: The restriction as data.
         names: The entries behind every name, those that ties made included.
         free: The names that have something left to estimate.
         labels: A label for each estimated entry.
@@ -74,37 +74,37 @@ def _text(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
-def restrict(restrictions: Sequence[Fix | Tie], sizes: ResolvedParameters) -> Restricted:
+def restrict(restrictions: Sequence[Fix | Tie], resolved: ResolvedParameters) -> Restricted:
     """Resolve restrictions, in order, and check them."""
-    return _resolve(restrictions, sizes) if restrictions else _unrestricted(sizes)
+    return _resolve(restrictions, resolved) if restrictions else _unrestricted(resolved)
 
 
 @lru_cache(maxsize=256)
-def _unrestricted(sizes: ResolvedParameters) -> Restricted:
-    return _resolve((), sizes)
+def _unrestricted(resolved: ResolvedParameters) -> Restricted:
+    return _resolve((), resolved)
 
 
-def _resolve(restrictions: Sequence[Fix | Tie], sizes: ResolvedParameters) -> Restricted:
-    space = sizes.space
+def _resolve(restrictions: Sequence[Fix | Tie], resolved: ResolvedParameters) -> Restricted:
+    space = resolved.space
     names, absorbed = dict(space.names), set[str]()
     leader = np.arange(space.entry_count)
     pinned = np.full(space.entry_count, np.nan)
-    for block, entries in zip(space.parameters, space.entries, strict=True):
-        if block.shown is not None:
-            pinned[entries][block.shown :] = 0.0
+    for parameter, entries in zip(space.parameters, space.entries, strict=True):
+        if parameter.shown is not None:
+            pinned[entries][parameter.shown :] = 0.0
     for each in restrictions:
         if isinstance(each, Fix):
             for where, values in _targets(names, space, *each):
-                _check_within(sizes, where, values)
+                _check_within(resolved, where, values)
                 pinned[leader[where]] = values
         else:
-            groups = _tied_entries(names, sizes, each)
-            for group in np.stack(groups).reshape(len(groups), -1).T:
-                if not np.isnan(pinned[leader[group]]).all():
+            members = _tied_entries(names, resolved, each)
+            for member in np.stack(members).reshape(len(members), -1).T:
+                if not np.isnan(pinned[leader[member]]).all():
                     raise ModelError(f"Cannot tie {listing(each.tied)}: one is fixed already.")
-                leader[np.isin(leader, leader[group])] = leader[group].min()
+                leader[np.isin(leader, leader[member])] = leader[member].min()
             absorbed = (absorbed | set(each.tied)) - {each.name}
-            names[each.name] = leader[groups[0]]
+            names[each.name] = leader[members[0]]
     row = _as_data(space, leader, pinned[leader])
     labels, free = _estimated(space, names, absorbed, leader, row.pinned)
     return Restricted(row, names, free, labels, leader)
@@ -114,8 +114,8 @@ def _as_data(space: ParameterSpace, leader: np.ndarray, pinned: np.ndarray) -> R
     slot_of = np.full(space.entry_count, -1)
     slot_of[space.owners] = np.arange(space.size)
     source = slot_of[leader[space.owners]]
-    for block, slots, entries in zip(space.parameters, space.slots, space.entries, strict=True):
-        pinned[entries], held = block.constraint.pin(pinned[entries], block.name)
+    for parameter, slots, entries in zip(space.parameters, space.slots, space.entries, strict=True):
+        pinned[entries], held = parameter.constraint.pin(pinned[entries], parameter.name)
         source[slots][held] = -1
     return Restrictions(source, pinned)
 
@@ -167,20 +167,20 @@ def _targets(
         yield where.ravel(), numbers
 
 
-def _check_within(sizes: ResolvedParameters, where: np.ndarray, values: np.ndarray) -> None:
-    for at, value, low, high in zip(where, values, *sizes.limits[:, where], strict=True):
+def _check_within(resolved: ResolvedParameters, where: np.ndarray, values: np.ndarray) -> None:
+    for at, value, low, high in zip(where, values, *resolved.limits[:, where], strict=True):
         if not low <= value <= high:
-            label = sizes.space.labels[at]
+            label = resolved.space.labels[at]
             raise ModelError(
                 f"Cannot fix {label!r} at {value:g}: its bounds are {low:g}, {high:g}."
             )
 
 
 def _tied_entries(
-    names: Mapping[str, np.ndarray], sizes: ResolvedParameters, tie: Tie
+    names: Mapping[str, np.ndarray], resolved: ResolvedParameters, tie: Tie
 ) -> list[np.ndarray]:
-    space = sizes.space
-    groups = [_find(names, space, name) for name in tie.tied]
+    space = resolved.space
+    members = [_find(names, space, name) for name in tie.tied]
     if tie.name in names and tie.name not in tie.tied:
         raise ModelError(f"The name {tie.name!r} is taken by another parameter.")
     if len(set(tie.tied)) < 2:
@@ -188,13 +188,13 @@ def _tied_entries(
 
     def kind(entries: np.ndarray) -> Any:
         first = entries.flat[0]
-        block = next(
+        parameter = next(
             b for b, e in zip(space.parameters, space.entries, strict=True) if first < e.stop
         )
-        if not block.constraint.entrywise and entries.shape != block.shape:
-            raise ModelError(f"Single entries of {block.name!r} cannot be tied.")
-        return block.constraint, entries.shape, sizes.limits[:, entries].tolist()
+        if not parameter.constraint.entrywise and entries.shape != parameter.shape:
+            raise ModelError(f"Single entries of {parameter.name!r} cannot be tied.")
+        return parameter.constraint, entries.shape, resolved.limits[:, entries].tolist()
 
-    if any(kind(group) != kind(groups[0]) for group in groups):
+    if any(kind(member) != kind(members[0]) for member in members):
         raise ModelError(f"Cannot tie {listing(tie.tied)}: they need the same support and shape.")
-    return groups
+    return members

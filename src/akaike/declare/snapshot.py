@@ -15,7 +15,7 @@ class Snapshot(NamedTuple):
 
     Attributes:
         batch: The arrays by argument, with those that ``prepare`` made, which are in ``made``.
-        sizes: Each data set's shapes and bounds.
+        resolved: Each data set's shapes and bounds.
         prepare: A pickle of that function.
     """
 
@@ -27,5 +27,5 @@ class Snapshot(NamedTuple):
     prepare: bytes | None
 
     def take(self, datasets: np.ndarray) -> "Snapshot":
-        sizes = self.resolved and [self.resolved[i] for i in datasets.tolist()]
-        return self._replace(batch=self.batch.take(datasets), resolved=sizes)
+        resolved = self.resolved and [self.resolved[i] for i in datasets.tolist()]
+        return self._replace(batch=self.batch.take(datasets), resolved=resolved)

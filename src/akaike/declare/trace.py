@@ -30,7 +30,9 @@ from akaike.tracing.identity import Key, key_of
 T = TypeVar("T")
 Types = tuple[tuple[str, tuple[int, ...], np.dtype], ...]  # the name, shape and dtype of each
 
-_REMEMBERED = 256  # traces, with their compiled programs
+# Traces that are kept, with their compiled programs: more than one comparison is likely to need,
+# and few enough that a long session's memory stays bounded.
+_REMEMBERED = 256
 _remembered: OrderedDict[Hashable, Any] = OrderedDict()
 _lock = threading.Lock()
 
@@ -145,8 +147,8 @@ class _Tracing:
     ) -> None:
         self.function, self.name, self.moment, self.types = function, name, moment, types
         self.names = tuple(name for name, _, _ in types[1])
-        is_plain = isinstance(function, FunctionType)  # other callables may be unhashable
-        self.history = _histories.setdefault(function, _History()) if is_plain else _History()
+        is_function = isinstance(function, FunctionType)  # other callables may be unhashable
+        self.history = _histories.setdefault(function, _History()) if is_function else _History()
 
     def of_ours(self) -> Trace:
         try:
@@ -204,7 +206,7 @@ class _Tracing:
     def _run(self, context: int, call: Callable[[Callable[[], Any]], Any]) -> tuple[Any, Key]:
         inputs = self.types[0] + self.types[1]
 
-        def terms(*values: jax.Array) -> list[jax.Array]:
+        def log_densities(*values: jax.Array) -> list[jax.Array]:
             named = {name: value for (name, _, _), value in zip(inputs, values, strict=True)}
             result = call(lambda: self.function(**named))
             parts = result if isinstance(result, tuple | list) else [result]
@@ -213,7 +215,9 @@ class _Tracing:
             return [jnp.asarray(part, dtype=float) for part in parts]
 
         with runtime.scope(), _context(context):
-            closed = jax.make_jaxpr(terms)(*(jax.ShapeDtypeStruct(*each[1:]) for each in inputs))
+            closed = jax.make_jaxpr(log_densities)(
+                *(jax.ShapeDtypeStruct(*each[1:]) for each in inputs)
+            )
             return closed, key_of(closed)
 
     def _density(self, closed: Any, key: Key, has_index_mode: bool, keep: bool) -> TracedFunction:

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 import jax
 
-from akaike._version import __version__
 from akaike.declare.trace import Trace, Types, is_unchanging, new_moment, remember, trace
 from akaike.errors import DataError, ModelError
 from akaike.problem import TracedFunction
@@ -38,7 +37,7 @@ class Past(NamedTuple):
     types: tuple[Types, Types]
     imprint: Imprint
     copy: bytes | None
-    versions: tuple[str, str]
+    jax_version: str
 
 
 def candidates(function: Any, copy: bytes | None) -> Iterator[Any]:
@@ -77,7 +76,7 @@ class Tracer:
     def past(self) -> Past | None:
         if self._past is None and self._first is not None:
             types, density, copy = self._first
-            self._past = Past(types, density.imprint, copy, _versions())
+            self._past = Past(types, density.imprint, copy, jax.__version__)
         return self._past
 
     def trace(self, parameters: Types, columns: Types) -> TracedFunction:
@@ -105,7 +104,8 @@ class Tracer:
 
     def _as_it_was(self, past: Past, parameters: Types, columns: Types, probe: bool) -> Trace:
         moment = new_moment()
-        if past.versions != _versions():  # they trace differently, so there is nothing to compare
+        # Another jax traces differently, so there is nothing to compare.
+        if past.jax_version != jax.__version__:
             *_, function = candidates(self.function, past.copy)
             return trace(function, self.name, moment, parameters, columns, probe)
         for function in candidates(self.function, past.copy):
@@ -123,7 +123,3 @@ class Tracer:
                 density = TracedFunction(graph, found.density.columns, key)
                 return found._replace(density=remember(key, lambda: density))  # noqa: B023
         raise ModelChanged.of(self.name)
-
-
-def _versions() -> tuple[str, str]:
-    return jax.__version__, __version__

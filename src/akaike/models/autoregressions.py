@@ -18,7 +18,7 @@ from akaike.models.stationary import Stationary, step_down
 from akaike.problem import SolverHints
 
 _LOW_ORDER = 2  # the commonest orders get a program that is twice as fast
-_ORDERS_A_PROGRAM = 3
+_ORDERS_A_PROGRAM = 3  # higher orders share programs by threes, so that a comparison compiles few
 
 
 def arma(p: int, q: int, y: str = "y") -> Model:
@@ -52,7 +52,7 @@ def arma(p: int, q: int, y: str = "y") -> Model:
         ),
         renames=column_names(y=y),
         specialize=partial(all_within, ["y"]),
-        hints=_Series(),
+        hints=_SeriesHints(),
     )
 
 
@@ -66,7 +66,7 @@ def ar(p: int, y: str = "y") -> Model:
     return arma(p, 0, y).named(f"ar({p})")
 
 
-class _Series(SolverHints):
+class _SeriesHints(SolverHints):
     stages = 2  # partial autocorrelations fill a small cube, which a few dozen starts cover
 
 

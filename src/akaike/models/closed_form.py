@@ -1,4 +1,4 @@
-"""What closed forms share: tasks in chunks of stacked data, and the record of a plain maximum."""
+"""What closed forms share: tasks in chunks of stacked data, and the record of their maxima."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from akaike.problem import Problem, Restrictions, Solution, SolverHints, Status, Tasks
 
-_CHUNK_ELEMENTS = 1 << 21
+_CHUNK_ELEMENTS = 1 << 21  # 16 MB an array: enough to spread Python's overhead over many tasks
 
 Columns = Mapping[str, np.ndarray]
 
@@ -22,7 +22,7 @@ class Chunk(NamedTuple):
 
     Attributes:
         columns: The data, with a leading axis that broadcasts against that of ``weights``.
-        weights: Samples x rows, one family of rows after another, times any frequencies.
+        weights: Samples x rows, one row set after another, times any frequencies.
         owners, held: The sample and the restriction of each task.
     """
 

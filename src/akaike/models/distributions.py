@@ -101,15 +101,15 @@ def _density(
     weights: Any = None,
     **parameters: Any,
 ) -> Any:
-    terms = family.logpdf(x, **parameters)
+    pointwise = family.logpdf(x, **parameters)
     if upper is not None:
         between = family.log_interval(x - int(family.discrete), upper, **parameters)
-        terms = jnp.where(x == upper, terms, between)
+        pointwise = jnp.where(x == upper, pointwise, between)
     if event is not None:
-        terms = jnp.where(event == 1, terms, family.logsf(x, **parameters))
+        pointwise = jnp.where(event == 1, pointwise, family.logsf(x, **parameters))
     if entry is not None:
-        terms = terms - family.logsf(entry, **parameters)
-    return terms if weights is None else times(weights, terms)
+        pointwise = pointwise - family.logsf(entry, **parameters)
+    return pointwise if weights is None else times(weights, pointwise)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -25,10 +25,23 @@ from akaike.models.families import sample_family
 from akaike.problem import Problem, Solution, SolverHints, Tasks
 from akaike.problem.reasons import Reason
 
-_PARTITIONS = 8
-_SAMPLE = 2000
-# Any few close values make a maximum: (fewer values than, narrower than this share of the rest).
-_SPURIOUS = ((2.5, 0.25), (5.5, 0.05), (10.5, 0.01))
+_PARTITIONS = 8  # ways to cut the sorted sample into components, each of which gives a start
+_MOST_CUT = 2000  # values. A thinned sample of this size shows where the components lie
+_CUT_BETA = 0.6  # random cuts are Beta(0.6, 0.6), which favours the ends, where small parts hide
+
+
+class _Spurious(NamedTuple):
+    """A component that is both this small and this narrow describes chance, not a population.
+
+    Any few values that happen to lie close together make such a local maximum. The more values
+    a component holds, the narrower it may be before that is the likelier explanation.
+    """
+
+    observations: float  # its weight times n, which need not be whole
+    relative_width: float  # its width over the components' weighted mean width
+
+
+_SPURIOUS = _Spurious(2.5, 0.25), _Spurious(5.5, 0.05), _Spurious(10.5, 0.01)
 
 
 def mixture(family: str, components: int, x: str = "x") -> Model:
@@ -43,10 +56,10 @@ def mixture(family: str, components: int, x: str = "x") -> Model:
     """
     found = sample_family(family)
     count = checked_count("The number of components", components, 1)
-    structure = Mixture(found, count)
+    hints = _MixtureHints(found, count)
 
     def start(position: int) -> Any:
-        return lambda x: structure.guesses(x, 1)[0, position]
+        return lambda x: hints.guesses(x, 1)[0, position]
 
     declarations = {"weights": simplex(count, start(0))} | {
         name: DECLARE[kind](start(position), count)
@@ -64,7 +77,7 @@ def mixture(family: str, components: int, x: str = "x") -> Model:
         specialize=partial(
             all_within, ["x"], support=found.support, who=f"the {found.name} family"
         ),
-        hints=structure,
+        hints=hints,
     )
 
 
@@ -84,22 +97,26 @@ def _density(family: Family, /, x: Any, weights: Any, **parameters: Any) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture(SolverHints):
-    """Entries come as the weights and then each parameter, with one value a component."""
+class _MixtureHints(SolverHints):
+    """Starts for a mixture, the maxima to refuse, and the order of its components.
+
+    Entries come as the weights and then each parameter, with one value for each component.
+    """
 
     family: Family
     count: int
 
     def guesses(self, x: np.ndarray, number: int) -> np.ndarray:
         """Return starts x parameters x components, from ways of cutting the sorted sample."""
-        values = np.sort(x[:: len(x) // _SAMPLE | 1]).astype(float)
+        values = np.sort(x[:: len(x) // _MOST_CUT | 1]).astype(float)
         size, shares = len(values), np.arange(1, self.count) / self.count
         random = np.random.default_rng(0)
+        # Into equal counts, at the widest gaps, into equal ranges, and then at random.
         cuts = [
             size * shares,
             np.resize(np.argsort(-np.diff(values, prepend=values[0])), self.count - 1),
             np.searchsorted(values, values[0] + np.ptp(values) * shares),
-            *(size * random.beta(0.6, 0.6, (number, self.count - 1))),
+            *(size * random.beta(_CUT_BETA, _CUT_BETA, (number, self.count - 1))),
         ]
         guess, found = self.family.start, []
         assert guess is not None
@@ -151,11 +168,10 @@ class Mixture(SolverHints):
             is_symmetric = np.array_equal(fixed, fixed[:, order], equal_nan=True)
             if is_symmetric and np.array_equal(ties @ keep, change @ ties):
                 solution.point[row] = keep @ points[row]
-                loose = solution.no_se[row]
-                solution.cov_factor[row] = keep @ np.where(
-                    loose[:, None], 0.0, solution.cov_factor[row]
-                )
-                solution.no_se[row] = np.abs(keep) @ loose > 0
+                no_se = solution.no_se[row]
+                known = np.where(no_se[:, None], 0.0, solution.cov_factor[row])
+                solution.cov_factor[row] = keep @ known
+                solution.no_se[row] = np.abs(keep) @ no_se > 0
                 if row in solution.reasons:
                     solution.reasons[row] = tuple(
                         _renumbered(each, order) for each in solution.reasons[row]

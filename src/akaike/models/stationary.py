@@ -7,6 +7,9 @@ import numpy as np
 
 from akaike.problem import Constraint
 
+_SHRINK = 1 - 1e-9  # shrinking the roots by this lets a coefficient be fixed on the boundary
+_START_JITTER = 0.9  # the tanh of a normal draw with this sd covers -1 to 1 about evenly
+
 
 def step_up(partials: list[Any]) -> list[Any]:
     """Turn partial autocorrelations into coefficients, by the Durbin-Levinson recursion."""
@@ -48,10 +51,7 @@ class Stationary(Constraint):
         coef = xp.stack(step_up([self.sign * slots[..., j] for j in range(size)]), -1) * self.sign
         direct = xp.where(is_order[..., None], 0.0, slots)
         direct = xp.where(free, direct / (1 - direct * direct), pinned)
-        # Shrinking the roots a little lets a coefficient be fixed on the boundary.
-        orders = step_down(
-            [self.sign * direct[..., j] * (1 - 1e-9) ** (j + 1) for j in range(size)]
-        )
+        orders = step_down([self.sign * direct[..., j] * _SHRINK ** (j + 1) for j in range(size)])
         inside = xp.stack([xp.abs(each[-1]) < 1 for each in orders], -1).all(-1, keepdims=True)
         return xp.where(is_order[..., None], coef, xp.where(inside | ~free, direct, np.nan))
 
@@ -60,5 +60,5 @@ class Stationary(Constraint):
             orders = step_down(list(self.sign * np.moveaxis(entries, -1, 0)))
         return self.sign * np.stack([each[-1] for each in orders], -1)
 
-    def guess(self, entries: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        return np.tanh(0.9 * noise)
+    def guess(self, entries: np.ndarray, jitter: np.ndarray) -> np.ndarray:
+        return np.tanh(_START_JITTER * jitter)

@@ -82,8 +82,8 @@ class TwoNormals(Closed):
         squares = squares + n * (centre - mean) ** 2
         variance = np.where(sds < 0, pinned[:, 2:] ** 2, _pooled(squares, sds) / _pooled(n, sds))
         loglik = -0.5 * (squares / variance + n * np.log(2 * np.pi * variance)).sum(1)
-        doubtful = (shared & (_pooled(n, sds) == n)) | (variance < (ROUNDING * mean) ** 2)
-        loglik[doubtful.any(1) | (n == 0).any(1)] = np.nan
+        needs_search = (shared & (_pooled(n, sds) == n)) | (variance < (ROUNDING * mean) ** 2)
+        loglik[needs_search.any(1) | (n == 0).any(1)] = np.nan
         information = np.hstack([_pooled(n / variance, means), 2 * _pooled(n, sds)])
         return regular(chunk.held, np.hstack([mean, np.log(variance) / 2]), loglik, information)
 
@@ -148,8 +148,8 @@ class TwoProportions(Closed):
         misses, pooled = trials - hits, _pooled(trials, held.source)
         p = np.where(held.source < 0, held.pinned, _pooled(hits, held.source) / pooled)
         orders = gammaln(trials + 1) - gammaln(hits + 1) - gammaln(misses + 1)
-        terms = orders + hits * np.log(p) + misses * np.log1p(-p)
-        loglik = np.where(trials > LARGEST_COUNT, np.nan, terms).sum(1)
+        pointwise = orders + hits * np.log(p) + misses * np.log1p(-p)
+        loglik = np.where(trials > LARGEST_COUNT, np.nan, pointwise).sum(1)
         return regular(held, logit(p), loglik, pooled * p * (1 - p))
 
     def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:

@@ -1,9 +1,9 @@
-"""The sets that a parameter can live in.
+"""The sets that a parameter can live in, and how its slots make up its entries.
 
-A parameter has *entries*, which users see, and *slots*, its free scalars. Each slot lies in an
-interval of its own, and a support combines the slots into entries. ``pinned`` holds the entries
-that a restriction fixes, and NaN elsewhere. ``combine`` takes NumPy or JAX as ``xp``, and works
-over the last axis.
+`ParameterSpace` first maps each slot into an interval of its own, which `Constraint.bounds` gives.
+A constraint then combines those numbers into the entries. For example, an ordered vector is made of
+any number and some positive gaps. ``pinned`` holds the entries that a restriction fixes, and NaN
+elsewhere. ``combine`` takes NumPy or JAX as ``xp``, and works over the last axis.
 """
 
 import math
@@ -14,10 +14,19 @@ import numpy as np
 
 from akaike.errors import ModelError
 
+_START_SUM_TOLERANCE = 1e-6  # starting shares may be given to six digits
+_FIXED_SUM_TOLERANCE = 1e-9  # fixed shares are used as they are, so they must be closer
+_NO_SHARE = 1e-12  # a share this small is what rounding leaves of 0
+_ASYMMETRY = 1e-12  # relative: what rounding may leave between two entries that are equal
+# The sd of the random log-odds in a start. Larger ones would start some shares next to 0.
+_ODDS_JITTER = 0.7
+_OUTSIDE = -2.0  # no sd and no correlation, so it marks a matrix that is not positive definite
+_TINY = 1e-300  # keeps a division by 0 finite
+
 
 @dataclass(frozen=True)
 class Constraint:
-    """The base of all supports: each entry is its own slot."""
+    """The base of all constraints: each entry is its own slot."""
 
     entrywise: ClassVar[bool] = False  # whether entries are free of each other
     fusable: ClassVar[bool] = True  # whether `combine` is arithmetic alone, with no indexing
@@ -47,11 +56,11 @@ class Constraint:
         return xp.where(xp.isnan(pinned), slots, pinned)
 
     def separate(self, entries: np.ndarray) -> np.ndarray:
-        """Invert ``combine``. Entries outside the support give slots outside their bounds."""
+        """Invert ``combine``. Entries that break the constraint give slots outside their bounds."""
         return entries
 
-    def guess(self, entries: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """Return slots for a start, from guesses at the entries and noise for each slot."""
+    def guess(self, entries: np.ndarray, jitter: np.ndarray) -> np.ndarray:
+        """Return slots for a start, from guesses at the entries and a normal draw a slot."""
         return entries
 
     def pin(self, pinned: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -89,18 +98,18 @@ class Simplex(Constraint):
         return xp.where(free, odds / total * (1 - fixed.sum(-1, keepdims=True)), fixed)
 
     def separate(self, entries: np.ndarray) -> np.ndarray:
-        whole = np.abs(entries.sum(-1, keepdims=True) - 1) < 1e-6
-        return np.where(whole, entries[..., :-1] / np.maximum(entries[..., -1:], 1e-12), -1.0)
+        whole = np.abs(entries.sum(-1, keepdims=True) - 1) < _START_SUM_TOLERANCE
+        return np.where(whole, entries[..., :-1] / np.maximum(entries[..., -1:], _NO_SHARE), -1.0)
 
-    def guess(self, entries: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        return np.exp(0.7 * noise)
+    def guess(self, entries: np.ndarray, jitter: np.ndarray) -> np.ndarray:
+        return np.exp(_ODDS_JITTER * jitter)
 
     def pin(self, pinned: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
         free = np.isnan(pinned)
         rest = 1 - np.nansum(pinned)
-        if rest < -1e-9 or (rest > 1e-9 and not free.any()):
+        if rest < -_FIXED_SUM_TOLERANCE or (rest > _FIXED_SUM_TOLERANCE and not free.any()):
             raise ModelError(f"The entries of {name!r} must sum to 1.")
-        if free.sum() == 1 or rest <= 1e-12:
+        if free.sum() == 1 or rest <= _NO_SHARE:
             return np.where(free, max(rest, 0.0), pinned), np.ones(len(pinned) - 1, bool)
         held = ~free
         held[np.flatnonzero(free)[-1]] = True  # the other odds are against this share
@@ -125,7 +134,7 @@ class Ordered(Constraint):
     def separate(self, entries: np.ndarray) -> np.ndarray:
         return np.diff(entries, prepend=0.0)
 
-    def guess(self, entries: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    def guess(self, entries: np.ndarray, jitter: np.ndarray) -> np.ndarray:
         return self.separate(np.sort(entries))
 
     def pin(self, pinned: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -168,7 +177,7 @@ class Covariance(Constraint):
         below = xp.where(np.tri(size, k=-1, dtype=bool), slots[..., place], 0.0)
         remaining = xp.exp(0.5 * xp.log1p(-below * below) @ np.tri(size, k=-1).T)
         factor = (below + identity) * remaining
-        # With entries pinned, the slots are plain correlations, so that each answers to one entry.
+        # With entries pinned, the slots are ordinary correlations, so that each gives one entry.
         whole = xp.isnan(pinned).all(-1)[..., None, None]
         correlation = xp.where(whole, factor @ factor.mT, below + below.mT + identity)
         variance = pinned[..., diagonal]
@@ -180,22 +189,22 @@ class Covariance(Constraint):
         size = math.isqrt(entries.shape[-1])
         matrix = entries.reshape(size, size)
         if not np.allclose(matrix, matrix.T) or np.linalg.eigvalsh(matrix)[0] <= 0:
-            return np.full(size * (size + 1) // 2, -2.0)
+            return np.full(size * (size + 1) // 2, _OUTSIDE)
         sd = np.sqrt(np.diag(matrix))
         factor = np.linalg.cholesky(matrix / np.outer(sd, sd))
-        slots = factor / np.sqrt(np.maximum(1 - np.cumsum(factor**2, 1) + factor**2, 1e-300))
+        slots = factor / np.sqrt(np.maximum(1 - np.cumsum(factor**2, 1) + factor**2, _TINY))
         np.fill_diagonal(slots, sd)
         return slots[np.tril_indices(size)]
 
-    def guess(self, entries: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    def guess(self, entries: np.ndarray, jitter: np.ndarray) -> np.ndarray:
         size = math.isqrt(entries.shape[-1])
         sd = np.sqrt(np.abs(entries[..., self.owners((size, size))]))
-        return np.where(np.equal(*np.tril_indices(size)), sd, np.tanh(noise / size))
+        return np.where(np.equal(*np.tril_indices(size)), sd, np.tanh(jitter / size))
 
     def pin(self, pinned: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
         size = math.isqrt(len(pinned))
         matrix = pinned.reshape(size, size)
-        if (np.abs(matrix - matrix.T) > 1e-12 * np.abs(matrix)).any():
+        if (np.abs(matrix - matrix.T) > _ASYMMETRY * np.abs(matrix)).any():
             raise ModelError(f"The covariance {name!r} must be symmetric.")
         if not np.isnan(matrix).any() and np.linalg.eigvalsh(matrix)[0] < 0:
             raise ModelError(f"The covariance {name!r} must be {self.rule}.")

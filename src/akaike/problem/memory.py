@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-_ALIGNMENT = 64
+_ALIGNMENT = 64  # bytes in a cache line. XLA copies an array that starts elsewhere
 
 
 def aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

@@ -1,8 +1,13 @@
-"""The map from a flat unconstrained vector, a *point*, to named parameters."""
+"""The map between a model's named parameters and the flat vector that the solver moves.
+
+An *entry* is one number of a parameter as users see it. A *slot* is one number that the solver
+moves, free of any bound, and a *point* holds all the slots. For example, ``sd=ak.positive()`` has
+one entry, and its slot is the logarithm of that. ``ak.simplex(3)`` has three entries and two slots.
+"""
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -33,22 +38,37 @@ class Parameter:
     spread: bool = False
     shown: int | None = None
 
+    @property
+    def labels(self) -> list[str]:
+        if self.spread:
+            return [str(level) for level in self.levels or ()]
+        if not self.shape:
+            return [self.name]
+        indices = self.levels or [",".join(map(str, at)) for at in np.ndindex(self.shape)]
+        return [f"{self.name}[{at}]" for at in indices]
+
 
 class ParameterSpace:
-    """The parameters of a model, laid out in two flat orders: by slot and by entry."""
+    """The parameters of a model, laid out in two flat orders: by slot and by entry.
+
+    Attributes:
+        lower, upper, bounded: For each slot, whether it has a finite bound below, above, or either.
+        entrywise: For each slot, whether it alone decides one entry.
+        slots, entries: Where each parameter lies in the two orders.
+        size: The number of slots.
+    """
 
     def __init__(self, parameters: Sequence[Parameter]) -> None:
         self.parameters = tuple(parameters)
-        self.lower = np.array([flag for parameter in parameters for flag in parameter.lower], bool)
-        self.upper = np.array([flag for parameter in parameters for flag in parameter.upper], bool)
+        self.lower = np.array([flag for each in parameters for flag in each.lower], bool)
+        self.upper = np.array([flag for each in parameters for flag in each.upper], bool)
         self.bounded = self.lower | self.upper
-        self.entrywise = np.array(
-            [b.constraint.entrywise for b in parameters for _ in b.lower], bool
-        )
-        self.slots = _ranges([len(parameter.lower) for parameter in parameters])
-        self.entries = _ranges([math.prod(parameter.shape) for parameter in parameters])
+        entrywise = [each.constraint.entrywise for each in parameters for _ in each.lower]
+        self.entrywise = np.array(entrywise, bool)
+        self.slots = _ranges([len(each.lower) for each in parameters])
+        self.entries = _ranges([math.prod(each.shape) for each in parameters])
         self.size = len(self.lower)
-        self.entry_count = sum(math.prod(parameter.shape) for parameter in parameters)
+        self.entry_count = sum(math.prod(each.shape) for each in parameters)
 
     @cached_property
     def signature(self) -> tuple[Any, ...]:
@@ -58,14 +78,12 @@ class ParameterSpace:
     @cached_property
     def owners(self) -> np.ndarray:
         """The entry that each slot stands for."""
-        return self._gather(lambda parameter: parameter.constraint.owners(parameter.shape))
+        return self._gather(lambda each: each.constraint.owners(each.shape))
 
     @cached_property
     def listed(self) -> np.ndarray:
         """The entries that a table of estimates shows."""
-        return self._gather(
-            lambda parameter: parameter.constraint.listed(parameter.shape)[: parameter.shown]
-        )
+        return self._gather(lambda each: each.constraint.listed(each.shape)[: each.shown])
 
     @cached_property
     def names(self) -> dict[str, np.ndarray]:
@@ -74,9 +92,8 @@ class ParameterSpace:
         for parameter, where in zip(self.parameters, self.entries, strict=True):
             entries = np.arange(where.start, where.stop).reshape(parameter.shape)
             if parameter.spread:
-                names |= {
-                    str(level): entries[i, ...] for i, level in enumerate(parameter.levels or ())
-                }
+                for at, level in enumerate(parameter.levels or ()):
+                    names[str(level)] = entries[at, ...]
             elif parameter.shown != 0:
                 names[parameter.name] = entries[: parameter.shown] if parameter.shape else entries
         return names
@@ -84,19 +101,7 @@ class ParameterSpace:
     @cached_property
     def labels(self) -> list[str]:
         """A label for each entry, such as ``sd``, ``coef[2]`` or ``mean[control]``."""
-        labels: list[str] = []
-        for parameter in self.parameters:
-            indices = parameter.levels or [
-                ",".join(map(str, at)) for at in np.ndindex(parameter.shape)
-            ]
-            if parameter.spread:
-                labels += map(str, parameter.levels or ())
-            else:
-                labels += [
-                    f"{parameter.name}[{at}]" if parameter.shape else parameter.name
-                    for at in indices
-                ]
-        return labels
+        return [label for parameter in self.parameters for label in parameter.labels]
 
     def entries_named(self, parameter: str) -> slice:
         """Return where a declared parameter's entries lie."""
@@ -120,14 +125,14 @@ class ParameterSpace:
         return slots if self.bounded.all() else xp.where(self.bounded, slots, point)
 
     def unconstrain(self, slots: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """Invert ``bound``. A slot on its bound gives an infinity, and one outside NaN."""
+        """Invert `constrain`. A slot on its bound gives an infinity, and one outside NaN."""
         with np.errstate(all="ignore"):
             above, below = np.log(slots - low), np.log(high - slots)
             inside = np.where(self.lower, np.where(self.upper, above - below, above), below)
         return np.where(self.bounded, inside, slots)
 
     def values(self, point: Any, pinned: Any, low: Any, high: Any, xp: Any = np) -> list[Any]:
-        """Return each block's flat entries. ``low`` and ``high`` are 0 where there is no bound."""
+        """Return each parameter's flat entries. ``low`` and ``high`` are 0 without a bound."""
         slots = self.constrain(point, low, high, xp)
         return [
             parameter.constraint.combine(slots[..., own], pinned[..., entries], xp)
@@ -142,7 +147,7 @@ class ParameterSpace:
         with np.errstate(all="ignore"):
             return np.concatenate([point[..., :0], *self.values(point, pinned, low, high)], -1)
 
-    def _gather(self, pick: Any) -> np.ndarray:
+    def _gather(self, pick: Callable[[Parameter], np.ndarray]) -> np.ndarray:
         pairs = zip(self.parameters, self.entries, strict=True)
         return np.concatenate([np.zeros(0, int), *(pick(b) + where.start for b, where in pairs)])
 

@@ -15,12 +15,18 @@ from akaike.shortcuts import Shortcut
 
 
 class Padding(NamedTuple):
-    """Which columns run over rows. Columns of one length form a family.
+    """How columns of any length are fitted into the fixed shapes of a compiled program.
 
-    ``columns`` gives each such column's family, and ``terms`` the family and axis of each
-    returned array, or None. ``lengths`` is the traced length of each family. Long columns are
-    cut into ``blocks`` of that length, with row r in block r mod ``blocks``, so that a few blocks
-    are a fair sample.
+    Columns of one length form a *row set*. Most models have one, and a model of two samples has
+    two. Short columns are filled up with rows that get a weight of 0.
+
+    Attributes:
+        columns: Each column that runs over rows, with the number of its row set.
+        axes: For each array that the model returns, its row set and the axis that runs over
+            that, or None.
+        lengths: The length of each row set in the program.
+        blocks: Long columns are cut into so many blocks of that length. Row r goes to block
+            r mod ``blocks``, so that a few blocks are a fair sample.
     """
 
     columns: tuple[tuple[str, int], ...]
@@ -35,13 +41,13 @@ class Problem:
 
     Attributes:
         shared, columns: The arrays for ``density``; ``columns`` have an axis over data sets.
-        rows: Set where the arrays are padded or cut into blocks.
-        lengths: Data sets x families, the true numbers of rows.
+        padding: Set where the arrays are padded or cut into blocks.
+        lengths: Data sets x row sets, the true numbers of rows.
         low, high: Data sets x slots, the bounds; 0 where there is none.
         n: The observations in each data set; NaN where unknown.
         dataset: Gives a data set's columns as they came, without padding.
         init: Gives a data set's declared starting point, with NaN where none is declared.
-        structure: What the model says about its form, if anything.
+        hints: What the model says about its form, if anything.
     """
 
     density: TracedFunction
@@ -99,10 +105,11 @@ class Restrictions(NamedTuple):
 
 
 class Tasks(NamedTuple):
-    """What to maximise. ``restrictions`` has a row for each task, or one for all.
+    """What to maximise. A *task* is a data set, a restriction and perhaps weights for its rows.
 
-    ``weights`` maps task numbers to the weight of each row, one family after another; the
-    problem must then have ``rows``.
+    ``restrictions`` has a row for each task, or one for all.
+    ``weights`` maps task numbers to the weight of each row, one row set after another; the
+    problem must then have ``padding``.
     ``init`` holds starts that take the place of the declared ones, with NaN for none.
     """
 

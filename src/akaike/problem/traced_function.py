@@ -14,11 +14,18 @@ from akaike.tracing.units import Units, units
 
 T = TypeVar("T")
 
+_ALWAYS_SHORT = 4  # an axis up to this long is cheap to unroll, however few the parameters
+
 
 class TracedFunction:
     """A graph from parameters and columns to log-densities, and all that is derived from it.
 
     It is frozen at the time of tracing. Two with the same ``key`` compute the same.
+
+    Attributes:
+        parameters: The graph's inputs that are parameters. The ``columns`` follow them.
+        shapes: That of each array that the function returns.
+        pointwise_count: The log-densities in those arrays, not counting any scalars.
     """
 
     def __init__(self, graph: Graph, columns: tuple[str, ...], key: Hashable) -> None:
@@ -63,7 +70,9 @@ class TracedFunction:
     @cached_property
     def max_parameter_axis(self) -> int:
         """The longest axis that is taken to run over parameters, not rows."""
-        return max(sum(math.prod(self.graph.shape(value)) for value in self.parameters), 4)
+        return max(
+            sum(math.prod(self.graph.shape(value)) for value in self.parameters), _ALWAYS_SHORT
+        )
 
     @cached_property
     def is_fusable(self) -> bool:
