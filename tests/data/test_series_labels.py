@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import akaike as ak
-from akaike.data import Need, Source
+from akaike.data import ColumnRequest, Source
 from akaike.densities import normal
 from akaike.models import polynomial, regression, two_normals
 
@@ -34,7 +34,7 @@ def samples(x, y, means=ak.real(shape=2)):
 
 
 def read(data, missing="raise"):
-    return Source.one(data).read([Need(tuple(data))], missing)[0]
+    return Source.one(data).read([ColumnRequest(tuple(data))], missing)[0]
 
 
 @pytest.mark.parametrize("labels", [range(20), list("qwertyuiopasdfghjklz")])

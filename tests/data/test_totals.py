@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import akaike as ak
-from akaike.data import Need, Source
+from akaike.data import ColumnRequest, Source
 from akaike.models import regression
 
 RANDOM = np.random.default_rng(0)
@@ -23,11 +23,11 @@ PLOTS = pd.DataFrame(
 
 
 def read(data, names="xy", missing="raise"):
-    return Source.one(data).read([Need(tuple(names), to_fit=True)], missing)[0]
+    return Source.one(data).read([ColumnRequest(tuple(names), to_fit=True)], missing)[0]
 
 
 def unusable(datasets, names="xy"):
-    return Source.many(datasets).read([Need(tuple(names), to_fit=True)])[0].unusable
+    return Source.many(datasets).read([ColumnRequest(tuple(names), to_fit=True)])[0].unusable
 
 
 def total(table, **cells):
@@ -134,7 +134,7 @@ def test_in_a_batch_only_the_data_sets_with_a_total_fail():
     assert list(unusable(ak.stacked({"y": y}), "y")) == [7]
 
 
-def test_a_long_table_is_judged_by_its_end():
+def test_in_a_long_table_subtotals_are_told_from_a_level():
     with pytest.raises(ak.DataError, match="'Subtotal'"):
         read(joined(*[with_subtotals("Subtotal")] * 100))
     assert read(joined(*[PLOTS] * 100).assign(plot=["Some", "All"] * 600)).size == 1

@@ -5,11 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from akaike.data.tables import cells, column_at, is_data, is_table, library, names_of
+from akaike.data.table_libraries import cells, column_at, is_data, is_table, library, names_of
 from akaike.errors import listing, suggestion
 
 _SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars", ",": "commas"}
 _BATCH = " For many data sets, use ak.fit_many or ak.compare_many."
+_BYTE_ORDER_MARKS = ("\ufeff", "\xef\xbb\xbf")  # as read in UTF-8, and in Latin-1
+_MOST_COLUMNS_NAMED = 30  # All the columns of most tables, but not a screenful of a wide one.
+# A header that stands below a title or comments is sought in this many rows. Further down, a cell
+# that equals a column's name is more likely to be a value.
+_MOST_TITLE_ROWS = 10
 
 
 def not_data(data: Any) -> str:
@@ -32,29 +37,27 @@ def not_data(data: Any) -> str:
 
 def absent(name: str, names: Sequence[Any], data: Any = None) -> str:
     """Say that a column is absent, which are present, and the likely cause."""
-    present = f"The columns are {listing(map(repr, names), 30)}." if names else "It has no columns."
+    shown = listing(map(repr, names), _MOST_COLUMNS_NAMED)
+    present = f"The columns are {shown}." if names else "It has no columns."
     return f"The data set has no column {name!r}. {present}{_cause(name, names, data)}"
 
 
 def _cause(name: str, names: Sequence[Any], data: Any) -> str:
-    words = [str(each) for each in names]
-    if any(word.startswith(("\ufeff", "\xef\xbb\xbf")) and name in word for word in words):
+    """Return a sentence on the first slip that would explain an absent column, if any does."""
+    headers = [str(header) for header in names]
+    if any(header.startswith(_BYTE_ORDER_MARKS) and name in header for header in headers):
         return " One name starts with a byte order mark: read the file with encoding='utf-8-sig'."
-    if any("\r" in word for word in words):
+    if any("\r" in header for header in headers):
         return " The file's lines seem to end in carriage returns: pass eol_char='\\r' to Polars."
-    if words and words[0].lower().startswith("sep="):
+    if headers and headers[0].lower().startswith("sep="):
         return " The file's first line names its separator: skip that line, and pass the separator."
     for separator, plural in _SEPARATORS.items():
-        if any(
-            name in [part.strip("\"' ") for part in w.split(separator)]
-            for w in words
-            if separator in w
-        ):
+        if any(_is_field(name, header, separator) for header in headers):
             return (
                 f" The file seems to be separated by {plural}: read it with sep={separator!r} "
                 f"(pandas) or separator={separator!r} (Polars)."
             )
-    fields = words[0].split() if len(words) == 1 and is_table(data) else []
+    fields = headers[0].split() if len(headers) == 1 and is_table(data) else []
     if len(fields) > 1 and name in fields:
         return (
             " The file seems to be separated by spaces (read it with sep=r'\\s+' in pandas), or to "
@@ -69,15 +72,21 @@ def _cause(name: str, names: Sequence[Any], data: Any) -> str:
             " That name is among the first rows, so a title or a comment seems to have been read "
             "as the header: skip it with skiprows= (pandas) or skip_rows= (Polars)."
         )
-    if words and all(word.lstrip("-").replace(".", "").isdigit() for word in words):
+    if headers and all(header.lstrip("-").replace(".", "").isdigit() for header in headers):
         return " The names are numbers, so the header row seems to be missing: name the columns."
     return suggestion(name, names)
 
 
+def _is_field(name: str, header: str, separator: str) -> bool:
+    """Say whether a header is a whole line of names, of which this is one."""
+    return separator in header and name in [part.strip("\"' ") for part in header.split(separator)]
+
+
 def _header_is_below(name: str, table: Any) -> bool:
-    rows, top = np.arange(min(len(table), 10)), []
+    rows = np.arange(min(len(table), _MOST_TITLE_ROWS))
+    top_cells = []
     for position, header in enumerate(names_of(table)):
-        top += cells(column_at(table, position, header), rows)
+        top_cells += cells(column_at(table, position, header), rows)
     if library(table) == "pandas":  # It makes an index of the fields that a short header lacks.
-        top += table.index[:10].to_frame().to_numpy().ravel().tolist()
-    return any(isinstance(cell, str) and name in cell.strip().split(";") for cell in top)
+        top_cells += table.index[:_MOST_TITLE_ROWS].to_frame().to_numpy().ravel().tolist()
+    return any(isinstance(cell, str) and name in cell.strip().split(";") for cell in top_cells)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from akaike.data.column import Orders
+from akaike.data.packed_column import Orders
 
 
 def stack_if_alike(parts: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
@@ -19,12 +19,16 @@ def stack_if_alike(parts: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
 class ColumnRequest:
     """The columns that one model reads.
 
-    ``optional`` columns are read if present. ``categorical`` ones are coded 0, 1, ... even if they
-    hold numbers. ``levels`` are those of an earlier fit: any other level raises. A row
-    that lacks a ``complete`` column is never dropped: there, a gap tends to mean "no limit".
-
-    ``to_fit`` says that the rows are the observations of a fit, and not new data. Then a row of
-    totals is refused, and Series whose labels differ are only noted, as they may be two samples.
+    Attributes:
+        required: The columns that must be present.
+        optional: Those that are read if present.
+        categorical: Those that are coded 0, 1, ... even if they hold numbers.
+        levels: The levels of an earlier fit, by column. Any other level is a fault.
+        complete: The columns in which a missing value is a fault even if rows may be dropped,
+            since there it tends to mean "no limit".
+        to_fit: Whether the rows are the observations of a fit, and not new data. If so, a row of
+            totals is refused, and Series whose labels differ are only noted, as they may be two
+            samples.
     """
 
     required: tuple[str, ...]
@@ -36,9 +40,14 @@ class ColumnRequest:
 
 
 class Mismatch(NamedTuple):
-    """Groups of equally long columns with unlike pandas labels, and the error for pairing them."""
+    """Equally long columns with unlike pandas labels.
 
-    groups: tuple[tuple[str, ...], ...]
+    Attributes:
+        column_sets: The columns, in sets that each have one list of labels.
+        message: The error for a model that pairs rows across those sets.
+    """
+
+    column_sets: tuple[tuple[str, ...], ...]
     message: str
 
 
@@ -52,8 +61,8 @@ class Batch:
         columns: The others: one array with a leading axis if all shapes agree, else a list.
         levels: What the codes of each coded column stand for.
         factors: The columns that are text, or categorical by their type.
-        unusable: Why a data set cannot be used. Its entries are copies of a usable one's.
-        spliced: For each data set that lost rows from its middle, a phrase that names them.
+        unusable: Why a data set cannot be used. Its arrays are copies of a usable one's.
+        interior_gaps: For each data set that lost rows from its middle, a phrase that names them.
         origins: For each column whose rows moved, the user's positions of all its rows, and where
             each data set starts among those.
         orders: For each factor whose type puts its categories in order, the lists that do so.
@@ -78,7 +87,7 @@ class Batch:
 
     def dataset(self, i: int) -> dict[str, np.ndarray]:
         """Return all the columns of data set ``i``."""
-        return self.shared | {name: np.asarray(each[i]) for name, each in self.columns.items()}
+        return self.shared | {name: np.asarray(parts[i]) for name, parts in self.columns.items()}
 
     def take(self, indices: Sequence[int] | np.ndarray) -> "Batch":
         """Return the batch of these data sets, in this order."""

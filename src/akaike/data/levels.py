@@ -1,4 +1,8 @@
-"""Categories to the codes 0, 1, ..."""
+"""Categories to the codes 0, 1, ...
+
+The levels of a column are the categories that occur in any data set of a batch. They come in the
+order that the column's type declares, or else sorted. The first is a regression's reference.
+"""
 
 import heapq
 from collections.abc import Iterable
@@ -9,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from akaike.data.column import Column, Faults, Orders
+from akaike.data.packed_column import Faults, Orders, PackedColumn
 from akaike.errors import DataError, listing, suggestion
 
 
-def _distinct(column: Column) -> tuple[list, np.ndarray]:
+def _distinct(column: PackedColumn) -> tuple[list, np.ndarray]:
     """Return the labels in use, and each value's index among them."""
     if column.labels is None:
         used, index = np.unique(column.values, return_inverse=True)
@@ -23,7 +27,7 @@ def _distinct(column: Column) -> tuple[list, np.ndarray]:
     return labels, (np.cumsum(used) - 1)[column.values]
 
 
-def check_levels(name: str, column: Column, levels: tuple, faults: Faults) -> None:
+def check_levels(name: str, column: PackedColumn, levels: tuple, faults: Faults) -> None:
     """Find the data sets that hold a level outside those given."""
     labels, index = _distinct(column)
     known = set(levels)
@@ -36,7 +40,7 @@ def check_levels(name: str, column: Column, levels: tuple, faults: Faults) -> No
         )
 
 
-def encode(name: str, column: Column, levels: tuple | None) -> tuple[Column, tuple]:
+def encode(name: str, column: PackedColumn, levels: tuple | None) -> tuple[PackedColumn, tuple]:
     """Return the column as codes, with its levels: those given, or else those in use, in order."""
     labels, index = _distinct(column)
     if levels is None:
@@ -62,6 +66,7 @@ def in_order(name: str, labels: Iterable[Any], orders: Orders) -> tuple:
 
 
 def _sort_key(label: Any) -> tuple[bool, Any]:
+    """Sort numbers before text, since Python cannot compare the two."""
     return isinstance(label, str), label
 
 
@@ -70,8 +75,8 @@ def _merged(name: str, orders: Orders) -> list:
     sorter: TopologicalSorter = TopologicalSorter()
     for order in orders:
         labels = [label for label in dict.fromkeys(order) if label is not None]
-        for label in labels[:1]:
-            sorter.add(label)
+        if labels:
+            sorter.add(labels[0])
         for earlier, later in pairwise(labels):
             sorter.add(later, earlier)
     try:
@@ -81,13 +86,14 @@ def _merged(name: str, orders: Orders) -> list:
         raise DataError(
             f"The parts of column {name!r} put its categories {disputed} in different orders, so "
             "their codes would be ambiguous. Give it the same categories in every data set, as "
-            "with pd.CategoricalDtype or pl.Enum, or make it plain text to have them sorted."
+            "with pd.CategoricalDtype or pl.Enum, or make it ordinary text to have them sorted."
         ) from None
     merged: list = []
     ready: list[tuple[bool, Any]] = []
     while sorter.is_active():
         for label in sorter.get_ready():
             heapq.heappush(ready, _sort_key(label))
-        merged.append(heapq.heappop(ready)[1])
-        sorter.done(merged[-1])
+        _, smallest = heapq.heappop(ready)
+        merged.append(smallest)
+        sorter.done(smallest)
     return merged

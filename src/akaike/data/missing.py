@@ -1,115 +1,146 @@
-"""Missing values: which rows go, and what to say about those that may not."""
+"""Missing values: which rows go, and what to say about those that may not.
+
+A data set may hold columns of several lengths, such as two samples. Dropping a row removes it from
+all columns of its length, and from no others. Rows that go from the middle of a data set are
+recorded, since a model of a series must not join what stood on either side of them.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from akaike.data.column import Column, Faults
+from akaike.data.packed_column import Columns, Faults, PackedColumn
 from akaike.errors import listing
 
-Columns = dict[tuple[str, bool], Column]
-"""Columns by name, and by whether a model declares them categorical."""
+InteriorGaps = dict[int, str]
+"""For each data set that lost rows from its middle, a phrase that names them."""
 
-Apart = dict[frozenset[str], list[int]]
+UnrelatedPairs = dict[frozenset[str], list[int]]
 """For a pair of columns, the data sets in which their rows have nothing to do with each other."""
+
+_MOST_ROWS_NAMED = 5  # enough to find the place in a file, while the message stays short
+
+
+class _Incomplete(NamedTuple):
+    """A column with missing values, its `_lengths`, and a mask of the rows that hold them."""
+
+    name: str
+    column: PackedColumn
+    lengths: np.ndarray
+    rows: np.ndarray
 
 
 def name_rows(rows: list[int]) -> str:
     """Return "row 3" or "rows 3, 7"."""
-    return f"row{'s' * (len(rows) > 1)} {listing(rows, 5)}"
-
-
-def _by_dataset(column: Column, mask: np.ndarray) -> Iterator[tuple[int, list[int]]]:
-    """Yield each data set that has masked rows, and where those are in the user's data."""
-    owners, first, counts = np.unique(column.owner[mask], return_index=True, return_counts=True)
-    positions = column.positions[mask].tolist()
-    for i, start, count in zip(owners.tolist(), first.tolist(), counts.tolist(), strict=True):
-        yield i, positions[start : start + count]
-
-
-def _repeat(column: Column, size: int) -> Column:
-    return replace(column.take(np.zeros(size, dtype=np.intp)), shared=False)
-
-
-def _remove(column: Column, mask: np.ndarray, size: int, why: str, interior_gaps: Faults) -> Column:
-    """Drop the masked rows, and note those that had kept rows on both sides."""
-    if not mask.any():
-        return column
-    kept = np.concatenate([[0], np.cumsum(~mask)])
-    first = column.first_rows
-    before = kept[:-1] > kept[first][column.owner]
-    after = kept[1:] < kept[first + column.rows][column.owner]
-    for i, rows in _by_dataset(column, mask & before & after):
-        for each in range(size) if column.shared else (i,):
-            interior_gaps.setdefault(each, f"{name_rows(rows)} ({why})")
-    return column.without(mask)
+    noun = "rows" if len(rows) > 1 else "row"
+    return f"{noun} {listing(rows, _MOST_ROWS_NAMED)}"
 
 
 def drop_empty(
-    columns: Columns, empty: Mapping[int, np.ndarray], size: int, interior_gaps: Faults
+    columns: Columns, empty: Mapping[int, np.ndarray], size: int, interior_gaps: InteriorGaps
 ) -> Columns:
     """Remove the wholly empty rows of some data sets, given as a mask for each."""
     result = {}
     for key, column in columns.items():
-        mask, first = np.zeros(len(column.owner), dtype=bool), column.first_rows
-        for i, rows in empty.items():
-            if column.rows[i] == len(rows):
-                mask[first[i] : first[i] + len(rows)] = rows
-        result[key] = _remove(column, mask, size, "wholly empty", interior_gaps)
+        dropped = np.zeros(len(column.dataset_of_row), dtype=bool)
+        for i, is_empty in empty.items():
+            if column.rows[i] == len(is_empty):
+                start = column.first_rows[i]
+                dropped[start : start + len(is_empty)] = is_empty
+        result[key] = _remove(column, dropped, size, "wholly empty", interior_gaps)
     return result
 
 
-def drop_incomplete(columns: Columns, size: int, apart: Apart, interior_gaps: Faults) -> Columns:
-    """Remove each incomplete row from all the columns of its length that are not apart from it.
-
-    Scalars stay.
-    """
-
-    def together(first: str, second: str) -> np.ndarray:
-        mask = np.ones(size, dtype=bool)
-        mask[apart.get(frozenset((first, second)), [])] = False
-        return mask
-
-    def lengths(column: Column) -> np.ndarray:
-        return np.array([shape[0] if shape else -1 for shape in column.shapes])
-
-    gaps = [
-        (name, other, lengths(other), other.rows_with(other.missing))
-        for (name, _), other in columns.items()
-        if other.missing is not None
+def drop_incomplete(
+    columns: Columns, size: int, unrelated: UnrelatedPairs, interior_gaps: InteriorGaps
+) -> Columns:
+    """Remove each incomplete row from all the related columns of its length. Scalars stay."""
+    incomplete = [
+        _Incomplete(name, column, _lengths(column), column.rows_with(column.missing))
+        for (name, _), column in columns.items()
+        if column.missing is not None
     ]
     result = {}
     for key, column in columns.items():
-        own = lengths(column)
-        tied = [
-            (other, same, bad)
-            for name, other, theirs, bad in gaps
-            if (same := together(key[0], name) & (own == theirs) & (own >= 0)).any()
-        ]
+        partners = _partners(key[0], column, incomplete, size, unrelated)
         # A shared column stops being so when the data sets lose different rows.
-        if column.shared and not all(other.shared for other, _, _ in tied):
-            column = _repeat(column, size)
-        mask = np.zeros(len(column.owner), dtype=bool)
-        for other, same, bad in tied:
-            rows = same[column.owner]
-            mask[rows] |= (
-                np.tile(bad, rows.sum() // len(bad)) if other.shared else bad[same[other.owner]]
-            )
-        result[key] = _remove(column, mask, size, "with missing values", interior_gaps)
+        if column.shared and not all(partner.column.shared for partner, _ in partners):
+            column = replace(column.take(np.zeros(size, dtype=np.intp)), shared=False)
+        dropped = np.zeros(len(column.dataset_of_row), dtype=bool)
+        for partner, is_paired in partners:
+            paired_rows = is_paired[column.dataset_of_row]
+            if partner.column.shared:
+                copies = paired_rows.sum() // len(partner.rows)
+                dropped[paired_rows] |= np.tile(partner.rows, copies)
+            else:
+                dropped[paired_rows] |= partner.rows[is_paired[partner.column.dataset_of_row]]
+        result[key] = _remove(column, dropped, size, "with missing values", interior_gaps)
     return result
 
 
 def note_incomplete(columns: Columns, size: int, cure: str, faults: Faults) -> None:
     """Add a fault for each data set that still has missing values."""
-    found: dict[int, dict[str, str]] = {}
+    phrases: dict[int, dict[str, str]] = {}  # by data set, and then by column
     for (name, _), column in columns.items():
         if column.missing is None:
             continue
         for i, rows in _by_dataset(column, column.rows_with(column.missing)):
             where = "all rows" if len(rows) == column.rows[i] > 1 else name_rows(rows)
             phrase = f"{len(rows)} in column {name!r} ({where})"
-            for each in range(size) if column.shared else (i,):
-                found.setdefault(each, {})[name] = phrase
-    for i, phrases in found.items():
-        faults.setdefault(i, f"The data have missing values: {'; '.join(phrases.values())}. {cure}")
+            for dataset in column.datasets_sharing(i, size):
+                phrases.setdefault(dataset, {})[name] = phrase
+    for i, by_column in phrases.items():
+        places = "; ".join(by_column.values())
+        faults.setdefault(i, f"The data have missing values: {places}. {cure}")
+
+
+def _lengths(column: PackedColumn) -> np.ndarray:
+    """Return the number of rows in each data set, or -1 for a scalar."""
+    return np.array([shape[0] if shape else -1 for shape in column.shapes])
+
+
+def _partners(
+    name: str,
+    column: PackedColumn,
+    incomplete: list[_Incomplete],
+    size: int,
+    unrelated: UnrelatedPairs,
+) -> list[tuple[_Incomplete, np.ndarray]]:
+    """Return the incomplete columns with this one's rows, each with a mask of those data sets."""
+    lengths = _lengths(column)
+    partners = []
+    for other in incomplete:
+        is_related = np.ones(size, dtype=bool)
+        is_related[unrelated.get(frozenset((name, other.name)), [])] = False
+        is_paired = is_related & (lengths == other.lengths) & (lengths >= 0)
+        if is_paired.any():
+            partners.append((other, is_paired))
+    return partners
+
+
+def _remove(
+    column: PackedColumn, dropped: np.ndarray, size: int, why: str, interior_gaps: InteriorGaps
+) -> PackedColumn:
+    """Drop the masked rows, and note those that had kept rows on both sides."""
+    if not dropped.any():
+        return column
+    kept_so_far = np.concatenate([[0], np.cumsum(~dropped)])
+    kept_at_start = kept_so_far[column.first_rows][column.dataset_of_row]
+    kept_at_end = kept_so_far[column.first_rows + column.rows][column.dataset_of_row]
+    is_interior = (kept_so_far[:-1] > kept_at_start) & (kept_so_far[1:] < kept_at_end)
+    for i, rows in _by_dataset(column, dropped & is_interior):
+        for dataset in column.datasets_sharing(i, size):
+            interior_gaps.setdefault(dataset, f"{name_rows(rows)} ({why})")
+    return column.without(dropped)
+
+
+def _by_dataset(column: PackedColumn, mask: np.ndarray) -> Iterator[tuple[int, list[int]]]:
+    """Yield each data set that has masked rows, and where those are in the user's data."""
+    datasets, starts, counts = np.unique(
+        column.dataset_of_row[mask], return_index=True, return_counts=True
+    )
+    positions = column.positions[mask].tolist()
+    for i, start, count in zip(datasets.tolist(), starts.tolist(), counts.tolist(), strict=True):
+        yield i, positions[start : start + count]

@@ -3,10 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from akaike.data.arrangements.grouped import Grouped
+from akaike.data.arrangements.listed import Listed
+from akaike.data.arrangements.protocol import Arrangement
+from akaike.data.arrangements.single import Single
+from akaike.data.arrangements.stacked import Stacked
 from akaike.data.batch import Batch, ColumnRequest
-from akaike.data.layouts import Listed, Single, Stacked
-from akaike.data.reading import Layout, read
-from akaike.data.tables import is_data, is_table
+from akaike.data.reading import read
+from akaike.data.table_libraries import is_data, is_table
 from akaike.errors import DataError
 
 _ACCEPTED = (
@@ -19,10 +23,10 @@ _ACCEPTED = (
 class Source:
     """One data set or many, from which models read the columns that they need."""
 
-    def __init__(self, layout: Layout) -> None:
-        if not layout.keys:
+    def __init__(self, arrangement: Arrangement) -> None:
+        if not arrangement.keys:
             raise DataError(f"There are no data sets. {_ACCEPTED}")
-        self._layout = layout
+        self._arrangement = arrangement
 
     @staticmethod
     def one(data: Any) -> "Source":
@@ -41,37 +45,38 @@ class Source:
         kind = type(datasets).__name__
         if is_table(datasets) or isinstance(datasets, str) or not isinstance(datasets, Iterable):
             raise DataError(f"Many data sets are needed, not one {kind}. {_ACCEPTED}")
-        keyed = isinstance(datasets, Mapping)
         items = list(datasets.values() if isinstance(datasets, Mapping) else datasets)
         if items and not any(map(is_data, items)):
             raise DataError(
                 f"This {kind} holds {type(items[0]).__name__} values, but a data set is a mapping "
                 f"or a table. {_ACCEPTED}"
             )
-        return Source(Listed(items, list(datasets) if keyed else range(len(items))))
+        keys = list(datasets) if isinstance(datasets, Mapping) else range(len(items))
+        return Source(Listed(items, keys))
 
     @property
     def names(self) -> tuple[Any, ...]:
         """The columns present, in any data set."""
-        return self._layout.names
+        return self._arrangement.names
 
     @property
     def keys(self) -> Sequence[Any]:
         """A label for each data set."""
-        return self._layout.keys
+        return self._arrangement.keys
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def __repr__(self) -> str:
-        return f"<{len(self)} data set{'s' * (len(self) > 1)} with columns {list(self.names)}>"
+        noun = "data sets" if len(self) > 1 else "data set"
+        return f"<{len(self)} {noun} with columns {list(self.names)}>"
 
-    def read(self, needs: Sequence[ColumnRequest], missing: str = "raise") -> list[Batch]:
-        """Return one Batch per Need, all with the same rows and the same unusable data sets.
+    def read(self, requests: Sequence[ColumnRequest], missing: str = "raise") -> list[Batch]:
+        """Return one Batch per request, all with the same rows and the same unusable data sets.
 
-        With ``missing="drop"``, a row goes if any column that any Need reads lacks it.
+        With ``missing="drop"``, a row goes if any column that any request reads lacks it.
         """
-        return read(self._layout, needs, missing)
+        return read(self._arrangement, requests, missing)
 
 
 def stacked(columns: Any, shared: Any = None) -> Source:
@@ -83,3 +88,14 @@ def stacked(columns: Any, shared: Any = None) -> Source:
     <3 data sets with columns ['y', 'x']>
     """
     return Source(Stacked(columns, shared))
+
+
+def grouped(table: Any, by: str | Sequence[str]) -> Source:
+    """Split a table or a mapping into one data set per value of a column, or of several.
+
+    Groups come in order of first appearance, and rows keep their order. Scalars are shared.
+
+    >>> grouped({"subject": ["b", "a", "b"], "y": [0.5, 1.5, 2.5]}, by="subject").keys
+    ['b', 'a']
+    """
+    return Source(Grouped(table, list(by) if isinstance(by, list | tuple) else [by]))

@@ -1,15 +1,23 @@
 """One data set as the user gave it: a mapping or a table."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from akaike.data.advice import absent, not_data
-from akaike.data.column import Column, Faults, Orders
-from akaike.data.tables import cells, column_at, index_of, is_table, library, names_of, rows_in
-from akaike.data.values import as_integers, to_array, to_column
+from akaike.data.conversion import as_integers, to_array, to_column
+from akaike.data.packed_column import Faults, Orders, PackedColumn
+from akaike.data.table_libraries import (
+    cells,
+    column_at,
+    index_of,
+    is_table,
+    library,
+    names_of,
+    rows_in,
+)
 from akaike.errors import DataError
 
 
@@ -19,30 +27,36 @@ class TableView:
     def __init__(self, data: Any) -> None:
         data = {} if data is None else data
         self.data: Any = data
-        self.table = not isinstance(data, Mapping)
-        if self.table and not is_table(data):
+        self.is_table = not isinstance(data, Mapping)
+        if self.is_table and not is_table(data):
             raise DataError(not_data(data))
-        self.names: tuple[Any, ...] = names_of(data) if self.table else tuple(data)
+        self.names: tuple[Any, ...] = names_of(data) if self.is_table else tuple(data)
 
     def array(self, name: str) -> tuple[np.ndarray, Orders | None]:
-        """Return a column as a plain array, and its orders if its type is categorical."""
+        """Return a column as a NumPy array, and its orders if its type is categorical."""
         if name not in self.names:
             raise DataError(absent(name, self.names, self.data))
-        if not self.table:
+        if not self.is_table:
             return to_array(name, self.data[name])
+        # Polars renames the second of two columns with one name.
         if self.names.count(name) > 1 or f"{name}_duplicated_0" in self.names:
             raise DataError(f"More than one column is named {name!r}. Rename or drop the others.")
         array, orders = to_array(name, column_at(self.data, self.names.index(name), name))
         if array.dtype.kind == "f" and library(self.data) == "pandas":
-            # One empty row makes pandas read a column of integers as floats.
-            gaps = np.isnan(array)
-            only_there = array.ndim == 1 and gaps.any() and (gaps == self.empty_rows).all()
-            if only_there and (integers := as_integers(array, gaps)) is not None:
-                array = integers.astype(object)
-                array[gaps] = None
+            array = self._with_integers_restored(array)
         return array, orders
 
-    def column(self, name: str) -> Column:
+    def _with_integers_restored(self, floats: np.ndarray) -> np.ndarray:
+        """Undo what a wholly empty row does in pandas, which then reads integers as floats."""
+        gaps = np.isnan(floats)
+        only_in_empty_rows = floats.ndim == 1 and gaps.any() and (gaps == self.empty_rows).all()
+        if not only_in_empty_rows or (integers := as_integers(floats, gaps)) is None:
+            return floats
+        objects = integers.astype(object)
+        objects[gaps] = None
+        return objects
+
+    def column(self, name: str) -> PackedColumn:
         """Return a copy of a column, as a batch of one."""
         array, orders = self.array(name)
         faults: Faults = {}
@@ -54,14 +68,15 @@ class TableView:
 
     def length(self, name: str) -> int:
         """Return how many rows a column has: none if it is a scalar, or absent."""
-        return len(self.data) if self.table else rows_in(self.data.get(name))
+        return len(self.data) if self.is_table else rows_in(self.data.get(name))
 
     def unlike_labels(self, names: Iterable[str]) -> dict[str, Any]:
         """Return the pandas index of each of these columns that has one, unless all agree."""
-        if self.table:
+        if self.is_table:
             return {}
-        found = {name: index_of(self.data.get(name)) for name in names}
-        indexes = {name: index for name, index in found.items() if index is not None}
+        indexes = {
+            name: index for name in names if (index := index_of(self.data.get(name))) is not None
+        }
         first = next(iter(indexes.values()), None)
         return {} if all(index.equals(first) for index in indexes.values()) else indexes
 
@@ -78,10 +93,14 @@ class TableView:
         return empty
 
 
+Views = Sequence[tuple[TableView, range]]
+"""Some tables or mappings, each with the data sets that are cut from it."""
+
+
 def is_blank(cell: object) -> bool:
     """Say whether a cell shows nothing."""
     if isinstance(cell, str):
         return not cell.strip()
     if isinstance(cell, float):
-        return cell != cell
+        return cell != cell  # NaN
     return cell is None or type(cell).__name__ == "NAType"

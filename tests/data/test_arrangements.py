@@ -5,12 +5,12 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from akaike.data import Need, Source, grouped, stacked
+from akaike.data import ColumnRequest, Source, grouped, stacked
 from akaike.errors import DataError
 
 
 def read(datasets, names="x", missing="raise"):
-    return Source.many(datasets).read([Need(tuple(names))], missing)[0]
+    return Source.many(datasets).read([ColumnRequest(tuple(names))], missing)[0]
 
 
 def lists(column):
@@ -61,7 +61,7 @@ def test_shared_columns_follow_dropped_rows():
     batch = read(stacked({"y": y}, shared={"x": [7, 8, 9], "s": [1, 2]}), "xys", "drop")
     assert lists(batch.columns["x"]) == [[7, 9], [7, 8, 9]]
     assert list(batch.shared) == ["s"]
-    assert list(batch.spliced) == [0]
+    assert list(batch.interior_gaps) == [0]
     batch = read(stacked({"y": y}, shared={"x": [7, None, 9]}), "xy", "drop")
     assert batch.columns["y"].tolist() == [[1, 3], [4, 6]]
     batch = read(stacked({"y": y[1:]}, shared={"x": [None, 8, 9]}), "xy", "drop")
@@ -97,7 +97,7 @@ def test_a_missing_key_raises_unless_the_row_is_empty():
         grouped(pd.DataFrame({"g": ["a", None], "x": [1, 2]}), "g")
     table = pd.DataFrame({"g": [1, None, 1, None, 2], "x": [1, None, 2, None, 3]})
     batch = read(grouped(table, "g"))
-    assert (batch.keys, list(batch.spliced)) == ([1, 2], [0])
+    assert (batch.keys, list(batch.interior_gaps)) == ([1, 2], [0])
 
 
 def test_a_nan_in_one_data_set_leaves_the_others_integers():

@@ -1,4 +1,4 @@
-"""What differs between pandas, Polars, Arrow and structured arrays. None is imported."""
+"""What differs between pandas, Polars, Arrow and structured arrays. It imports none of them."""
 
 import sys
 from collections.abc import Mapping
@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
+# The library is remembered for this many types: far more than a program's columns have.
+_TYPES_REMEMBERED = 256
+
 
 def library(value: object) -> str:
     """Return which table library made the value, if any, without importing one."""
     return _library_of(type(value))  # type: ignore[arg-type]
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=_TYPES_REMEMBERED)
 def _library_of(kind: type) -> str:
     for base in kind.__mro__:
         package = base.__module__.partition(".")[0]
@@ -61,7 +64,7 @@ def row_at(table: Any, row: int, width: int) -> list:
             narrow = table.iloc[:, :width] if table.shape[1] > width else table
             return narrow.iloc[row].tolist()
         case "pyarrow":
-            return [table[at][row].as_py() for at in range(min(table.num_columns, width))]
+            return [table[i][row].as_py() for i in range(min(table.num_columns, width))]
         case "polars":
             return list(table[:, :width].row(row) if table.width > width else table.row(row))
     return list(table[row].tolist()[:width])

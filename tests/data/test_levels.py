@@ -1,6 +1,4 @@
-"""A categorical column keeps the order that its type declares."""
-
-import pickle
+"""Categories become codes, in the order that their column's type declares."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +8,7 @@ import pytest
 from scipy import special
 
 import akaike as ak
-from akaike.data import Batch, Need, Source
+from akaike.data import ColumnRequest, Source
 from akaike.models import regression
 
 ORDER = ["low", "mid", "high"]
@@ -36,17 +34,33 @@ def by_level(y, dose, mean=ak.real(shape="dose")):
 
 
 def levels(datasets):
-    need = Need(("dose",), categorical=frozenset({"dose"}))
-    return Source.many(datasets).read([need])[0].levels["dose"]
+    request = ColumnRequest(("dose",), categorical=frozenset({"dose"}))
+    return Source.many(datasets).read([request])[0].levels["dose"]
+
+
+def read(data, **options):
+    return Source.one(data).read([ColumnRequest(tuple(data), **options)])[0]
 
 
 def effects(fit):
     return {name: value for name, value in fit.params.items() if name.startswith("dose")}
 
 
+def test_levels_are_those_in_use_or_those_of_an_earlier_fit():
+    data = {"x": ["10", "2"], "n": [7, 3], "c": pd.Categorical(["z", "b"], ["z", "unused", "b"])}
+    batch = read(data, categorical=frozenset("xn"))
+    assert batch.levels == {"x": ("10", "2"), "n": (3, 7), "c": ("z", "b")}
+    assert batch.factors == {"x", "c"}
+    assert read({"x": ["b"]}, levels={"x": ("a", "b")}).shared["x"].tolist() == [1]
+    with pytest.raises(ak.DataError, match=r"'c'.*not seen"):
+        read({"x": ["c"]}, levels={"x": ("a", "b")})
+
+
 @pytest.mark.parametrize("dose", DECLARED.values(), ids=DECLARED)
 def test_codes_and_the_reference_follow_the_declared_order(dose):
-    assert Source.one({"dose": dose}).read([Need(("dose",))])[0].shared["dose"].tolist() == [*CODES]
+    assert Source.one({"dose": dose}).read([ColumnRequest(("dose",))])[0].shared[
+        "dose"
+    ].tolist() == [*CODES]
     fit = ak.fit(regression("y ~ dose"), {"y": Y, "dose": dose})
     assert effects(fit) == pytest.approx(EFFECTS)
     for new in (["high", "low"], pd.Categorical(["high", "low"], ["high", "low"], ordered=True)):
@@ -79,7 +93,7 @@ def test_numeric_categories_are_levels_in_a_formula_and_numbers_in_a_function():
     fit = ak.fit(regression("y ~ dose").using(dose="mg"), data)
     assert list(effects(fit)) == ["dose[T.10]", "dose[T.20]"]
     assert fit.predict({"mg": [20.0, 30.0]}) == pytest.approx(MEANS[[2, 0]])
-    assert Source.one(data).read([Need(("mg",))])[0].shared["mg"].tolist() == [*numbers]
+    assert Source.one(data).read([ColumnRequest(("mg",))])[0].shared["mg"].tolist() == [*numbers]
 
 
 def test_intervals_keep_their_order_beside_a_missing_value():
@@ -115,19 +129,18 @@ def test_batches_and_subsets():
 
 
 def test_the_lists_of_several_data_sets_are_merged():
-    def own(*categories):
+    def declaring(*categories):
         return {"dose": pd.Categorical(categories, categories)}
 
-    assert levels([own("low", "high"), own("mid", "high"), own("low", "mid")]) == tuple(ORDER)
-    assert levels([own("b", "d"), own("c"), {"dose": ["a"]}]) == ("a", "b", "c", "d")
-    assert levels([own("low", "high"), {"dose": ["extra"]}]) == ("low", "high", "extra")
+    assert levels(
+        [declaring("low", "high"), declaring("mid", "high"), declaring("low", "mid")]
+    ) == tuple(ORDER)
+    assert levels([declaring("b", "d"), declaring("c"), {"dose": ["a"]}]) == ("a", "b", "c", "d")
+    assert levels([declaring("low", "high"), {"dose": ["extra"]}]) == ("low", "high", "extra")
     with pytest.raises(ak.DataError, match=r"'dose'.*different orders"):
-        levels([own(*ORDER), own("high", "low")])
+        levels([declaring(*ORDER), declaring("high", "low")])
     # Numbers that arrive as numbers need no order.
-    assert Source.many([own(1, 2), own(2, 1)]).read([Need(("dose",))])[0].size == 2
-
-
-def test_a_batch_pickled_without_the_newer_fields_opens():
-    batch = Batch(1, [0], {"x": np.arange(3)}, {})
-    del vars(batch)["orders"]
-    assert pickle.loads(pickle.dumps(batch)).take([0]).orders == {}
+    assert (
+        Source.many([declaring(1, 2), declaring(2, 1)]).read([ColumnRequest(("dose",))])[0].size
+        == 2
+    )
