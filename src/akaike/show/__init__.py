@@ -1,9 +1,14 @@
-"""Plain tables as text, HTML, Markdown and LaTeX, plain arrays as charts, and a progress bar."""
+"""Tables, charts and a progress bar. Nothing here knows of models or fits.
 
-from akaike.show.bar import progress
+A result describes itself as a `Table` of values. `table.spell` turns those into strings, which
+`text_format` lays out for a terminal, and `markup` as HTML, Markdown or LaTeX. A `Chart` draws
+arrays with matplotlib. Names come from users, so every format escapes them.
+"""
+
 from akaike.show.chart import Chart
 from akaike.show.markup import html, latex, markdown
-from akaike.show.plain import text
+from akaike.show.progress_bar import progress
 from akaike.show.table import Column, Table
+from akaike.show.text_format import text
 
 __all__ = ["Chart", "Column", "Table", "html", "latex", "markdown", "progress", "text"]

@@ -1,4 +1,8 @@
-"""Plain arrays on matplotlib axes, in which users' text stays text."""
+"""Arrays on matplotlib axes, in which users' text stays text.
+
+`api.plots` decides what to draw, and this file how it looks. The sizes here suit a figure of
+`_FIGURE_INCHES`.
+"""
 
 import textwrap
 from collections.abc import Sequence
@@ -9,14 +13,33 @@ import numpy as np
 from akaike.show.table import printable
 
 _GREY = "0.5"  # legible on light and dark backgrounds
+_FIGURE_INCHES = (6.4, 4.0)
+# Text is wrapped at so many characters, so that a long formula does not squeeze the plot.
+_TITLE_WIDTH = 60  # also below the x axis
+_Y_LABEL_WIDTH = 40
+_NAME_WIDTH = 36  # down the side, and in the legend
+_TICK_WIDTH = 20
+# Names along the bottom are slanted beyond this many characters in all, or they would overlap.
+_MOST_UPRIGHT_CHARACTERS = 40
+# Beyond _MOST_TICKS names along the bottom, only about _SPARSE_TICKS are shown.
 _MOST_TICKS = 25
-_MOST_BINS = 80
+_SPARSE_TICKS = 8
+_MOST_FULL_SIZE_NAMES = 8  # More names down the side get a small font, to leave room for wrapping.
+_MOST_BINS = 80  # More would be too thin to see.
+# More points are drawn small and faint, so that their density shows, and as one image, so that a
+# PDF or an SVG stays small.
 _MANY_POINTS = 1000
+_LOG_DECADES = 8  # that get ticks in `compress_y`. Higher values are drawn without.
+_LINE_DEPTH = 2  # matplotlib's zorder for lines
 
 
-def _literal(value: object, width: int = 60) -> str:
+def _literal(value: object, width: int = _TITLE_WIDTH) -> str:
     """Wrap a name, and keep matplotlib from reading it as mathematics."""
     return textwrap.fill(printable(value), width).replace("$", r"\$")
+
+
+def _tick_label(name: object) -> str:
+    return _literal(f"{name:.3g}" if isinstance(name, float) else name, _TICK_WIDTH)
 
 
 def _new_axes() -> Any:
@@ -24,7 +47,7 @@ def _new_axes() -> Any:
         from matplotlib import pyplot
     except ImportError:
         raise ImportError("Plots need matplotlib: pip install matplotlib") from None
-    ax = pyplot.subplots(figsize=(6.4, 4.0), layout="constrained")[1]
+    _, ax = pyplot.subplots(figsize=_FIGURE_INCHES, layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -34,10 +57,10 @@ class Chart:
 
     def __init__(self, ax: Any, title: object, x: object, y: object = "") -> None:
         self.ax = _new_axes() if ax is None else ax
-        self.ax.set(title=_literal(title), xlabel=_literal(x), ylabel=_literal(y, 40))
+        self.ax.set(title=_literal(title), xlabel=_literal(x), ylabel=_literal(y, _Y_LABEL_WIDTH))
         self._legend: list[tuple[Any, str]] = []
 
-    def _name(self, artist: Any, label: str | None) -> None:
+    def _add_to_legend(self, artist: Any, label: str | None) -> None:
         if label is not None:
             self._legend.append((artist, label))
 
@@ -46,25 +69,29 @@ class Chart:
         many = len(x) > _MANY_POINTS
         style = {"markersize": 2 if many else 4, "alpha": 0.3 if many else 0.8, "rasterized": many}
         colour = _GREY if label is None else None
-        self._name(self.ax.plot(x, y, "o", color=colour, markeredgewidth=0, **style)[0], label)
+        self._add_to_legend(
+            self.ax.plot(x, y, "o", color=colour, markeredgewidth=0, **style)[0], label
+        )
 
     def curve(
         self, x: Any, y: Any, label: str | None = None, band: Any = None, marked: bool = False
     ) -> None:
         """Draw a line below those drawn before it, and perhaps a (low, high) band around it."""
-        depth = 2 + 1 / (2 + len(self._legend))
-        (line,) = self.ax.plot(x, y, marker="o" * marked, markersize=4, zorder=depth)
+        depth = _LINE_DEPTH + 1 / (2 + len(self._legend))
+        (line,) = self.ax.plot(x, y, marker="o" if marked else "", markersize=4, zorder=depth)
         if band is not None:
             self.ax.fill_between(x, *band, color=line.get_color(), alpha=0.2, linewidth=0)
-        self._name(line, label)
+        self._add_to_legend(line, label)
 
     def steps(self, x: Any, y: Any, label: str) -> None:
-        self._name(self.ax.step(x, y, where="post", color=_GREY)[0], label)
+        self._add_to_legend(self.ax.step(x, y, where="post", color=_GREY)[0], label)
 
     def level(self, y: float, label: str | None = None) -> None:
-        self._name(self.ax.axhline(y, color=_GREY, linestyle=":", linewidth=1), label)
+        """Draw a horizontal line for reference."""
+        self._add_to_legend(self.ax.axhline(y, color=_GREY, linestyle=":", linewidth=1), label)
 
     def diagonal(self, through: float) -> None:
+        """Draw the line y = x, and keep the point (through, through) in view."""
         self.ax.axline((through, through), slope=1, color=_GREY, linestyle=":", linewidth=1)
 
     def histogram(self, values: np.ndarray, weights: Any = None, whole: bool = False) -> None:
@@ -80,58 +107,65 @@ class Chart:
         """Draw a share from 0 to 1 for each name, with a note beside it."""
         bars = self.ax.barh(self.rows(names), shares, height=0.65)
         self.ax.bar_label(bars, [_literal(note) for note in notes], padding=4, fontsize="small")
-        self.ax.set(xlim=(0, 1.25), xticks=np.linspace(0, 1, 6))
+        self.ax.set(xlim=(0, 1.25), xticks=np.linspace(0, 1, 6))  # with room for the notes
 
     def intervals(
         self, at: Any, centre: Any, low: Any, high: Any, across: bool = True, label: Any = None
     ) -> None:
         """Draw points with their intervals, ``across`` the page or up it."""
-        (dots,) = self.ax.plot(*((centre, at) if across else (at, centre)), "o", markersize=4)
-        (self.ax.hlines if across else self.ax.vlines)(at, low, high, color=dots.get_color())
-        self._name(dots, label)
+        x, y = (centre, at) if across else (at, centre)
+        (dots,) = self.ax.plot(x, y, "o", markersize=4)
+        draw_lines = self.ax.hlines if across else self.ax.vlines
+        draw_lines(at, low, high, color=dots.get_color())
+        self._add_to_legend(dots, label)
 
     def stack(self, shares: np.ndarray, names: Sequence[str]) -> None:
         """Pile up names x positions shares, which sum to at most 1."""
-        edges, tops = np.arange(shares.shape[1] + 1) - 0.5, shares.cumsum(0)
-        for name, top, share in zip(names, tops, shares, strict=True):
-            filled = self.ax.fill_between(
-                edges, *(np.append(v, v[-1]) for v in (top - share, top)), step="post", linewidth=0
+        edges = np.arange(shares.shape[1] + 1) - 0.5
+        shares = np.column_stack([shares, shares[:, -1]])  # The last step needs a right end.
+        for name, top, share in zip(names, shares.cumsum(0), shares, strict=True):
+            self._add_to_legend(
+                self.ax.fill_between(edges, top - share, top, step="post", linewidth=0), name
             )
-            self._name(filled, name)
         self.ax.set(xlim=edges[[0, -1]], ylim=(0, 1))
 
     def rows(self, names: Sequence[str]) -> np.ndarray:
         """List names down the side, and return their positions."""
-        size = "small" if len(names) > 8 else None
-        labels = [_literal(name, 36) for name in names]
+        size = "small" if len(names) > _MOST_FULL_SIZE_NAMES else None
+        labels = [_literal(name, _NAME_WIDTH) for name in names]
         self.ax.set_yticks(range(len(names)), labels, fontsize=size)
         self.ax.set_ylim(len(names) - 0.4, -0.6)
         return np.arange(len(names))
 
     def columns(self, names: Sequence[Any]) -> None:
         """Name the positions 0, 1, ... along the bottom, or some of them if there are many."""
-        at = range(0, len(names), 1 if len(names) <= _MOST_TICKS else len(names) // 8)
-        labels = [_literal(f"{v:.3g}" if isinstance(v := names[i], float) else v, 20) for i in at]
-        slanted = sum(map(len, labels)) > 40
-        self.ax.set_xticks(at, labels, **{"rotation": 45, "ha": "right"} if slanted else {})
+        stride = 1 if len(names) <= _MOST_TICKS else len(names) // _SPARSE_TICKS
+        positions = range(0, len(names), stride)
+        labels = [_tick_label(names[i]) for i in positions]
+        if sum(map(len, labels)) > _MOST_UPRIGHT_CHARACTERS:
+            self.ax.set_xticks(positions, labels, rotation=45, ha="right")
+        else:
+            self.ax.set_xticks(positions, labels)
 
     def whole_x(self) -> None:
+        """Put the ticks of x at whole numbers only."""
         self.ax.locator_params("x", integer=True)
 
     def compress_y(self, linear_to: float) -> None:
         """Make the scale logarithmic above a value."""
         self.ax.set_yscale("symlog", linthresh=linear_to, linscale=1.5)
-        ticks = np.outer(10.0 ** np.arange(8), [1, 2, 5]).ravel() * linear_to
-        ticks = np.r_[np.linspace(0, linear_to, 6)[:-1], ticks]
+        log_ticks = np.outer(10.0 ** np.arange(_LOG_DECADES), [1, 2, 5]).ravel() * linear_to
+        ticks = np.concatenate([np.linspace(0, linear_to, 6)[:-1], log_ticks])
         self.ax.set_yticks(ticks[ticks <= self.ax.get_ylim()[1]])
         self.ax.yaxis.set_major_formatter("{x:,.0f}")
 
     def finish(self, outside: bool = False) -> Any:
+        """Add the legend, perhaps ``outside`` the axes, and return the axes."""
         if self._legend:
             artists, labels = zip(*self._legend, strict=True)
             place = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if outside else {}
             legend = self.ax.legend(artists, ["."] * len(labels), frameon=False, **place)
             # Set afterwards, since a legend may skip a label that begins with an underscore.
             for text, label in zip(legend.get_texts(), labels, strict=True):
-                text.set(text=_literal(label, 36), fontsize="small")
+                text.set(text=_literal(label, _NAME_WIDTH), fontsize="small")
         return self.ax

@@ -20,11 +20,15 @@ _LATEX = str.maketrans(
 )
 
 
-def _rows(cells: Cells, cell: Callable[[str, bool], str], mark: str) -> list[list[str]]:
-    """Return the escaped rows, with each footnote mark put into the template ``mark``."""
-    rows = [list(map(cell, row, cells.numeric)) for row in cells.rows]
+def _rows(cells: Cells, escaped: Callable[[str, bool], str], mark: str) -> list[list[str]]:
+    """Return the rows, with each footnote mark put into the template ``mark``.
+
+    ``escaped`` takes a cell, and whether its column is numeric.
+    """
+    rows = [list(map(escaped, row, cells.numeric)) for row in cells.rows]
     for row, numbers in zip(rows, cells.marks, strict=True):
-        row[0] += mark % numbers if numbers else ""
+        if numbers:
+            row[0] += mark % numbers
     return rows
 
 
@@ -38,7 +42,9 @@ def html(table: Table) -> str:
 
     def line(tag: str, row: list[str]) -> str:
         pairs = zip(styles, row, strict=True)
-        inner = "".join(f'<{tag} style="{s};padding:.25em .6em">{x}</{tag}>' for s, x in pairs)
+        inner = "".join(
+            f'<{tag} style="{style};padding:.25em .6em">{cell}</{tag}>' for style, cell in pairs
+        )
         return f"<tr>{inner}</tr>"
 
     rows = _rows(cells, lambda string, _: escape(string), "<sup>%s</sup>")
@@ -94,31 +100,30 @@ def _latex(string: str, numeric: bool = False) -> str:
     return "{}" + escaped if escaped.lstrip().startswith(("[", "*")) else escaped
 
 
+def _latex_note(mark: str, note: str) -> str:
+    superscript = rf"\textsuperscript{{{mark}}}" if mark else ""
+    return r"\par{\footnotesize " + superscript + _latex(note) + "}"
+
+
 def latex(table: Table) -> str:
     """Return the table as a LaTeX float that needs no package."""
     cells = spell(table)
     rows = [list(map(_latex, cells.headers)), *_rows(cells, _latex, r"\textsuperscript{%s}")]
     header, *body = (" & ".join(row) + r" \\" for row in rows)
-    notes = [
-        r"\par{\footnotesize "
-        + (rf"\textsuperscript{{{mark}}}" if mark else "")
-        + _latex(note)
-        + "}"
-        for mark, note in cells.notes
-    ]
+    alignments = "".join("r" if numeric else "l" for numeric in cells.numeric)
     return "\n".join(
         [
             r"\begin{table}",
             r"\centering",
             *([rf"\caption{{{_latex(cells.title)}}}"] if cells.title else []),
-            r"\begin{tabular}{" + "".join("lr"[numeric] for numeric in cells.numeric) + "}",
+            r"\begin{tabular}{" + alignments + "}",
             r"\hline",
             header,
             r"\hline",
             *body,
             r"\hline",
             r"\end{tabular}",
-            *notes,
+            *(_latex_note(mark, note) for mark, note in cells.notes),
             r"\end{table}",
         ]
     )

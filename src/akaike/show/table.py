@@ -11,7 +11,9 @@ import numpy as np
 from akaike.errors import counted
 
 DASH = "-"
+# From this size on, a number is shown with an exponent, or one wild value would widen its column.
 _LARGEST_FIXED = 1e9
+# control codes, line separators, and the marks that reverse the direction of text
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
@@ -53,19 +55,20 @@ class Cells:
 
 def spell(table: Table) -> Cells:
     """Format every cell, and number the footnotes that a row refers to."""
-    columns = [[_cell(value, each.format) for value in each.values] for each in table.columns]
+    columns = [[_cell(value, column.format) for value in column.values] for column in table.columns]
     rows = [list(row) for row in zip(*columns, strict=True)]
-    referred = [sorted(set(table.marks.get(i, ()))) for i in range(len(rows))]
-    number = {note: str(i) for i, note in enumerate(sorted(set().union(*referred)), 1)}
-    notes = [(number.get(i, ""), printable(note)) for i, note in enumerate(table.notes)]
+    notes_by_row = [sorted(set(table.marks.get(i, ()))) for i in range(len(rows))]
+    referred_to = sorted(set().union(*notes_by_row))
+    mark_of = {note: str(number) for number, note in enumerate(referred_to, start=1)}
+    notes = [(mark_of.get(i, ""), printable(note)) for i, note in enumerate(table.notes)]
     if table.omitted:
         notes.insert(0, ("", f"... and {counted(table.omitted, 'more row')}"))
     return Cells(
         title=printable(table.title),
-        headers=[printable(each.header) for each in table.columns],
-        numeric=[bool(each.format) for each in table.columns],
+        headers=[printable(column.header) for column in table.columns],
+        numeric=[bool(column.format) for column in table.columns],
         rows=rows,
-        marks=[",".join(number[note] for note in each) for each in referred],
+        marks=[",".join(mark_of[note] for note in row_notes) for row_notes in notes_by_row],
         notes=notes,
     )
 
