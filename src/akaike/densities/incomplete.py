@@ -7,7 +7,7 @@ the density there, which the caller has, times the integral over s > 0 of exp(-d
 
 For a beta, r = 1 / (a + b) and m = x / r; a gamma, the limit r = 0, passes None. One
 Gauss-Legendre rule, stretched to each integrand, costs the same for any shape, where a series or a
-continued fraction needs a number of terms that grows as its root.
+continued fraction needs a number of steps that grows as the shape's square root.
 """
 
 from functools import cache
@@ -19,15 +19,22 @@ from jax import Array, lax
 from akaike.densities.special import log, reciprocal, scaled_log1p
 from akaike.densities.tails import Tails, from_one
 
+# Each node costs time. With too few, the long spans that small shapes have lose digits.
 _NODES = 48
-# The integral ends where the integrand has fallen by this many nats.
+# The integral ends where the integrand has fallen by this many nats, to 6e-19 of its start.
 _DEPTH = 42.0
-# A shape below about 1e-9 needs a longer span than the rule resolves: NaN beats a wrong number.
-_SPAN = 24.0
+# The longest span of t (see `_stretch`) that the rule resolves. A shape below about 1e-9 needs a
+# longer one, and gets NaN, which beats a wrong number.
+_LONGEST_SPAN = 24.0
+# These find the span to 0.02, always from above. A span that is a little long does no harm.
+_BISECTIONS = 10
+# Above this, a beta's x is too close to 1 to keep its digits, and 1 - x is used in its place.
+_NEAR_ONE = 0.9
 
 
 @cache
 def _rule() -> np.ndarray:
+    """Return the nodes and the weights of the rule on 0 to 1."""
     nodes, weights = np.polynomial.legendre.leggauss(_NODES)
     return np.stack([nodes + 1, weights]) / 2
 
@@ -43,23 +50,24 @@ def _stretch(sign: Array, shape: Array, m: Array, r: Array | None) -> tuple[Arra
 
     def bisect(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
         span, step = state
-        short = _drop(unit * jnp.expm1(span - step), sign, shape, m, r) < _DEPTH
-        return jnp.where(short, span, span - step), step / 2
+        too_short = _drop(unit * jnp.expm1(span - step), sign, shape, m, r) < _DEPTH
+        return jnp.where(too_short, span, span - step), step / 2
 
-    start = jnp.full_like(unit, _SPAN), jnp.asarray(_SPAN / 2, unit.dtype)
-    span, _ = lax.fori_loop(0, 10, bisect, start)
-    return unit, jnp.where(span < _SPAN, span, jnp.nan)
+    start = jnp.full_like(unit, _LONGEST_SPAN), jnp.asarray(_LONGEST_SPAN / 2, unit.dtype)
+    span, _ = lax.fori_loop(0, _BISECTIONS, bisect, start)
+    return unit, jnp.where(span < _LONGEST_SPAN, span, jnp.nan)
 
 
 def _log_integral(downward: Array, shape: Array, m: Array, r: Array | None) -> Array:
+    """Return ln(tail / density), for the tail below the point if ``downward``, and else above."""
     arguments = jnp.where(downward, -1.0, 1.0), shape, m, r
     # The integral does not depend on where the nodes lie, so they need no derivatives.
     unit, span = _stretch(*lax.stop_gradient(arguments))
 
     def add(total: Array, node_and_weight: Array) -> tuple[Array, None]:
         growth = jnp.expm1(span * node_and_weight[0])
-        term = (1 + growth) * jnp.exp(-_drop(unit * growth, *arguments))
-        return total + node_and_weight[1] * term, None
+        integrand = (1 + growth) * jnp.exp(-_drop(unit * growth, *arguments))
+        return total + node_and_weight[1] * integrand, None
 
     total, _ = lax.scan(add, jnp.zeros_like(unit), jnp.array(_rule().T.tolist(), unit.dtype))
     return jnp.log(unit * span) + log(total)
@@ -80,13 +88,13 @@ def beta_ratio(a: Array, b: Array, nx: Array, ny: Array) -> tuple[Array, Array]:
     r = reciprocal(a + b)
     x, y = nx * r, ny * r
     lower = x * (b + 1) < y * (a + 1)
-    # Close to 1 a fraction has lost its digits: integrate its complement in the other direction.
-    from_x = jnp.where(lower, x < 0.9, y >= 0.9)
+    # The lower tail of x is the upper tail of y = 1 - x, so either can be integrated.
+    from_x = jnp.where(lower, x < _NEAR_ONE, y >= _NEAR_ONE)
     shape, m = jnp.where(from_x, a, b), jnp.where(from_x, nx, ny)
     return lower, _log_integral(lower == from_x, shape, m, r)
 
 
 def beta_tails(a: Array, b: Array, nx: Array, ny: Array, log_kernel: Array) -> Tails:
-    """ln I_x(a, b) and ln(1 - I_x(a, b)), in the terms of `beta_ratio`."""
+    """ln I_x(a, b) and ln(1 - I_x(a, b)), with the arguments of `beta_ratio`."""
     lower, log_ratio = beta_ratio(a, b, nx, ny)
     return from_one(lower, log_kernel + log_ratio)

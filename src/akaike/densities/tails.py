@@ -1,4 +1,8 @@
-"""Pairs (ln F, ln(1 - F)) of the standard distributions, accurate on both sides."""
+"""Pairs (ln F, ln(1 - F)) of the standard distributions, accurate on both sides.
+
+F is the distribution function. Far out it rounds to 0 or 1, so the smaller tail is computed as a
+logarithm from the start, and the larger one follows from it.
+"""
 
 import math
 from collections.abc import Callable
@@ -19,11 +23,20 @@ from akaike.densities.special import (
 
 Tails = tuple[Array, Array]
 
+# Beyond this many standard deviations, the normal tail comes from the series of Mills' ratio, which
+# is good to float64 there. erfc would underflow at 38, or at 13 in float32.
+_MILLS_FROM = 12.0
+# d times Mills' ratio at d, in powers of 1 / d^2
 _MILLS = tuple(float((-1) ** n * math.prod(range(1, 2 * n, 2))) for n in range(16))
+# Below this hazard h, ln(1 - e^-h) comes from a series that starts with ln h, and so holds where h
+# underflows. The series is long enough for float64 up to here.
+_SMALL_HAZARD = 0.2
+# ln(sinh(h / 2) / (h / 2)), in powers of h^2
 _LOG_SINHC = (0.0, 1 / 24, -1 / 2880, 1 / 181440, -1 / 9676800, 1 / 479001600)
 
 
 def arrange(first_is_lower: Array, first: Array, second: Array) -> Tails:
+    """Put two log tail probabilities in the order (lower, upper)."""
     return jnp.where(first_is_lower, first, second), jnp.where(first_is_lower, second, first)
 
 
@@ -49,8 +62,8 @@ def symmetric(z: Array, beyond: Callable[[Array], Array]) -> Tails:
 
 def normal(z: Array) -> Tails:
     def beyond(distance: Array) -> Array:
-        far = distance > 12
-        d = jnp.where(far, distance, 12.0)
+        far = distance > _MILLS_FROM
+        d = jnp.where(far, distance, _MILLS_FROM)
         r = reciprocal(d)
         series = log(r * polynomial(_MILLS, r * r)) - 0.5 * d * d - LOG_ROOT_2PI
         direct = log(0.5 * lax.erfc(jnp.where(far, 0.0, distance) * math.sqrt(0.5)))
@@ -61,14 +74,14 @@ def normal(z: Array) -> Tails:
 
 def logistic(z: Array) -> Tails:
     distance = jnp.where(z < 0, -z, z)
-    bulk = -log1p_of_fraction(jnp.exp(-distance))
-    return arrange(z < 0, bulk - distance, bulk)
+    larger_tail = -log1p_of_fraction(jnp.exp(-distance))
+    return arrange(z < 0, larger_tail - distance, larger_tail)
 
 
 def smallest_extreme(z: Array) -> Tails:
     """For F = 1 - exp(-e^z)."""
     hazard = exp(z)
-    small = hazard < 0.2
+    small = hazard < _SMALL_HAZARD
     h = jnp.where(small, hazard, 0.0)
     series = z - 0.5 * h + polynomial(_LOG_SINHC, h * h)
     return jnp.where(small, series, log1mexp(-jnp.where(small, 1.0, hazard))), -hazard

@@ -1,4 +1,7 @@
-"""Surprisal, entropy and divergence, in nats unless ``base=`` is given. ``p`` is the truth."""
+"""Surprisal, entropy and divergence, in nats unless ``base=`` is given. ``p`` is the truth.
+
+`discrete` takes arrays of probabilities, and `continuous` takes log-densities of one variable.
+"""
 
 from akaike.information.continuous import (
     continuous_cross_entropy,

@@ -13,11 +13,12 @@ from numpy.typing import ArrayLike
 
 from akaike.criteria import float_arrays
 
-# Wide enough for probabilities that were normalised in float32.
+# How far a sum may be from 1: wide enough for probabilities that were normalised in float32.
 _SUM_TOLERANCE = 2e-6
 
 
 def nats_per_unit(base: float | None) -> float:
+    """Return the size in nats of the unit that a base of logarithms gives: ln 2 for bits."""
     if base is None:
         return 1.0
     if not 0 < base < math.inf or base == 1:
@@ -26,6 +27,10 @@ def nats_per_unit(base: float | None) -> float:
 
 
 def _require(xp: Any, values: Any, valid: Any, complaint: str, evidence: Any) -> Any:
+    """Return the values if all are valid, and else raise with the first ``evidence`` that is not.
+
+    ``xp`` is NumPy or ``jax.numpy``. While JAX traces, invalid values become NaN instead.
+    """
     if isinstance(evidence, jax.core.Tracer):
         return values * xp.where(valid, 1.0, xp.nan)
     if not valid.all():
@@ -52,7 +57,8 @@ def _logs_where_possible(p: ArrayLike, q: ArrayLike) -> tuple[Any, Any, Any]:
     truth, model = _distribution(xp, truth, "p"), _distribution(xp, model, "q")
     if truth.shape[-1] != model.shape[-1]:
         raise ValueError(f"p has {truth.shape[-1]} outcomes, but q has {model.shape[-1]}.")
-    log_p, log_q = (_log(xp, xp.where(truth == 0, 1.0, each)) for each in (truth, model))
+    log_p = _log(xp, xp.where(truth == 0, 1.0, truth))
+    log_q = _log(xp, xp.where(truth == 0, 1.0, model))
     return truth, log_p, log_q
 
 
@@ -65,7 +71,7 @@ def surprisal(p: ArrayLike, *, base: float | None = None) -> Any:
     xp, chance = float_arrays(p)
     valid = (chance >= 0) & (chance <= 1)
     chance = _require(xp, chance, valid, "p holds {}, which is not a probability.", chance)
-    return (0.0 - _log(xp, chance)) / nats_per_unit(base)
+    return (0.0 - _log(xp, chance)) / nats_per_unit(base)  # A minus sign would give -0.0.
 
 
 def entropy(p: ArrayLike, *, base: float | None = None) -> Any:
