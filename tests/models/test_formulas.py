@@ -1,4 +1,4 @@
-"""Booleans in formulas, terms that read other rows, and designs that are too large."""
+"""Booleans in formulas, terms that read other rows, cached designs, and oversized ones."""
 
 import tracemalloc
 
@@ -11,6 +11,8 @@ import pytest
 import akaike as ak
 from akaike.models import regression
 from akaike.models.formulas import size
+from akaike.models.formulas.design import Encoder
+from akaike.models.formulas.parse import parse
 
 RANDOM = np.random.default_rng(0)
 WET, SUN = RANDOM.random((2, 40)) < 0.5
@@ -154,6 +156,21 @@ def test_each_data_set_of_a_batch_has_its_own_summaries(term):
     expected = intercept + slope * np.array([NEW["x"], NEW["x"] / 3])
     np.testing.assert_allclose(fits.predict(NEW), expected)
     assert fits[0].params[term] == pytest.approx(slope * (X.max() if "max" in term else X @ X))
+
+
+@pytest.mark.parametrize("right", ["x + z", "g * x", "0 + C(g):x:z", "g:h + z"])
+def test_products_of_columns_share_one_template_that_gives_formulaics_design(right):
+    formula = parse(f"y ~ {right}", True)
+    encoder = Encoder(formula, {"g": ("a", "b"), "h": ("u", "v", "w")})
+    extent = size.Extent(rows=40, longest=40, datasets=1, inputs=len(formula.predictors))
+    specs = []
+    for x in (X, X**2):
+        data = {"x": x, "z": Y, "g": 1 * WET, "h": np.arange(40) % 3}
+        columns = {name: data[name] for name in formula.predictors}
+        design, spec = encoder.for_fit(formula.right, columns, extent)
+        np.testing.assert_allclose(design, encoder.matrix(formula.right, columns, 40), rtol=1e-15)
+        specs.append(spec)
+    assert specs[0] is specs[1]  # formulaic would have made a new one
 
 
 ROW = np.arange(20_000)

@@ -1,4 +1,9 @@
-"""Design matrices, from formulaic, for every data set of a batch and for new data."""
+"""Design matrices, from formulaic, for every data set of a batch and for new data.
+
+`build` makes the design of a fit. With it comes formulaic's ``model_spec``, which remembers levels,
+centres and knots, and from which `Encoder.again` makes the design for new rows. formulaic is slow
+beside a small fit, so where terms are only products of columns, a cached `_Template` stands in.
+"""
 
 import math
 import warnings
@@ -14,7 +19,10 @@ from akaike.models.checks import Checked
 from akaike.models.formulas.parse import Formula
 from akaike.models.formulas.size import Extent, TooLarge, check_new_rows
 
-_CELLS = 256
+# A template has a row for each combination of levels, and is kept. With more than this many, it
+# could be larger than the design that it saves making.
+_MOST_COMBINATIONS = 256
+_TEMPLATES_KEPT = 1024  # enough for the formulas of a large comparison; the cap bounds the memory
 
 
 class Term(NamedTuple):
@@ -57,10 +65,13 @@ class Encoder(NamedTuple):
         from akaike.models.formulas.materializer import Materializer
 
         table = {name: self._decoded(name, values) for name, values in columns.items()}
-        frame = pd.DataFrame(table, index=pd.RangeIndex(rows), copy=False)
-        both = (name for name in columns if name in self.levels and self._is_both(name))
-        factors = {name: pd.Series(self._factor(name, columns[name])) for name in both}
-        materializer = Materializer(frame, factors, extent.check if extent else None)
+        data_frame = pd.DataFrame(table, index=pd.RangeIndex(rows), copy=False)
+        factors = {
+            name: pd.Series(self._factor(name, codes))
+            for name, codes in columns.items()
+            if name in self.levels and self._is_factor_and_number(name)
+        }
+        materializer = Materializer(data_frame, factors, extent.check if extent else None)
         try:
             with np.errstate(all="ignore"):
                 return materializer.get_model_matrix(terms, output="numpy", na_action="ignore")
@@ -70,26 +81,16 @@ class Encoder(NamedTuple):
             kind = ModelError if isinstance(error.__cause__, NameError) else DataError
             raise kind(f"Cannot evaluate the formula on these data. {error}") from None
 
-    def first(
+    def for_fit(
         self, terms: Any, columns: Mapping[str, np.ndarray], extent: Extent
-    ) -> tuple[Any, Any]:
+    ) -> tuple[np.ndarray, Any]:
         """Return the matrix of a formula, and its ``model_spec``."""
-        rows = extent.rows
-        coded = {k: self.levels[k] for k in self.formula.predictors if k in self.levels}
-        own = Encoder(self.formula, coded)
-        cells = _cells(_Spelled(repr(own), own)) if terms is self.formula.right else None
-        if cells is None:
-            found = self.matrix(terms, columns, rows, extent)
-            return np.asarray(found, float), found.model_spec
-        table, spec, numbers, widths = cells
-        extent.check(widths)
-        codes = tuple(columns[name] for name in coded)
-        cell = np.ravel_multi_index(codes, table.shape[:-1]) if codes else np.zeros(rows, int)
-        matrix = table.reshape(-1, table.shape[-1]).take(cell, 0)
-        with np.errstate(all="ignore"):
-            for name, column in numbers:
-                matrix[:, column] *= columns[name]
-        return matrix, spec
+        template = self._template() if terms is self.formula.right else None
+        if template is None:
+            matrix = self.matrix(terms, columns, extent.rows, extent)
+            return np.asarray(matrix, float), matrix.model_spec
+        extent.check(template.widths)
+        return template.filled(columns, extent.rows), template.spec
 
     def again(self, spec: Any, columns: Mapping[str, np.ndarray]) -> np.ndarray:
         """Return the design for new data, with the levels, centres and knots of the fit."""
@@ -104,18 +105,26 @@ class Encoder(NamedTuple):
                 design = np.array(self.matrix(spec, columns, rows), float)
             except DataMismatchWarning as error:
                 raise DataError(f"A level that the fit has not seen. {error}") from None
-        for row, column in np.argwhere(~np.isfinite(design))[:1]:
+        if not np.isfinite(design).all():
+            row, column = np.argwhere(~np.isfinite(design))[0]
             raise DataError(f"The term {spec.column_names[column]} is not finite in row {row}.")
         return design
+
+    def _template(self) -> "_Template | None":
+        levels = {
+            name: self.levels[name] for name in self.formula.predictors if name in self.levels
+        }
+        encoder = Encoder(self.formula, levels)
+        return _template_for(_EncoderKey(repr(encoder), encoder))
 
     def _decoded(self, name: str, values: np.ndarray) -> Any:
         if name not in self.levels:
             return values.astype(float)  # integers would overflow in a power, and Booleans not add
-        if self._is_both(name):
+        if self._is_factor_and_number(name):
             return np.array(self.levels[name], float)[values]
         return self._factor(name, values)
 
-    def _is_both(self, name: str) -> bool:
+    def _is_factor_and_number(self, name: str) -> bool:
         """Say whether a column's levels also serve as numbers, as in ``C(dose) + dose:x``."""
         is_both = name in self.formula.plain and name in self.formula.categorical
         return is_both and not any(isinstance(level, str) for level in self.levels[name])
@@ -127,48 +136,83 @@ class Encoder(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Spelled:
+class _EncoderKey:
     """An encoder that is known by its text, which tells a level 1 from 1.0, and a:b from b:a."""
 
     text: str
     encoder: Encoder = field(compare=False)
 
 
-@lru_cache(maxsize=1024)
-def _cells(key: _Spelled) -> tuple[np.ndarray, Any, list[tuple[str, int]], dict[str, int]] | None:
-    """Where terms are only products of columns, formulaic is needed once, not for every fit.
+class _Template(NamedTuple):
+    """A design whose terms are only products of columns, ready for any data with these levels.
 
-    Return the design for each combination of levels with every number at 1, its ``model_spec``,
-    which numbers multiply which of its columns, and how many columns each term has.
+    Attributes:
+        factors: The columns of the data that have levels.
+        table: A row of the design for each combination of their levels, with every number at 1.
+            It has an axis for each factor, and then one for the design's columns.
+        multipliers: Each numeric column of the data, with a column of the design that it scales.
+        widths: The number of columns of each term.
+        spec: formulaic's ``model_spec``.
     """
-    formula, coded = key.encoder.formula, key.encoder.levels
-    shape, names = (
-        tuple(map(len, coded.values())),
-        {*formula.predictors, *(f"C({k})" for k in coded)},
-    )
-    factors = [
-        f for term in formula.right for f in term.factors if f.eval_method.value != "literal"
-    ]
-    is_plain = all(
-        f.expr in names and (f.eval_method.value == "lookup") == (f.expr in formula.predictors)
-        for f in factors
-    )
+
+    factors: tuple[str, ...]
+    table: np.ndarray
+    multipliers: list[tuple[str, int]]
+    widths: dict[str, int]
+    spec: Any
+
+    def filled(self, columns: Mapping[str, np.ndarray], rows: int) -> np.ndarray:
+        """Return the design for these data."""
+        if self.factors:
+            codes = tuple(columns[name] for name in self.factors)
+            combination = np.ravel_multi_index(codes, self.table.shape[:-1])
+        else:
+            combination = np.zeros(rows, int)
+        matrix = self.table.reshape(-1, self.table.shape[-1]).take(combination, axis=0)
+        with np.errstate(all="ignore"):
+            for name, column in self.multipliers:
+                matrix[:, column] *= columns[name]
+        return matrix
+
+
+@lru_cache(maxsize=_TEMPLATES_KEPT)
+def _template_for(key: _EncoderKey) -> _Template | None:
+    """Return the template of an encoder's formula, or None if it can have none."""
+    formula, levels = key.encoder.formula, key.encoder.levels
+    shape = tuple(map(len, levels.values()))
     rows = math.prod(shape)
-    if not (factors and is_plain) or formula.plain & formula.categorical or rows > _CELLS:
+    if rows > _MOST_COMBINATIONS or not _has_only_products(formula, levels):
         return None
-    grid = dict(zip(coded, np.indices(shape).reshape(-1, rows), strict=True))
-    columns = {name: grid.get(name, np.ones(rows)) for name in formula.predictors}
-    found = key.encoder.matrix(formula.right, columns, rows)
-    numbers = [
+    codes = dict(zip(levels, np.indices(shape).reshape(-1, rows), strict=True))
+    columns = {name: codes.get(name, np.ones(rows)) for name in formula.predictors}
+    matrix = key.encoder.matrix(formula.right, columns, rows)
+    term_columns = matrix.model_spec.term_indices
+    multipliers = [
         (factor.expr, column)
-        for term, places in found.model_spec.term_indices.items()
+        for term, places in term_columns.items()
         for factor in term.factors
-        if factor.expr in columns and factor.expr not in coded
+        if factor.expr in columns and factor.expr not in levels
         for column in places
     ]
-    widths = {str(term): len(places) for term, places in found.model_spec.term_indices.items()}
-    table = np.array(found, float).reshape(*shape, found.shape[1])
-    return table, found.model_spec, numbers, widths
+    widths = {str(term): len(places) for term, places in term_columns.items()}
+    table = np.array(matrix, float).reshape(*shape, matrix.shape[1])
+    return _Template(tuple(levels), table, multipliers, widths, matrix.model_spec)
+
+
+def _has_only_products(formula: Formula, levels: Mapping[str, tuple]) -> bool:
+    """Say whether every factor is a column or ``C(column)``, and no column occurs as both."""
+    allowed = {*formula.predictors, *(f"C({name})" for name in levels)}
+
+    def is_column(factor: Any) -> bool:
+        # A column may be named like an expression, so the way of evaluation must agree too.
+        is_lookup = factor.eval_method.value == "lookup"
+        return factor.expr in allowed and is_lookup == (factor.expr in formula.predictors)
+
+    factors = [factor for term in formula.right for factor in term.factors]
+    variables = [factor for factor in factors if factor.eval_method.value != "literal"]
+    if not variables or formula.plain & formula.categorical:
+        return False
+    return all(map(is_column, variables))
 
 
 def aligned(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -176,9 +220,9 @@ def aligned(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     try:
         arrays = np.broadcast_arrays(*columns.values())
     except ValueError:
-        shapes = {name: each.shape for name, each in columns.items()}
+        shapes = {name: values.shape for name, values in columns.items()}
         raise DataError(f"The columns must have one length, but have shapes {shapes}.") from None
-    return {name: each.ravel() for name, each in zip(columns, arrays, strict=True)}
+    return {name: values.ravel() for name, values in zip(columns, arrays, strict=True)}
 
 
 def build(
@@ -189,38 +233,52 @@ def build(
     Where the data sets share all that it needs, the matrix has the rows of one.
     """
     shared, lengths = checked.batch.shared, checked.lengths
-    total = int(lengths.sum())
-    extent = Extent(total, int(lengths.max()), checked.batch.size, len(names))
+    extent = Extent(
+        rows=int(lengths.sum()),
+        longest=int(lengths.max()),
+        datasets=checked.batch.size,
+        inputs=len(names),
+    )
     if shared.keys() >= set(names) and (lengths == lengths[0]).all():
         columns = {name: shared[name] for name in names}
-        matrix, spec = encoder.first(terms, columns, extent._replace(rows=extent.longest))
+        matrix, spec = encoder.for_fit(terms, columns, extent._replace(rows=extent.longest))
         return matrix, [spec]
     columns = {name: checked[name] for name in names}
     if encoder.formula.rowwise:
-        matrix, spec = encoder.first(terms, columns, extent)
+        matrix, spec = encoder.for_fit(terms, columns, extent)
         return matrix, [spec]
-    # Centres and knots come from each data set alone, as they would outside a batch.
+    return _build_separately(encoder, terms, columns, checked, extent)
+
+
+def _build_separately(
+    encoder: Encoder,
+    terms: Any,
+    columns: Mapping[str, np.ndarray],
+    checked: Checked,
+    extent: Extent,
+) -> tuple[np.ndarray, list[Any]]:
+    """Take centres and knots from each data set alone, as they would be outside a batch."""
     parts: dict[int, np.ndarray] = {}
     specs: dict[int, Any] = {}
     for i in range(checked.batch.size):
-        own = {name: values[checked.rows(i)] for name, values in columns.items()}
+        dataset = {name: values[checked.rows(i)] for name, values in columns.items()}
         try:
-            found = encoder.matrix(terms, own, checked.lengths[i], extent)
+            part = encoder.matrix(terms, dataset, checked.lengths[i], extent)
         except TooLarge:
             raise
         except DataError as error:
             checked.reject(i, str(error))
             continue
-        if specs and found.model_spec.column_names != next(iter(specs.values())).column_names:
+        if specs and part.model_spec.column_names != next(iter(specs.values())).column_names:
             checked.reject(i, "The formula gives other columns here than in the first data set.")
         else:
-            parts[i], specs[i] = np.asarray(found, float), found.model_spec
+            parts[i], specs[i] = np.asarray(part, float), part.model_spec
     if not specs:
         raise DataError(checked.errors[0])
     first = next(iter(specs.values()))
-    matrix = np.zeros((total, len(first.column_names)))
-    for i, part in parts.items():
-        matrix[checked.rows(i)] = part
+    matrix = np.zeros((extent.rows, len(first.column_names)))
+    for i, values in parts.items():
+        matrix[checked.rows(i)] = values
     return matrix, [specs.get(i, first) for i in range(checked.batch.size)]
 
 

@@ -2,7 +2,11 @@
 
 In ``I(x - x.min())``, the part ``x.min()`` sums up the column. Its value in the fit is remembered,
 and stands in for it ever after. A part that gives a value for each row, by means that are not known
-to use that row alone, is noted as doubtful: `prediction` then puts it to the test.
+to use that row alone, is noted as suspect: `new_rows` then puts it to the test.
+
+`_Rewriter` does this by numbering such parts, and wrapping each. In effect, ``x.min()`` becomes
+
+    _memory.summaries[0] if 0 in _memory.summaries else _memory.note(0, 0, x.min())
 """
 
 import ast
@@ -21,13 +25,18 @@ from akaike.models.formulas import logic
 from akaike.models.formulas.parse import LOOPS, Reader, is_rowwise
 
 # formulaic's transforms that remember the fit by themselves, such as center and bs.
-_STATEFUL = {k for k, v in TRANSFORMS.items() if getattr(v, "__is_stateful_transform__", False)}
+_STATEFUL = {
+    name
+    for name, transform in TRANSFORMS.items()
+    if getattr(transform, "__is_stateful_transform__", False)
+}
 _SYMBOLS = {ast.Invert: "~", ast.BitAnd: "&", ast.BitOr: "|"}
 _TAKE_A_CONDITION = {"where", "mask", "select", "invert", "bitwise_not"}  # as their first argument
 # Within these, a name may be an argument or a loop's variable, and not the column of that name.
-_OWN_NAMES = ast.Lambda | LOOPS
+_LOCAL_SCOPES = ast.Lambda | LOOPS
 _ARRAYS = np.ndarray | pd.Series | pd.DataFrame | pd.Index | pd.Categorical
 _COLLECTIONS = list | tuple | dict | set
+_EXPRESSIONS_KEPT = 1024  # enough for the terms of a large comparison; the cap bounds the memory
 
 
 @dataclass
@@ -37,13 +46,13 @@ class Memory:
     Attributes:
         rows: The number of rows in the fit.
         summaries: The values of the parts that sum up columns.
-        doubtful: The other parts that may read more rows than their own.
+        suspects: The other parts that may read more rows than their own.
         states: What each of formulaic's own transforms remembers.
     """
 
     rows: int
     summaries: dict[int, Any] = field(default_factory=dict)
-    doubtful: set[int] = field(default_factory=set)
+    suspects: set[int] = field(default_factory=set)
     states: dict[int, dict] = field(default_factory=lambda: defaultdict(dict))
 
     def note(self, part: int, first: int, value: Any) -> Any:
@@ -51,14 +60,14 @@ class Memory:
 
         The parts within it have the numbers from ``first`` up to its own.
         """
-        if part in self.doubtful:
+        if part in self.suspects:
             return value
         if self._is_summary(value):
             self.summaries[part] = value
-            self.doubtful.difference_update(range(first, part))  # Those are needed no more.
-        # An array may yet be matched with rows by position, so only a scalar is beyond doubt.
+            self.suspects.difference_update(range(first, part))  # Those are needed no more.
+        # An array may yet be matched with rows by position, so only a scalar is above suspicion.
         if not np.isscalar(value):
-            self.doubtful.add(part)
+            self.suspects.add(part)
         return value
 
     def _is_summary(self, value: Any) -> bool:
@@ -86,7 +95,7 @@ def evaluate(
     return eval(code, {**known, **names, **helpers})
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=_EXPRESSIONS_KEPT)
 def _compiled(text: str, columns: frozenset[str]) -> tuple[CodeType, dict[str, str]]:
     rewriter = _Rewriter(columns)
     tree = ast.Expression(rewriter.visit(rewriter.reader.tree(text)))
@@ -111,7 +120,9 @@ class _Rewriter(ast.NodeTransformer):
     """Puts calls to a `Memory` and to `logic` into an expression."""
 
     def __init__(self, columns: frozenset[str]) -> None:
-        self.columns, self.reader, self.parts = columns, Reader(), 0
+        self.columns = columns
+        self.reader = Reader()
+        self.parts = 0  # numbered so far
 
     def _next_part(self) -> int:
         self.parts += 1
@@ -120,17 +131,17 @@ class _Rewriter(ast.NodeTransformer):
     def visit(self, node: Any) -> Any:
         if (name := self.reader.column(node)) and name in self.columns:
             return node if isinstance(node, ast.Name) else _filled(self.reader.stand_in(name))
-        if not any(self.reader.column(each) in self.columns for each in ast.walk(node)):
+        if not any(self.reader.column(inner) in self.columns for inner in ast.walk(node)):
             return node
         first = self.parts
         is_stateful = isinstance(node, ast.Call) and ast.unparse(node.func) in _STATEFUL
-        is_safe = is_stateful or is_rowwise(node)
-        if not isinstance(node, _OWN_NAMES):
+        needs_no_memory = is_stateful or is_rowwise(node)
+        if not isinstance(node, _LOCAL_SCOPES):
             node = super().visit(node)
         if is_stateful:
             state = _filled(f"_memory.states[{self._next_part()}]")
             node.keywords.append(ast.keyword("_state", state))
-        if is_safe:
+        if needs_no_memory:
             return node
         part = self._next_part()
         remembered = f"_memory.summaries[{part}] if {part} in _memory.summaries"
@@ -143,9 +154,8 @@ class _Rewriter(ast.NodeTransformer):
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
         if isinstance(node.op, ast.Add | ast.Sub):
-            node.left, node.right = (
-                _filled("_logic.number({})", x) for x in (node.left, node.right)
-            )
+            node.left = _filled("_logic.number({})", node.left)
+            node.right = _filled("_logic.number({})", node.right)
         if not _is_logical(node):
             return node
         symbol = _SYMBOLS[type(node.op)]
@@ -159,14 +169,14 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         called = getattr(node.func, "attr", getattr(node.func, "id", ""))
-        written = node.args[0] if node.args else None
+        written = node.args[0] if node.args else None  # the first argument, before any rewriting
         is_logical = written is not None and _is_logical(written)
         if isinstance(node.func, ast.Attribute):  # A method is no value, but its owner is.
             node.func.value = self.visit(node.func.value)
         elif not isinstance(node.func, ast.Name):
             node.func = self.visit(node.func)
-        node.args = [self.visit(each) for each in node.args]
-        node.keywords = [self.visit(each) for each in node.keywords]
+        node.args = [self.visit(argument) for argument in node.args]
+        node.keywords = [self.visit(keyword) for keyword in node.keywords]
         if written is None or isinstance(written, ast.Starred):
             return node
         if called in _TAKE_A_CONDITION or (called == "C" and is_logical):

@@ -20,7 +20,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
 def condition(value: Any) -> Any:
     """Return a column of 0.0 and 1.0 as Booleans, or a list of them. The rest stays as it is."""
     if isinstance(value, list):
-        return [condition(each) for each in value]
+        return [condition(item) for item in value]
     is_categorical_boolean = _kind(value) == "b" and value.dtype != bool
     if (_kind(value) == "f" and np.isin(value, (0, 1)).all()) or is_categorical_boolean:
         return value.astype(bool)
@@ -29,7 +29,7 @@ def condition(value: Any) -> Any:
 
 def logical(symbol: str, *operands: Any) -> Any:
     """Apply ~, & or |. What is made from a column is a number too, so ``~a + ~b`` is a count."""
-    conditions = [condition(each) for each in operands]
+    conditions = [condition(operand) for operand in operands]
     if _kind(operands[0]) == "b" and _kind(conditions[-1]) == "f":
         conditions[-1] = conditions[-1] != 0  # as pandas reads (x > 9) & count
     if "f" in map(_kind, conditions):

@@ -1,4 +1,8 @@
-"""formulaic's materializer, with our own evaluation of expressions, and a look at the size."""
+"""formulaic's materializer, with our own evaluation of expressions, and a look at the size.
+
+It overrides two of formulaic's private methods, so look here first if a release of formulaic breaks
+the regressions.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -41,7 +45,7 @@ class Materializer(PandasMaterializer):
     def _build_model_matrix(self, spec: Any, drop_rows: Any) -> Any:
         # Here every factor has its values, and none has yet been spread into columns.
         if self.check is not None:
-            sizes = {name: _size(each) for name, each in self.factor_cache.items()}
+            sizes = {name: _size(factor) for name, factor in self.factor_cache.items()}
             self.check(widths_of(spec.formula, sizes))
         return super()._build_model_matrix(spec, drop_rows)
 

@@ -10,7 +10,9 @@ from akaike.models.formulas.design import Encoder, aligned
 
 Columns = Mapping[str, np.ndarray]
 
-_ROUNDING = 1e-12  # of a column's largest value: how far two evaluations of a term may differ
+# Two evaluations of a term may differ by this share of its largest value. That allows for rounding
+# in another order, and a term that reads other rows changes by far more.
+_ROUNDING = 1e-12
 
 
 def new_design(encoder: Encoder, spec: Any, fitted: Columns, new: Columns) -> np.ndarray:
@@ -20,25 +22,27 @@ def new_design(encoder: Encoder, spec: Any, fitted: Columns, new: Columns) -> np
     such as ``x.clip(0, 1)`` or ``x.rank()``, is tried on the fitted rows and the new ones together,
     forwards and backwards. It must give every row what it gives when the two sets are apart.
     """
-    doubtful = [text for text, memory in spec.transform_state.items() if memory.doubtful]
-    if not doubtful:
+    suspects = [text for text, memory in spec.transform_state.items() if memory.suspects]
+    if not suspects:
         return encoder.again(spec, new)
     new = aligned(new)
     if all(np.array_equal(fitted[name], new[name]) for name in new):
         return encoder.again(spec, new)
     both = _joined(fitted, new)
+    reversed_rows = {name: values[::-1] for name, values in both.items()}
     try:
         design = encoder.again(spec, new)
         forwards = encoder.again(spec, both)
-        backwards = encoder.again(spec, {name: each[::-1] for name, each in both.items()})[::-1]
+        backwards = encoder.again(spec, reversed_rows)[::-1]
     except DataError:
         if _can_evaluate(encoder, spec, _joined(fitted, fitted)):
             raise  # The new values are at fault, not the term.
-        raise _refusal(" or ".join(doubtful)) from None
+        raise _refusal(" or ".join(suspects)) from None
     apart = np.concatenate([encoder.again(spec, fitted), design])
     differences = np.maximum(np.abs(forwards - apart), np.abs(backwards - apart))
-    for column in np.flatnonzero(differences.max(0) > _ROUNDING * np.abs(apart).max(0))[:1]:
-        raise _refusal(spec.column_names[column])
+    has_changed = differences.max(axis=0) > _ROUNDING * np.abs(apart).max(axis=0)
+    if has_changed.any():
+        raise _refusal(spec.column_names[has_changed.argmax()])
     return design
 
 

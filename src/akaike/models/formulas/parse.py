@@ -1,4 +1,9 @@
-"""Read a formula: its response, its terms, and the columns that they use."""
+"""Read a formula: its response, its terms, and the columns that they use.
+
+formulaic splits the text into terms, and each term into factors. A factor is a column's name, or a
+Python expression such as ``log(x + 1)``, in which a `Reader` finds the columns. Slips that would
+give a wrong fit without any error, such as ``x^2`` for a square, are refused here.
+"""
 
 import ast
 import re
@@ -11,12 +16,15 @@ from akaike.errors import ModelError
 from akaike.models.formulas.transforms import Steps, peel
 
 _QUOTED = re.compile(r"`([^`]*)`")
+# Calls that work row by row, beside NumPy's ufuncs.
 _ROWWISE = {"I", "C", "Q", "abs"}
+# Calls that give a smooth function of their arguments, and operations that do not.
 _SMOOTH = {"I", "Q", "poly", "power", "square", "sqrt", "cbrt", "exp"}
 _SMOOTH |= {"log", "log2", "log10", "log1p"}
 _ROUGH = ast.Compare | ast.Mod | ast.FloorDiv | ast.Subscript
 LOOPS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _ACROSS_ROWS = ast.Subscript | ast.Attribute | LOOPS
+_FORMULAS_KEPT = 1024  # enough for the formulas of a large comparison; the cap bounds the memory
 
 
 class Formula(NamedTuple):
@@ -26,7 +34,7 @@ class Formula(NamedTuple):
         left: The text before the tilde.
         response: The column, or else the expression, that the likelihood is of.
         steps: The invertible transform from the response to the left side.
-        outcome: formulaic's formula for the response, or None if that is a plain column.
+        outcome: formulaic's formula for the response, or None if that is just a column.
         right: formulaic's formula for the terms.
         responses, predictors: The columns that each side reads.
         categorical, plain: The columns that occur as ``C(column)``, and in any other way.
@@ -54,32 +62,42 @@ def is_rowwise(node: ast.AST) -> bool:
             # A ufunc with a signature, such as matmul, works along an axis.
             return called in _ROWWISE or (isinstance(ufunc, np.ufunc) and not ufunc.signature)
         case ast.Compare(ops=operators):
-            return not any(isinstance(each, ast.In | ast.NotIn) for each in operators)
+            return not any(isinstance(test, ast.In | ast.NotIn) for test in operators)
         case ast.BinOp(op=operator):
             return not isinstance(operator, ast.MatMult)
     return not isinstance(node, _ACROSS_ROWS)
 
 
 class Reader(ast.NodeVisitor):
-    """Collects the columns of Python expressions."""
+    """Collects the columns of Python expressions.
+
+    Attributes:
+        quoted: The column that each stand-in for a name between backticks means.
+        columns: Those met in the latest `read`, as an ordered set.
+        categorical, bare: All those met as ``C(column)``, and in any other way.
+        rowwise: Whether every operation met so far works row by row.
+    """
 
     def __init__(self) -> None:
         self.quoted: dict[str, str] = {}
         self.columns: dict[str, None] = {}
         self.categorical: set[str] = set()
-        self.plain: set[str] = set()
+        self.bare: set[str] = set()
         self.rowwise = True
 
     def tree(self, text: str) -> ast.expr:
-        plain = _QUOTED.sub(lambda match: self.stand_in(match[1]), text)
-        return ast.parse(plain.strip(), mode="eval").body
+        """Parse an expression, with a stand-in for each name between backticks."""
+        python = _QUOTED.sub(lambda match: self.stand_in(match[1]), text)
+        return ast.parse(python.strip(), mode="eval").body
 
     def stand_in(self, column: str) -> str:
         """Return a new name for a column whose own is not one that Python can read."""
-        self.quoted[name := f"_quoted{len(self.quoted)}_"] = column
+        name = f"_quoted{len(self.quoted)}_"
+        self.quoted[name] = column
         return name
 
     def text(self, node: ast.expr) -> str:
+        """Undo `tree`."""
         return re.sub(r"_quoted\d+_", lambda match: f"`{self.quoted[match[0]]}`", ast.unparse(node))
 
     def column(self, node: ast.AST) -> str | None:
@@ -93,13 +111,13 @@ class Reader(ast.NodeVisitor):
                 return name
         return None
 
-    def add(self, name: str, role: set[str]) -> None:
+    def _add(self, name: str, role: set[str]) -> None:
         self.columns[name] = None
         role.add(name)
 
     def visit(self, node: Any) -> None:
         if name := self.column(node):
-            return self.add(name, self.plain)
+            return self._add(name, self.bare)
         if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "np":
             return None
         self.rowwise &= is_rowwise(node)
@@ -115,11 +133,11 @@ class Reader(ast.NodeVisitor):
                 raise ModelError("A formula takes no offset(...). Name a column with offset=.")
             case ast.Call(ast.Name("C"), [first, *_]):
                 name = self.column(first)
-                return self.add(name, self.categorical) if name else self.visit(first)
+                return self._add(name, self.categorical) if name else self.visit(first)
             case ast.Call(function, given, keywords):
                 owner = [function.value] if isinstance(function, ast.Attribute) else []
-                for each in [*owner, *given, *keywords]:
-                    self.visit(each)
+                for operand in [*owner, *given, *keywords]:
+                    self.visit(operand)
                 return None
         return self.generic_visit(node)
 
@@ -130,18 +148,45 @@ class Reader(ast.NodeVisitor):
         return False
 
     def read(self, terms: Any) -> tuple[str, ...]:
+        """Return the columns that some of formulaic's terms read."""
         self.columns = {}
         for factor in (factor for term in terms for factor in term.factors):
             if factor.eval_method.value == "lookup":
-                self.add(factor.expr, self.plain)
+                self._add(factor.expr, self.bare)
             elif factor.eval_method.value == "python":
                 self.visit(self.tree(factor.expr))
         return tuple(self.columns)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=_FORMULAS_KEPT)
 def parse(text: str, transformable: bool) -> Formula:
     """Parse a formula. Only the response of a density is ``transformable``."""
+    left, right = _sides(text)
+    reader = Reader()
+    responses, predictors = reader.read(left), reader.read(right)
+    if not responses:
+        raise ModelError(f"The response in {text!r} must be a column, or a function of columns.")
+    response, steps, outcome = _response(left[0].factors[0], reader, transformable)
+    if outcome is None and response in predictors:
+        raise ModelError(f"In {text!r}, the response {response!r} cannot also be a predictor.")
+    if outcome is not None:  # A response that is computed needs numbers to compute with.
+        reader.categorical -= set(responses) - set(predictors)
+    return Formula(
+        left=_left_side(text),
+        response=response,
+        steps=steps,
+        outcome=outcome,
+        right=right,
+        responses=responses,
+        predictors=predictors,
+        categorical=frozenset(reader.categorical),
+        plain=frozenset(reader.bare),
+        rowwise=reader.rowwise,
+    )
+
+
+def _sides(text: str) -> tuple[Any, Any]:
+    """Return formulaic's terms on each side of the tilde. The left has one, of one factor."""
     import formulaic
 
     try:
@@ -155,36 +200,36 @@ def parse(text: str, transformable: bool) -> Formula:
     left: Any = getattr(sides, "lhs", ())
     if len(left) != 1 or len(left[0].factors) != 1:
         raise ModelError(f"The formula {text!r} needs one response before a ~, as in 'y ~ x'.")
-    reader, factor = Reader(), left[0].factors[0]
-    responses, predictors = reader.read(left), reader.read(sides.rhs)
-    if not responses:
-        raise ModelError(f"The response in {text!r} must be a column, or a function of columns.")
-    steps: Steps = ()
-    response, outcome = factor.expr, None
-    if factor.eval_method.value == "python":
-        core = reader.tree(factor.expr)
-        if transformable:
-            core, steps = peel(core)
-        match core:
-            case ast.Call(ast.Name("C" | "I"), [only], []) if reader.column(only):
-                core = only
-        response = reader.column(core) or reader.text(core)
-        if not reader.column(core):
-            reader.categorical -= set(responses) - set(predictors)
-            outcome = formulaic.Formula(f"0 + I(1.0 * ({response}))")
-    if response in predictors and outcome is None:
-        raise ModelError(f"In {text!r}, the response {response!r} cannot also be a predictor.")
-    uses = frozenset(reader.categorical), frozenset(reader.plain), reader.rowwise
-    before = _left_side(text)
-    return Formula(before, response, steps, outcome, sides.rhs, responses, predictors, *uses)
+    return left, sides.rhs
+
+
+def _response(factor: Any, reader: Reader, transformable: bool) -> tuple[str, Steps, Any]:
+    """Return a `Formula`'s ``response``, ``steps`` and ``outcome``, from its left side's factor."""
+    import formulaic
+
+    if factor.eval_method.value != "python":
+        return factor.expr, (), None
+    tree = reader.tree(factor.expr)
+    core, steps = peel(tree) if transformable else (tree, ())
+    match core:
+        case ast.Call(ast.Name("C" | "I"), [only], []) if reader.column(only):
+            core = only
+    if column := reader.column(core):
+        return column, steps, None
+    expression = reader.text(core)
+    return expression, steps, formulaic.Formula(f"0 + I(1.0 * ({expression}))")
 
 
 def _left_side(text: str) -> str:
     """Return the text before the tilde, which is not one in a name or in ``I(~wet)``."""
     from formulaic.parser.algos.tokenize import tokenize
 
-    operators = (t for t in tokenize(text) if t.kind is not None and t.kind.value == "operator")
-    return text[: next(each.source_start for each in operators if "~" in each.token)].strip()
+    tilde = next(token for token in tokenize(text) if _is_operator(token) and "~" in token.token)
+    return text[: tilde.source_start].strip()
+
+
+def _is_operator(token: Any) -> bool:
+    return token.kind is not None and token.kind.value == "operator"
 
 
 def smooth_columns(term: Any) -> set[str] | None:
@@ -200,12 +245,13 @@ def smooth_columns(term: Any) -> set[str] | None:
 
 
 def _check_operators(text: str) -> None:
+    """Refuse the operators that formulaic would read in a way that the user hardly means."""
     from formulaic.parser.algos.tokenize import tokenize
 
     previous = ""
     for token in tokenize(text):
         word = token.token
-        is_operator = token.kind is not None and token.kind.value == "operator"
+        is_operator = _is_operator(token)
         if is_operator and word.startswith(("^", "**")) and previous != ")":
             raise ModelError(
                 f"In a formula, {word} crosses terms, so it would leave {previous} as it is. For a "

@@ -73,7 +73,7 @@ def _is_too_much(cells: int, columns: int, inputs: int) -> bool:
 
 
 def _gibibytes(cells: int) -> str:
-    return f"{8 * cells / 2**30:,.1f} GiB"
+    return f"{8 * cells / 2**30:,.1f} GiB"  # A float64 takes 8 bytes.
 
 
 def widths_of(terms: Iterable[Any], sizes: Mapping[str, tuple[int, bool]]) -> dict[str, int]:
@@ -90,6 +90,7 @@ def widths_of(terms: Iterable[Any], sizes: Mapping[str, tuple[int, bool]]) -> di
 
     def width(name: str, term: frozenset[str]) -> int:
         count, has_levels = sizes[name]
-        return count - (has_levels and term - {name} in present)
+        drops_first_level = has_levels and term - {name} in present
+        return count - 1 if drops_first_level else count
 
     return {text: math.prod(width(name, term) for name in term) for text, term in factors.items()}

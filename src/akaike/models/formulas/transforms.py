@@ -1,4 +1,8 @@
-"""Invertible transforms of a response, such as log(y + 1), with their Jacobians."""
+"""Invertible transforms of a response, such as log(y + 1), with their Jacobians.
+
+`peel` reads log(y + 1) as the column y, and the steps "add 1" and "log". With the Jacobian of those
+steps, the likelihood is one of y itself, and so can be compared with that of a model for y.
+"""
 
 import ast
 import math
@@ -10,7 +14,10 @@ Steps = tuple[tuple[str, float], ...]
 
 
 class _Step(NamedTuple):
-    """Functions of NumPy or JAX, a value and a constant."""
+    """An operation, the logarithm of its absolute slope, and its inverse.
+
+    Each takes ``xp``, which is NumPy or ``jax.numpy``, then a value, and the step's constant.
+    """
 
     forward: Callable[[Any, Any, float], Any]
     log_slope: Callable[[Any, Any, float], Any]
@@ -54,10 +61,9 @@ def forward(steps: Steps, y: Any, xp: Any) -> tuple[Any, Any]:
     jacobian = 0.0
     for name, constant in steps:
         step = _STEPS[name]
-        y, jacobian = (
-            step.forward(xp, 1.0 * y, constant),
-            jacobian + step.log_slope(xp, y, constant),
-        )
+        transformed = step.forward(xp, 1.0 * y, constant)
+        jacobian = jacobian + step.log_slope(xp, y, constant)
+        y = transformed
     return y, jacobian
 
 
@@ -70,13 +76,15 @@ def back(steps: Steps, z: Any, xp: Any) -> Any:
 
 def peel(node: ast.expr) -> tuple[ast.expr, Steps]:
     """Split an expression into what cannot be inverted, and the steps that follow it."""
-    if (found := _outermost(node)) is None:
+    if (outermost := _outermost(node)) is None:
         return node, ()
-    core, earlier = peel(found[0])
-    return core, earlier + found[1]
+    operand, last_steps = outermost
+    core, earlier_steps = peel(operand)
+    return core, earlier_steps + last_steps
 
 
 def _outermost(node: ast.expr) -> tuple[ast.expr, Steps] | None:
+    """Return the operand and the steps of the last operation, or None if it has no inverse."""
     match node:
         case ast.Call(function, [only], []):
             steps = _CALLS.get(ast.unparse(function).removeprefix("np."))
@@ -84,23 +92,46 @@ def _outermost(node: ast.expr) -> tuple[ast.expr, Steps] | None:
         case ast.UnaryOp(ast.USub(), only):
             return only, (("scale", -1.0),)
         case ast.BinOp(left, operator, right):
-            before, after = _number(left), _number(right)
-            inner, c = (left, after) if after else (right, before)
-            match operator:
-                case ast.Add() if c:
-                    return inner, (("add", c),)
-                case ast.Mult() if c:
-                    return inner, (("scale", c),)
-                case ast.Sub() if c:
-                    return inner, (("add", -c),) if after else (("scale", -1.0), ("add", c))
-                case ast.Div() if c:
-                    return inner, (("scale", 1 / c),) if after else (("power", -1.0), ("scale", c))
-                case ast.Pow() if after:
-                    return inner, (("power", after),)
+            if constant := _number(right):
+                operand, steps = left, _constant_on_right(operator, constant)
+            elif constant := _number(left):
+                operand, steps = right, _constant_on_left(operator, constant)
+            else:
+                return None
+            return None if steps is None else (operand, steps)
+    return None
+
+
+def _constant_on_right(operator: ast.operator, c: float) -> Steps | None:
+    """Return the steps of y + c, y - c, y * c, y / c or y ** c."""
+    match operator:
+        case ast.Add():
+            return (("add", c),)
+        case ast.Sub():
+            return (("add", -c),)
+        case ast.Mult():
+            return (("scale", c),)
+        case ast.Div():
+            return (("scale", 1 / c),)
+        case ast.Pow():
+            return (("power", c),)
+    return None
+
+
+def _constant_on_left(operator: ast.operator, c: float) -> Steps | None:
+    """Return the steps of c + y, c - y, c * y or c / y."""
+    match operator:
+        case ast.Add() | ast.Mult():
+            return _constant_on_right(operator, c)
+        case ast.Sub():
+            return ("scale", -1.0), ("add", c)
+        case ast.Div():
+            return ("power", -1.0), ("scale", c)
     return None
 
 
 def _number(node: ast.expr) -> float | None:
+    """Return the value of a constant such as 2, -1 or 1/3, and None for anything else."""
     match node:
         case ast.Constant(int(value) | float(value)):
             return float(value)
