@@ -1,7 +1,10 @@
 """The best subsets by branch and bound, after Furnival and Wilson (1974).
 
-A node stands for the subsets between the terms that it ``must`` have and those that it ``may``.
-None has a higher likelihood than the largest, nor a smaller k than the smallest.
+A node stands for all the subsets between a smallest and a largest one. None of them has a higher
+likelihood than the largest, nor a smaller k than the smallest, so those two numbers bound their
+scores. A node whose bound cannot match the `Incumbents` is dropped. Any other is split into a child
+for each undecided term. With undecided terms a, b and c, in order of importance, the children are
+the subsets that lack a, those that have a and lack b, and those that have a and b and lack c.
 """
 
 from collections.abc import Callable
@@ -12,14 +15,18 @@ import numpy as np
 from akaike.errors import ModelError
 from akaike.problem import Status
 from akaike.selection.fitter import Maxima, SubsetFitter
-from akaike.selection.lattice import distinct
+from akaike.selection.incumbents import HUGE, Incumbents, Score
 from akaike.selection.least_squares import LeastSquares
 
-_SLACK = 1e-4  # in log-likelihood: more than the error of any maximum that serves as a bound
-_NO_BOUND = 1e300
-_GRID = 257
+# The local search tries the neighbours of this many of the best subsets. It only finds a first
+# cutoff, so the number affects the time and not the result.
+_LOCAL_SEARCH_WIDTH = 3
 
-Score = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# A criterion is tested at this many log-likelihoods, which span those that were met and a margin
+# beyond. A coarser grid could step over a short rise.
+_MONOTONE_GRID = 257
+_MONOTONE_MARGIN = 1
+_MONOTONE_TOLERANCE = 1e-12  # relative: a rise this small is rounding in the criterion
 
 
 class Counting(NamedTuple):
@@ -30,184 +37,223 @@ class Counting(NamedTuple):
     redundant: int
 
     def declared(self, subsets: np.ndarray) -> np.ndarray:
+        """Return the k that each subset would have without redundant columns."""
         return self.base + subsets @ self.widths
 
 
 class _Nodes(NamedTuple):
-    may: np.ndarray
-    must: np.ndarray
-    ceiling: np.ndarray  # of the log-likelihood
-    floor: np.ndarray  # of k
-    redundant: np.ndarray
+    """Nodes, one a row, with limits that hold for every subset from smallest to largest."""
+
+    largest: np.ndarray
+    smallest: np.ndarray
+    most_loglik: np.ndarray
+    least_k: np.ndarray
+    most_redundant: np.ndarray  # columns; used only with a `Counting`
+
+    @property
+    def size(self) -> int:
+        return len(self.largest)
+
+    @property
+    def undecided(self) -> np.ndarray:
+        return self.largest & ~self.smallest
 
     def take(self, rows: np.ndarray | slice) -> "_Nodes":
-        return _Nodes(*(each[rows] for each in self))
+        return _Nodes(*(array[rows] for array in self))
+
+    @staticmethod
+    def joined(parts: list["_Nodes"]) -> "_Nodes":
+        return _Nodes(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
 
 class BranchAndBound:
-    """A search for the ``top`` lowest scores. Without ``counting``, k is learnt by fitting.
-
-    Attributes:
-        found: The best subsets so far, and all that could tie with them.
-        lost: Some of the subsets that were met and had no maximum.
-    """
+    """A search for the ``top`` lowest scores. Without ``counting``, k is learnt by fitting."""
 
     def __init__(
-        self, lanes: SubsetFitter, score: Score, top: int, counting: Counting | None
+        self, fitter: SubsetFitter, score: Score, top: int, counting: Counting | None
     ) -> None:
-        self.lanes, self.score, self.top, self.counting = lanes, score, top, counting
-        self.lattice = lanes.lattice
-        self.found = self.lost = np.zeros((0, self.lattice.size), bool)
-        self.maxima = Maxima.empty(0)
-        self.cutoff, self.cutoff_k = np.inf, np.inf
+        self.fitter, self.score, self.counting = fitter, score, counting
+        self.lattice = fitter.lattice
+        self.incumbents = Incumbents(self.lattice, score, top)
+
+    @property
+    def found(self) -> np.ndarray:
+        """The best subsets so far, and all that could tie with them."""
+        return self.incumbents.subsets
+
+    @property
+    def lost(self) -> np.ndarray:
+        """Some of the subsets that were met and had no maximum."""
+        return self.incumbents.failures
 
     def run(self, advance: Callable[[int], None]) -> "BranchAndBound":
         """Search, and tell ``advance`` how many nodes are taken up."""
-        ends = np.repeat([[True], [False]], self.lattice.size, 1)
-        maxima = self._offer(ends, self.lanes.maxima(ends))
-        self._check_monotone(np.append(maxima.loglik, self._descend(ends[:1])), int(maxima.k[0]))
-        self._look_around()
-        redundant = np.array([self.counting.redundant if self.counting else 0])
-        root = _Nodes(ends[:1], ends[1:], np.array([_NO_BOUND]), np.zeros(1, int), redundant)
-        stack = [self._bounded(root, maxima.take(np.zeros(1, int)))]
+        full = np.ones((1, self.lattice.size), bool)
+        empty = ~full
+        extremes = self._fit(np.concatenate([full, empty]))
+        # Two quick searches find good incumbents, so that bounds have a cutoff to meet.
+        met = np.append(extremes.loglik, self._eliminate_backward(full))
+        self._check_monotone(met, full_k=int(extremes.k[0]))
+        self._search_locally()
+
+        root = _Nodes(
+            largest=full,
+            smallest=empty,
+            most_loglik=np.array([HUGE]),
+            least_k=np.zeros(1, int),
+            most_redundant=np.array([self.counting.redundant if self.counting else 0]),
+        )
+        stack = [self._bound(root, extremes.take(np.zeros(1, int)))]
         while stack:
-            taken = self._next(stack)
+            taken = self._pop(stack)
             nodes = self._promising_at_some_size(taken)
-            if len(nodes.may):
-                stack.append(self._open(nodes))
-            advance(len(taken.may))
+            if nodes.size:
+                stack.append(self._branch(nodes))
+            advance(taken.size)
         return self
 
-    def _next(self, stack: list[_Nodes]) -> _Nodes:
-        """Take a batch of the latest nodes, so that the stack stays shallow."""
-        parts, room = [], self.lanes.batch
-        while stack and room:
-            nodes = stack.pop()
-            if len(nodes.may) > room:
-                stack.append(nodes.take(slice(room, None)))
-            parts.append(self._promising(nodes.take(slice(room))))
-            room -= len(parts[-1].may)
-        return _Nodes(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def _within_reach(self, loglik: np.ndarray, k: np.ndarray) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            hope = self.score(loglik + _SLACK, k)
-        return ~((hope > self.cutoff) | ((hope == np.inf) & (k > self.cutoff_k)))
-
-    def _promising(self, nodes: _Nodes) -> _Nodes:
-        return nodes.take(self._within_reach(nodes.ceiling, nodes.floor))
-
-    def _promising_at_some_size(self, nodes: _Nodes) -> _Nodes:
-        """Many weak terms cost more together than any does alone, which least squares can bound."""
-        if not (isinstance(self.lanes, LeastSquares) and len(nodes.may)):
-            return nodes
-        loglik, k = self.lanes.ceilings(nodes.may, nodes.must, self._price())
-        rows = np.flatnonzero(~np.isnan(loglik[:, 0]))
-        hopeless = ~self._within_reach(loglik[rows], k[rows]).any(1)
-        return nodes.take(np.delete(np.arange(len(k)), rows[hopeless]))
-
-    def _price(self) -> float:
-        """Return the log-likelihood that the criterion asks for a parameter, near the leader."""
-        if not len(self.found):
-            return 1.0
-        loglik, k = self.maxima.loglik[0], self.maxima.k[0]
-        with np.errstate(all="ignore"):
-            own, poorer, larger = self.score(loglik - np.array([0, 1, 0]), k + np.array([0, 0, 1]))
-            price = (larger - own) / (poorer - own)
-        return float(price) if 0 < price < np.inf else 1.0
-
-    def _offer(self, subsets: np.ndarray, maxima: Maxima) -> Maxima:
-        """Keep those of the subsets that may be among the best."""
-        is_lost = np.isnan(maxima.loglik)
-        if is_lost.any() and len(self.lost) < self.top:
-            self.lost = np.concatenate([self.lost, subsets[is_lost & self.lattice.allows(subsets)]])
-            self.lost = self.lost[distinct(self.lost)]
-        rows = np.flatnonzero(~is_lost & self._within_reach(maxima.loglik, maxima.k))
-        rows = rows[self.lattice.allows(subsets[rows])]
-        if not len(rows):
-            return maxima
-        found = np.concatenate([self.found, subsets[rows]])
-        known = Maxima(*map(np.concatenate, zip(self.maxima, maxima.take(rows), strict=True)))
-        rows = distinct(found)
-        sure = self.score(known.loglik[rows] - _SLACK, known.k[rows])
-        order = np.lexsort((known.k[rows], sure))
-        if len(rows) >= self.top and not np.isnan(sure[last := order[self.top - 1]]):
-            self.cutoff = sure[last] + 1e-8 + 1e-13 * min(abs(sure[last]), _NO_BOUND)
-            self.cutoff_k = known.k[rows[last]]
-        rows = rows[order]
-        rows = rows[self._within_reach(known.loglik[rows], known.k[rows])]
-        self.found, self.maxima = found[rows], known.take(rows)
+    def _fit(self, subsets: np.ndarray) -> Maxima:
+        """Maximise subsets, and offer them as incumbents."""
+        maxima = self.fitter.maxima(subsets)
+        self.incumbents.offer(subsets, maxima)
         return maxima
 
-    def _drop(self, subsets: np.ndarray, nodes: np.ndarray, terms: np.ndarray) -> tuple:
-        smaller = subsets[nodes] & ~self.lattice.leaving[terms]
-        return smaller, self._offer(smaller, self.lanes.without(subsets, nodes, terms))
+    def _fit_without(
+        self, subsets: np.ndarray, rows: np.ndarray, terms: np.ndarray
+    ) -> tuple[np.ndarray, Maxima]:
+        """Do the same for each ``subsets[rows[i]]`` less ``terms[i]``, and return those too."""
+        smaller = subsets[rows] & ~self.lattice.leaving[terms]
+        maxima = self.fitter.without(subsets, rows, terms)
+        self.incumbents.offer(smaller, maxima)
+        return smaller, maxima
 
-    def _descend(self, subset: np.ndarray) -> np.ndarray:
-        """Eliminate terms greedily, for a first cutoff. Return the likelihoods that were met."""
+    def _eliminate_backward(self, subset: np.ndarray) -> np.ndarray:
+        """Drop the least useful term until none is left. Return the log-likelihoods met."""
         met = [np.zeros(0)]
         while subset.any():
-            smaller, maxima = self._drop(subset, *np.nonzero(subset))
+            rows, terms = np.nonzero(subset)
+            smaller, maxima = self._fit_without(subset, rows, terms)
             subset = smaller[[np.nan_to_num(maxima.loglik, nan=-np.inf).argmax()]]
             met.append(maxima.loglik)
         return np.concatenate(met)
 
-    def _look_around(self) -> None:
-        """Lower the cutoff by adding or removing one term, for as long as the leader changes."""
-        leader = None
-        while len(self.found) and not np.array_equal(leader, self.found[0]):  # type: ignore[arg-type]
-            leader, flips = self.found[0], np.eye(self.lattice.size, dtype=bool)
-            near = np.concatenate([each ^ flips for each in self.found[:3]])
-            near = near[self.lattice.allows(near)]
-            self._offer(near, self.lanes.maxima(near))
+    def _search_locally(self) -> None:
+        """Add or remove one term from the best subsets, for as long as the leader changes."""
+        flips = np.eye(self.lattice.size, dtype=bool)
+        while len(self.found):
+            leaders = self.found[:_LOCAL_SEARCH_WIDTH]
+            neighbours = np.concatenate([subset ^ flips for subset in leaders])
+            self._fit(neighbours[self.lattice.allows(neighbours)])
+            if np.array_equal(self.found[:1], leaders[:1]):
+                break
 
-    def _check_monotone(self, loglik: np.ndarray, most: int) -> None:
-        loglik = loglik[np.isfinite(loglik)]
-        if not len(loglik):
+    def _check_monotone(self, met: np.ndarray, full_k: int) -> None:
+        """Refuse a criterion for which bounds would not hold, near the log-likelihoods ``met``."""
+        met = met[np.isfinite(met)]
+        if not len(met):
             return
-        grid = np.union1d(loglik, np.linspace(loglik.min() - 1, loglik.max() + 1, _GRID))
-        least = self.counting.base - self.counting.redundant if self.counting else 0
-        sizes = np.arange(max(least, 0), max(most, self.lanes.slots) + 1)
+        low, high = met.min() - _MONOTONE_MARGIN, met.max() + _MONOTONE_MARGIN
+        loglik = np.union1d(met, np.linspace(low, high, _MONOTONE_GRID))
+        least_k = self.counting.base - self.counting.redundant if self.counting else 0
+        k = np.arange(max(least_k, 0), max(full_k, self.fitter.slots) + 1)
         with np.errstate(all="ignore"):
-            scores = self.score(*np.broadcast_arrays(grid[:, None], sizes))
-            lowered = np.where(np.isinf(scores), scores, scores - 1e-12 * np.abs(scores))
-        if not ((lowered[1:] <= scores[:-1]).all() and (lowered[:, :-1] <= scores[:, 1:]).all()):
+            scores = self.score(*np.broadcast_arrays(loglik[:, None], k))
+            allowance = _MONOTONE_TOLERANCE * np.abs(scores)
+            lowered = np.where(np.isinf(scores), scores, scores - allowance)
+        falls_with_loglik = (lowered[1:] <= scores[:-1]).all()
+        rises_with_k = (lowered[:, :-1] <= scores[:, 1:]).all()
+        if not (falls_with_loglik and rises_with_k):
             raise ModelError(
                 "top= needs a monotone criterion: one that never rises with the log-likelihood "
                 "and never falls with k. This one is not. Leave out top= to list every subset."
             )
 
-    def _bounded(self, nodes: _Nodes, maxima: Maxima) -> _Nodes:
-        """Tighten what nodes inherit by their own maxima, and drop those that cannot win."""
-        nodes = nodes._replace(
-            ceiling=np.where(np.isnan(maxima.loglik), nodes.ceiling, maxima.loglik)
-        )
-        is_open = (nodes.may & ~nodes.must).any(1) & ~(nodes.must & ~nodes.may).any(1)
-        is_open &= nodes.must.sum(1) <= self.lattice.most
-        if self.counting is not None:
-            own = self.counting.declared(nodes.may) - maxima.k
-            redundant = np.where(maxima.status <= Status.UNIDENTIFIED, own, nodes.redundant)
-            floor = np.maximum(nodes.floor, self.counting.declared(nodes.must) - redundant)
-            return self._promising(nodes._replace(floor=floor, redundant=redundant).take(is_open))
-        # Holding one parameter can leave others without effect, so only a fit tells k.
-        nodes = self._promising(nodes.take(is_open))
-        least = self._offer(nodes.must, self.lanes.maxima(nodes.must))
-        floor = np.where(least.status <= Status.UNIDENTIFIED, least.k, nodes.floor)
-        return self._promising(nodes._replace(floor=floor))
+    def _pop(self, stack: list[_Nodes]) -> _Nodes:
+        """Take a batch of the latest promising nodes, so that the stack stays shallow."""
+        parts, room = [], self.fitter.nodes_at_once
+        while stack and room:
+            nodes = stack.pop()
+            if nodes.size > room:
+                stack.append(nodes.take(slice(room, None)))
+            parts.append(self._promising(nodes.take(slice(room))))
+            room -= parts[-1].size
+        return _Nodes.joined(parts)
 
-    def _open(self, parents: _Nodes) -> _Nodes:
-        """Give each undecided term a child that lacks it, and has all that matter more."""
-        nodes, terms = np.nonzero(parents.may & ~parents.must)
-        may, maxima = self._drop(parents.may, nodes, terms)
-        loglik = np.full(parents.may.shape, np.inf)
-        loglik[nodes, terms] = np.nan_to_num(maxima.loglik, nan=_NO_BOUND)
+    def _promising(self, nodes: _Nodes) -> _Nodes:
+        """Keep the nodes that could hold one of the best subsets."""
+        return nodes.take(self.incumbents.could_admit(nodes.most_loglik, nodes.least_k))
+
+    def _promising_at_some_size(self, nodes: _Nodes) -> _Nodes:
+        """Test the subsets of each size apart, which only least squares has bounds for.
+
+        A node's own bound pairs the likelihood of its largest subset with the k of its smallest.
+        Among many weak terms that rules out little, though dropping them all would cost much.
+        """
+        if not (isinstance(self.fitter, LeastSquares) and nodes.size):
+            return nodes
+        price = self.incumbents.price()
+        loglik, k = self.fitter.bounds_by_size(nodes.largest, nodes.smallest, price)
+        has_bounds = ~np.isnan(loglik[:, 0])
+        is_promising = np.ones(nodes.size, bool)
+        could_admit = self.incumbents.could_admit(loglik[has_bounds], k[has_bounds])
+        is_promising[has_bounds] = could_admit.any(1)
+        return nodes.take(is_promising)
+
+    def _branch(self, parents: _Nodes) -> _Nodes:
+        """Give each undecided term a child that lacks it, and has all the more important ones."""
+        rows, terms = np.nonzero(parents.undecided)
+        largest, maxima = self._fit_without(parents.largest, rows, terms)
+        places = self._places_by_importance(parents, rows, terms, maxima)
+        more_important = places[rows] < places[rows, terms, None]
+        children = parents.take(rows)
+        smallest = self.lattice.closed(children.smallest | more_important)
+        children = self._bound(children._replace(largest=largest, smallest=smallest), maxima)
+        return children.take(np.argsort(-children.most_loglik))
+
+    def _places_by_importance(
+        self, parents: _Nodes, rows: np.ndarray, terms: np.ndarray, without: Maxima
+    ) -> np.ndarray:
+        """Rank each parent's terms, with 0 for the one whose loss costs the most likelihood.
+
+        The child that lacks the first term has the most subsets, and so gets the lowest bound.
+        """
+        loglik = np.full(parents.largest.shape, np.inf)  # decided terms go last
+        loglik[rows, terms] = np.nan_to_num(without.loglik, nan=HUGE)
         if self.counting is not None:
             # Terms that stand in for each other go first: until they are decided, k is vague.
-            is_spare = maxima.k >= (self.counting.declared(parents.may) - parents.redundant)[nodes]
-            is_spare &= ~np.isnan(maxima.loglik)
-            loglik[nodes[is_spare], terms[is_spare]] = -np.inf
-        place = loglik.argsort(1).argsort(1).astype(np.int16)
-        children = parents.take(nodes)
-        must = self.lattice.closed(children.must | (place[nodes] < place[nodes, terms, None]))
-        children = self._bounded(children._replace(may=may, must=must), maxima)
-        return children.take(np.argsort(-children.ceiling))
+            parent_k = self.counting.declared(parents.largest) - parents.most_redundant
+            is_replaceable = (without.k >= parent_k[rows]) & ~np.isnan(without.loglik)
+            loglik[rows[is_replaceable], terms[is_replaceable]] = -np.inf
+        return loglik.argsort(1).argsort(1).astype(np.int16)
+
+    def _bound(self, nodes: _Nodes, of_largest: Maxima) -> _Nodes:
+        """Tighten the limits that nodes inherit, and keep the nodes that are worth splitting."""
+        most_loglik = np.where(np.isnan(of_largest.loglik), nodes.most_loglik, of_largest.loglik)
+        nodes = nodes._replace(most_loglik=most_loglik)
+        # Dropping a term also drops those that need it, which the smallest subset may have.
+        is_empty = (nodes.smallest & ~nodes.largest).any(1)
+        is_too_large = nodes.smallest.sum(1) > self.lattice.most
+        can_split = nodes.undecided.any(1) & ~is_empty & ~is_too_large
+        if self.counting is None:
+            nodes = self._with_fitted_k(self._promising(nodes.take(can_split)))
+        else:
+            nodes = _with_counted_k(nodes, of_largest, self.counting).take(can_split)
+        return self._promising(nodes)
+
+    def _with_fitted_k(self, nodes: _Nodes) -> _Nodes:
+        """Fit the smallest subsets for their k: holding one parameter can idle others."""
+        of_smallest = self._fit(nodes.smallest)
+        return nodes._replace(least_k=np.where(_tells_k(of_smallest), of_smallest.k, nodes.least_k))
+
+
+def _with_counted_k(nodes: _Nodes, of_largest: Maxima, counting: Counting) -> _Nodes:
+    """Limit k without a fit. No subset has more redundant columns than the largest."""
+    redundant = counting.declared(nodes.largest) - of_largest.k
+    most_redundant = np.where(_tells_k(of_largest), redundant, nodes.most_redundant)
+    least_k = np.maximum(nodes.least_k, counting.declared(nodes.smallest) - most_redundant)
+    return nodes._replace(least_k=least_k, most_redundant=most_redundant)
+
+
+def _tells_k(maxima: Maxima) -> np.ndarray:
+    """Say which maxima are interior ones, whose k can be trusted to bound others."""
+    return maxima.status <= Status.UNIDENTIFIED

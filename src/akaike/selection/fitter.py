@@ -1,4 +1,10 @@
-"""Maximise any model under many subsets, each a lane of one compiled program."""
+"""Maximise any model under many subsets of its terms.
+
+Each subset is a restriction of the full model, and so a task for one compiled program.
+`SubsetFitter` solves them a slice at a time, from starts that the full model's fit suggests. A
+`SubsetTable` holds the little that ranking needs of each, and enough to get its solution back.
+`selection.least_squares` has a faster fitter for normal linear models.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -7,19 +13,39 @@ from typing import NamedTuple
 
 import numpy as np
 
+from akaike import shortcuts
 from akaike.engine import Engine
 from akaike.infer.fitted import Fitted
 from akaike.problem import Solution, Status, Tasks
 from akaike.selection.lattice import Lattice, keys, locate
 from akaike.selection.term_restrictions import TermRestrictions
 from akaike.selection.warm_starts import Hints
+from akaike.shortcuts import Shortcut
 from akaike.solve import solve
 from akaike.solve.restart import is_beaten, restart
 from akaike.solve.warm import refit, solve_warm
 
+_FLOAT_BYTES = 8
+
+# The memory for the solutions of one slice of subsets (16 MB). Solving takes a multiple of it, and
+# much smaller slices would spend their time in Python.
 _SLICE_BYTES = 1 << 24
+# A solution is a square covariance factor and a few vectors. Counting this many more slots allows
+# for the vectors.
+_EXTRA_SLOTS = 4
+
+# A table keeps every solution if their covariance factors fit in this much memory (64 MB).
 _HELD_BYTES = 1 << 26
-_LESSONS = 16  # for each slot: the subsets that go first, to improve the others' hints
+
+# Pilots are subsets that are solved first, so that the warm starts of the others can learn from
+# them. That is a regression on about two features a slot, which needs several pilots for each.
+_PILOTS_PER_SLOT = 16
+_PILOT_EXTRA_SLOTS = 2  # for the features that belong to no slot
+_LEAST_SUBSETS_PER_PILOT = 4  # with fewer, too few subsets are left to gain from the pilots
+
+# A slot is infinite where its entry lies on a bound, which is no start. This one is beside the
+# bound (e^-10 from it, on a logarithmic scale), and not so near that the slope has vanished.
+_BESIDE_BOUND = 10
 
 
 class Maxima(NamedTuple):
@@ -31,35 +57,62 @@ class Maxima(NamedTuple):
 
     @staticmethod
     def empty(count: int) -> "Maxima":
+        """Return failures, to be filled in."""
         failed = np.full(count, Status.FAILED, np.int8)
         return Maxima(np.full(count, np.nan), np.zeros(count, np.int64), failed)
 
+    @staticmethod
+    def of(solution: Solution) -> "Maxima":
+        loglik = np.where(solution.ranked, solution.loglik, np.nan)
+        return Maxima(loglik, solution.k, solution.status)
+
     def take(self, rows: np.ndarray) -> "Maxima":
-        return Maxima(*(each[rows] for each in self))
+        return Maxima(self.loglik[rows], self.k[rows], self.status[rows])
 
     def put(self, rows: np.ndarray | slice, other: "Maxima") -> None:
-        for own, given in zip(self, other, strict=True):
-            own[rows] = given
+        self.loglik[rows], self.k[rows], self.status[rows] = other
+
+    def followed_by(self, other: "Maxima") -> "Maxima":
+        return Maxima(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
 
 
 @dataclass(eq=False)
 class SubsetTable:
     """Subsets in the order of their keys, their maxima, and enough to get their solutions back.
 
-    ``held`` pairs sorted rows with their solutions; a later pair overrides an earlier.
+    Attributes:
+        points: Where each maximum lies; None if a subset is as quickly solved without that.
+        kept: Pairs of sorted rows and their solutions. A later pair overrides an earlier.
     """
 
     subsets: np.ndarray
     maxima: Maxima
     points: np.ndarray | None = None
-    held: list[tuple[np.ndarray, Solution]] = field(default_factory=list)
+    kept: list[tuple[np.ndarray, Solution]] = field(default_factory=list)
 
     def take(self, rows: np.ndarray) -> "SubsetTable":
         """Return the table of some sorted rows."""
-        shared = [(np.intersect1d(rows, own, True, True), found) for own, found in self.held]
-        held = [(new, found.take(old)) for (_, new, old), found in shared]
+        kept = []
+        for kept_rows, solution in self.kept:
+            _, new_rows, in_solution = np.intersect1d(
+                rows, kept_rows, assume_unique=True, return_indices=True
+            )
+            kept.append((new_rows, solution.take(in_solution)))
         points = None if self.points is None else self.points[rows]
-        return SubsetTable(self.subsets[rows], self.maxima.take(rows), points, held)
+        return SubsetTable(self.subsets[rows], self.maxima.take(rows), points, kept)
+
+    def put(self, rows: np.ndarray, solution: Solution, keep_regular: bool = True) -> None:
+        """Enter the solutions of some sorted rows.
+
+        A regular maximum need not be kept, since a climb from its point gives it back.
+        """
+        assert self.points is not None
+        self.maxima.put(rows, Maxima.of(solution))
+        self.points[rows] = solution.point
+        if not keep_regular:
+            irregular = np.flatnonzero(solution.status != Status.OK)
+            rows, solution = rows[irregular], solution.take(irregular)
+        self.kept.append((rows, solution))
 
 
 class SubsetFitter:
@@ -67,129 +120,142 @@ class SubsetFitter:
 
     Args:
         full: The fit with every term.
-        holding: What it means to leave out each term.
+        lattice: Which subsets are models.
+        term_restrictions: What it means to leave out each term.
     """
 
-    batch = 512  # the nodes that branch and bound opens at a time
+    # The nodes that branch and bound splits at a time. More share the cost of a call, but are all
+    # split before any of their children can lower the cutoff.
+    nodes_at_once = 512
 
-    def __init__(self, full: Fitted, lattice: Lattice, holding: TermRestrictions) -> None:
-        self.full, self.lattice = full, lattice
-        self.restrict, self.off = holding.restrictions, holding.place
+    def __init__(self, full: Fitted, lattice: Lattice, term_restrictions: TermRestrictions) -> None:
+        self.full, self.lattice, self.term_restrictions = full, lattice, term_restrictions
         self.slots = full.space.size
         self.concave = bool(full.engine.hints.concave)
-        self.is_exact = full.engine.hints.is_linear
+        self._has_closed_form = full.engine.hints.is_linear
 
     def slices(self, count: int, numbers: int = 0) -> Iterator[slice]:
         """Cut rows so that memory is bounded, when each has a solution and more ``numbers``."""
-        step = max(1, _SLICE_BYTES // (8 * ((self.slots + 4) ** 2 + numbers)))
+        row_bytes = _FLOAT_BYTES * ((self.slots + _EXTRA_SLOTS) ** 2 + numbers)
+        step = max(1, _SLICE_BYTES // row_bytes)
         return (slice(first, min(first + step, count)) for first in range(0, count, step))
 
     @cached_property
-    def hints(self) -> Hints | None:
-        return Hints(self.full, self.off) if self.full.solution.status[0] == Status.OK else None
+    def _warm_starts(self) -> Hints | None:
+        """Guesses of the subsets' maxima, which only a regular maximum of the full model gives."""
+        if self.full.solution.status[0] != Status.OK:
+            return None
+        return Hints(self.full, self.term_restrictions.absent_point)
 
     def _engine(self, subsets: np.ndarray) -> Engine:
-        tasks = Tasks(np.zeros(len(subsets), int), self.restrict(subsets))
+        tasks = Tasks(np.zeros(len(subsets), int), self.term_restrictions.restrictions(subsets))
         return Engine(self.full.problem, tasks, self.full.options)
 
     def solve(self, subsets: np.ndarray) -> Solution:
         """Maximise one slice of subsets. Those that are not ranked get their declared k."""
         engine = self._engine(subsets)
-        if self.is_exact or not engine.size:
+        if self._has_closed_form or not engine.size:
             solution = solve(engine.problem, engine.tasks, engine.options)
         else:
-            solution = refit(engine, self.hints(engine.restrictions) if self.hints else None)
+            starts = self._warm_starts(engine.restrictions) if self._warm_starts else None
+            solution = refit(engine, starts)
         solution.k = np.where(solution.ranked, solution.k, engine.restrictions.free.sum(1))
         return solution
 
     def maxima(self, subsets: np.ndarray) -> Maxima:
+        """Maximise any number of subsets, in any order."""
         maxima = Maxima.empty(len(subsets))
         for part in self.slices(len(subsets)):
-            maxima.put(part, _maxima(self.solve(subsets[part])))
+            maxima.put(part, Maxima.of(self.solve(subsets[part])))
         return maxima
 
-    def without(self, subsets: np.ndarray, nodes: np.ndarray, terms: np.ndarray) -> Maxima:
-        """Maximise each ``subsets[node]`` without a term, to within the search's slack."""
-        return self.maxima(subsets[nodes] & ~self.lattice.leaving[terms])
+    def without(self, subsets: np.ndarray, rows: np.ndarray, terms: np.ndarray) -> Maxima:
+        """Maximise each ``subsets[rows[i]]`` less ``terms[i]``, closely enough for a bound."""
+        return self.maxima(subsets[rows] & ~self.lattice.leaving[terms])
 
     def table(self, subsets: np.ndarray, advance: Callable[[int], None]) -> SubsetTable:
-        """Maximise subsets that are in the order of their keys."""
+        """Maximise subsets that are in the order of their keys. ``advance`` hears of progress."""
         count = len(subsets)
-        points = np.zeros((count, self.slots))
-        table = SubsetTable(subsets, Maxima.empty(count), points)
-        is_small = 8 * count * self.slots**2 <= _HELD_BYTES
+        table = SubsetTable(subsets, Maxima.empty(count), np.zeros((count, self.slots)))
+        fits_in_memory = _FLOAT_BYTES * count * self.slots**2 <= _HELD_BYTES
+        keep_regular = fits_in_memory and shortcuts.takes(Shortcut.KEPT_SOLUTIONS)
 
         def fill(rows: np.ndarray) -> Solution:
             solution = self.solve(subsets[rows])
-            table.maxima.put(rows, _maxima(solution))
-            points[rows] = solution.point
-            odd = np.flatnonzero(solution.status != Status.OK)
-            table.held.append((rows, solution) if is_small else (rows[odd], solution.take(odd)))
+            table.put(rows, solution, keep_regular)
             advance(len(rows))
             return solution
 
-        rest, lessons = np.arange(count), _LESSONS * (self.slots + 2)
-        if count > 4 * lessons and not self.is_exact and self.hints:
-            first = np.sort(np.random.default_rng(0).choice(count, lessons, replace=False))
-            self.hints.learn(self.restrict(subsets[first]), fill(first))
-            rest = np.delete(rest, first)
-        for part in self.slices(len(rest)):
-            fill(rest[part])
+        remaining = np.arange(count)
+        pilot_count = _PILOTS_PER_SLOT * (self.slots + _PILOT_EXTRA_SLOTS)
+        are_pilots_few = count > _LEAST_SUBSETS_PER_PILOT * pilot_count
+        if are_pilots_few and not self._has_closed_form and self._warm_starts:
+            pilots = np.sort(np.random.default_rng(0).choice(count, pilot_count, replace=False))
+            restrictions = self.term_restrictions.restrictions(subsets[pilots])
+            self._warm_starts.learn(restrictions, fill(pilots))
+            remaining = np.delete(remaining, pilots)
+        for part in self.slices(len(remaining)):
+            fill(remaining[part])
+        # A subset that rises may then beat a wider one, and so on, once for each term at most.
         for _ in range(self.lattice.size):
-            if not self._restart(table, points):
+            if not self._restart_beaten(table):
                 break
         return table
 
-    def _restart(self, table: SubsetTable, points: np.ndarray) -> bool:
-        """Solve again from any subset that beats a wider one, and say whether that helped."""
+    def _restart_beaten(self, table: SubsetTable) -> bool:
+        """Solve a subset again from any narrower one that beats it. Say whether that helped."""
         loglik = np.nan_to_num(table.maxima.loglik, nan=-np.inf)
-        leader = _best_within(table.subsets, loglik)
+        best_within = _best_within(table.subsets, loglik)
         is_bounded = table.maxima.status != Status.UNBOUNDED
-        beaten, helped = np.flatnonzero(is_beaten(loglik, loglik[leader]) & is_bounded), False
+        beaten = np.flatnonzero(is_beaten(loglik, loglik[best_within]) & is_bounded)
+        helped = False
         for part in self.slices(len(beaten)):
             rows = beaten[part]
-            engine, small = self._engine(table.subsets[rows]), leader[rows]
-            start = np.where(self.restrict(table.subsets[small]).free, points[small], self.off)
-            # A value on a bound is no start, but one beside it is.
-            start = np.where(np.isinf(start), 10 * np.sign(start), np.nan_to_num(start))
+            narrower = best_within[rows]
+            engine = self._engine(table.subsets[rows])
+            starts = self._as_starts(table, narrower)
             solution = self.solutions(table, rows)
             helped |= restart(
-                engine.problem, engine.tasks, engine.options, solution, start, loglik[small]
+                engine.problem, engine.tasks, engine.options, solution, starts, loglik[narrower]
             )
-            table.maxima.put(rows, _maxima(solution))
-            table.held.append((rows, solution))
-            points[rows] = solution.point
+            table.put(rows, solution)
         return helped
 
+    def _as_starts(self, table: SubsetTable, rows: np.ndarray) -> np.ndarray:
+        """Return the maxima of some rows as finite points, from which wider subsets can start."""
+        assert table.points is not None
+        is_free = self.term_restrictions.restrictions(table.subsets[rows]).free
+        points = np.where(is_free, table.points[rows], self.term_restrictions.absent_point)
+        return np.nan_to_num(points, nan=0.0, posinf=_BESIDE_BOUND, neginf=-_BESIDE_BOUND)
+
     def solutions(self, table: SubsetTable, rows: np.ndarray) -> Solution:
-        """Return the solutions for a slice of a table's rows."""
+        """Return the solutions for a slice of a table's rows, solving those that were not kept."""
         if table.points is None:
             return self.solve(table.subsets[rows])
-        solution, lacking = Solution.empty(len(rows), self.slots), np.ones(len(rows), bool)
-        for held, found in table.held:
-            if len(held):
-                places = np.minimum(np.searchsorted(held, rows), len(held) - 1)
-                here = np.flatnonzero(held[places] == rows)
-                solution.put(here, found.take(places[here]))
-                lacking[here] = False
-        if lacking.any():
-            engine = self._engine(table.subsets[rows[lacking]])
-            solution.put(np.flatnonzero(lacking), solve_warm(engine, table.points[rows[lacking]]))
+        solution = Solution.empty(len(rows), self.slots)
+        is_missing = np.ones(len(rows), bool)
+        for kept_rows, kept in table.kept:
+            if len(kept_rows):
+                places = np.minimum(np.searchsorted(kept_rows, rows), len(kept_rows) - 1)
+                matches = np.flatnonzero(kept_rows[places] == rows)
+                solution.put(matches, kept.take(places[matches]))
+                is_missing[matches] = False
+        if is_missing.any():
+            missing = rows[is_missing]
+            again = solve_warm(self._engine(table.subsets[missing]), table.points[missing])
+            solution.put(np.flatnonzero(is_missing), again)
         return solution
-
-
-def _maxima(solution: Solution) -> Maxima:
-    return Maxima(np.where(solution.ranked, solution.loglik, np.nan), solution.k, solution.status)
 
 
 def _best_within(subsets: np.ndarray, loglik: np.ndarray) -> np.ndarray:
     """Return, for each subset, the row of the highest likelihood among it and those within it."""
-    ordered, leader = keys(subsets), np.arange(len(subsets))
+    sorted_keys, best = keys(subsets), np.arange(len(subsets))
+    # After each term, ``best`` covers the subsets that lack any of the terms so far.
     for term in range(subsets.shape[1]):
         wide = np.flatnonzero(subsets[:, term])
         narrowed = subsets[wide]
         narrowed[:, term] = False
-        narrow = locate(ordered, narrowed)
-        wins = (narrow >= 0) & (loglik[leader[narrow]] > loglik[leader[wide]])
-        leader[wide[wins]] = leader[narrow[wins]]
-    return leader
+        narrow = locate(sorted_keys, narrowed)
+        narrow_wins = (narrow >= 0) & (loglik[best[narrow]] > loglik[best[wide]])
+        best[wide[narrow_wins]] = best[narrow[narrow_wins]]
+    return best

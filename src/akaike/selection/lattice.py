@@ -1,11 +1,19 @@
-"""Which subsets of some terms are models. A subset is a row of Booleans, one for each term."""
+"""Which subsets of some terms are models. A subset is a row of Booleans, one for each term.
+
+A term can need others, as an interaction needs its main effects, and `Lattice` holds those rules.
+`keys` packs subsets into numbers, by which tables of them are sorted and searched.
+"""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
+# The most subsets that are listed. A table's time and memory double with each further term, so
+# beyond this the user is sent to branch and bound.
 MOST_LISTED = 1 << 22
+
+_INTEGER_KEY_BYTES = 8  # keys that fit a uint64 sort faster as that than as strings
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +34,12 @@ class Lattice:
         """Add the terms that those present need."""
         if not self.needs.any():
             return subsets
-        return subsets | (subsets.astype(np.float32) @ self.needs.astype(np.float32) > 0)
+        # In floats, the product goes to BLAS.
+        is_needed = subsets.astype(np.float32) @ self.needs.astype(np.float32) > 0
+        return subsets | is_needed
 
     def allows(self, subsets: np.ndarray) -> np.ndarray:
+        """Say which subsets are models."""
         return (self.closed(subsets) == subsets).all(-1) & (subsets.sum(-1) <= self.most)
 
     @property
@@ -38,35 +49,39 @@ class Lattice:
 
     def surely_exceeds(self, limit: int) -> bool:
         """Count only the subsets of the terms that need no other, which takes no time."""
-        plain = int((~self.needs.any(1)).sum())
-        return sum(math.comb(plain, count) for count in range(min(plain, self.most) + 1)) > limit
+        independent = int((~self.needs.any(1)).sum())
+        sizes = range(min(independent, self.most) + 1)
+        return sum(math.comb(independent, size) for size in sizes) > limit
 
     def listing(self, limit: int) -> np.ndarray | None:
         """Return all subsets in the order of their `keys`, or None if they pass the limit."""
         if self.surely_exceeds(limit):
             return None
-        subsets, counts = np.zeros((1, self.size), bool), np.zeros(1, np.int16)
+        subsets, sizes = np.zeros((1, self.size), bool), np.zeros(1, np.int16)
         for term, needed in enumerate(self.needs):
-            grows = (counts < self.most) & subsets[:, needed].all(1)
-            if len(grows) + np.count_nonzero(grows) > limit:
+            can_take = (sizes < self.most) & subsets[:, needed].all(1)
+            if len(subsets) + np.count_nonzero(can_take) > limit:
                 return None
-            copies = grows + 1
-            subsets, counts = subsets.repeat(copies, 0), counts.repeat(copies)
-            added = np.zeros(len(counts), bool)
-            added[copies.cumsum() - copies] = grows
-            subsets[:, term] = added
-            counts += added
+            # A subset that can take the term is doubled, and the first copy takes it.
+            copies = can_take + 1
+            first_copies = copies.cumsum() - copies
+            subsets, sizes = subsets.repeat(copies, 0), sizes.repeat(copies)
+            takes = np.zeros(len(subsets), bool)
+            takes[first_copies] = can_take
+            subsets[:, term] = takes
+            sizes += takes
         return subsets
 
 
 def keys(subsets: np.ndarray) -> np.ndarray:
     """Return a sortable key for each subset. Those that have the earlier terms come first."""
-    count, size = subsets.shape
-    packed = np.zeros((count, max(8, -(-size // 8))), np.uint8)
-    packed[:, : -(-size // 8)] = np.packbits(~subsets, 1)
-    if size <= 64:
-        return packed.view(">u8")[:, 0].astype(np.uint64)
-    return packed.view(f"S{packed.shape[1]}")[:, 0]
+    bits = np.packbits(~subsets, 1)
+    count, byte_count = bits.shape
+    padded = np.zeros((count, max(byte_count, _INTEGER_KEY_BYTES)), np.uint8)
+    padded[:, :byte_count] = bits
+    if byte_count <= _INTEGER_KEY_BYTES:
+        return padded.view(">u8")[:, 0].astype(np.uint64)
+    return padded.view(f"S{byte_count}")[:, 0]
 
 
 def distinct(subsets: np.ndarray) -> np.ndarray:
@@ -74,8 +89,8 @@ def distinct(subsets: np.ndarray) -> np.ndarray:
     return np.unique(keys(subsets), return_index=True)[1]
 
 
-def locate(ordered: np.ndarray, subsets: np.ndarray) -> np.ndarray:
+def locate(sorted_keys: np.ndarray, subsets: np.ndarray) -> np.ndarray:
     """Find subsets among some sorted keys. Those that are absent get -1."""
     wanted = keys(subsets)
-    rows = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
-    return np.where(ordered[rows] == wanted, rows, -1)
+    rows = np.minimum(np.searchsorted(sorted_keys, wanted), len(sorted_keys) - 1)
+    return np.where(sorted_keys[rows] == wanted, rows, -1)

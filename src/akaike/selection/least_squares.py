@@ -1,216 +1,198 @@
-"""Subsets of a normal linear model, from one triangular factor of its data."""
+"""Subsets of a normal linear model, all from one triangle of its data.
+
+`LeastSquares` gives the answers of `SubsetFitter`, sooner, with the tool that suits each question:
+
+- `maxima`, `table` and `average` need no one subset's coefficients, and use the `QRTree`.
+- `solve` needs them, and uses the one least-squares solver.
+- `without` and `bounds_by_size` serve branch and bound, and use `DropBounds`.
+
+Wherever rounding could decide a result, the subset goes to `SubsetFitter`, which solves it as its
+own model would be solved. So the table and a subset's own fit agree on its status and its k.
+"""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
 from akaike.infer.fitted import Fitted
-from akaike.linear_algebra import ROUNDING, Factor, Projection, project
+from akaike.linear_algebra import normal_maximum, project_subsets, upper
+from akaike.linear_algebra.drop_bounds import DropBounds
+from akaike.linear_algebra.normal import estimated_sigma, log_sigma_se
+from akaike.linear_algebra.qr_tree import Level, ascend, pooled_moments
 from akaike.problem import Solution, Status
-from akaike.selection.drop_bounds import DropBounds
 from akaike.selection.fitter import Maxima, SubsetFitter, SubsetTable
 from akaike.selection.lattice import Lattice, distinct, keys
-from akaike.selection.qr_tree import CLEAR, Elimination, Level, ascend
+from akaike.selection.linear_design import LinearDesign
 from akaike.selection.term_restrictions import TermRestrictions
-
-_SOUND = 1e-9  # a least singular value that keeps every subset far from rounding
 
 
 class LeastSquares(SubsetFitter):
-    """`SubsetFitter` with closed forms. Whatever rounding could decide is left to that for one fit."""
+    """The subsets of the formula of a normal linear model that has no other restriction."""
 
-    batch = 1024
+    nodes_at_once = 1024  # more than in general, since a node is cheap beside Python's overhead
 
-    def __init__(self, full: Fitted, lattice: Lattice, holding: TermRestrictions) -> None:
-        super().__init__(full, lattice, holding)
-        columns, owner, observation = full.columns(0), holding.owner[:-1], full.info.observation
-        rows = len(columns[str(observation.response)])
-        weights = np.ones((1, rows)) * observation.counts(columns)
-        stacked = {name: each[None] for name, each in columns.items()}
-        factor = full.engine.hints.factor(stacked, weights)
-        self.n, self.factor = weights.sum(), factor
-        self.order = np.argsort(owner, kind="stable")
-        self.owner, square = owner[self.order], factor.triangle[0][:, [*self.order, -1]]
-        norms = np.linalg.norm(square, axis=0)
-        self.norms = np.where(norms > 0, norms, 1.0)
-        self.triangle = upper(square / self.norms)
-        self.is_sound = np.linalg.svd(self.triangle, compute_uv=False)[-1] > _SOUND
-        self.tree = Elimination(self.triangle, self.owner, self.is_sound)
-
-    def _loglik(self, squares: np.ndarray) -> np.ndarray:
-        scale = np.log(2 * np.pi / self.n) + 2 * np.log(self.norms[-1]) + 1
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return self.factor.constant[0] - self.n / 2 * (np.log(squares) + scale)
+    def __init__(self, full: Fitted, lattice: Lattice, term_restrictions: TermRestrictions) -> None:
+        super().__init__(full, lattice, term_restrictions)
+        self.design = LinearDesign(full, term_restrictions)
 
     def table(self, subsets: np.ndarray, advance: Callable[[int], None]) -> SubsetTable:
-        maxima = self._in_order(subsets)
+        maxima = self._sorted_maxima(subsets)
         advance(len(subsets))
         return SubsetTable(subsets, maxima)
 
     def maxima(self, subsets: np.ndarray) -> Maxima:
         _, first, copies = np.unique(keys(subsets), return_index=True, return_inverse=True)
-        return self._in_order(subsets[first]).take(copies)
+        return self._sorted_maxima(subsets[first]).take(copies)
 
-    def _in_order(self, subsets: np.ndarray) -> Maxima:
-        """Maximise subsets that are in the order of their keys."""
-        maxima = Maxima.empty(len(subsets))
-        for run, fork in self.tree.runs(subsets):
-            leaves = self.tree.descend(subsets[run], fork)
-            found = Maxima(self._loglik(leaves.distance**2), leaves.rank + 1, leaves.status)
-            is_shared = len(leaves.rank) < len(fork)
-            maxima.put(run, found.take(leaves.of_subset) if is_shared else found)
-        doubtful = np.flatnonzero(maxima.status == Status.FAILED)
-        maxima.put(doubtful, super().maxima(subsets[doubtful]))
+    def _sorted_maxima(self, subsets: np.ndarray) -> Maxima:
+        """Maximise distinct subsets that are in the order of their keys."""
+        tree, maxima = self.design.tree, Maxima.empty(len(subsets))
+        for run, forks in tree.runs(subsets):
+            leaves = tree.descend(subsets[run], forks)
+            status = _status(leaves.has_redundant)
+            status[leaves.is_suspect] = Status.FAILED
+            of_leaves = Maxima(self.design.loglik(leaves.distance), leaves.rank + 1, status)
+            are_leaves_shared = len(leaves.rank) < len(forks)
+            maxima.put(run, of_leaves.take(leaves.of_subset) if are_leaves_shared else of_leaves)
+        suspects = np.flatnonzero(maxima.status == Status.FAILED)
+        maxima.put(suspects, super().maxima(subsets[suspects]))
         return maxima
+
+    def solve(self, subsets: np.ndarray) -> Solution:
+        design = self.design
+        if not design.is_well_conditioned:
+            return super().solve(subsets)
+        present = design.present_slots(subsets)
+        solution = Solution.empty(len(subsets), self.slots)
+        solution.point[:] = 0.0
+        for rows, coef_slots, fit in project_subsets(design.factor.triangle[0], present):
+            maximum = normal_maximum(fit, design.n)
+            width = maximum.point.shape[1]
+            slots = np.full((len(rows), width), -1)  # sigma's is the last
+            slots[:, :-1] = coef_slots
+            solution.point[rows[:, None], slots] = maximum.point
+            solution.cov_factor[rows[:, None], slots, -width:] = maximum.cov_factor
+            solution.loglik[rows] = maximum.loglik + design.factor.constant[0]
+        solution.k[:] = present.sum(1) + 1
+        solution.status[:] = Status.OK
+        solution.starts[:] = solution.agreed[:] = 1
+        return solution
 
     def average(self, subsets: np.ndarray, weight: np.ndarray, c_hat: float) -> Solution | None:
         """Average subsets, in the order of their keys, without solving any one of them.
 
-        The covariance of the result is the weighted one within subsets, times ``c_hat``, and
+        The covariance of the result is the weighted one within subsets, times ``c_hat``, plus that
         between them. None says that only their own fits can tell which columns are redundant.
         """
-        if (np.diff(self.order[self._dependent]) < 0).any():
+        design = self.design
+        # Of collinear columns the last is left out, so sorting must not have changed their order.
+        if (np.diff(design.collinear_slots) < 0).any():
             return None
-        roots, sigmas, is_flat = [], [], np.zeros(len(subsets), bool)
-        for run, fork in self.tree.runs(subsets):
+        coef_moments, sigma_moments = [], []
+        has_redundant = np.zeros(len(subsets), bool)
+        for run, forks in design.tree.runs(subsets):
             levels: list[Level] = []
-            leaves = self.tree.descend(subsets[run], fork, levels)
-            if (leaves.status == Status.FAILED).any():
+            leaves = design.tree.descend(subsets[run], forks, levels)
+            if leaves.is_suspect.any():
                 return None
-            is_flat[run] = (leaves.status == Status.UNIDENTIFIED)[leaves.of_subset]
-            share = np.bincount(leaves.of_subset, weight[run])
-            sigma = leaves.distance / np.sqrt(self.n)
-            roots.append(ascend(levels, share, c_hat * leaves.distance**2 / (self.n - leaves.rank)))
-            sigmas.append(upper(np.c_[np.ones(len(sigma)), sigma] * np.sqrt(share)[:, None]))
-        (coef, root), ((sigma,), spread) = _mean_and_root(roots), _mean_and_root(sigmas)
-        slots, units = self.order[::-1], (self.norms[-1] / self.norms[:-1])[::-1]
-        mean = Solution.empty(1, self.slots)
-        mean.point[0, slots], mean.cov_factor[0, slots, :-1] = coef * units, root * units[:, None]
-        # On the scale of ln sigma, for which each subset has the variance 1 / 2n.
-        between = np.square(spread / sigma).sum()
-        mean.point[0, -1] = np.log(sigma * self.norms[-1])
-        mean.cov_factor[0, -1, -1] = np.sqrt(between + c_hat * (1 + between) / (2 * self.n))
-        mean.k[0] = 1  # as if no coefficient were estimated, since n - m is in the root already
-        mean.no_se[0, :-1], mean.status[0] = self._loose(subsets, is_flat), Status.OK
+            has_redundant[run] = leaves.has_redundant[leaves.of_subset]
+            leaf_weight = np.bincount(leaves.of_subset, weight[run])
+            variance = c_hat * leaves.distance**2 / (design.n - leaves.rank)
+            coef_moments.append(ascend(levels, leaf_weight, variance))
+            sigma = estimated_sigma(leaves.distance, design.n)
+            sample = np.c_[np.ones(len(sigma)), sigma]
+            sigma_moments.append(upper(sample * np.sqrt(leaf_weight)[:, None]))
+        mean = self._pooled(coef_moments, sigma_moments, c_hat)
+        mean.no_se[0, :-1] = self._no_se_in_any(subsets[has_redundant])
         return mean
 
-    def _loose(self, subsets: np.ndarray, is_flat: np.ndarray) -> np.ndarray:
-        """Mark the coefficients that have no standard error in one or more of the flat subsets."""
-        parts = subsets[is_flat]
-        parts &= self._entangled
-        parts, loose = parts[distinct(parts)], np.zeros(len(self.owner), bool)
-        for part in self.slices(len(parts)):
-            loose |= self._project(parts[part]).loose.any(0)
-            if loose[self.order[self._dependent]].all():
+    def _pooled(
+        self, coef_moments: list[np.ndarray], sigma_moments: list[np.ndarray], c_hat: float
+    ) -> Solution:
+        """Join the moments of several runs into one solution, in the data's own units."""
+        design, mean = self.design, Solution.empty(1, self.slots)
+        coef, cov_factor = pooled_moments(coef_moments)  # from the last column to the first
+        slots = design.slots[::-1]
+        units = (design.lengths[-1] / design.lengths[:-1])[::-1]
+        mean.point[0, slots] = coef * units
+        mean.cov_factor[0, slots, :-1] = cov_factor * units[:, None]
+
+        # The slot is ln sigma, whose variance is that of sigma over its squared mean.
+        (sigma,), sigma_sd = pooled_moments(sigma_moments)
+        between = np.square(sigma_sd / sigma).sum()
+        within = c_hat * (1 + between) * log_sigma_se(design.n) ** 2
+        mean.point[0, -1] = np.log(sigma * design.lengths[-1])
+        mean.cov_factor[0, -1, -1] = np.sqrt(between + within)
+
+        mean.k[0] = 1  # as if no coefficient were estimated: the covariance has n - m already
+        mean.status[0] = Status.OK
+        return mean
+
+    def _no_se_in_any(self, subsets: np.ndarray) -> np.ndarray:
+        """Mark the coefficients that have no standard error in one or more of the subsets."""
+        design = self.design
+        choices = subsets & design.is_collinear_term
+        choices = choices[distinct(choices)]
+        no_se = np.zeros(len(design.slots), bool)
+        for part in self.slices(len(choices)):
+            no_se |= design.project(choices[part]).loose.any(0)
+            if no_se[design.collinear_slots].all():
                 break
-        return loose
+        return no_se
 
-    def solve(self, subsets: np.ndarray) -> Solution:
-        if not self.is_sound:
-            return super().solve(subsets)
-        solution = Solution.empty(len(subsets), self.slots)
-        present = np.c_[subsets, np.ones(len(subsets), bool)][:, self.owner]
-        solution.point[:], solution.k[:] = 0.0, present.sum(1) + 1
-        for k in np.unique(solution.k).tolist():
-            rows = np.flatnonzero(solution.k == k)
-            own = np.nonzero(present[rows])[1].reshape(len(rows), k - 1)
-            square = upper(self.triangle.T[np.c_[own, np.full(len(rows), -1)]].mT)
-            root = np.linalg.inv(square[:, :-1, :-1]) * self.norms[-1] / self.norms[own, None]
-            sigma, slots = np.abs(square[:, -1, -1]) / np.sqrt(self.n), self.order[own]
-            solution.point[rows[:, None], slots] = (root @ square[:, :-1, -1:])[..., 0]
-            solution.point[rows, -1] = np.log(sigma * self.norms[-1])
-            solution.cov_factor[rows[:, None], slots, : k - 1] = sigma[:, None, None] * root
-            solution.loglik[rows] = self._loglik(square[:, -1, -1] ** 2)
-        solution.cov_factor[:, -1, -1] = 1 / np.sqrt(2 * self.n)
-        solution.status[:], solution.starts[:], solution.agreed[:] = Status.OK, 1, 1
-        return solution
-
-    @cached_property
-    def _reduced(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The optional columns at unit length and the response, less what the others explain."""
-        stay = np.count_nonzero(self.owner < 0)
-        columns = self.triangle[stay:, stay:-1]
-        lengths = np.linalg.norm(columns, axis=0)
-        # A column that rounding may have made must look collinear, however it is scaled.
-        is_clear = (lengths > CLEAR) & (np.abs(self.triangle.diagonal()[:stay]) > CLEAR).all()
-        lengths = np.where(is_clear | self.is_sound, lengths, np.inf)
-        return columns / lengths, self.triangle[stay:, -1], self.owner[stay:]
-
-    @cached_property
-    def _dependent(self) -> np.ndarray:
-        """The columns that may have a part in a dependence."""
-        _, values, directions = np.linalg.svd(self.triangle[:-1, :-1])
-        return np.linalg.norm(directions[values <= _SOUND], axis=0) > ROUNDING / 10
-
-    @cached_property
-    def _entangled(self) -> np.ndarray:
-        """The terms that have such a column."""
-        return np.isin(np.arange(self.lattice.size), self.owner[self._dependent])
-
-    def _project(self, subsets: np.ndarray) -> Projection:
-        factor = Factor(*(each.repeat(len(subsets), 0) for each in self.factor))
-        ties = self.restrict(subsets).ties()[:, :-1, :-1]
-        return project(factor, ties, np.zeros(ties.shape[:2]))
-
-    def _redundant(self, subsets: np.ndarray) -> np.ndarray:
-        """Mark the optional columns that each subset's fit passes over."""
-        optional = self.owner >= 0
-        if not self._entangled.any():
-            return np.zeros((len(subsets), optional.sum()), bool)
-        parts = subsets & self._entangled
-        _, first, copies = np.unique(keys(parts), return_index=True, return_inverse=True)
-        idle = np.logical_not(self._project(parts[first]).root.any(2))[:, self.order[optional]]
-        return idle[copies] & parts[:, self.owner[optional]]
-
-    def _dropping(self, subsets: np.ndarray) -> tuple[DropBounds, np.ndarray]:
-        """Fit subsets over the optional columns, and say which have redundant ones."""
-        x, y, owner = self._reduced
-        redundant = self._redundant(subsets)
-        return DropBounds(x, y, subsets[:, owner] & ~redundant), redundant.sum(1) > 0
-
-    def ceilings(
-        self, may: np.ndarray, must: np.ndarray, price: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Bound the subsets from ``must`` to ``may`` that lack 0, 1, ... of the fitted columns.
-
-        Return the most log-likelihood, or NaN, and the least k of each. The bounds are tightest
-        for a criterion that asks ``price`` in log-likelihood for a parameter.
-        """
-        (fits, is_flat), owner = self._dropping(may), self._reduced[2]
-        undecided = fits.present & ~must[:, owner]
-        # One that a redundant column could replace may cost nothing.
-        spare = undecided & is_flat[:, None] & self._entangled[owner]
-        added = fits.least_added(undecided & ~spare, 2 * price / self.n)
-        most = undecided.sum(1, keepdims=True)
-        dropped = np.minimum(np.arange(most.max() + 1), most)
-        added = np.take_along_axis(added, np.maximum(dropped - spare.sum(1)[:, None], 0), 1)
-        loglik = self._loglik(fits.squares[:, None] + added)
-        loglik[~fits.is_clear] = np.nan
-        return loglik, self.slots - (~fits.present).sum(1, keepdims=True) - dropped
-
-    def without(self, subsets: np.ndarray, nodes: np.ndarray, terms: np.ndarray) -> Maxima:
-        fits, is_flat = self._dropping(subsets)
-        goes = self.lattice.leaving[:, self._reduced[2]]
-        k = self.slots - (~fits.present).sum(1)[:, None] - fits.present.astype(float) @ goes.T
-        loglik = self._loglik(fits.squares[nodes] + fits.added(goes, nodes, terms))
-        status = is_flat[nodes] * np.int8(Status.UNIDENTIFIED)
-        maxima = Maxima(loglik, k[nodes, terms].astype(np.int64), status)
+    def without(self, subsets: np.ndarray, rows: np.ndarray, terms: np.ndarray) -> Maxima:
+        design = self.design
+        fits, has_redundant = self._drop_bounds(subsets)
+        leaving_columns = self.lattice.leaving[:, design.optional.terms]
+        lost_counts = fits.present.astype(float) @ leaving_columns.T
+        k = self._k(fits)[:, None] - lost_counts
+        loglik = self._loglik(fits.squares[rows] + fits.added(leaving_columns, rows, terms))
+        maxima = Maxima(loglik, k[rows, terms].astype(np.int64), _status(has_redundant[rows]))
         # A redundant column can take the place of one that is dropped.
-        is_replaced = is_flat[nodes] & (self.lattice.leaving @ self._entangled)[terms]
-        rest = np.flatnonzero(~fits.is_clear[nodes] | is_replaced)
-        if len(rest):
-            maxima.put(rest, super().without(subsets, nodes[rest], terms[rest]))
+        takes_collinear = self.lattice.leaving @ design.is_collinear_term
+        may_be_replaced = has_redundant[rows] & takes_collinear[terms]
+        suspects = np.flatnonzero(~fits.is_accurate[rows] | may_be_replaced)
+        if len(suspects):
+            maxima.put(suspects, super().without(subsets, rows[suspects], terms[suspects]))
         return maxima
 
+    def bounds_by_size(
+        self, largest: np.ndarray, smallest: np.ndarray, price: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Bound the subsets between two that lack 0, 1, ... of the columns that the largest fits.
 
-def upper(matrices: np.ndarray) -> np.ndarray:
-    """Return the R of each QR factorisation."""
-    return np.asarray(np.linalg.qr(matrices, mode="r"))
+        Return the most log-likelihood, or NaN for no bound, and the least k, each with a column
+        for each number lacking. The bounds are tightest for a criterion that asks ``price`` in
+        log-likelihood for a parameter.
+        """
+        design, terms = self.design, self.design.optional.terms
+        fits, has_redundant = self._drop_bounds(largest)
+        undecided = fits.present & ~smallest[:, terms]
+        # A column that a redundant one could replace may cost nothing to drop.
+        replaceable = undecided & has_redundant[:, None] & design.is_collinear_term[terms]
+        # The log-likelihood is -n/2 times the logarithm of the sum of squares.
+        added = fits.least_added(undecided & ~replaceable, 2 * price / design.n)
+        undecided_counts = undecided.sum(1, keepdims=True)
+        dropped = np.minimum(np.arange(undecided_counts.max() + 1), undecided_counts)
+        dropped_at_a_cost = np.maximum(dropped - replaceable.sum(1, keepdims=True), 0)
+        added = np.take_along_axis(added, dropped_at_a_cost, 1)
+        loglik = self._loglik(fits.squares[:, None] + added)
+        loglik[~fits.is_accurate] = np.nan
+        return loglik, self._k(fits)[:, None] - dropped
+
+    def _drop_bounds(self, subsets: np.ndarray) -> tuple[DropBounds, np.ndarray]:
+        """Fit subsets over the optional columns, and say which have redundant ones."""
+        x, y, terms = self.design.optional
+        redundant = self.design.redundant_columns(subsets)
+        return DropBounds(x, y, subsets[:, terms] & ~redundant), redundant.sum(1) > 0
+
+    def _k(self, fits: DropBounds) -> np.ndarray:
+        return self.slots - (~fits.present).sum(1)
+
+    def _loglik(self, squares: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore"):  # a fit that is not accurate can give a negative sum
+            return self.design.loglik(np.sqrt(squares))
 
 
-def _mean_and_root(samples: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Join weighted samples, each given as the R of [1 v]. Return v's mean and covariance root."""
-    square = upper(np.concatenate(samples))
-    square /= square[0, 0]
-    return square[0, 1:], square[1:, 1:].T
+def _status(has_redundant: np.ndarray) -> np.ndarray:
+    return np.where(has_redundant, np.int8(Status.UNIDENTIFIED), np.int8(Status.OK))

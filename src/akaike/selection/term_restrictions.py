@@ -14,36 +14,50 @@ from akaike.problem import Restrictions, Solution
 class TermRestrictions:
     """``fixes`` leave each term out of a model that has the restrictions ``base`` already.
 
+    Every subset is then the full model under a restriction, so all share its compiled programs.
+
     Attributes:
-        owner: The term of each entry, or -1.
-        place: Where each slot lies when its term is left out; NaN if that is no one place.
+        owner: The term of each entry, or -1 for an entry that every subset has.
+        absent_point: Where each slot lies when its term is left out; NaN if that is no one place.
     """
 
     def __init__(
         self, full: Fitted, base: Sequence[Fix | Tie], fixes: Sequence[Sequence[Fix]]
     ) -> None:
         self.full, self.base, self.fixes = full, tuple(base), fixes
-        space, sizes = full.space, full.resolved(0)
+        space, resolved = full.space, full.resolved(0)
         self.owner = np.full(space.entry_count, -1)
-        for term, own in enumerate(fixes):
-            self.owner[~np.isnan(full.restricted.assign(dict(own), space))] = term
-        self.values = self._resolved(np.zeros(len(fixes), bool)).pinned
-        places = space.unconstrain(self.values[space.owners], sizes.low, sizes.high)
-        self.place = np.where(space.entrywise, places, np.nan)
-        self.is_entrywise = np.isin(np.flatnonzero(self.owner >= 0), space.owners[space.entrywise])
+        for term, term_fixes in enumerate(fixes):
+            values = full.restricted.assign(dict(term_fixes), space)
+            self.owner[~np.isnan(values)] = term
+        self._absent_entries = self._restriction(np.zeros(len(fixes), bool)).pinned
+        point = space.unconstrain(self._absent_entries[space.owners], resolved.low, resolved.high)
+        self.absent_point = np.where(space.entrywise, point, np.nan)
+        optional_entries = np.flatnonzero(self.owner >= 0)
+        self._is_entrywise = np.isin(optional_entries, space.owners[space.entrywise]).all()
 
     def held(self, subset: np.ndarray) -> tuple[Fix, ...]:
+        """Return the fixes of the terms that a subset lacks."""
         return tuple(fix for term in np.flatnonzero(~subset).tolist() for fix in self.fixes[term])
 
-    def _resolved(self, subset: np.ndarray) -> Restrictions:
+    def _restriction(self, subset: np.ndarray) -> Restrictions:
+        """Work out one subset's restriction, as if a user had written its fixes."""
         return restrict(self.base + self.held(subset), self.full.resolved(0)).restrictions
 
     def restrictions(self, subsets: np.ndarray) -> Restrictions:
-        if len(subsets) and not self.is_entrywise.all():
-            return Restrictions(*map(np.stack, zip(*map(self._resolved, subsets), strict=True)))
-        row, out = self.full.restricted.restrictions, np.c_[~subsets, np.zeros(len(subsets), bool)]
-        source = np.where(out[:, self.owner[self.full.space.owners]], -1, row.source)
-        return Restrictions(source, np.where(out[:, self.owner], self.values, row.pinned))
+        """Return a restriction of the full model for each subset."""
+        # Where entries share their slots, as in a covariance matrix, fixes affect each other.
+        if len(subsets) and not self._is_entrywise:
+            sources, pinned = zip(*map(self._restriction, subsets), strict=True)
+            return Restrictions(np.stack(sources), np.stack(pinned))
+        never = np.zeros(len(subsets), bool)  # in the last place, which term -1 reads
+        lacks_entry = np.c_[~subsets, never][:, self.owner]
+        lacks_slot = lacks_entry[:, self.full.space.owners]
+        shared = self.full.restricted.restrictions
+        return Restrictions(
+            source=np.where(lacks_slot, -1, shared.source),
+            pinned=np.where(lacks_entry, self._absent_entries, shared.pinned),
+        )
 
     def fitted(self, subsets: np.ndarray, solution: Solution) -> Fitted:
         """Return the estimates of all the full model's parameters, with a row for each subset."""

@@ -1,0 +1,50 @@
+"""The least-squares solver, against NumPy's."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from akaike.linear_algebra import ROUNDING, Factor, project, project_subsets, projection, triangle
+
+X, Y = np.split(np.random.default_rng(0).normal(size=(30, 5)), [4], 1)
+Y = Y[:, 0]
+
+
+def factor_of(x, y):
+    r = triangle(np.c_[x, y][None], np.ones((1, len(y))))
+    error = ROUNDING * np.linalg.norm(r, axis=1, keepdims=True)
+    return Factor(r, np.broadcast_to(error, r.shape), np.zeros(1))
+
+
+def test_tied_columns_are_summed_and_pinned_ones_leave_the_response():
+    ties = np.zeros((1, 4, 4))
+    ties[0, [0, 1], 0] = ties[0, 3, 3] = 1
+    fit = project(factor_of(X, Y), ties, pinned=np.array([[0, 0, 1.5, 0]]))
+    coef, squares, *_ = np.linalg.lstsq(np.c_[X[:, 0] + X[:, 1], X[:, 3]], Y - 1.5 * X[:, 2])
+    np.testing.assert_allclose(fit.coef[0], [coef[0], 0, 0, coef[1]], rtol=1e-12)
+    np.testing.assert_allclose(fit.distance**2, squares, rtol=1e-12)
+
+
+def test_the_last_of_some_collinear_columns_is_left_out():
+    x = np.c_[X[:, :3], X[:, 0] - 2 * X[:, 2]]
+    fit = project(factor_of(x, Y), np.eye(4)[None], np.zeros((1, 4)))
+    np.testing.assert_allclose(fit.coef[0], [*np.linalg.lstsq(x[:, :3], Y)[0], 0], rtol=1e-12)
+    assert fit.redundant.tolist() == [1] and fit.loose.tolist() == [[True, False, True, True]]
+
+
+@pytest.mark.parametrize("numbers_at_once", [1, 75, 10**6])
+def test_every_subset_is_fitted_once_however_they_are_padded(numbers_at_once, monkeypatch):
+    monkeypatch.setattr(projection, "_NUMBERS_AT_ONCE", numbers_at_once)
+    present, seen = np.array(list(itertools.product([True, False], repeat=4))), []
+    for rows, columns, fit in project_subsets(factor_of(X, Y).triangle[0], present):
+        seen += rows.tolist()
+        for i, row in enumerate(rows):
+            x, size = X[:, present[row]], present[row].sum()
+            coef, cov_factor = np.linalg.lstsq(x, Y)[0], fit.root[i, :size]
+            assert columns[i, :size].tolist() == np.flatnonzero(present[row]).tolist()
+            np.testing.assert_allclose(fit.coef[i, :size], coef, rtol=1e-10)
+            np.testing.assert_allclose(cov_factor @ cov_factor.T, np.linalg.inv(x.T @ x))
+            assert fit.distance[i] == pytest.approx(np.linalg.norm(Y - x @ coef), rel=1e-12)
+            assert not fit.coef[i, size:].any() and not fit.root[i, size:].any()
+    assert sorted(seen) == list(range(16))
