@@ -1,54 +1,63 @@
 """Fit statistical models written in JAX, and rank them by AIC, BIC and their kin."""
 
-# ruff: noqa: F405
-
 from importlib import import_module
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from akaike._version import __version__ as __version__
 
+# Importing the package loads nothing else, not even JAX. A public name is therefore listed twice:
+# here for editors and type checkers, and below for `__getattr__`.
 if TYPE_CHECKING:
-    from akaike import criteria, densities, information, least_squares, models
-    from akaike.api.names import *  # noqa: F403
+    from akaike import criteria as criteria
+    from akaike import densities as densities
+    from akaike import information as information
+    from akaike import least_squares as least_squares
+    from akaike import models as models
+    from akaike.api.calls import bootstrap as bootstrap
+    from akaike.api.calls import compare as compare
+    from akaike.api.calls import compare_many as compare_many
+    from akaike.api.calls import fit as fit
+    from akaike.api.calls import fit_many as fit_many
+    from akaike.api.calls import reported as reported
+    from akaike.api.calls import subsets as subsets
+    from akaike.api.comparison import Comparison as Comparison
+    from akaike.api.comparisons import Comparisons as Comparisons
+    from akaike.api.fit import Fit as Fit
+    from akaike.api.fits import Fits as Fits
+    from akaike.api.significance import lr_test as lr_test
+    from akaike.api.significance import vuong as vuong
+    from akaike.data import grouped as grouped
+    from akaike.data import stacked as stacked
+    from akaike.declare import Model as Model
+    from akaike.declare import covariance as covariance
+    from akaike.declare import interval as interval
+    from akaike.declare import ordered as ordered
+    from akaike.declare import positive as positive
+    from akaike.declare import real as real
+    from akaike.declare import simplex as simplex
+    from akaike.declare import unit as unit
+    from akaike.declare.model import model as model
+    from akaike.errors import DataError as DataError
+    from akaike.errors import FitError as FitError
+    from akaike.errors import FitWarning as FitWarning
+    from akaike.errors import ModelError as ModelError
+
+_MODULES = "criteria densities information least_squares models"
+_NAMES_BY_MODULE = {
+    "api.calls": "bootstrap compare compare_many fit fit_many reported subsets",
+    "api.comparison": "Comparison",
+    "api.comparisons": "Comparisons",
+    "api.fit": "Fit",
+    "api.fits": "Fits",
+    "api.significance": "lr_test vuong",
+    "data": "grouped stacked",
+    "declare": "Model covariance interval model ordered positive real simplex unit",
+    "errors": "DataError FitError FitWarning ModelError",
+}
+__all__ = sorted(" ".join([_MODULES, *_NAMES_BY_MODULE.values()]).split())
 
 _LOADING = RLock()  # threads that enter the imports at different ends would deadlock
-_MODULES = {"criteria", "densities", "information", "least_squares", "models"}
-__all__ = [
-    "Comparison",
-    "Comparisons",
-    "DataError",
-    "Fit",
-    "FitError",
-    "FitWarning",
-    "Fits",
-    "Model",
-    "ModelError",
-    "bootstrap",
-    "compare",
-    "compare_many",
-    "covariance",
-    "criteria",
-    "densities",
-    "fit",
-    "fit_many",
-    "grouped",
-    "information",
-    "interval",
-    "least_squares",
-    "lr_test",
-    "model",
-    "models",
-    "ordered",
-    "positive",
-    "real",
-    "reported",
-    "simplex",
-    "stacked",
-    "subsets",
-    "unit",
-    "vuong",
-]
 
 
 def __getattr__(name: str) -> Any:
@@ -56,10 +65,12 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'akaike' has no attribute {name!r}")
     with _LOADING:
-        if name in _MODULES:
+        if name in _MODULES.split():
             return import_module(f"akaike.{name}")
-        found = globals()[name] = getattr(import_module("akaike.api.names"), name)
-    return found
+        for path, names in _NAMES_BY_MODULE.items():
+            module = import_module(f"akaike.{path}")
+            globals().update({public: getattr(module, public) for public in names.split()})
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -2,6 +2,11 @@
 
 Every function broadcasts. NumPy or Python input gives NumPy float64 without running JAX; JAX input
 gives JAX output, also under ``jit``, ``vmap`` and ``grad``. A smaller score is better.
+
+To add a criterion, write its formula here, as a function of ``loglik`` and ``k`` and, if it needs
+them, of ``n`` and ``c_hat``. Then give it one line in `CRITERIA`, in ``ranking/criterion.py``. That
+is all that ``compare(criterion=...)``, ``rank_by``, subsets, batches and the bootstrap need. To
+advertise it, list it in ``__all__`` below and in docs/criteria.md.
 """
 
 from typing import Any
@@ -9,7 +14,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpy.typing import ArrayLike
 
 __all__ = [
     "aic",
@@ -23,6 +27,9 @@ __all__ = [
     "weights",
 ]
 
+Numbers = Any
+"""A number, a list of numbers, or a NumPy or JAX array."""
+
 
 def float_arrays(*values: Any) -> tuple[Any, ...]:
     """Return the values' array namespace, then each value as a float array in it."""
@@ -30,50 +37,50 @@ def float_arrays(*values: Any) -> tuple[Any, ...]:
     return xp, *(xp.asarray(value, dtype=float) for value in values)
 
 
-def aic(loglik: ArrayLike, k: ArrayLike) -> Any:
+def aic(loglik: Numbers, k: Numbers) -> Any:
     """Akaike's criterion, -2 ln L + 2k.
 
     >>> print(aic(-47.0, 3))
     100.0
     """
-    _, ll, size = float_arrays(loglik, k)
-    return 2 * (size - ll)
+    _, loglik, k = float_arrays(loglik, k)
+    return 2 * (k - loglik)
 
 
-def aicc(loglik: ArrayLike, k: ArrayLike, n: ArrayLike) -> Any:
+def aicc(loglik: Numbers, k: Numbers, n: Numbers) -> Any:
     """AIC corrected for small samples, AIC + 2k(k + 1) / (n - k - 1), and +inf for n <= k + 1.
 
     >>> aicc(-47.0, 3, [16, 4])
     array([102.,  inf])
     """
-    xp, ll, size, count = float_arrays(loglik, k, n)
-    spare = count - size - 1
-    score = aic(ll, size) + 2 * size * (size + 1) / xp.where(spare <= 0, 1.0, spare)
+    xp, loglik, k, n = float_arrays(loglik, k, n)
+    spare = n - k - 1
+    score = aic(loglik, k) + 2 * k * (k + 1) / xp.where(spare <= 0, 1.0, spare)
     return xp.where((spare <= 0) & ~xp.isnan(score), xp.inf, score)[()]
 
 
-def bic(loglik: ArrayLike, k: ArrayLike, n: ArrayLike) -> Any:
+def bic(loglik: Numbers, k: Numbers, n: Numbers) -> Any:
     """The Bayesian (Schwarz) criterion, -2 ln L + k ln n.
 
     >>> print(bic(-47.0, 3, 100).round(3))
     107.816
     """
-    xp, ll, size, count = float_arrays(loglik, k, n)
-    return size * xp.log(count) - 2 * ll
+    xp, loglik, k, n = float_arrays(loglik, k, n)
+    return k * xp.log(n) - 2 * loglik
 
 
-def hqic(loglik: ArrayLike, k: ArrayLike, n: ArrayLike) -> Any:
+def hqic(loglik: Numbers, k: Numbers, n: Numbers) -> Any:
     """The Hannan-Quinn criterion, -2 ln L + 2k ln ln n, and +inf for n <= 1, where it has no value.
 
     >>> print(hqic(-47.0, 3, 100).round(3))
     103.163
     """
-    xp, ll, size, count = float_arrays(loglik, k, n)
-    score = aic(ll, size * xp.log(xp.log(xp.where(count <= 1, xp.e, count))))
-    return xp.where((count <= 1) & ~xp.isnan(score), xp.inf, score)[()]
+    xp, loglik, k, n = float_arrays(loglik, k, n)
+    score = aic(loglik, k * xp.log(xp.log(xp.where(n <= 1, xp.e, n))))
+    return xp.where((n <= 1) & ~xp.isnan(score), xp.inf, score)[()]
 
 
-def qaic(loglik: ArrayLike, k: ArrayLike, c_hat: ArrayLike) -> Any:
+def qaic(loglik: Numbers, k: Numbers, c_hat: Numbers) -> Any:
     """AIC for overdispersed counts, -2 ln L / c_hat + 2k.
 
     A ``c_hat`` below 1 counts as 1, and one above 1 as one more parameter.
@@ -84,7 +91,7 @@ def qaic(loglik: ArrayLike, k: ArrayLike, c_hat: ArrayLike) -> Any:
     return aic(*_quasi(loglik, k, c_hat))
 
 
-def qaicc(loglik: ArrayLike, k: ArrayLike, n: ArrayLike, c_hat: ArrayLike) -> Any:
+def qaicc(loglik: Numbers, k: Numbers, n: Numbers, c_hat: Numbers) -> Any:
     """QAIC + 2k(k + 1) / (n - k - 1), where k counts ``c_hat`` as it does in `qaic`.
 
     >>> print(qaicc(-47.0, 3, 25, 2.0))
@@ -93,12 +100,12 @@ def qaicc(loglik: ArrayLike, k: ArrayLike, n: ArrayLike, c_hat: ArrayLike) -> An
     return aicc(*_quasi(loglik, k, c_hat), n)
 
 
-def _quasi(loglik: ArrayLike, k: ArrayLike, c_hat: ArrayLike) -> tuple[Any, Any]:
-    xp, ll, size, dispersion = float_arrays(loglik, k, c_hat)
-    return ll / xp.maximum(dispersion, 1.0), size + (dispersion > 1)
+def _quasi(loglik: Numbers, k: Numbers, c_hat: Numbers) -> tuple[Any, Any]:
+    xp, loglik, k, c_hat = float_arrays(loglik, k, c_hat)
+    return loglik / xp.maximum(c_hat, 1.0), k + (c_hat > 1)
 
 
-def delta(scores: ArrayLike) -> Any:
+def delta(scores: Numbers) -> Any:
     """Each score minus the smallest, over the last axis. NaN stays NaN and spoils no other entry.
 
     >>> delta([102.0, 100.0, float("nan")])
@@ -112,7 +119,7 @@ def delta(scores: ArrayLike) -> Any:
     return xp.where((best == -xp.inf) & ~xp.isnan(score), outright, gap)
 
 
-def relative_likelihood(scores: ArrayLike) -> Any:
+def relative_likelihood(scores: Numbers) -> Any:
     """exp(-delta / 2) over the last axis, and 0 for a score of NaN or +inf.
 
     >>> relative_likelihood([100, 102, 110]).round(3)
@@ -122,7 +129,7 @@ def relative_likelihood(scores: ArrayLike) -> Any:
     return xp.exp(-0.5 * xp.where(xp.isnan(gap), xp.inf, gap))
 
 
-def weights(scores: ArrayLike) -> Any:
+def weights(scores: Numbers) -> Any:
     """Relative likelihoods scaled to sum to 1 over the last axis; all 0 where none is ranked.
 
     >>> weights([100, 102, 110]).round(3)

@@ -1,9 +1,13 @@
 """The exceptions and the warning that the library raises, and the words of its messages."""
 
 import difflib
+import math
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
+
+# Items that a message names before it counts the rest: about a line of text.
+_MOST_LISTED = 8
 
 
 class DataError(ValueError):
@@ -28,12 +32,17 @@ class FitWarning(UserWarning):
 
 def suggestion(name: object, known: Iterable[object]) -> str:
     """Return " Did you mean ...?" for a near miss of a known name, or nothing."""
-    plain = {"".join(str(each).lower().split()): each for each in known}
-    close = difflib.get_close_matches("".join(str(name).lower().split()), plain, n=1)
-    return f" Did you mean {plain[close[0]]!r}?" if close else ""
+    by_spelling = {_spelling(candidate): candidate for candidate in known}
+    close = difflib.get_close_matches(_spelling(name), by_spelling, n=1)
+    return f" Did you mean {by_spelling[close[0]]!r}?" if close else ""
 
 
-def listing(items: Iterable[object], most: int = 8) -> str:
+def _spelling(name: object) -> str:
+    """Return a name in lower case and without spaces."""
+    return "".join(str(name).lower().split())
+
+
+def listing(items: Iterable[object], most: int = _MOST_LISTED) -> str:
     """Join items with commas, and count those past ``most``."""
     words = [str(item) for item in items]
     rest = f" and {len(words) - most} more" if len(words) > most else ""
@@ -42,7 +51,7 @@ def listing(items: Iterable[object], most: int = 8) -> str:
 
 def counted(count: int, noun: str) -> str:
     """Return "1 model" or "1,024 models"."""
-    return f"{count:,} {noun}{'s' * int(count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def checked_count(what: str, value: Any, least: int = 0) -> int:
@@ -50,3 +59,11 @@ def checked_count(what: str, value: Any, least: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ModelError(f"{what} must be a whole number, {least} or more, not {value!r}.")
     return int(value)
+
+
+def as_number(value: Any) -> float:
+    """Return a number as a float, and NaN for anything else, text included."""
+    try:
+        return math.nan if isinstance(value, str) else float(value)
+    except (TypeError, ValueError):
+        return math.nan

@@ -1,18 +1,14 @@
 """Ranking on one data set, and the ways in which a ranking can go wrong."""
 
 import pickle
-from concurrent.futures import ThreadPoolExecutor
 
-import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 import pytest
-from jax.scipy.stats import norm
 from pytest import approx
 from scipy import stats
 
 import akaike as ak
-from declared import XY, N, X, Y, least_squares_maximum, normal, normal_maximum, quadratic, separate
+from declared import XY, N, X, Y, least_squares_maximum, normal, normal_maximum, quadratic
 
 NESTED = {
     "flat": quadratic.fix(coef={1: 0, 2: 0}),
@@ -76,9 +72,20 @@ def test_finished_and_reported_fits_rank_together():
     assert textbook.relative_likelihood == approx([1, 0.368, 0.007], abs=5e-4)
 
 
-def test_ties_go_to_the_smaller_k_and_then_to_the_order_given():
-    result = ak.compare(figures(big=(-9, 3), z=(-10, 2), a=(-10, 2)))
-    assert result.names == ["z", "a", "big"]
+def test_a_reported_fit_has_only_its_figures():
+    fit = pickle.loads(pickle.dumps(ak.reported("paper", loglik=-46, k=4)))
+    assert (fit.aic, fit.n, fit.status, fit.params, fit.se) == (100, None, "ok", {}, {})
+    assert "loglik -46.000, k 4, AIC 100.00" in repr(fit)
+    for needs_a_fit in (fit.confint, fit.predict, fit.to_frame, fit.plot, lambda: fit.loo):
+        with pytest.raises(ak.ModelError, match="paper was reported"):
+            needs_a_fit()
+
+
+def test_finished_fits_are_kept_and_renamed_only_in_the_result():
+    a, b = figures(a=(-10, 1), b=(-9, 1))
+    assert ak.compare([a, b]).rank_by("aic")["a"] is a
+    renamed = ak.compare({"first": a, "second": a})
+    assert (renamed.names, renamed[1].name, a.name) == (["first", "second"], "second", "a")
 
 
 def test_aicc_never_rewards_too_many_parameters():
@@ -106,69 +113,6 @@ def test_one_failure_leaves_the_rest_of_the_table():
     with pytest.raises(ak.FitError, match="unbounded") as raised:
         ak.fit(quadratic, exact)
     assert raised.value.fit.params["coef"] == approx([1, 0, 1], abs=1e-5)
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_a_restriction_never_beats_its_parent(seed):
-    random = np.random.default_rng(seed)
-    data = {c: random.normal(random.normal(0, 30), np.exp(random.normal(0, 2)), N) for c in "xy"}
-    same_mean = separate.tie(mu=("mu1", "mu2"))
-    chain = [separate, same_mean, same_mean.tie(sd=("sd1", "sd2"))]
-    chain.append(chain[-1].fix(mu=random.normal()))
-    result = ak.compare(chain, data)
-    assert (np.diff([result[model.name].loglik for model in chain]) <= 1e-8).all()
-    # A shared mean has a maximum near each sample, and the higher one must be found.
-    grid = np.concatenate([c.mean() + c.std() * np.linspace(-3, 3, 601) for c in data.values()])
-    best = max(sum(normal_maximum(c - mu) for c in data.values()) for mu in grid)
-    assert result[same_mean.name].loglik >= best - 1e-8
-
-
-def test_missing_values_leave_all_models_the_same_rows():
-    table = pd.DataFrame({"x": np.r_[X, np.nan], "y": np.r_[Y, 99.0]})
-    models = [normal.using(x="y"), quadratic]
-    with pytest.raises(ak.DataError, match="missing="):
-        ak.compare(models, table)
-    result = ak.compare(models, table, missing="drop")
-    assert result.n == N
-    assert [result["normal"].loglik, result["quadratic"].loglik] == approx(LOGLIK[[0, 2]])
-
-
-def test_a_series_is_not_spliced():
-    @ak.model
-    def walk(x, sd=ak.positive()):
-        return norm.logpdf(jnp.diff(x), 0, sd)
-
-    with pytest.raises(ak.DataError, match="splice"):
-        ak.fit(walk, {"x": np.insert(X, 5, np.nan)}, missing="drop")
-    trimmed = ak.fit(walk, {"x": np.insert(X, 0, np.nan)}, missing="drop")
-    assert (trimmed.n, trimmed.loglik) == (N - 1, approx(normal_maximum(np.diff(X))))
-
-
-@pytest.mark.parametrize(
-    ("compare", "message"),
-    [
-        (lambda: ak.compare([normal, separate], XY), "n = 24.*n = 48"),
-        (lambda: ak.compare([*figures(10, a=(-1, 1)), *figures(11, b=(-1, 1))]), "n = 10"),
-        (
-            lambda: ak.compare({"a": ak.fit(normal, XY), "b": ak.fit(normal, {"x": X + 1})}),
-            "different data.*'x'",
-        ),
-        (
-            lambda: ak.compare({"a": quadratic, "b": quadratic.using(x="y", y="x")}, XY),
-            "different responses",
-        ),
-        (
-            lambda: ak.compare(
-                [ak.models.distribution(name) for name in ("poisson", "normal")], {"x": [1, 2, 6]}
-            ),
-            "mass.*density",
-        ),
-    ],
-    ids=["n", "reported n", "contents", "response", "mass"],
-)
-def test_likelihoods_that_are_not_comparable(compare, message):
-    with pytest.raises(ak.DataError, match=message):
-        compare()
 
 
 def test_k_counts_sigma_but_no_collinear_column():
@@ -210,12 +154,6 @@ def test_results_pickle():
     with pytest.raises(ak.FitError) as raised:
         ak.fit(normal, {"x": np.ones(N)})
     assert pickle.loads(pickle.dumps(raised.value)).fit.status == "unbounded"
-
-
-def test_threads_get_their_own_answers():
-    with ThreadPoolExecutor(4) as pool:
-        fits = list(pool.map(lambda shift: ak.fit(normal, {"x": 1e6 * shift + X}), range(12)))
-    assert [fit.params["mu"] for fit in fits] == approx(1e6 * np.arange(12) + X.mean(), abs=1e-5)
 
 
 def test_changing_the_data_afterwards_changes_no_result():

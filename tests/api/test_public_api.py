@@ -24,6 +24,11 @@ def test_mistakes_are_value_errors():
     assert issubclass(ak.ModelError, ValueError)
 
 
+def test_importing_the_package_loads_no_jax():
+    code = "import sys, akaike; print(*sys.modules)"
+    assert "jax" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
 def test_heavy_packages_wait_until_they_are_used():
     code = "import sys, akaike; akaike.fit; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -14,10 +14,9 @@ from jax.scipy.stats import norm
 
 import akaike as ak
 import reference
-from akaike.api import subset_comparison
-from akaike.api.comparison import ranking
 from akaike.models import regression
-from akaike.selection import fitter
+from akaike.selection import averages, fitter
+from akaike.shortcuts import Shortcut, turned_off, watched
 
 ROOT = Path(__file__).parents[2]
 slow = pytest.mark.slow
@@ -123,9 +122,14 @@ def test_separation_spoils_no_other_subset():
 def test_exact_fits_are_listed_last_with_one_warning():
     with pytest.warns(ak.FitWarning, match="No maximum for 2 of 8") as caught:
         result = ak.compare(ak.subsets(regression("sum ~ a + b + c")), DATA)
-    assert len(caught) == 1
+    assert [warning.filename for warning in caught] == [__file__]
     assert list(result.status) == ["ok"] * 6 + ["unbounded"] * 2
     assert list(result.k[-2:]) == [5, 4] and "not ranked" in repr(result)
+
+
+def test_a_subset_names_its_own_parameters_in_its_message():
+    result = ak.compare(ak.subsets(regression("y ~ c + a + b + sum")), DATA)
+    assert "cannot determine a, b, sum," in result["y ~ a + b + sum"].message
 
 
 def test_a_redundant_term_wins_no_tie():
@@ -162,17 +166,47 @@ def test_a_fit_is_complete_and_reads_only_its_own_columns():
 def test_inference_matches_a_plain_list(monkeypatch):
     monkeypatch.setattr(fitter, "_SLICE_BYTES", 2000)
     result = ak.compare(ak.subsets(regression("y ~ a + b + g")), DATA)
-    plain = ak.compare([regression(name) for name in result.names], DATA)
-    assert result.confidence_set() == plain.confidence_set()
-    assert result.importance() == pytest.approx(plain.importance())
-    assert result.average().params == pytest.approx(plain.average().params)
-    assert result.average().se == pytest.approx(plain.average().se)
-    ours, theirs = (each.derived(lambda a, b: a - b) for each in (result, plain))
+    listed = ak.compare([regression(name) for name in result.names], DATA)
+    assert result.confidence_set() == listed.confidence_set()
+    assert result.importance() == pytest.approx(listed.importance())
+    assert result.average().params == pytest.approx(listed.average().params)
+    assert result.average().se == pytest.approx(listed.average().se)
+    ours, theirs = (each.derived(lambda a, b: a - b) for each in (result, listed))
     assert (ours.estimate, ours.se) == pytest.approx((theirs.estimate, theirs.se))
-    np.testing.assert_allclose(result.predict(DATA[:4], 0.9), plain.predict(DATA[:4], 0.9))
-    np.testing.assert_allclose(result.delta_se, plain.delta_se, atol=1e-9)
-    np.testing.assert_allclose(result.rank_by("loo").score, plain.rank_by("loo").score)
-    pd.testing.assert_frame_equal(result.rank_by("bic").to_frame(), plain.rank_by("bic").to_frame())
+    np.testing.assert_allclose(result.predict(DATA[:4], 0.9), listed.predict(DATA[:4], 0.9))
+    np.testing.assert_allclose(result.delta_se, listed.delta_se, atol=1e-9)
+    np.testing.assert_allclose(result.rank_by("loo").score, listed.rank_by("loo").score)
+    pd.testing.assert_frame_equal(
+        result.rank_by("bic").to_frame(), listed.rank_by("bic").to_frame()
+    )
+
+
+def test_least_squares_is_taken_and_equals_the_general_fitter():
+    request = ak.subsets(regression("y ~ a + b + g"))
+    with watched() as taken:
+        fast = ak.compare(request, DATA)
+    assert Shortcut.SUBSET_LEAST_SQUARES in taken
+    with turned_off(Shortcut.SUBSET_LEAST_SQUARES), watched() as taken:
+        general = ak.compare(request, DATA)
+    assert Shortcut.SUBSET_LEAST_SQUARES not in taken
+    pd.testing.assert_frame_equal(fast.to_frame(), general.to_frame(), rtol=1e-9, atol=1e-9)
+    pd.testing.assert_frame_equal(fast[1].to_frame(), general[1].to_frame(), rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "average",
+    [lambda result: result.average().to_frame(), lambda result: result.predict(DATA[:4], 0.9)],
+    ids=["parameters", "predictions"],
+)
+def test_the_linear_average_is_taken_and_equals_that_of_the_fits(average):
+    result = ak.compare(ak.subsets(regression("y ~ a + b + g")), DATA)
+    with watched() as taken:
+        fast = average(result)
+    assert Shortcut.SUBSET_AVERAGE in taken
+    with turned_off(Shortcut.SUBSET_AVERAGE), watched() as taken:
+        general = average(result)
+    assert Shortcut.SUBSET_AVERAGE not in taken
+    np.testing.assert_allclose(fast, general, rtol=1e-9)
 
 
 def test_all_subsets_lose_the_same_rows():
@@ -199,13 +233,13 @@ def test_off_gives_the_restrictions_of_any_model():
     for second, third, sd in itertools.product([{}, {1: 0.0}], [{}, {2: 0.0}], [{}, {"sd": 1.0}]):
         held = ({"beta": second | third} if second | third else {}) | sd
         models.append(line.fix(**held))
-    plain = ak.compare(models, ARRAYS)
-    assert result.names == plain.names
-    np.testing.assert_allclose(result.score, plain.score, atol=1e-6, rtol=0)
+    listed = ak.compare(models, ARRAYS)
+    assert result.names == listed.names
+    np.testing.assert_allclose(result.score, listed.score, atol=1e-6, rtol=0)
     assert result["line[beta[2]=0, sd=1]"].all_params["sd"] == 1
     assert set(result.importance()) == {"beta[0]", "beta[1]", "beta[2]", "sd"}
-    pd.testing.assert_frame_equal(result.average().to_frame(), plain.average().to_frame())
-    np.testing.assert_allclose(result.predict(ARRAYS), plain.predict(ARRAYS), atol=1e-6)
+    pd.testing.assert_frame_equal(result.average().to_frame(), listed.average().to_frame())
+    np.testing.assert_allclose(result.predict(ARRAYS), listed.predict(ARRAYS), atol=1e-6)
 
 
 def test_solutions_that_were_not_held_are_found_again(monkeypatch):
@@ -289,14 +323,15 @@ def test_a_long_table_is_right_throughout(count, max_terms, models):
 def test_negligible_models_do_not_change_an_average(monkeypatch):
     model, data = wide(9)
     result = ak.compare(ak.subsets(model), data)
+    assert 0 < result.weight[-1] < averages._NEGLIGIBLE_WEIGHT
     whole = result.average().to_frame()
-    monkeypatch.setattr(subset_comparison, "_MOST_NAMED", 0)
+    monkeypatch.setattr(averages, "_MOST_AVERAGED_IN_FULL", 0)
     pd.testing.assert_frame_equal(result.average().to_frame(), whole, rtol=1e-12, atol=0)
 
 
 @slow
 @pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
-def test_learnt_hints_lead_to_the_same_maxima(family):
+def test_learnt_starts_lead_to_the_same_maxima(family):
     model, data = wide(10)
     rng, formula = np.random.default_rng(2), model.name
     data["y"] = rng.negative_binomial(2, 2 / (2 + np.exp(1 + data["y"] / 3)))
@@ -305,13 +340,6 @@ def test_learnt_hints_lead_to_the_same_maxima(family):
         own = ak.fit(regression(result.names[rank], family), data)
         assert result.loglik[rank] == reference.loglik(own.loglik)
         assert result[rank].se == pytest.approx(own.se, rel=1e-3)
-
-
-def test_ranking_breaks_ties_by_k_and_then_by_position():
-    score = np.array([np.nan, np.inf, 2, 2 + 1e-12, -np.inf, np.nan, np.inf, 2, 1])
-    k, expected = np.array([5, 4, 3, 2, 9, 1, 3, 3, 9]), [4, 8, 3, 2, 7, 6, 1, 0, 5]
-    assert ranking(score, k).tolist() == expected
-    assert ranking(np.stack([score] * 2), np.stack([k] * 2)).tolist() == [expected] * 2
 
 
 @pytest.mark.parametrize(

@@ -1,26 +1,31 @@
-"""The four calls."""
+"""The calls that fit and rank."""
 
 from collections.abc import Iterable, Mapping
-from copy import copy
 from typing import Any
 
 import numpy as np
 
-from akaike.api import comparable
-from akaike.api.candidates import Candidates
+from akaike.api.arguments import checked_model, named
 from akaike.api.comparison import Comparison
-from akaike.api.comparisons import Comparisons
+from akaike.api.comparisons import Bootstrap, Comparisons
 from akaike.api.fit import Fit
 from akaike.api.fits import Fits
-from akaike.api.scores import Criterion
-from akaike.api.subset_comparison import rank_subsets
-from akaike.api.subsets import Subsets
 from akaike.data import Source
 from akaike.declare import Model
-from akaike.errors import FitError, ModelError
-from akaike.fitting.fit_all import Settings, fit_all, warn_of_failures
-from akaike.fitting.run import Run
-from akaike.problem import Status
+from akaike.errors import FitError, ModelError, as_number, checked_count
+from akaike.fitting.bootstrap import resample
+from akaike.fitting.comparable import check_fits, fit_comparable
+from akaike.fitting.fit_all import fit_all, warn_of_failures
+from akaike.fitting.many_fits import ManyFits
+from akaike.fitting.one_fit import ReportedFit, SolvedFit
+from akaike.fitting.settings import Settings
+from akaike.ranking.candidates import Candidates
+from akaike.ranking.criterion import Criterion
+from akaike.ranking.many_data_sets import Rankings
+from akaike.ranking.one_data_set import Ranking
+from akaike.selection.lattice import MOST_LISTED
+from akaike.selection.request import Subsets
+from akaike.selection.subset_ranking import rank_subsets
 
 
 def fit(model: Model, data: Any = None, **options: Any) -> Fit:
@@ -49,8 +54,9 @@ def fit(model: Model, data: Any = None, **options: Any) -> Fit:
     >>> round(ak.fit(normal, {"x": [1.0, 2.0, 6.0]}).params["mean"], 6)
     3.0
     """
-    (run,) = fit_all([_checked(model)], Source.one(data), Settings.of(options, allow_init=True))
-    result = Fit(run)
+    model, source = checked_model(model), Source.one(data)
+    (run,) = fit_all([model], source, Settings.of(options, allow_init=True))
+    result = Fit(SolvedFit.of(run))
     if not result.converged:
         raise FitError(f"{result.name} ({result.status}): {result.message}", result)
     return result
@@ -62,9 +68,24 @@ def fit_many(model: Model, datasets: Any, **options: Any) -> Fits:
     ``datasets`` is a list or a dict of data sets, `stacked` or `grouped`. The options are those
     of `fit`.
     """
-    runs = fit_all([_checked(model)], Source.many(datasets), Settings.of(options, allow_init=True))
-    warn_of_failures(runs)
-    return Fits(runs[0])
+    model, source = checked_model(model), Source.many(datasets)
+    (run,) = fit_all([model], source, Settings.of(options, allow_init=True))
+    warn_of_failures([run])
+    return Fits(ManyFits(run))
+
+
+def reported(name: str, *, loglik: float, k: int, n: float | None = None) -> Fit:
+    """Make a fit from figures that were computed elsewhere, to compare it with others.
+
+    >>> import akaike as ak
+    >>> ak.reported("from the paper", loglik=-46.0, k=4, n=60).aic
+    100.0
+    """
+    loglik, count = as_number(loglik), as_number(k)
+    size = np.nan if n is None else as_number(n)
+    if not (np.isfinite(loglik) and 0 <= count < np.inf and (n is None or 0 < size < np.inf)):
+        raise ModelError(f"{name} needs a finite loglik, k of 0 or more, and a positive n or none.")
+    return Fit(ReportedFit(str(name), loglik, int(count) if count % 1 == 0 else count, size))
 
 
 def compare(
@@ -84,82 +105,118 @@ def compare(
     >>> ak.compare(fits).weight.round(3)
     array([0.731, 0.269])
     """
-    rule, settings = Criterion.of(criterion, c_hat), Settings.of(options)
+    criterion, settings = Criterion.of(criterion, c_hat), Settings.of(options)
     if isinstance(models, Subsets):
-        run, terms = models.bound(Source.one(data), settings)
+        run, terms = models.bind(Source.one(data), settings)
         if terms.are_restrictions(run):
-            return rank_subsets(run, terms, models.top, rule, settings)
+            return Comparison(rank_subsets(run, terms, models.top, criterion, settings))
         reason = "With an intercept or a main effect absent, a factor's coding varies by subset"
-        models = models.separately(terms, reason)
+        models = models.as_models(terms, reason)
     items = named(models)
-    if all(isinstance(each, Fit) for each in items):
+    if all(isinstance(item, Fit) for item in items):
         if data is not None:
             raise ModelError("Finished fits take no data. Give a criterion as criterion=.")
-        comparable.check_fits(items)
-        return Comparison(Candidates.of(items), rule)
-    runs = fit_comparable(items, Source.one(data), settings)
+        fits = {item._record: item for item in items}
+        check_fits(list(fits))
+        return Comparison(Ranking(Candidates.of(list(fits)), criterion), fits)
+    runs = fit_comparable([checked_model(item) for item in items], Source.one(data), settings)
     warn_of_failures(runs)
-    return Comparison(Candidates.of([Fit(run) for run in runs]), rule)
+    return Comparison(Ranking(Candidates.of([SolvedFit.of(run) for run in runs]), criterion))
 
 
 def compare_many(
     models: Any, datasets: Any, criterion: Any = "aic", *, c_hat: Any = None, **options: Any
 ) -> Comparisons:
     """Rank models on each of many data sets. See `compare` and `fit_many`."""
-    rule = Criterion.of(criterion, c_hat)
-    runs = fit_comparable(models, Source.many(datasets), Settings.of(options))
+    criterion = Criterion.of(criterion, c_hat)
+    source, settings = Source.many(datasets), Settings.of(options)
+    runs = fit_comparable(_separate_models(models, source, settings), source, settings)
     warn_of_failures(runs)
-    return Comparisons([Fits(run) for run in runs], rule)
+    return Comparisons(Rankings([ManyFits(run) for run in runs], criterion))
 
 
-def fit_comparable(models: Any, source: Source, settings: Settings) -> list[Run]:
+def bootstrap(
+    models: Any,
+    data: Any,
+    replicates: int = 1000,
+    seed: int = 0,
+    criterion: Any = "aic",
+    *,
+    c_hat: Any = None,
+    **options: Any,
+) -> Bootstrap:
+    """Rank models on rows drawn with replacement (Buckland, Burnham and Augustin 1997).
+
+    ``frequency`` on the result is the share of replicates that each model wins, and ``confint()``
+    gives percentile intervals. All models see the same rows, and samples of different sizes are
+    each resampled within themselves. The options are those of `compare`, except ``executor``.
+
+    >>> import akaike as ak
+    >>> from jax.scipy.stats import norm
+    >>> shifted = ak.model(lambda x, mean=ak.real(): norm.logpdf(x, mean), name="shifted")
+    >>> ak.bootstrap([shifted, shifted.fix(mean=0)], {"x": [2.1, 3.0, 1.7, 2.6]}, 50).frequency
+    array([1., 0.])
+    """
+    criterion, settings = Criterion.of(criterion, c_hat), Settings.of({"seed": seed, **options})
+    checked_count("replicates=", replicates, 1)
+    if settings.executor is not None:
+        raise ModelError("bootstrap takes no executor=. Submit calls with different seeds instead.")
+    source = Source.one(data)
+    origins = fit_comparable(_separate_models(models, source, settings), source, settings)
+    runs = resample(origins, replicates, seed, settings.progress)
+    warn_of_failures(runs)
+    return Bootstrap(Rankings([ManyFits(run) for run in runs], criterion, "bootstrap replicate"))
+
+
+def _separate_models(models: Any, source: Source, settings: Settings) -> list[Model]:
     if isinstance(models, Subsets):
-        terms = models.bound(source, settings)[1]
-        models = models.separately(terms, "There are many data sets or replicates")
-    models = named(models)
-    names = [model.name for model in models]
-
-    def check(runs: list[Run]) -> None:
-        comparable.check_declarations(names, [run.bound for run in runs])
-        comparable.check_sizes(names, np.array([run.n for run in runs]))
-
-    runs = fit_all([_checked(model) for model in models], source, settings, check)
-    # One data set shows what the functions are: the first on which the most have a maximum.
-    dataset = int(np.argmin(np.sum([run.status >= Status.FAILED for run in runs], 0)))
-    comparable.check_densities(names, [(run, dataset) for run in runs])
-    return runs
+        _, terms = models.bind(source, settings)
+        models = models.as_models(terms, "There are many data sets or replicates")
+    return [checked_model(item) for item in named(models)]
 
 
-def named(models: Any) -> list[Any]:
-    """Return the models or fits as a list, under the names that they are to have."""
-    if isinstance(models, Mapping):
-        items = [_renamed(each, str(name)) for name, each in models.items()]
-    else:
-        items = list(models) if isinstance(models, Iterable) else [models]
-    items = [each if isinstance(each, Fit) else _checked(each) for each in items]
-    comparable.check_names([each.name for each in items])
-    return items
+def subsets(
+    model: Model,
+    keep: Iterable[str] | str = (),
+    max_terms: int | None = None,
+    top: int | None = None,
+    *,
+    off: Mapping[str, Any] | None = None,
+) -> Subsets:
+    """Every subset of a regression's terms, or of any model's parameters, for `compare`.
 
+    p terms give 2^p models. The intercept stays, a factor is in or out whole, and an interaction
+    comes only with its main effects.
 
-def _renamed(item: Any, name: str) -> Any:
-    if not isinstance(item, Fit):
-        return _checked(item).named(name)
-    item = copy(item)
-    item.name = name
-    return item
+    Args:
+        model: A regression, or with ``off`` any model.
+        keep: Terms that every subset has.
+        max_terms: The most terms in a subset, with those kept and without the intercept.
+        top: Find only so many of the best, by branch and bound (Furnival and Wilson 1974).
+        off: Parameters and values: each parameter, or each element of one, is free or held there.
 
-
-def _checked(model: Any) -> Model:
-    if isinstance(model, Model):
-        return model
-    cures = {
-        Fit: "Compare either models or finished fits, not both.",
-        Subsets: "Pass ak.subsets(...) to ak.compare on its own, outside any list.",
-        list: "Pass one flat list of models to ak.compare, or one model to ak.fit.",
-    }
-    cure = (
-        "Declare it with @ak.model." if callable(model) else "The model comes first, then the data."
-    )
-    raise ModelError(
-        f"A model is needed, not a {type(model).__name__}. {cures.get(type(model), cure)}"
-    )
+    >>> import akaike as ak
+    >>> data = {"y": [1, 3, 2, 5, 4, 7], "a": [1, 2, 3, 4, 5, 6], "b": [1, 0, 0, 0, 0, 1]}
+    >>> ak.compare(ak.subsets(ak.models.regression("y ~ a + b")), data).names
+    ['y ~ a', 'y ~ a + b', 'y ~ 1', 'y ~ b']
+    """
+    if not isinstance(model, Model):
+        raise ModelError(
+            f"ak.subsets takes one model, such as ak.models.regression('y ~ a + b'), not {model!r}."
+        )
+    if max_terms is not None:
+        checked_count("max_terms=", max_terms, 0)
+    if top is not None and checked_count("top=", top, 1) > MOST_LISTED:
+        raise ModelError(f"top= can be at most {MOST_LISTED:,}, the most subsets in one table.")
+    if off is None and model.info.mean_predictor is None:
+        raise ModelError(
+            f"{model.name} has no formula, so say which parameters may be left out, and at what "
+            "value, as in off={'beta': 0.0}."
+        )
+    if off is not None and not (isinstance(off, Mapping) and off):
+        raise ModelError(f"off= maps parameters to values, as in off={{'beta': 0.0}}, not {off!r}.")
+    is_one_name = isinstance(keep, str) or not isinstance(keep, Iterable)
+    kept = (str(keep),) if is_one_name else tuple(map(str, keep))
+    request = Subsets(model, kept, max_terms, top, None if off is None else dict(off))
+    request.check_terms()
+    return request

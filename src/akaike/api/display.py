@@ -2,15 +2,20 @@
 
 from typing import Any
 
-from akaike import show
-from akaike.errors import checked_count
+from akaike import plots, show
+from akaike.errors import FitError, checked_count
 
+# Rows that a result prints unasked: about one screen. The rest are counted.
 _PRINTED_ROWS = 30
 
 
 class Displayed:
+    """A result. It gives its `table`, and the record that its plots are drawn from."""
+
+    _record: Any
+
     def table(self, rows: int | None = None) -> show.Table:
-        """Return the result as a plain table, with at most ``rows`` rows."""
+        """Return the content of the result's table, with at most ``rows`` rows."""
         raise NotImplementedError
 
     def _first(self, rows: int | None) -> show.Table:
@@ -42,12 +47,15 @@ class Displayed:
         - `Fits`: "spread" and "estimates", each with ``name=``.
         - `Comparisons`: "frequency" (``top=``), "weights" (``x=`` a value for each data set).
         """
-        from akaike.api.plots import plot
+        try:
+            return plots.plot(self._record, kind, ax, options)
+        except FitError as error:
+            if error.fit is self._record:  # users get the result, never the record behind it
+                error.fit = self
+            raise
 
-        return plot(self, kind, ax, options)
 
-
-def frame(columns: dict[str, Any], index: Any, name: str) -> Any:
+def data_frame(columns: dict[str, Any], index: Any, name: str) -> Any:
     """Return a pandas table. Labels that are tuples give it several levels."""
     import pandas as pd
 

@@ -1,22 +1,30 @@
 """The result of one model on one data set."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from akaike import show
-from akaike.api.display import Displayed, frame
-from akaike.api.scores import STATUS_NAMES, Criterion, Scored, as_number
-from akaike.api.uncertainty import Uncertain
-from akaike.errors import ModelError
+from akaike.api.display import Displayed, data_frame
+from akaike.api.scores import STATUS_NAMES, Scored, checked_method
+from akaike.fitting.one_fit import PROFILE_LEVEL, PROFILE_POINTS, Names, OneFit, SolvedFit
 from akaike.fitting.run import Run
+from akaike.infer import density_check, predict
 from akaike.infer.fitted import Fitted
-from akaike.infer.wald import as_scalar
-from akaike.problem import Status
+from akaike.infer.intervals import Estimate, first
+from akaike.infer.profile import Profile
+from akaike.least_squares import Quality
+from akaike.ranking.criterion import CRITERIA
+
+# Significant digits in a table. Estimates get more than the least where that is needed to reach
+# the digits of their standard errors, up to as many as float64 holds.
+_SE_DIGITS = 3
+_LEAST_DIGITS, _MOST_DIGITS = 6, 15
 
 
-class Fit(Scored, Uncertain, Displayed):
+class Fit(Scored, Displayed):
     """A maximum of the likelihood, and what follows from it.
 
     Attributes:
@@ -27,30 +35,36 @@ class Fit(Scored, Uncertain, Displayed):
         message: What happened and what to do, where there is anything to say.
     """
 
-    def __init__(self, run: Run, dataset: int = 0) -> None:
-        self._run, self._dataset = run, dataset
-        self.name = run.model.name
-        self.loglik, self.k = float(run.loglik[dataset]), int(run.k[dataset])
-        self._n, self._status = run.n[dataset], Status(run.status[dataset])
-        self.message = run.message(dataset)
+    def __init__(self, record: OneFit) -> None:
+        super().__init__(record.loglik, record.k, record.n)
+        self._record: OneFit = record
+        self.message = record.message
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: each for name, each in vars(self).items() if name != "_fitted"}
-
-    @cached_property
+    @property
     def _fitted(self) -> Fitted:
-        if self._run is None:
-            raise ModelError(f"{self.name} was reported, not fitted, so it has only its figures.")
-        return self._run.single(self._dataset)
+        return self._record.fitted
+
+    @property
+    def _run(self) -> Run:
+        assert isinstance(self._record, SolvedFit)
+        return self._record.run
+
+    @property
+    def name(self) -> str:
+        return self._record.name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._record = self._record.named(name)
 
     @property
     def status(self) -> str:
-        return str(STATUS_NAMES[self._status])
+        return str(STATUS_NAMES[self._record.status])
 
     @property
     def converged(self) -> bool:
         """Whether a maximum or a supremum was found, so that the fit can be ranked."""
-        return self._status < Status.FAILED
+        return self._record.converged
 
     @property
     def starts(self) -> int:
@@ -62,92 +76,175 @@ class Fit(Scored, Uncertain, Displayed):
         """How many of them reached this maximum."""
         return int(self._fitted.solution.agreed[0])
 
-    def _named(self, entries: np.ndarray, free_only: bool = True) -> dict[str, Any]:
-        named = self._fitted.by_name(entries, free_only)
-        return {name: as_scalar(value) for name, value in named.items()}
-
     @cached_property
     def params(self) -> dict[str, Any]:
         """The free parameters, on the natural scale."""
-        return self._named(self._fitted.entries[0])
+        return self._record.by_name("entries")
 
     @cached_property
     def all_params(self) -> dict[str, Any]:
         """All parameters, the fixed and tied ones too."""
-        return self._named(self._fitted.entries[0], free_only=False)
+        return self._record.by_name("entries", free_only=False)
 
     @cached_property
     def se(self) -> dict[str, Any]:
         """Standard errors, from the observed information. NaN at a boundary or where flat."""
-        return self._named(self._fitted.se[0])
+        return self._record.by_name("se")
 
     @property
     def labels(self) -> list[str]:
         """A label for each estimated number, such as ``sd`` or ``coef[2]``."""
-        return list(self._fitted.restricted.labels)
-
-    @property
-    def _listed(self) -> list[int]:
-        return list(self._fitted.restricted.labels.values())
+        return self._record.labels
 
     @cached_property
     def cov(self) -> np.ndarray:
         """The covariance of the estimates, in the order of ``labels``."""
-        root = self._fitted.cov_factor[0, self._listed]
-        return root @ root.T
+        factor = self._record.by_label("cov_factor")
+        return factor @ factor.T
 
     @cached_property
     def pointwise(self) -> np.ndarray:
         """The log-density of each observation at the maximum, as one flat array."""
         return self._fitted.pointwise(0)
 
+    def confint(
+        self, level: float = 0.95, method: str = "wald", names: Names = None
+    ) -> dict[str, tuple[Any, Any]]:
+        """Return (low, high) for each free parameter, or for ``names`` such as ``"coef[2]"``.
+
+        "wald" is the estimate +- z se on a scale without bounds: a logarithm for a positive
+        parameter, a logit for one in an interval. "profile" holds the values at which twice the
+        fall in the profile log-likelihood is below z^2 (Venzon and Moolgavkar 1988). It ends at
+        a bound, or at infinity, where the profile never falls that far. For the coefficients of a
+        ready-made least-squares model, both use Student's t in place of z.
+
+        Raises:
+            FitError: The profile found a higher maximum than the fit.
+
+        >>> import akaike as ak, jax.numpy as jnp
+        >>> waiting = ak.model(lambda x, rate=ak.positive(): jnp.log(rate) - rate * x)
+        >>> fit = ak.fit(waiting, {"x": [0.5, 1.0, 2.5, 4.0]})
+        >>> np.round(fit.confint(method="profile")["rate"], 3)
+        array([0.155, 1.162])
+        """
+        return self._record.confint(level, checked_method(method, "wald", "profile"), names)
+
+    def profile(
+        self,
+        name: str,
+        values: Any = None,
+        *,
+        level: float = PROFILE_LEVEL,
+        points: int = PROFILE_POINTS,
+    ) -> Profile:
+        """Return ``values`` of one parameter, and the highest ``loglik`` with it held at each.
+
+        By default, ``points`` values span the profile interval of this ``level``.
+        """
+        return self._record.profile(name, values, level, points)
+
+    def derived(self, function: Callable[..., Any], data: Any = None) -> Estimate:
+        """Return the ``estimate`` and ``se`` of a function of parameters and columns, by name.
+
+        se = sqrt(g' cov g) for the gradient g: the delta method. ``confint()`` on the result is
+        the range of the function over the Wald ellipsoid of the parameters. Columns come from
+        ``data``, or by default from the data of the fit.
+
+        >>> import akaike as ak, jax.numpy as jnp
+        >>> waiting = ak.model(lambda x, rate=ak.positive(): jnp.log(rate) - rate * x)
+        >>> mean = ak.fit(waiting, {"x": [0.5, 1.0, 2.5, 4.0]}).derived(lambda rate: 1 / rate)
+        >>> round(mean.estimate, 4), round(mean.se, 4)
+        (2.0, 1.0)
+        """
+        return first(predict.derive(predict.given(function), self._fitted, data))
+
+    def predict(self, data: Any = None, interval: float | None = None) -> Any:
+        """Return the model's mean for new data, or by default for the data of the fit.
+
+        With ``interval=0.95``, return ``(estimate, low, high)``: a confidence band for the mean,
+        made as in `derived`. For a regression, that is the band of the linear predictor, taken
+        through the link.
+        """
+        return self._record.predict(data, interval)
+
+    @property
+    def robust_se(self) -> dict[str, Any]:
+        """Standard errors that hold when the model is wrong, from J^-1 K J^-1 (White 1982).
+
+        J is the observed information, and K the sum of the outer products of the scores.
+        """
+        return self._record.robust_se
+
+    @property
+    def tic(self) -> float:
+        """Takeuchi's (1976) criterion, -2 ln L + 2 tr(J^-1 K), for when no model is true."""
+        return self._record.tic
+
+    @property
+    def loo(self) -> float:
+        """-2 times the summed log-density of each observation, fitted without it (Stone 1977)."""
+        return self._record.loo
+
+    @property
+    def c_hat(self) -> float:
+        """Overdispersion: the sum of squared Pearson residuals over n - k (Wedderburn 1974)."""
+        return self._record.c_hat
+
+    @property
+    def quality(self) -> Quality:
+        """Least-squares measures of the mean, counting its coefficients but not sigma."""
+        return self._record.quality
+
+    def check_density(
+        self, column: str, support: tuple[float, float] | None = None, rows: Any = None
+    ) -> float:
+        """Integrate or sum the fitted density over a column: 1, unless a constant was dropped.
+
+        The other columns keep the values of one row. Of five rows, or those in ``rows``, the
+        total farthest from 1 is returned. Without ``support=(low, high)``, the usual supports
+        that hold the data are tried.
+
+        >>> import akaike as ak
+        >>> kernel = ak.model(lambda y, mean=ak.real(): -0.5 * (y - mean) ** 2)
+        >>> round(ak.fit(kernel, {"y": [-0.5, 1.2, 2.5]}).check_density("y"), 4)  # sqrt(2 pi)
+        2.5066
+        """
+        if not self.converged:
+            return np.nan
+        return density_check.total_mass(self._fitted, column, support, rows)
+
     def to_frame(self) -> Any:
         """Return the estimates and standard errors as a pandas table."""
-        return frame(self._estimates(), self.labels, "parameter")
-
-    def _estimates(self) -> dict[str, np.ndarray]:
-        fitted = self._fitted
-        return {"estimate": fitted.entries[0, self._listed], "se": fitted.se[0, self._listed]}
+        columns = {"estimate": self._record.by_label("entries"), "se": self._record.by_label("se")}
+        return data_frame(columns, self.labels, "parameter")
 
     def table(self, rows: int | None = None) -> show.Table:
+        title, notes = f"{self.name}: {self.status}", []
+        if self.converged:
+            notes.append(self._figures())
+        if self.message:
+            notes.append(self.message)
+        if not isinstance(self._record, SolvedFit):
+            return show.Table(title, [show.Column("parameter", [])], notes)
+        estimate, se = self._record.by_label("entries")[:rows], self._record.by_label("se")[:rows]
+        columns = [
+            show.Column("parameter", self.labels[:rows]),
+            show.Column("estimate", estimate, f".{_digits(estimate, se)}g"),
+            show.Column("se", se, f".{_SE_DIGITS}g"),
+        ]
+        return show.Table(title, columns, notes, omitted=len(self.labels) - len(se))
+
+    def _figures(self) -> str:
         figures = [f"loglik {self.loglik:.3f}", f"k {self.k}"]
         if self.n is not None:
             figures.append(f"n {self.n}")
-        scores = [f"{Criterion.of(k).title} {v:.2f}" for k, v in self._known_scores().items()]
-        notes = [", ".join(figures + scores)] if self.converged else []
-        if self.message:
-            notes.append(self.message)
-        columns, omitted = [show.Column("parameter", [])], 0
-        if self._run is not None:
-            estimate, se = (each[:rows] for each in self._estimates().values())
-            columns = [
-                show.Column("parameter", self.labels[:rows]),
-                show.Column("estimate", estimate, f".{_digits(estimate, se)}g"),
-                show.Column("se", se, ".3g"),
-            ]
-            omitted = len(self.labels) - len(se)
-        return show.Table(f"{self.name}: {self.status}", columns, notes, omitted=omitted)
+        for name, score in self._usual_scores().items():
+            figures.append(f"{CRITERIA[name].title} {score:.2f}")
+        return ", ".join(figures)
 
 
 def _digits(estimate: np.ndarray, se: np.ndarray) -> int:
     """Return enough digits to show every estimate down to its standard error."""
     with np.errstate(all="ignore"):
-        needed = np.log10(np.abs(estimate) / se) + 3
-    return int(np.clip(needed[np.isfinite(needed)].max(initial=0), 6, 15))
-
-
-def reported(name: str, *, loglik: float, k: int, n: float | None = None) -> Fit:
-    """Make a fit from figures that were computed elsewhere, to compare it with others.
-
-    >>> import akaike as ak
-    >>> ak.reported("from the paper", loglik=-46.0, k=4, n=60).aic
-    100.0
-    """
-    loglik, count, n = as_number(loglik), as_number(k), None if n is None else as_number(n)
-    if not np.isfinite(loglik) or not 0 <= count < np.inf or (n is not None and not 0 < n < np.inf):
-        raise ModelError(f"{name} needs a finite loglik, k of 0 or more, and a positive n or none.")
-    fit = Fit.__new__(Fit)
-    figures = {"loglik": loglik, "k": int(count) if count % 1 == 0 else count, "message": ""}
-    state = {"_run": None, "_status": Status.OK, "_n": np.nan if n is None else n}
-    vars(fit).update(figures | state, name=str(name), params={}, all_params={}, se={})
-    return fit
+        needed = np.log10(np.abs(estimate) / se) + _SE_DIGITS
+    return int(np.clip(needed[np.isfinite(needed)].max(initial=0), _LEAST_DIGITS, _MOST_DIGITS))

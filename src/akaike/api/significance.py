@@ -3,14 +3,19 @@
 import math
 import warnings
 
-from akaike.api import comparable
 from akaike.api.fit import Fit
 from akaike.errors import FitError, FitWarning, ModelError
+from akaike.fitting.comparable import check_fits
+from akaike.fitting.one_fit import are_solved, is_nested
 from akaike.infer import hypotheses
 from akaike.infer.hypotheses import Outcome
-from akaike.infer.nesting import nested
 
-_ROUNDING = 1e-4  # a supremum is known less exactly than a maximum
+# How far the likelihood-ratio statistic of nested models may fall below 0. It is this wide because
+# a supremum is known less exactly than a maximum.
+_STATISTIC_ERROR = 1e-4
+# In log-likelihood: a difference with no larger a standard error is the error of the two maxima,
+# and Vuong's statistic would divide by that.
+_LEAST_SE = 1e-5
 
 
 def lr_test(small_fit: Fit, big_fit: Fit) -> Outcome:
@@ -27,25 +32,27 @@ def lr_test(small_fit: Fit, big_fit: Fit) -> Outcome:
     0.0498
     """
     _check("lr_test", small_fit, big_fit)
-    small, big = small_fit.name, big_fit.name
-    fitted = small_fit._run is not None and big_fit._run is not None
-    df, statistic = big_fit.k - small_fit.k, 2 * (big_fit.loglik - small_fit.loglik)
+    small, big = small_fit._record, big_fit._record
+    df, statistic = big.k - small.k, 2 * (big.loglik - small.loglik)
     if df <= 0:
         raise ModelError(
-            f"lr_test takes the smaller model first, but {small} has k = {small_fit.k} and {big} "
-            f"has k = {big_fit.k}. For models that are not nested, use ak.vuong."
+            f"lr_test takes the smaller model first, but {small.name} has k = {small.k} and "
+            f"{big.name} has k = {big.k}. For models that are not nested, use ak.vuong."
         )
-    if fitted and nested(small_fit._fitted, big_fit._fitted) is False:
-        raise ModelError(f"{small} is not nested in {big}, as a special case. Use ak.vuong.")
-    if statistic < -_ROUNDING:
+    if is_nested(small, big) is False:
         raise ModelError(
-            f"{small} has a higher likelihood than {big}. Either it is not nested in it, and "
-            f"ak.vuong is the test, or the fit of {big} needs more starts=."
+            f"{small.name} is not nested in {big.name}, as a special case. Use ak.vuong."
         )
-    bounds, regular = (
-        hypotheses.bounds(small_fit._fitted, big_fit._fitted) if fitted else ([], True)
-    )
-    test = hypotheses.chi_square(max(statistic, 0.0), df, bounds, regular)
+    if statistic < -_STATISTIC_ERROR:
+        raise ModelError(
+            f"{small.name} has a higher likelihood than {big.name}. Either it is not nested in "
+            f"it, and ak.vuong is the test, or the fit of {big.name} needs more starts=."
+        )
+    on_bounds: list[str] = []
+    is_regular = True
+    if are_solved(small, big):
+        on_bounds, is_regular = hypotheses.bounds(small.fitted, big.fitted)
+    test = hypotheses.chi_square(max(statistic, 0.0), df, on_bounds, is_regular)
     if test.note:
         warnings.warn(test.note, FitWarning, stacklevel=2)
     return test
@@ -67,15 +74,15 @@ def vuong(fit_a: Fit, fit_b: Fit) -> Outcome:
     True
     """
     _check("vuong", fit_a, fit_b)
-    a, b = fit_a._fitted, fit_b._fitted
-    gap, se = hypotheses.difference(a, b, "Vuong's test")
-    if not se > 1e-5:
+    a, b = fit_a._record, fit_b._record
+    gap, se = hypotheses.difference(a.fitted, b.fitted, "Vuong's test")
+    if not se > _LEAST_SE:
         raise ModelError(
             f"{fit_a.name} and {fit_b.name} give the same densities, up to a constant, so "
             "there is nothing to test."
         )
     statistic, note = gap / se, ""
-    if nested(a, b) or nested(b, a):
+    if is_nested(a, b) or is_nested(b, a):
         note = "These models are nested, so the statistic is not normal. Use ak.lr_test."
         warnings.warn(note, FitWarning, stacklevel=2)
     return Outcome(statistic, math.erfc(abs(statistic) / math.sqrt(2)), None, note)
@@ -89,4 +96,4 @@ def _check(call: str, *fits: Fit) -> None:
             )
         if not fit.converged:
             raise FitError(f"{fit.name} has no maximum to test: {fit.message}", fit)
-    comparable.check_fits(fits)
+    check_fits([fit._record for fit in fits])

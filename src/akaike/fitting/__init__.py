@@ -1,1 +1,6 @@
-"""Fit models to data sets: read, bind, solve and check."""
+"""Fit models to data sets, and keep what was found.
+
+`fit_all` reads the data, binds each model to them and solves it, which gives one `Run` for each
+model. `comparable` adds the checks that a ranking needs, and `bootstrap` repeats a run on
+resampled rows. `OneFit` and `ManyFits` read estimates from a run, for one data set or for all.
+"""

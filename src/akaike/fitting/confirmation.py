@@ -18,36 +18,54 @@ from akaike.infer.fitted import Fitted
 from akaike.problem import Status, TracedFunction
 from akaike.tracing.evaluate import MAX_LOOP_TRIPS, stage
 
-_DATASETS = 4  # of one length, since each length would need a program of its own
-# A regular maximum is known to about 1e-5. Any other may be a supremum just beyond its point.
-_REGULAR_GAP, _IRREGULAR_GAP = 1e-4, 0.05
-_ROUNDING = 1e-9  # for each term
+# Data sets that are checked in each bucket, at one evaluation each. A batch stays cheap with a few.
+_MOST_DATASETS = 4
+# How far the log-likelihoods may differ. A regular maximum is known to about 1e-5.
+_REGULAR_GAP = 1e-4
+# Any other may be a supremum, which is extrapolated and so lies just beyond its point.
+_IRREGULAR_GAP = 0.05
+# Added for each observation, since rounding error grows with the length of the sum.
+_GAP_PER_OBSERVATION = 1e-9
 
 
 def is_confirmed(fitted: Fitted) -> bool:
     """Say whether the function gives the log-likelihoods that were found, at their estimates.
 
-    The shortest data sets are tried, which have the most padding. Our own models are not.
+    Our own models are not checked.
     """
-    solution = fitted.solution
-    # An unusable data set has no point, and at a collapse every digit is rounding.
-    rows = np.flatnonzero(~np.isnan(solution.loglik) & (solution.status != Status.UNBOUNDED))
-    if is_unchanging(fitted.bound.model.function) or not len(rows):
+    if is_unchanging(fitted.bound.model.function):
         return True
-    lengths = fitted.problem.lengths[fitted.datasets[rows]]
-    rows = rows[(lengths == lengths[np.argmin(lengths.sum(1))]).all(1)]
-    rows = rows[np.argsort(solution.ranked[rows], kind="stable")[:_DATASETS]]  # failures first
-    density = fitted.own_density(rows[0])
+    rows = _rows_to_check(fitted)
+    if not len(rows):
+        return True
+    density, solution = fitted.own_density(rows[0]), fitted.solution
     program = density.cached("as written", lambda: _program(density))
     for row, entries in zip(rows, fitted.take(rows).entries, strict=True):
         columns = fitted.columns(row)
         with runtime.scope():
-            total = float(program(entries, [columns[name] for name in density.columns]))
-        found, is_regular = solution.loglik[row], solution.status[row] == Status.OK
-        gap = (_REGULAR_GAP if is_regular else _IRREGULAR_GAP) + _ROUNDING * density.pointwise_count
-        if np.isfinite([found, total]).any() and not abs(found - total) <= gap:
+            as_written = float(program(entries, [columns[name] for name in density.columns]))
+        claimed = solution.loglik[row]
+        gap = _REGULAR_GAP if solution.status[row] == Status.OK else _IRREGULAR_GAP
+        gap += _GAP_PER_OBSERVATION * density.pointwise_count
+        if np.isfinite([claimed, as_written]).any() and not abs(claimed - as_written) <= gap:
             return False
     return True
+
+
+def _rows_to_check(fitted: Fitted) -> np.ndarray:
+    """Choose among the shortest data sets, which have the most padding, and failures first.
+
+    They are all of one length, since each length would need a program of its own.
+    """
+    solution = fitted.solution
+    # An unusable data set has no point, and at a collapse every digit is rounding.
+    rows = np.flatnonzero(~np.isnan(solution.loglik) & (solution.status != Status.UNBOUNDED))
+    if not len(rows):
+        return rows
+    lengths = fitted.problem.lengths[fitted.datasets[rows]]
+    shortest = lengths[np.argmin(lengths.sum(1))]
+    rows = rows[(lengths == shortest).all(1)]
+    return rows[np.argsort(solution.ranked[rows], kind="stable")[:_MOST_DATASETS]]
 
 
 def _program(density: TracedFunction) -> Callable[..., Any]:

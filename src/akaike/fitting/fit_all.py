@@ -1,9 +1,11 @@
-"""Fit models to a source: read, bind, solve, and mend what can be mended."""
+"""Fit models to a source: read, bind, solve, and mend what can be mended.
+
+Siblings, which are restrictions of one model, share one binding and so one compiled program.
+"""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -12,50 +14,18 @@ import numpy as np
 from akaike import show
 from akaike.data import Source
 from akaike.declare import BoundModel, Model, bind
-from akaike.engine import Options
 from akaike.engine.hardware import THREADS
-from akaike.errors import FitWarning, ModelError, checked_count, counted, listing, suggestion
+from akaike.errors import FitWarning, counted, listing
 from akaike.fitting.confirmation import is_confirmed
 from akaike.fitting.impossible import explain_impossible
 from akaike.fitting.remote import solve_remotely
-from akaike.fitting.run import Run
+from akaike.fitting.run import Advance, Run
+from akaike.fitting.settings import Settings
 from akaike.infer.nesting import restart_from_restrictions
 from akaike.problem import Status
 
-
-@dataclass(frozen=True)
-class Settings:
-    """The keyword options of the fitting calls. `akaike.fit` describes them."""
-
-    init: Mapping[str, Any] | None = None
-    starts: int | None = None
-    seed: int = 0
-    missing: str = "raise"
-    optimizer: Any = None
-    max_steps: int | None = None
-    progress: bool | None = None
-    executor: Executor | None = None
-
-    @staticmethod
-    def of(options: Mapping[str, Any], allow_init: bool = False) -> "Settings":
-        known = list(Settings.__annotations__)[not allow_init :]
-        for name, value in options.items():
-            if name not in known:
-                raise TypeError(f"There is no option {name}= here.{suggestion(name, known)}")
-            if name == "seed" or (name in ("starts", "max_steps") and value is not None):
-                checked_count(f"{name}=", value, 0 if name == "seed" else 1)
-        settings = Settings(**options)
-        if settings.optimizer is not None and not hasattr(settings.optimizer, "update"):
-            raise ValueError("optimizer= must be an optax optimiser, such as optax.adam(0.01).")
-        if settings.executor is not None and not hasattr(settings.executor, "submit"):
-            raise ValueError("executor= must be a concurrent.futures.Executor.")
-        if not isinstance(settings.init, Mapping | None):
-            raise ModelError("init= must be a dict from parameter names to starting values.")
-        return settings
-
-    @property
-    def solver(self) -> Options:
-        return Options(self.starts, self.seed, self.optimizer, self.max_steps or Options.max_steps)
+# Models in a warning, and data sets for each of them: few enough to read. The rest are counted.
+_MOST_NAMED_FAILURES = 5
 
 
 def fit_all(
@@ -65,85 +35,115 @@ def fit_all(
     check: Callable[[list[Run]], None] = lambda runs: None,
 ) -> list[Run]:
     """Return one solved run for each model. ``check`` sees the runs before they are solved."""
-    batches = source.read([model.column_request for model in models], settings.missing)
-    bounds: dict[Any, BoundModel] = {}
-    families: dict[Any, list[Run]] = {}
-    runs = []
-    for model, batch in zip(models, batches, strict=True):
-        parent = model.lineage
-        if parent not in bounds:
-            bounds[parent] = bind(model.unrestricted, batch)
-        runs.append(Run(model, batch, settings.solver, bounds[parent], settings.progress))
-        families.setdefault(parent, []).append(runs[-1])
+    runs = unsolved_runs(models, source, settings)
     check(runs)
-
+    sibling_sets, is_one_dataset = sets_of_siblings(runs), len(source) == 1
     with show.progress("Fitting", len(models) * len(source), settings.progress) as advance:
-
-        def solve(family: list[Run]) -> None:
-            for run in family:
-                run.solve(settings.init, advance)
-
         if settings.executor is not None:
             solve_remotely(runs, settings.init, settings.executor, advance)
         else:
-            _side_by_side(solve, list(families.values()), len(source) == 1)
-    for family in families.values():
-        confirm_or_refit(family, settings.init)
-        if len(family) > 1:
-            for parts in zip(*(run.parts for run in family), strict=True):
+            _solve_here(sibling_sets, settings.init, advance, is_one_dataset)
+
+    confirmed: dict[Run, Run] = {}
+    for unconfirmed in sibling_sets:
+        siblings = confirm_or_refit(unconfirmed, settings.init)
+        confirmed.update(zip(unconfirmed, siblings, strict=True))
+        if len(siblings) > 1:
+            for parts in zip(*(run.parts for run in siblings), strict=True):
                 restart_from_restrictions(parts)
+    runs = [confirmed[run] for run in runs]
     for run in runs:
         for part in run.parts:
-            explain_impossible(part, raising=len(source) == 1)
+            explain_impossible(part, raising=is_one_dataset)
     return runs
 
 
-def confirm_or_refit(family: Sequence[Run], init: Mapping[str, Any] | None) -> None:
-    """Solve restrictions of one model again, just as it is written, if it denies their maxima."""
-    if all(is_confirmed(part) for run in family for part in run.parts):
-        return
-    first = family[0]
+def unsolved_runs(models: Sequence[Model], source: Source, settings: Settings) -> list[Run]:
+    """Read the same rows for all models, and bind each set of siblings once."""
+    batches = source.read([model.column_request for model in models], settings.missing)
+    bound_by_lineage: dict[Hashable, BoundModel] = {}
+    runs = []
+    for model, batch in zip(models, batches, strict=True):
+        lineage = model.lineage
+        if lineage not in bound_by_lineage:
+            bound_by_lineage[lineage] = bind(model.unrestricted, batch)
+        bound = bound_by_lineage[lineage]
+        runs.append(Run.unsolved(model, batch, settings.solver, bound, settings.progress))
+    return runs
+
+
+def sets_of_siblings(runs: Sequence[Run]) -> list[list[Run]]:
+    """Sort runs by the bound model that they share."""
+    by_bound: dict[int, list[Run]] = {}
+    for run in runs:
+        by_bound.setdefault(id(run.bound), []).append(run)
+    return list(by_bound.values())
+
+
+def confirm_or_refit(siblings: list[Run], init: Mapping[str, Any] | None) -> list[Run]:
+    """Return the runs or, if the model as written denies their maxima, new runs of that."""
+    if all(is_confirmed(part) for run in siblings for part in run.parts):
+        return siblings
+    first = siblings[0]
     bound = bind(first.model.unrestricted, first.batch, first.bound.snapshot, verbatim=True)
-    for run in family:
-        run.start_over(bound)
-        run.solve(init, lambda count: None)
+    refits = []
+    for run in siblings:
+        refit = Run.unsolved(run.model, run.batch, run.options, bound, run.later_progress)
+        refit.solve(init)
+        refits.append(refit)
+    return refits
 
 
-def _side_by_side(
-    solve: Callable[[list[Run]], None], families: list[list[Run]], small: bool
+def _solve_here(
+    sibling_sets: list[list[Run]],
+    init: Mapping[str, Any] | None,
+    advance: Advance,
+    is_one_dataset: bool,
 ) -> None:
-    """Give models that have yet to compile a thread each, since compiling is most of their time."""
-    new = sum(not family[0].bound.buckets[0].problem.density.is_compiled for family in families)
-    if new < 2 or not small:
-        for family in families:
-            solve(family)
-        return
+    """Solve in this process. On one data set compiling is most of the time, so it gets threads."""
+
+    def solve(siblings: list[Run]) -> None:
+        for run in siblings:
+            run.solve(init, advance)
+
+    functions = [siblings[0].bound.buckets[0].problem.density for siblings in sibling_sets]
+    if is_one_dataset and sum(not function.is_compiled for function in functions) > 1:
+        _in_threads(solve, sibling_sets)
+    else:
+        for siblings in sibling_sets:
+            solve(siblings)
+
+
+def _in_threads(solve: Callable[[list[Run]], None], sibling_sets: list[list[Run]]) -> None:
     device = jax.config.jax_default_device  # type: ignore[attr-defined]
 
-    def on_the_same_device(family: list[Run]) -> None:
+    def on_the_same_device(siblings: list[Run]) -> None:
         with jax.default_device(device):
-            solve(family)
+            solve(siblings)
 
     pool = ThreadPoolExecutor(THREADS)
     try:
-        list(pool.map(on_the_same_device, families))
+        list(pool.map(on_the_same_device, sibling_sets))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
 def warn_of_failures(runs: Sequence[Run]) -> None:
-    """Give one warning for everything that is not ranked."""
-    lines = []
-    for run in runs:
-        lost = np.flatnonzero(run.status >= Status.FAILED)
-        if len(lost) and run.batch.size == 1:
-            lines.append(f"{run.model.name}: {run.message(0)}")
-        elif len(lost):
-            keys = listing([run.batch.keys[i] for i in lost.tolist()], 5)
-            count = f"{len(lost)} of {run.batch.size} data sets ({keys})"
-            lines.append(f"{run.model.name}, on {count}. For the first: {run.message(lost[0])}")
-    if lines:
-        more = [f"... and {counted(len(lines) - 5, 'more model')}"] * (len(lines) > 5)
-        heading = f"No maximum for {len(lines)} of {counted(len(runs), 'model')}:"
-        text = "\n".join([heading, *lines[:5], *more])
-        warnings.warn(text, FitWarning, stacklevel=3)
+    """Give one warning for everything that is not ranked. Call it from the user's own call."""
+    failures = [_failure(run) for run in runs if (run.status >= Status.FAILED).any()]
+    if not failures:
+        return
+    lines = [f"No maximum for {len(failures)} of {counted(len(runs), 'model')}:"]
+    lines += failures[:_MOST_NAMED_FAILURES]
+    if unnamed := failures[_MOST_NAMED_FAILURES:]:
+        lines.append(f"... and {counted(len(unnamed), 'more model')}")
+    warnings.warn("\n".join(lines), FitWarning, stacklevel=3)
+
+
+def _failure(run: Run) -> str:
+    if run.batch.size == 1:
+        return f"{run.model.name}: {run.message(0)}"
+    failed = np.flatnonzero(run.status >= Status.FAILED).tolist()
+    keys = listing([run.batch.keys[dataset] for dataset in failed], _MOST_NAMED_FAILURES)
+    count = f"{len(failed)} of {run.batch.size} data sets ({keys})"
+    return f"{run.model.name}, on {count}. For the first: {run.message(failed[0])}"

@@ -9,7 +9,11 @@ from akaike.problem import Status
 from akaike.problem.reasons import ImpossibleRows, InfiniteData
 from akaike.solve.starts import Starts
 
+# A row is blamed if it is impossible at this many random starts. With very few, a row that is
+# only impossible for some parameters would be blamed too.
 _STARTS = 12
+# Failed data sets in a bucket that are examined, one at a time. The others keep the solver's
+# general reason, so that a large batch of failures does not take long.
 _MOST_EXPLAINED = 200
 
 
@@ -35,17 +39,26 @@ def _infinite_data(fitted: Fitted, row: int) -> InfiniteData | None:
 
 
 def _impossible_rows(fitted: Fitted, row: int) -> ImpossibleRows | None:
-    engine, task, columns = fitted.engine, np.array([row]), fitted.columns(row)
+    engine, task = fitted.engine, np.array([row])
     with np.errstate(all="ignore"):
         points = Starts(engine, task).draw(task, _STARTS, 1)[0] if engine.size else np.zeros((1, 0))
-    never = ~np.isfinite(engine.pointwise(task.repeat(len(points)), points)[:, 0]).any(0)
-    blamed: list[tuple[int, ...]] = []
-    for impossible in (never[places] for places in engine.unpadded(row) if places.ndim):
-        rows = np.unique(np.nonzero(impossible)[0])
-        if len(rows) == len(impossible) > 1:  # then the fault is the model's, and no row's
-            rows = rows[:0]
-        alike = [name for name, each in columns.items() if each.shape[:1] == impossible.shape[:1]]
-        if alike:
-            rows = fitted.bound.batch.original_rows(fitted.member(row), alike[0], rows)
-        blamed.append(tuple(rows.tolist()))
-    return ImpossibleRows(rows=tuple(blamed)) if any(blamed) else None
+    log_densities = engine.pointwise(task.repeat(len(points)), points)[:, 0]
+    is_impossible = ~np.isfinite(log_densities).any(0)
+    blamed = tuple(
+        _rows_in_data(fitted, row, is_impossible[places])
+        for places in engine.unpadded(row)
+        if places.ndim
+    )
+    return ImpossibleRows(rows=blamed) if any(blamed) else None
+
+
+def _rows_in_data(fitted: Fitted, row: int, is_impossible: np.ndarray) -> tuple[int, ...]:
+    """Return the impossible rows of one returned array, as the user's data number them."""
+    rows = np.unique(np.nonzero(is_impossible)[0])
+    if len(rows) == len(is_impossible) > 1:  # then the fault is the model's, and no row's
+        return ()
+    for name, column in fitted.columns(row).items():
+        if column.shape[:1] == is_impossible.shape[:1]:
+            rows = fitted.bound.batch.original_rows(fitted.member(row), name, rows)
+            break
+    return tuple(rows.tolist())

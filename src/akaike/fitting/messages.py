@@ -7,9 +7,9 @@ from akaike.errors import listing
 from akaike.problem import reasons
 
 
-def describe(found: Iterable[reasons.Reason], labels: Sequence[str]) -> str:
+def describe(causes: Iterable[reasons.Reason], labels: Sequence[str]) -> str:
     """Return the message of a fit. ``labels`` name the entries of its parameters."""
-    return " ".join(_words(each, [labels[at] for at in each.entries]) for each in found)
+    return " ".join(_words(cause, [labels[entry] for entry in cause.entries]) for cause in causes)
 
 
 def _words(reason: reasons.Reason, labels: list[str]) -> str:
@@ -87,9 +87,11 @@ def _words(reason: reasons.Reason, labels: list[str]) -> str:
 
 
 def _places(arrays: Sequence[Sequence[int]]) -> str:
-    return " and ".join(
-        f"row{'s' * (len(rows) > 1)} {listing(rows)}"
-        + (f" of returned array {position}" if len(arrays) > 1 else "")
-        for position, rows in enumerate(arrays)
-        if rows
-    )
+    """Name some rows of each of the arrays that a model returns."""
+    places = []
+    for position, rows in enumerate(arrays):
+        if rows:
+            noun = "rows" if len(rows) > 1 else "row"
+            array = f" of returned array {position}" if len(arrays) > 1 else ""
+            places.append(f"{noun} {listing(rows)}{array}")
+    return " and ".join(places)

@@ -2,8 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor, as_completed
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future, as_completed
 from typing import Any
 
 import numpy as np
@@ -13,57 +13,65 @@ from akaike.declare import bind
 from akaike.declare.snapshot import Snapshot
 from akaike.declare.tracer import ModelChanged
 from akaike.errors import FitWarning
-from akaike.fitting.run import Run
+from akaike.fitting.run import Advance, Run
 from akaike.problem import Solution
 
+# Chunks to aim for in each bucket. With few, workers stand idle and the progress bar jumps.
 _CHUNKS = 32
-_LEAST = 64  # data sets in a chunk, below which the trip costs more than the fits
-_MOST = 20_000
+# Data sets in a chunk. Below the least, the trip costs more than the fits. The most limits the
+# size of one message, and what a worker must hold at once.
+_LEAST_IN_CHUNK = 64
+_MOST_IN_CHUNK = 20_000
 
 
 def solve_remotely(
-    runs: Sequence[Run],
-    init: Mapping[str, Any] | None,
-    executor: Executor,
-    advance: Callable[[int], None],
+    runs: Sequence[Run], init: Mapping[str, Any] | None, executor: Executor, advance: Advance
 ) -> None:
-    import cloudpickle
-
-    sent = {}
+    """Fill in the runs' solutions. A model that computes something else there is solved here."""
+    sent: dict[Future, tuple[Run, np.ndarray]] = {}
     try:
         for run in runs:
-            job, snapshot = cloudpickle.dumps((run.model, run.options, init)), run.bound.snapshot
             advance(len(run.unusable))
-            # Chunks keep to one group, so that a worker sees few shapes.
-            for members in run.members:
-                usable = np.setdiff1d(members, list(run.unusable))
-                for chunk in _chunks(usable):
-                    data = run.batch.take(chunk), snapshot and snapshot.take(chunk)
-                    sent[executor.submit(_solve, job, *data)] = run, chunk
-        unsent = []
+            for future, chunk in _submit(run, init, executor):
+                sent[future] = run, chunk
+        changed = []
         for future in as_completed(sent):
             run, chunk = sent[future]
             try:
                 for members, solution in future.result():
                     run.store(chunk[members], solution)
             except ModelChanged:
-                unsent.append(run)
+                changed.append(run)
             advance(len(chunk))
-        for run in dict.fromkeys(unsent):
+        for run in dict.fromkeys(changed):
             warnings.warn(
                 f"{run.model.name} was fitted in this process, since it computes something else "
                 "in the workers. Have them import the same settings, or pass those as data.",
                 FitWarning,
                 stacklevel=4,
             )
-            run.solve(init, lambda count: None)
+            run.solve(init)
     finally:
         for future in sent:
             future.cancel()
 
 
+def _submit(
+    run: Run, init: Mapping[str, Any] | None, executor: Executor
+) -> Iterator[tuple[Future, np.ndarray]]:
+    """Yield the future of each chunk, and its data sets."""
+    import cloudpickle
+
+    job, snapshot = cloudpickle.dumps((run.model, run.options, init)), run.bound.snapshot
+    # Chunks keep to one bucket, so that a worker sees few shapes.
+    for members in run.members:
+        for chunk in _chunks(np.setdiff1d(members, list(run.unusable))):
+            batch = run.batch.take(chunk)
+            yield executor.submit(_solve, job, batch, snapshot and snapshot.take(chunk)), chunk
+
+
 def _chunks(datasets: np.ndarray) -> list[np.ndarray]:
-    size = np.clip(len(datasets) / _CHUNKS, _LEAST, _MOST)
+    size = np.clip(len(datasets) / _CHUNKS, _LEAST_IN_CHUNK, _MOST_IN_CHUNK)
     return np.array_split(datasets, math.ceil(len(datasets) / size)) if len(datasets) else []
 
 
@@ -73,6 +81,7 @@ def _solve(
     import cloudpickle
 
     model, options, init = cloudpickle.loads(job)
-    run = Run(model, batch, options, bind(model.unrestricted, batch, snapshot))
-    run.solve(init, lambda count: None)
+    bound = bind(model.unrestricted, batch, snapshot)
+    run = Run.unsolved(model, batch, options, bound, progress=False)
+    run.solve(init)
     return list(zip(run.members, run.solutions, strict=True))

@@ -1,6 +1,11 @@
-"""One model fitted to a batch: what `Fit` and `Fits` are views of."""
+"""One model fitted to a batch of data sets: what every result is a view of.
+
+Binding sorts the data sets into buckets, each of which shares one compiled program. A `Run` holds
+one solution for each bucket, and joins their arrays into arrays over all data sets.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,124 +17,161 @@ from akaike.declare.snapshot import Snapshot
 from akaike.engine import Options
 from akaike.fitting.messages import describe
 from akaike.infer.fitted import Fitted
-from akaike.problem import Solution, Status, Tasks
+from akaike.problem import ParameterSpace, Solution, Status, Tasks
 from akaike.solve import solve
 
-
-def filled(size: int, pieces: Sequence[tuple[Any, np.ndarray]], fill: Any = np.nan) -> np.ndarray:
-    """Put arrays at their places along a leading axis, and fill what they leave."""
-    shape = np.max([array.shape[1:] for _, array in pieces], 0).astype(int)
-    whole = np.full((size, *shape), fill, pieces[0][1].dtype)
-    for places, array in pieces:
-        whole[(places, *map(slice, array.shape[1:]))] = array
-    return whole
+Advance = Callable[[int], None]
+"""Tells a progress bar how many more fits are done."""
 
 
-class Run:
-    """A model, a batch, and a solution for each group of its data sets.
+def unwatched(count: int) -> None:
+    """The `Advance` of work that has no progress bar."""
 
-    A pickle leaves out what was traced, and the model is bound again when that is next needed,
-    from a snapshot of what its functions gave.
+
+class Binding:
+    """A bound model that can be pickled.
+
+    A pickle leaves out what was traced. The model is bound again when that is next needed, from a
+    snapshot of what its functions gave.
     """
 
-    _snapshot: Snapshot | None = None
-    _verbatim = False
+    def __init__(self, model: Model, batch: Batch, bound: BoundModel) -> None:
+        self._model, self._batch = model, batch
+        self._bound: BoundModel | None = bound
+        self._snapshot: Snapshot | None = None
+        self._verbatim = False
 
-    def __init__(
-        self,
-        model: Model,
-        batch: Batch,
-        options: Options,
-        bound: BoundModel | None = None,
-        progress: bool | None = None,
-    ) -> None:
-        self.model, self.batch, self.options = model, batch, options
-        # Work that follows from a result gets a bar only when it is long, and never if forbidden.
-        self.later_progress = False if progress is False else None
-        if bound is not None:
-            self.bound = bound
-        self.start_over(self.bound)
-
-    def start_over(self, bound: BoundModel) -> None:
-        """Take these problems, with no solutions yet."""
-        for derived in ("parts", "places", "status", "loglik", "k"):
-            vars(self).pop(derived, None)
-        self.bound, buckets = bound, bound.buckets
-        self.solutions = [Solution.empty(len(g.members), g.problem.space.size) for g in buckets]
-        self.spaces = [bucket.problem.space for bucket in buckets]
-        self.members = [bucket.members for bucket in buckets]
-        self.unusable = self.bound.batch.unusable
-        self.n = self.gather([bucket.problem.n for bucket in buckets], np.nan)
-        self.declared_k = int(self.parts[0].restricted.restrictions.free.sum())
-
-    @cached_property
+    @property
     def bound(self) -> BoundModel:
-        return bind(self.model.unrestricted, self.batch, self._snapshot, self._verbatim)
-
-    @cached_property
-    def parts(self) -> list[Fitted]:
-        bound = self.bound
-        restrictions = bound.model.restrictions + self.model.restrictions
-        return [
-            Fitted(
-                bound,
-                bucket,
-                restrict(restrictions, bound.resolved[bucket.members[0]]),
-                np.arange(len(bucket.members)),
-                solution,
-                self.options,
-            )
-            for bucket, solution in zip(bound.buckets, self.solutions, strict=True)
-        ]
+        if self._bound is None:
+            model = self._model.unrestricted
+            self._bound = bind(model, self._batch, self._snapshot, self._verbatim)
+        return self._bound
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: each for name, each in vars(self).items() if name not in ("bound", "parts")}
-        if (bound := vars(self).get("bound")) is not None:
-            state |= {"_snapshot": bound.snapshot, "_verbatim": bound.tracer.verbatim}
-        return state
+        if self._bound is None:
+            return vars(self)
+        snapshot, verbatim = self._bound.snapshot, self._bound.tracer.verbatim
+        return vars(self) | {"_bound": None, "_snapshot": snapshot, "_verbatim": verbatim}
 
-    def solve(self, init: Mapping[str, Any] | None, advance: Callable[[int], None]) -> None:
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Run:
+    """A model, a batch, and a solution for each bucket. `unsolved` makes one.
+
+    ``status``, ``loglik`` and ``k`` are computed once, so read them only after all solving.
+
+    Attributes:
+        later_progress: The ``progress=`` of work that follows from a result. It gets a bar only
+            when it is long (None), and never if the fit was forbidden one (False).
+        members, spaces, solutions: For each bucket: its data sets, their parameters, their maxima.
+        unusable: Why some data sets cannot be fitted, by their places in the batch.
+        n: The number of observations in each data set, or NaN.
+        declared_k: The number of free slots, which stands in for k where there is no maximum.
+    """
+
+    model: Model
+    batch: Batch
+    options: Options
+    binding: Binding
+    later_progress: bool | None
+    members: list[np.ndarray]
+    spaces: list[ParameterSpace]
+    solutions: list[Solution]
+    unusable: Mapping[int, str]
+    n: np.ndarray
+    declared_k: int
+    _parts: list[Fitted] | None = None
+
+    @staticmethod
+    def unsolved(
+        model: Model, batch: Batch, options: Options, bound: BoundModel, progress: bool | None
+    ) -> "Run":
+        """Return a run with empty solutions. ``bound`` is the model without its restrictions."""
+        members = [bucket.members for bucket in bound.buckets]
+        problems = [bucket.problem for bucket in bound.buckets]
+        solutions = [
+            Solution.empty(len(bucket.members), bucket.problem.space.size)
+            for bucket in bound.buckets
+        ]
+        parts = _parts_of(model, bound, solutions, options)
+        return Run(
+            model=model,
+            batch=batch,
+            options=options,
+            binding=Binding(model, batch, bound),
+            later_progress=False if progress is False else None,
+            members=members,
+            spaces=[problem.space for problem in problems],
+            solutions=solutions,
+            unusable=bound.batch.unusable,
+            n=_gathered(batch.size, members, [problem.n for problem in problems], np.nan),
+            declared_k=int(parts[0].restricted.restrictions.free.sum()),
+            _parts=parts,
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_parts": None}
+
+    @property
+    def bound(self) -> BoundModel:
+        return self.binding.bound
+
+    @property
+    def parts(self) -> list[Fitted]:
+        """For each bucket, its solution together with the problem that it solves."""
+        if self._parts is None:
+            self._parts = self._make_parts()
+        return self._parts
+
+    def _make_parts(self) -> list[Fitted]:
+        return _parts_of(self.model, self.bound, self.solutions, self.options)
+
+    def solve(self, init: Mapping[str, Any] | None, advance: Advance = unwatched) -> None:
+        """Fill in the solutions of all usable data sets."""
         advance(len(self.unusable))
         for part, members in zip(self.parts, self.members, strict=True):
-            rows = (
-                np.flatnonzero(~np.isin(members, list(self.unusable)))
-                if self.unusable
-                else part.datasets
-            )
-            start = None
-            if init:
-                entries = part.restricted.assign(init, part.space)
-                sizes = [self.bound.resolved[i] for i in members[rows]]
-                located = {each: each.locate(entries) for each in set(sizes)}
-                start = np.array([located[each] for each in sizes])
+            rows = part.datasets
+            if self.unusable:
+                rows = np.flatnonzero(~np.isin(members, list(self.unusable)))
+            start = self._start(init, part, members[rows]) if init else None
             tasks = Tasks(rows, part.restricted.restrictions, init=start)
             if len(rows):
                 part.solution.put(rows, solve(part.problem, tasks, self.options, advance=advance))
+
+    def _start(self, init: Mapping[str, Any], part: Fitted, datasets: np.ndarray) -> np.ndarray:
+        """Turn the user's values into a point for each data set, whose bounds may be its own."""
+        entries = part.restricted.assign(init, part.space)
+        resolved = [self.bound.resolved[dataset] for dataset in datasets]
+        points = {parameters: parameters.locate(entries) for parameters in set(resolved)}
+        return np.array([points[parameters] for parameters in resolved])
 
     def store(self, datasets: np.ndarray, solution: Solution) -> None:
         """Keep a solution that was found elsewhere for these data sets."""
         buckets, rows = self.places[datasets].T
         for bucket in np.unique(buckets[buckets >= 0]):
-            own = np.flatnonzero(buckets == bucket)
-            self.solutions[bucket].put(rows[own], solution.take(own))
+            in_bucket = np.flatnonzero(buckets == bucket)
+            self.solutions[bucket].put(rows[in_bucket], solution.take(in_bucket))
 
     def gather(self, arrays: list[np.ndarray], fill: Any) -> np.ndarray:
-        """Join one array for each group into one over all data sets. Smaller shapes are filled."""
-        if len(arrays) == 1 and len(arrays[0]) == self.batch.size:
-            return arrays[0].copy()
-        return filled(self.batch.size, list(zip(self.members, arrays, strict=True)), fill)
+        """Join one array for each bucket into one over all data sets. Smaller shapes are filled."""
+        return _gathered(self.batch.size, self.members, arrays, fill)
+
+    def field(self, name: str, fill: Any) -> np.ndarray:
+        """Return a field of `Solution` for all data sets."""
+        return self.gather([getattr(solution, name) for solution in self.solutions], fill)
 
     @cached_property
     def places(self) -> np.ndarray:
-        """The group of each data set and its row there, or -1."""
-        numbered = enumerate(self.members)
-        return self.gather([np.c_[np.full(len(m), g), np.arange(len(m))] for g, m in numbered], -1)
+        """Data sets x 2: the bucket of each and its row there, or -1 if it is in none."""
+        places = [
+            np.c_[np.full(len(members), bucket), np.arange(len(members))]
+            for bucket, members in enumerate(self.members)
+        ]
+        return self.gather(places, -1)
 
     def _place(self, dataset: int) -> tuple[int, int]:
         return self.places[dataset] if self.batch.size > 1 else (0, 0)
-
-    def field(self, name: str, fill: Any) -> np.ndarray:
-        return self.gather([getattr(solution, name) for solution in self.solutions], fill)
 
     @cached_property
     def status(self) -> np.ndarray:
@@ -158,12 +200,41 @@ class Run:
 
     def shares(self, names: Sequence[str]) -> bool:
         """Say whether these arguments are the same in all data sets."""
-        own = self.bound.batch.columns
-        return {*own, *map(self.bound.model.column, own)}.isdisjoint(names)
+        varying = self.bound.batch.columns
+        return {*varying, *map(self.bound.model.column, varying)}.isdisjoint(names)
 
     def message(self, dataset: int) -> str:
         if dataset in self.unusable:
             return self.unusable[dataset]
         bucket, row = self._place(dataset)
-        found = self.solutions[bucket].reasons.get(int(row))
-        return describe(found, self.spaces[bucket].labels) if found else ""
+        reasons = self.solutions[bucket].reasons.get(int(row))
+        return describe(reasons, self.spaces[bucket].labels) if reasons else ""
+
+
+def _parts_of(
+    model: Model, bound: BoundModel, solutions: list[Solution], options: Options
+) -> list[Fitted]:
+    restrictions = bound.model.restrictions + model.restrictions
+    parts = []
+    for bucket, solution in zip(bound.buckets, solutions, strict=True):
+        restricted = restrict(restrictions, bound.resolved[bucket.members[0]])
+        datasets = np.arange(len(bucket.members))
+        parts.append(Fitted(bound, bucket, restricted, datasets, solution, options))
+    return parts
+
+
+def _gathered(
+    size: int, members: list[np.ndarray], arrays: list[np.ndarray], fill: Any
+) -> np.ndarray:
+    if len(arrays) == 1 and len(arrays[0]) == size:
+        return arrays[0].copy()
+    return filled(size, list(zip(members, arrays, strict=True)), fill)
+
+
+def filled(size: int, pieces: Sequence[tuple[Any, np.ndarray]], fill: Any = np.nan) -> np.ndarray:
+    """Put arrays at their places along a leading axis, and fill what they leave."""
+    shape = np.max([array.shape[1:] for _, array in pieces], 0).astype(int)
+    whole = np.full((size, *shape), fill, pieces[0][1].dtype)
+    for places, array in pieces:
+        whole[(places, *map(slice, array.shape[1:]))] = array
+    return whole

@@ -147,6 +147,23 @@ def test_batches(many):
     assert drawn(fits, name="mu").patches[0].get_x() == approx(0, abs=1e-6)
 
 
+def test_averages(ranked):
+    average = ranked.average().to_frame()
+    ax = drawn(ranked.average())
+    assert texts(ax.get_yticklabels()) == list(average.index)
+    assert ax.lines[0].get_xdata() == approx(average.estimate.to_numpy())
+    low, high = ax.collections[0].get_segments()[0][:, 0]
+    assert high - low == approx(2 * Z * average.se.iloc[0])
+
+
+def test_a_fit_without_a_maximum_comes_back_with_the_error():
+    with pytest.raises(ak.FitError) as unbounded:
+        ak.fit(normal, {"x": np.ones(N)})
+    with pytest.raises(ak.FitError, match="no maximum to plot") as refused:
+        drawn(unbounded.value.fit)
+    assert refused.value.fit is unbounded.value.fit
+
+
 def test_names_stay_text():
     names = [r"$\notacommand$", "_hidden"]
     result = ak.compare(dict(zip(names, POLYNOMIALS, strict=False)), XY)

@@ -1,0 +1,83 @@
+"""Fit models again on resampled rows. `infer.resampling` draws the rows and solves them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from akaike import show
+from akaike.errors import ModelError
+from akaike.fitting.fit_all import sets_of_siblings
+from akaike.fitting.one_fit import SolvedFit
+from akaike.fitting.run import Run
+from akaike.infer import resampling
+from akaike.infer.fitted import Fitted
+from akaike.problem import Solution
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Replicates(Run):
+    """A run whose data sets are resampled from that of ``origin``, and made on demand."""
+
+    origin: Run
+    draws: resampling.Draws
+
+    @staticmethod
+    def of(origin: Run, draws: resampling.Draws, solution: Solution) -> "Replicates":
+        count = len(solution.loglik)
+        return Replicates(
+            model=origin.model,
+            batch=replace(origin.batch, size=count, keys=range(count)),
+            options=origin.options,
+            binding=origin.binding,
+            later_progress=origin.later_progress,
+            members=[np.arange(count)],
+            spaces=origin.spaces,
+            solutions=[solution],
+            unusable={},
+            n=origin.n.repeat(count),
+            declared_k=origin.declared_k,
+            origin=origin,
+            draws=draws,
+        )
+
+    def _make_parts(self) -> list[Fitted]:
+        datasets = np.zeros(self.batch.size, int)
+        return [replace(self.origin.parts[0], datasets=datasets, solution=self.solutions[0])]
+
+    def single(self, dataset: int) -> Fitted:
+        solution = self.solutions[0].take([dataset])
+        return resampling.copied(self.origin.parts[0], self.draws, np.array([dataset]), solution)
+
+    def columns(self, dataset: int) -> dict[str, np.ndarray]:
+        columns = self.origin.columns(0)
+        drawn = resampling.drawn(self.origin.parts[0], columns, self.draws, np.array([dataset]))
+        return columns | {name: values[0] for name, values in drawn.items()}
+
+    def shares(self, names: Sequence[str]) -> bool:
+        return not names
+
+
+def resample(
+    origins: Sequence[Run], count: int, seed: int, progress: bool | None
+) -> list[Replicates]:
+    """Fit each model, solved on one data set, to the same ``count`` replicates of that."""
+    lengths = {tuple(sorted(resampling.resampled_lengths(run.parts[0]))) for run in origins}
+    if len(lengths) > 1:
+        raise ModelError(
+            "The models divide the data into samples of different sizes, so they cannot be given "
+            "the same rows. Have all of them read the same columns."
+        )
+    draws = resampling.Draws(seed)
+    solutions: dict[Run, Solution] = {}
+    with show.progress("Resampling", len(origins) * count, progress) as advance:
+        for siblings in sets_of_siblings(origins):
+            solved = resampling.replicate([run.parts[0] for run in siblings], draws, count, advance)
+            solutions.update(zip(siblings, solved, strict=True))
+    return [Replicates.of(run, draws, solutions[run]) for run in origins]
+
+
+def original_fit(replicates: Run) -> SolvedFit:
+    """Return the fit to the data that some replicates were drawn from."""
+    assert isinstance(replicates, Replicates)
+    return SolvedFit.of(replicates.origin)

@@ -1,0 +1,195 @@
+"""One model on one data set: the record behind `akaike.Fit`, which documents its methods.
+
+A `SolvedFit` is one data set of a run. A `ReportedFit` has only figures from elsewhere. Whatever
+needs estimates goes through ``fitted``, which the second refuses.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from akaike import criteria
+from akaike.errors import ModelError, checked_count, listing, suggestion
+from akaike.fitting.run import Run
+from akaike.infer import leave_one_out, predict, residuals, robust
+from akaike.infer.fitted import Fitted
+from akaike.infer.intervals import first, prediction
+from akaike.infer.nesting import nested
+from akaike.infer.profile import Profile, profile_curve, profile_intervals
+from akaike.infer.wald import as_scalar
+from akaike.least_squares import Quality
+from akaike.problem import Status
+
+Names = str | Iterable[str] | None
+"""Parameters or labels such as ``coef[2]``. None stands for all free parameters."""
+
+# By default a profile spans the interval of this level, and so crosses the cutoff for 95%,
+PROFILE_LEVEL = 0.99
+# at this many values. Each is a fit, and far fewer would not give a smooth curve.
+PROFILE_POINTS = 41
+
+
+@dataclass(eq=False)
+class OneFit(ABC):
+    """The figures that ranking needs, and what follows from the maximum. ``n`` may be NaN."""
+
+    name: str
+    loglik: float
+    k: float
+    n: float
+    status: Status
+    message: str
+
+    @property
+    @abstractmethod
+    def fitted(self) -> Fitted:
+        """The maximum, together with the problem that it solves."""
+
+    def named(self, name: str) -> Self:
+        renamed = copy(self)
+        renamed.name = name
+        return renamed
+
+    @property
+    def converged(self) -> bool:
+        return self.status < Status.FAILED
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.fitted.restricted.labels)
+
+    def by_label(self, field: str) -> np.ndarray:
+        """Return a field of `Fitted` that runs over entries, in the order of ``labels``."""
+        return getattr(self.fitted, field)[0, list(self.fitted.restricted.labels.values())]
+
+    def by_name(self, field: str, free_only: bool = True) -> dict[str, Any]:
+        """Return such a field, split into parameters."""
+        return self._split(getattr(self.fitted, field)[0], free_only)
+
+    def _split(self, entries: np.ndarray, free_only: bool = True) -> dict[str, Any]:
+        named = self.fitted.by_name(entries, free_only)
+        return {name: as_scalar(value) for name, value in named.items()}
+
+    def confint(self, level: float, method: str, names: Names) -> dict[str, tuple[Any, Any]]:
+        wanted = entries_of(self.fitted, names)
+        if method == "wald":
+            ends = self.fitted.wald(level)[:, 0]
+        else:
+            entries = np.concatenate([np.zeros(0, int), *map(np.ravel, wanted.values())])
+            ends = profile_intervals(self.fitted, entries, level)
+        return {
+            name: (as_scalar(ends[0, entries]), as_scalar(ends[1, entries]))
+            for name, entries in wanted.items()
+        }
+
+    def profile(self, name: str, values: Any, level: float, points: int) -> Profile:
+        restricted = self.fitted.restricted
+        entry = entries_of(self.fitted, [name])[name]
+        if entry.size != 1 or not np.isnan(restricted.restrictions.pinned[entry]).all():
+            raise ModelError(f"A profile is of one estimated number: {listing(restricted.labels)}.")
+        if not self.converged:
+            raise ModelError(f"{self.name} has no maximum, and so no profile.")
+        given = None if values is None else np.array(values, float).ravel()
+        if given is not None and not len(given):
+            raise ModelError("A profile needs some values=, or else leave that out.")
+        points = checked_count("points=", points, 2)
+        return profile_curve(self.fitted, entry.item(), given, level, points)
+
+    def predict(self, data: Any, interval: float | None) -> Any:
+        mean = predict.derive(None, self.fitted, data, se=interval is not None)
+        return prediction(first(mean), interval)
+
+    @cached_property
+    def robust_se(self) -> dict[str, Any]:
+        return self._split(np.linalg.norm(robust.sandwich_root(self.fitted), axis=1))
+
+    @cached_property
+    def tic(self) -> float:
+        size = robust.effective_size(self.fitted) if self.converged else np.nan
+        return float(criteria.aic(self.loglik, size))
+
+    @cached_property
+    def loo(self) -> float:
+        return float(-2 * leave_one_out.held_out(self.fitted).sum()) if self.converged else np.nan
+
+    @cached_property
+    def c_hat(self) -> float:
+        return residuals.dispersion(self.fitted) if self.converged else np.nan
+
+    @cached_property
+    def quality(self) -> Quality:
+        return residuals.quality(self.fitted)
+
+
+@dataclass(eq=False)
+class SolvedFit(OneFit):
+    """One data set of a run."""
+
+    run: Run
+    dataset: int
+
+    @staticmethod
+    def of(run: Run, dataset: int = 0) -> "SolvedFit":
+        return SolvedFit(
+            name=run.model.name,
+            loglik=float(run.loglik[dataset]),
+            k=int(run.k[dataset]),
+            n=run.n[dataset],
+            status=Status(run.status[dataset]),
+            message=run.message(dataset),
+            run=run,
+            dataset=dataset,
+        )
+
+    @cached_property
+    def fitted(self) -> Fitted:
+        return self.run.single(self.dataset)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "fitted"}
+
+
+@dataclass(eq=False)
+class ReportedFit(OneFit):
+    """Figures that were computed elsewhere. They name no parameters."""
+
+    status: Status = Status.OK
+    message: str = ""
+
+    @property
+    def fitted(self) -> Fitted:
+        raise ModelError(f"{self.name} was reported, not fitted, so it has only its figures.")
+
+    def by_name(self, field: str, free_only: bool = True) -> dict[str, Any]:
+        return {}
+
+
+def are_solved(*fits: OneFit) -> bool:
+    return all(isinstance(fit, SolvedFit) for fit in fits)
+
+
+def is_nested(small: OneFit, big: OneFit) -> bool | None:
+    """Say whether one model is a special case of the other, or None if that is not known."""
+    return nested(small.fitted, big.fitted) if are_solved(small, big) else None
+
+
+def entries_of(fitted: Fitted, names: Names) -> dict[str, np.ndarray]:
+    """Return the entries behind each of some names or labels."""
+    restricted = fitted.restricted
+    labels = {label: entry for entry, label in enumerate(fitted.space.labels)} | restricted.labels
+    known = {label: np.array(entry) for label, entry in labels.items()} | restricted.names
+    if names is None:
+        names = restricted.free
+    wanted = [names] if isinstance(names, str) else list(names)
+    for name in wanted:
+        if name not in known:
+            raise ModelError(
+                f"There is no parameter {name!r}. The model has {listing(restricted.labels)}."
+                f"{suggestion(name, known)}"
+            )
+    return {name: known[name] for name in wanted}

@@ -1,0 +1,160 @@
+"""The data with the fitted means of one model or several."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from akaike.declare.arguments import arguments
+from akaike.errors import DataError, ModelError, listing, suggestion
+from akaike.fitting.one_fit import OneFit, SolvedFit
+from akaike.infer.predict import mean_of
+from akaike.infer.residuals import response_of
+from akaike.plots.common import LEVEL
+from akaike.show import Chart
+
+# Points along a curve: enough for it to look smooth.
+_CURVE_POINTS = 200
+# Each model's mean is drawn this much further beside a level's data. Levels are 1 apart.
+_SHIFT_PER_MODEL = 0.06
+
+
+def response(fit: OneFit) -> tuple[str, np.ndarray]:
+    """Return the name and the values of what a model describes."""
+    fitted = fit.fitted
+    name = response_of(fitted)
+    return fitted.bound.model.column(name), fitted.columns(0)[name].ravel()
+
+
+def observed_means(fit: OneFit, level: float | None = None) -> np.ndarray:
+    """Return a row with the mean of each observation, and with a level, the ends of its band."""
+    curves = _mean_and_band(fit, None, level)
+    shape = fit.fitted.columns(0)[response_of(fit.fitted)].shape
+    return np.array([np.broadcast_to(curve, shape).ravel() for curve in curves])
+
+
+def _mean_and_band(fit: OneFit, data: Any, level: float | None) -> Sequence[np.ndarray]:
+    prediction = fit.predict(data, level)
+    return prediction if level else [prediction]
+
+
+class Predictors:
+    """The columns that the means of some fits read, by their names in the data.
+
+    Attributes:
+        varying: Those that have a value for each observation.
+        is_series: Whether a mean depends on other rows, so that it has no value on a grid.
+    """
+
+    def __init__(self, fits: Sequence[OneFit]) -> None:
+        self.columns: dict[str, np.ndarray] = {}
+        self.levels: dict[str, tuple] = {}
+        self.is_series = False
+        for fit in fits:
+            names = _columns_of_mean(fit)
+            assert isinstance(fit, SolvedFit)  # a reported fit has no mean, and has raised
+            read = fit.run.columns(fit.dataset)
+            self.columns |= {name: read[name] for name in names if name in read}
+            self.levels |= fit.run.batch.levels
+            self.is_series |= fit.fitted.info.unit.rows in ("sequential", "joint")
+        y_name, y = response(fits[0])
+        self.is_series |= y_name in self.columns
+        self.varying = [
+            name
+            for name, values in self.columns.items()
+            if values.shape == y.shape and name != y_name
+        ]
+
+    @property
+    def are_several(self) -> bool:
+        """Whether a curve along one of them must hold others still."""
+        return len(self.varying) > 1 and not self.is_series
+
+    def check(self, x: str) -> str:
+        if x not in self.varying:
+            known = listing(map(repr, self.varying)) or "none"
+            raise ModelError(
+                f"x= must be a predictor, and there are {known}.{suggestion(x, self.varying)}"
+            )
+        return x
+
+    def along(self, x: str) -> tuple[np.ndarray, dict[str, Any]]:
+        """Return a grid of one predictor, and data that hold the others at typical values."""
+        seen = self.columns[x]
+        if x in self.levels:
+            grid = np.unique(seen)
+        else:
+            grid = np.linspace(seen.min(), seen.max(), _CURVE_POINTS)
+        data: dict[str, Any] = dict(self.columns)
+        for name in self.varying:
+            data[name] = grid if name == x else np.full(len(grid), self._typical(name))
+            if name in self.levels:
+                data[name] = [self.levels[name][code] for code in data[name]]
+        return grid, data
+
+    def _typical(self, name: str) -> Any:
+        """Return the code of the commonest level, or else the middle value."""
+        values = self.columns[name]
+        if name in self.levels:
+            return np.bincount(values).argmax()
+        return np.sort(values)[len(values) // 2]
+
+
+def _columns_of_mean(fit: OneFit) -> list[str]:
+    bound = fit.fitted.bound
+    names = list(arguments(mean_of(fit.fitted)))
+    if not bound.made.isdisjoint(names):
+        names += arguments(bound.model.prepare)
+    return [bound.model.column(name) for name in names if name not in bound.model.declarations]
+
+
+def draw(fits: Sequence[OneFit], ax: Any, title: str, x: str | None) -> Any:
+    """Plot against the one predictor or ``x``, against the row, or else against the fitted mean."""
+    predictors = Predictors(fits)
+    if x is None and predictors.are_several:
+        return _against_fitted_mean(fits, ax, title)
+    x = next(iter(predictors.varying), None) if x is None else predictors.check(x)
+    y_name, y = response(fits[0])
+    positions = np.arange(len(y)) if x is None else predictors.columns[x]
+    level = LEVEL if len(fits) == 1 else None
+    curves = [_curve(fit, predictors, x, positions, level) for fit in fits]
+    labels = ["mean and 95% band"] if level else [fit.name for fit in fits]
+    if predictors.are_several:
+        title += ", other predictors at typical values"
+    chart = Chart(ax, title, x or "row", y_name)
+    chart.points(positions, y)
+    for number, (label, (grid, mean, *band)) in enumerate(zip(labels, curves, strict=True), 1):
+        if x in predictors.levels:
+            low, high = band or (mean, mean)
+            chart.intervals(grid + _SHIFT_PER_MODEL * number, mean, low, high, False, label)
+            chart.columns(predictors.levels[x])
+        else:
+            chart.curve(grid, mean, label, band or None)
+    return chart.finish()
+
+
+def _against_fitted_mean(fits: Sequence[OneFit], ax: Any, title: str) -> Any:
+    y_name, y = response(fits[0])
+    means = [observed_means(fit)[0] for fit in fits]
+    chart = Chart(ax, title, f"fitted {y_name}", y_name)
+    for fit, mean in zip(fits, means, strict=True):
+        chart.points(mean, y, fit.name if len(fits) > 1 else None)
+    chart.diagonal(float(y.mean()))
+    return chart.finish()
+
+
+def _curve(
+    fit: OneFit, predictors: Predictors, x: str | None, positions: np.ndarray, level: float | None
+) -> Sequence[np.ndarray]:
+    """Return positions and means, then the ends of the band if there is one."""
+    if x is not None and not predictors.is_series:
+        grid, data = predictors.along(x)
+        try:
+            curves = _mean_and_band(fit, data, level)
+            return [grid, *(curve * np.ones(len(grid)) for curve in curves)]
+        except (DataError, ModelError):
+            # An index, or a mean written for these very rows, has no values in between.
+            if len(predictors.varying) > 1:
+                raise
+    order = np.argsort(positions, kind="stable")
+    return [positions[order], *observed_means(fit, level)[:, order]]

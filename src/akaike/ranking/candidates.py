@@ -1,0 +1,74 @@
+"""The models of one comparison, as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from akaike.fitting.one_fit import OneFit, is_nested
+from akaike.infer import averaging, hypotheses
+from akaike.infer.fitted import Fitted
+from akaike.ranking.criterion import Criterion
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Candidates:
+    """Models in the order given. A model's ``row`` is its place in that order.
+
+    ``names`` and ``fits`` may make their items on demand. Subsets do so, and override the methods
+    that would ask for every fit.
+
+    Attributes:
+        notes: Remarks on the whole table.
+    """
+
+    names: Sequence[str]
+    fits: Sequence[OneFit]
+    loglik: np.ndarray
+    k: np.ndarray
+    status: np.ndarray
+    n: float
+    notes: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(fits: Sequence[OneFit]) -> "Candidates":
+        return Candidates(
+            names=[fit.name for fit in fits],
+            fits=fits,
+            loglik=np.array([fit.loglik for fit in fits]),
+            k=np.array([fit.k for fit in fits]),
+            status=np.array([fit.status for fit in fits]),
+            n=np.fmax.reduce([fit.n for fit in fits]),
+        )
+
+    def scores(self, criterion: Criterion) -> np.ndarray:
+        if criterion.needs_fits:
+            return np.array([getattr(fit, criterion.name) for fit in self.fits])
+        return criterion(self.loglik, self.k, self.n)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """What decides between equal scores: the smaller wins."""
+        return self.k
+
+    def check_complete(self, purpose: str) -> None:
+        """Raise if these are only some of the models, so that their weights are not the true."""
+
+    def terms(self) -> tuple[list[str], np.ndarray]:
+        """Return the terms, and models x terms: whether each model has each."""
+        by_model = [averaging.terms_of(fit.fitted) for fit in self.fits]
+        terms = list(dict.fromkeys(term for present in by_model for term in present))
+        return terms, np.array([[term in present for term in terms] for present in by_model], bool)
+
+    def fitted(self, rows: np.ndarray) -> list[Fitted]:
+        return [self.fits[row].fitted for row in rows.tolist()]
+
+    def gap_se(self, rows: np.ndarray, best: int) -> np.ndarray:
+        """Return the standard error of each log-likelihood less that of the best model."""
+        leader = self.fits[best].fitted
+        gaps = [hypotheses.difference(fitted, leader, "delta_se") for fitted in self.fitted(rows)]
+        return np.array([se for _, se in gaps])
+
+    def extends(self, big: int, small: int) -> bool:
+        """Say whether one model is known to have another as a special case."""
+        return bool(is_nested(self.fits[small], self.fits[big]))

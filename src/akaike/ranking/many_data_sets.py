@@ -1,0 +1,106 @@
+"""Rankings on many data sets: the record behind `akaike.Comparisons`, which documents it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from akaike import criteria
+from akaike.errors import FitError, counted
+from akaike.fitting.many_fits import ManyFits
+from akaike.fitting.one_fit import ReportedFit
+from akaike.problem import Status
+from akaike.ranking.candidates import Candidates
+from akaike.ranking.criterion import Criterion
+from akaike.ranking.one_data_set import Ranking
+from akaike.ranking.order import best_first
+
+
+class Rankings:
+    """The same models under one criterion, on each of many data sets.
+
+    Attributes:
+        unit: What a data set is called in titles and notes.
+        loglik, k, status, score, delta, weight: Data sets x models.
+        winner: For each data set, the place of the best model, or -1 if none is ranked.
+        wins, frequency: For each model, the number and the share of the data sets that it wins.
+    """
+
+    def __init__(
+        self, fits: Sequence[ManyFits], criterion: Criterion, unit: str = "data set"
+    ) -> None:
+        self.fits, self.criterion, self.unit = fits, criterion, unit
+        self.names, self.keys = [model.name for model in fits], fits[0].keys
+        self.loglik = np.column_stack([model.run.loglik for model in fits])
+        self.k = np.column_stack([model.run.k for model in fits])
+        self.status = np.column_stack([model.run.status for model in fits])
+        self.n = np.fmax.reduce([model.run.n for model in fits])
+        if criterion.needs_fits:
+            self.score = np.column_stack([model.figure(criterion.name) for model in fits])
+        else:
+            self.score = criterion(self.loglik, self.k, self.n[:, None])
+        self.delta, self.weight = criteria.delta(self.score), criteria.weights(self.score)
+        has_winner = (self.score < np.inf).any(1)
+        self.winner = np.where(has_winner, best_first(self.score, self.k)[:, 0], -1)
+        self.wins = np.bincount(self.winner[has_winner], minlength=len(fits))
+        self.frequency = self.wins / max(has_winner.sum(), 1)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def rank_by(self, criterion: Criterion) -> "Rankings":
+        return Rankings(self.fits, criterion, self.unit)
+
+    def one(self, dataset: int) -> Ranking:
+        return Ranking(Candidates.of([model.one(dataset) for model in self.fits]), self.criterion)
+
+    @property
+    def description(self) -> str:
+        """Such as "AIC on 20 data sets"."""
+        return f"{self.criterion.title} on {counted(len(self), self.unit)}"
+
+
+class SummedRanking(Ranking):
+    """A ranking by scores summed over data sets. ``left_out`` counts those where one is lacking."""
+
+    def __init__(self, rankings: Rankings) -> None:
+        is_summed = np.isfinite(rankings.score).all(1)
+        if not is_summed.any():
+            raise FitError("There is no data set on which every model has a score.")
+        self.rankings, self.left_out = rankings, int((~is_summed).sum())
+        note = f"Summed over {counted(is_summed.sum(), rankings.unit)}."
+        if self.left_out:
+            note += f" {self.left_out:,} left out, where some model has no score."
+        super().__init__(_sums(rankings, is_summed, note), rankings.criterion)
+
+    def rank_by(self, criterion: Criterion) -> Ranking:
+        return SummedRanking(self.rankings.rank_by(criterion))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Sums(Candidates):
+    """Models whose scores are sums, which no formula gives from their summed figures."""
+
+    summed_scores: np.ndarray
+
+    def scores(self, criterion: Criterion) -> np.ndarray:
+        return self.summed_scores
+
+
+def _sums(rankings: Rankings, is_summed: np.ndarray, note: str) -> _Sums:
+    loglik, k = rankings.loglik[is_summed].sum(0), rankings.k[is_summed].sum(0)
+    n = rankings.n[is_summed].sum(0)
+    fits = [
+        ReportedFit(name, float(loglik[row]), int(k[row]), float(n))
+        for row, name in enumerate(rankings.names)
+    ]
+    return _Sums(
+        names=rankings.names,
+        fits=fits,
+        loglik=loglik,
+        k=k,
+        status=np.full(len(fits), Status.OK),
+        n=n,
+        notes=(note,),
+        summed_scores=rankings.score[is_summed].sum(0),
+    )
