@@ -100,10 +100,11 @@ class FullModel:
 
 def _narrowed(solution: Solution, full: Fitted, subset: Fitted) -> Solution:
     """Renumber a solution from the slots and entries of the full model to those of a subset's."""
+    known = subset.space.labels
 
     def renumbered(reason: Reason) -> Reason:
         labels = [full.space.labels[entry] for entry in reason.entries]
-        return replace(reason, entries=tuple(map(subset.space.labels.index, labels)))
+        return replace(reason, entries=tuple(known.index(name) for name in labels if name in known))
 
     slots = slots_in_full(subset, full)
     return replace(
