@@ -1,6 +1,7 @@
 """The records that enter and leave the compiled program, each packed into one row of numbers.
 
-One array in and one out keeps both the compilation and each call short.
+One array in and one out keeps both the compilation and each call short. `lane_packing` lays out
+what goes in, `result_packing` what comes out, and `LaneResults` reads the latter by name.
 """
 
 import math
@@ -11,15 +12,29 @@ import numpy as np
 
 
 class Stop:
-    """Why a lane ended. These are plain numbers, since NumPy is slow to compare with an enum."""
+    """Why a lane ended. These are numbers, since NumPy is slow to compare with an enum."""
 
     STILL_CLIMBING = 0  # it ran out of steps
     REGULAR = 1  # zero gradient, and a curvature that is negative and no longer changes
     STATIONARY = 2  # zero gradient, but no more is known
-    TAIL = 3  # on its way to a limit, until rounding noise took over
+    TAIL = 3  # on its way to a limit, until rounding error took over
     STALLED = 4  # no step goes up, though the gradient says that one should
     UNDEFINED = 5  # the start has no finite value or derivatives
     KINK = 6  # stalled, and no direction leads up
+
+
+class Verdict:
+    """Whether a lane's result may count as a maximum. Only a sound one may.
+
+    The compiled program leaves the field at 0, so a result is sound until `akaike.solve` finds
+    otherwise. These are numbers for the same reason as those of `Stop`.
+    """
+
+    SOUND = 0
+    NOISY = 1  # rounding error made the value, or stopped a climb that would have gone on
+    DIVERGED = 2  # the likelihood grows without limit, as when a scale collapses
+    POLE = 3  # the density is infinite where an end of its support meets an observation
+    VETOED = 4  # the model rules the point out, through `SolverHints.is_degenerate`
 
 
 class Packing:
@@ -35,67 +50,87 @@ class Packing:
             self._indices[name] = ..., self.places[name] if shape else self.width
             self.width += math.prod(shape)
 
-    def read(self, rows: Any, name: str) -> Any:
-        field, shape = rows[self._indices[name]], self.shapes[name]
-        return field.reshape(rows.shape[:-1] + shape) if len(shape) > 1 else field
+    def read(self, buffer: Any, name: str) -> Any:
+        """Return a view of one field."""
+        field, shape = buffer[self._indices[name]], self.shapes[name]
+        return field.reshape(buffer.shape[:-1] + shape) if len(shape) > 1 else field
 
 
 @cache
-def lane_packing(slots: int, entries: int, families: int) -> Packing:
-    """A lane maximises over z, from ``start``, at the point ``offset + frame @ z``.
-
-    ``reach`` limits each step, ``max_loop_trips`` the trips of a while loop in the model, and ``blocks``
-    the blocks of rows that count. A regular maximum is reached at a decrement of ``tolerance``.
-    ``lengths`` are the true numbers of rows.
-    """
-    vector = (slots,)
+def lane_packing(slots: int, entries: int, row_sets: int) -> Packing:
+    """Lay out a lane, which maximises over z, from ``start``, at ``offset + basis @ z``."""
     return Packing(
-        **dict.fromkeys(("start", "offset", "max_step", "low", "high"), vector),
+        start=(slots,),
+        offset=(slots,),
+        max_step=(slots,),  # the most that one step may change each coordinate of z
+        low=(slots,),  # the bounds of the parameters
+        high=(slots,),
         basis=(slots, slots),
-        pinned=(entries,),
-        lengths=(families,),
-        **dict.fromkeys(("limit", "damping", "max_loop_trips", "blocks", "tolerance"), ()),
+        pinned=(entries,),  # the values of fixed entries, and NaN for the others
+        lengths=(row_sets,),  # the true numbers of rows, without padding
+        limit=(),  # the most steps
+        damping=(),  # of the first step
+        max_loop_trips=(),  # the most trips of a while loop in the model
+        blocks=(),  # how many blocks of rows count
+        tolerance=(),  # the decrement at which a regular maximum is reached
     )
 
 
 @cache
 def result_packing(slots: int) -> Packing:
+    """Lay out a lane's result. `LaneResults` says what the fields mean."""
     return Packing(
-        **dict.fromkeys(("value", "decrement", "tail_error", "blocked", "stop", "steps"), ()),
-        **dict.fromkeys(("point", "gradient", "score_squares", "pivots"), (slots,)),
+        value=(),
+        decrement=(),
+        tail_error=(),
+        blocked=(),
+        stop=(),
+        steps=(),
+        point=(slots,),
+        gradient=(slots,),
+        score_squares=(slots,),
+        pivots=(slots,),
         elimination=(slots, slots),
         rounding_error=(),
+        verdict=(),
     )
 
 
 @cache
-def _no_end(slots: int) -> np.ndarray:
-    end = LaneResults(np.zeros(result_packing(slots).width), slots)
-    end.value[()], end.stop[()], end.point[:] = -np.inf, Stop.UNDEFINED, np.nan
-    return end.buffer
+def _empty_buffer(slots: int) -> np.ndarray:
+    result = LaneResults(np.zeros(result_packing(slots).width), slots)
+    result.value[()] = -np.inf
+    result.stop[()] = Stop.UNDEFINED
+    result.point[:] = np.nan
+    return result.buffer
 
 
 class LaneResults:
     """Where lanes ended. Indexing works on the leading axes, and each field is a writable view.
 
     Attributes:
-        value, point, gradient: The log-likelihood at the end, the place, and the slope there.
+        value, point, gradient: The log-likelihood at the last point, that point, and the slope.
+        stop, steps: Why the lane ended, as a `Stop`, and after how many evaluations.
         decrement: Twice what a Newton step would gain; in a tail, all that is left to gain.
-        doubt: In a tail, the error of that estimate.
-        blocked: Whether a higher point had to be refused for lack of finite derivatives.
-        scale: The squared sensitivity to each coordinate.
+        tail_error: In a tail, the error of that estimate.
+        blocked: 1 if a higher point has just been refused for lack of finite derivatives. It
+            decays towards 0 with each later step.
+        score_squares: For each slot, the sum over observations of the squared scores, at its
+            largest along the way. A run of 0 steps gives it at the point itself.
         pivots, elimination: The information is E^-1 diag(pivots) E^-T.
-        noise: The rounding noise in ``value``, once measured.
+        rounding_error: The rounding error in ``value``. It is 0 until it is measured.
+        verdict: Whether the result may count as a maximum, as a `Verdict`.
     """
 
-    def __init__(self, rows: np.ndarray, slots: int) -> None:
-        self.buffer, self.slots = rows, slots
+    def __init__(self, buffer: np.ndarray, slots: int) -> None:
+        self.buffer, self.slots = buffer, slots
 
     @classmethod
     def nowhere(cls, shape: tuple[int, ...], slots: int) -> "LaneResults":
-        rows = np.empty((*shape, result_packing(slots).width))
-        rows[:] = _no_end(slots)
-        return cls(rows, slots)
+        """Return placeholders, which have no point and a value of -inf."""
+        buffer = np.empty((*shape, result_packing(slots).width))
+        buffer[:] = _empty_buffer(slots)
+        return cls(buffer, slots)
 
     def __getattr__(self, name: str) -> np.ndarray:
         if name.startswith("_"):
@@ -114,6 +149,15 @@ class LaneResults:
         return LaneResults(np.concatenate([self.buffer, other.buffer], 1), self.slots)
 
     @property
+    def is_sound(self) -> np.ndarray:
+        return self.verdict == Verdict.SOUND
+
+    @property
+    def is_unbounded(self) -> np.ndarray:
+        """Whether the fault lies in the likelihood itself, and not only in its rounding."""
+        return ~self.is_sound & (self.verdict != Verdict.NOISY)
+
+    @property
     def cov_factor(self) -> np.ndarray:
-        """A square root of the covariance, and so a frame in which the curvature is 1."""
+        """F, such that the covariance is ``F @ F.T``. In the basis F the curvature is 1."""
         return self.elimination.mT / np.sqrt(np.abs(self.pivots))[..., None, :]

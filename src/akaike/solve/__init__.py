@@ -1,4 +1,26 @@
-"""The policy that drives the engine: where to start, when to stop, and what the result is."""
+"""The policy that drives the engine: where to start, when to stop, and what the result is.
+
+Everything here is NumPy. Each question about the likelihood is a call of `Engine.run`, which
+returns a *result* for each lane (`LaneResults`). Arrays have tasks along their first axis.
+
+Which tasks get how much work:
+    `batch` is the way in. `full_search` searches tasks one slice at a time, and `pilots` spares
+    most tasks of a large batch that search, with the help of `learnt_starts`. `warm` and `restart`
+    are for callers that know a point near the maximum.
+The search for the highest maximum:
+    `multistart` runs it in stages, from `starts` (with `start_draws`) and `perturb`. `finish`
+    completes the climbs that could win, with `nonsmooth` for those that stall. `leaderboard` keeps
+    the best results in the order of `ranking`, and `stopping` ends the search. `long_data` runs
+    it on a sample of the rows.
+Whether a result can be believed:
+    `verdicts` decides, from `rounding` and `divergence`.
+What the best result is:
+    `status` decides, and is the place to start reading. `boundary` has the rule for a boundary,
+    which is applied to what `flatness`, `probes` and `limits` find. `regular`, `irregular` and
+    `failures` fill in the solution, and `extrapolation` estimates a supremum.
+
+A threshold stands beside its use, or in `thresholds` if several files share it.
+"""
 
 from akaike.solve.batch import solve
 

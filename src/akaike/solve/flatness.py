@@ -1,4 +1,9 @@
-"""Look around an end that is not plainly a maximum, by profiling the slots in doubt."""
+"""Find the directions in which the likelihood does not fall, around a result that is not regular.
+
+The curvature clears most slots. The others are *suspects*, and each is profiled: it is moved both
+ways and far away, while the other slots adapt. `boundary` has the rule that reads a profile. Where
+suspects are too many for that, each is first moved alone, which usually decides.
+"""
 
 from typing import NamedTuple
 
@@ -6,248 +11,207 @@ import numpy as np
 
 from akaike.engine.engine import MANY_SLOTS, Engine
 from akaike.engine.records import LaneResults, Stop
-from akaike.solve.rounding import supremum
+from akaike.solve.boundary import (
+    FURTHER,
+    NEAR,
+    PROBE_MULTIPLES,
+    FlatDirections,
+    heads_for_limit,
+    lowest_level,
+    read_profiles,
+)
+from akaike.solve.probes import (
+    covariance_of,
+    probe_limit,
+    probe_starts,
+    probe_steps,
+    typical_points,
+)
+from akaike.solve.ranking import supremum
 from akaike.solve.starts import Starts
+from akaike.solve.thresholds import (
+    CONVERGED_DECREMENT,
+    NOTICEABLE_ROUNDING_ERROR,
+    ROUNDING_MARGIN,
+    WORTHWHILE_GAIN,
+)
 
-_MOST_PROFILED = 16
-_RUNGS = np.array([1.0, -1.0, 4.0, -4.0])
-_FAR = 3
-_STEPS = 40
-_SINGULAR = 1e11  # a variance inflated by this much is lost to rounding
+# In log-likelihood. A slot is a suspect if the curvature predicts a smaller fall over one probe
+# step. The first means a step within one standard error. The second, ten standard errors, holds
+# where the curvature is wrong in sign, and so is a poor guide.
+_SUSPECT_FALL = 0.5
+_SUSPECT_FALL_AT_SADDLE = 50.0
+# In log-likelihood. A suspect that there is no time to profile is flat if it predicts less.
+_FLAT_FALL = 1e-4
+
+# A slot's inflation is its variance times its squared scores: about 1 at an ordinary maximum.
+# Above this, the slot lies in a narrow valley. If that bends, the curvature overstates the fall.
+_VALLEY_INFLATION = 1e6
+# Above this, the Hessian is singular to rounding, and the variance is only a lower bound.
+_SINGULAR_INFLATION = 1e11
+# Between these, the scores and the curvature agree well enough to clear one of many suspects.
+_MIN_ORDINARY_INFLATION = 1e-2
+_MAX_ORDINARY_INFLATION = 1e3
+
+# How many slots of a result are profiled: the budget over the number of slots, since a probe
+# costs more in a larger model, but within these limits.
+_PROFILE_BUDGET = 600
+_MIN_PROFILED = 2
+_MAX_PROFILED = 16
+# Probes at unrelated values of a slot. They tell flatness from a plateau on the way to a limit.
+_DISTANT_PROBES = 3
+
+# A squared correlation. Slots that are less alike can hardly make up for each other's moves.
+_COUPLED = 0.01
 
 
-class FlatDirections(NamedTuple):
-    """For tasks x slots: where the likelihood does not fall."""
+class _Curvature(NamedTuple):
+    """What the derivatives at the results say, for tasks x slots."""
 
-    rises: np.ndarray  # it does not fall as the slot rises
-    sinks: np.ndarray  # nor as it sinks
-    flat: np.ndarray  # nor anywhere else that was tried
+    covariance: np.ndarray
+    variance: np.ndarray
+    inflation: np.ndarray
+    step: np.ndarray  # the probe step
+    fall: np.ndarray  # of the profile over one probe step; 0 where it cannot be predicted
 
 
-def profile(
-    engine: Engine, starts: Starts, tasks: np.ndarray, ends: LaneResults, hold: np.ndarray
+def find_flat_directions(
+    engine: Engine, starts: Starts, tasks: np.ndarray, results: LaneResults, hold: np.ndarray
 ) -> tuple[FlatDirections, LaneResults]:
-    """Move each doubtful slot both ways and far away, and maximise over the others.
-
-    Also return the best point that was met.
-    """
+    """Return the flat directions of the slots that are not held, and each task's highest probe."""
     moving = engine.free(tasks) & ~hold
-    far = starts.draw(tasks, 8, 1)
-    here = engine.run(tasks, ends.point, 0, hold=hold)
-    covariance = _covariance(ends, moving)
-    variance = np.einsum("tii->ti", covariance)
-    inflation = variance * here.score_squares  # about 1 at an ordinary maximum
-    stride = _strides(engine, ends, far, (covariance @ here.gradient[..., None])[..., 0])
-    kink = (ends.stop == Stop.KINK)[:, None]
-    # Where the Hessian is singular to rounding, the variance is only a lower bound.
-    unknown = kink | (here.score_squares == 0) | (inflation > _SINGULAR)
-    fall = np.where(unknown, 0.0, np.nan_to_num(stride**2 / (2 * variance)))
-    concave = (ends.pivots > 0).all(-1, keepdims=True)
-    # In a narrow valley that bends, the curvature overstates the fall along its floor.
-    doubtful = moving & ((fall < np.where(concave, 0.5, 50.0)) | (inflation > 1e6))
-    most = np.clip(600 // engine.size, 2, _MOST_PROFILED)
-    crowded = (doubtful.sum(-1, keepdims=True) > most) | (engine.size >= MANY_SLOTS)
-    # Among many, pass over those whose scores and curvature agree.
-    doubtful &= ~(crowded & ~kink & (inflation > 1e-2) & (inflation < 1e3))
-    # Slots beyond those that there is time to profile go by their curvature.
-    rises, sinks, flat = np.tile(doubtful & (fall < 1e-4), (3, 1, 1))
+    typical = typical_points(starts, tasks)
+    here = engine.run(tasks, results.point, 0, hold=hold)
+    curvature = _curvature(engine, results, here, moving, typical)
+    most = np.clip(_PROFILE_BUDGET // engine.size, _MIN_PROFILED, _MAX_PROFILED)
+    suspect, crowded = _suspects(engine, results, curvature, moving, most)
 
-    # There, a slot that shows its nature when moved alone is spared a profile.
-    row, slot = np.nonzero(doubtful & crowded)
+    # Suspects go by their curvature, unless a move or a profile says more.
+    looks_flat = suspect & (curvature.fall < _FLAT_FALL)
+    flat = FlatDirections(looks_flat, looks_flat.copy(), looks_flat.copy())
+
+    row, slot = np.nonzero(suspect & crowded)
     if len(row):
-        level, higher = _move_alone(engine, tasks[row], ends[row], slot, stride[row, slot])
-        coupled = covariance[row, slot] ** 2 > 0.01 * variance[row, slot, None] * variance[row]
-        plain = ~higher & ~level.all(-1) & (level.any(-1) | (coupled.sum(-1) <= 1))
-        row, slot = row[plain], slot[plain]
-        rises[row, slot], sinks[row, slot] = level[plain].T
-        flat[row, slot] = doubtful[row, slot] = False
+        alone, decided = _move_alone(engine, tasks, results, curvature, row, slot)
+        flat.put((row[decided], slot[decided]), alone.take(decided))
+        suspect[row[decided], slot[decided]] = False
 
-    rank = np.argsort(np.argsort(np.where(doubtful, fall, np.inf), 1, kind="stable"), 1)
-    row, slot = np.nonzero(doubtful & (rank < most))
-    best = LaneResults.nowhere((len(tasks),), engine.size)
+    flattest_first = np.argsort(np.where(suspect, curvature.fall, np.inf), 1, kind="stable")
+    row, slot = np.nonzero(suspect & (np.argsort(flattest_first, 1) < most))
     if not len(row):
-        return FlatDirections(rises, sinks, flat), best
-    moves = stride[row, slot, None] * _RUNGS
-    moves = np.concatenate([moves, far[row, :_FAR, slot] - ends.point[row, slot, None]], 1)
-    points = _guesses(engine, ends.point[row], slot, covariance[row, slot], moves)
+        return flat, LaneResults.nowhere((len(tasks),), engine.size)
+
+    probed = results[row]
+    local_moves = curvature.step[row, slot, None] * PROBE_MULTIPLES
+    distant_moves = typical[row, :_DISTANT_PROBES, slot] - results.point[row, slot, None]
+    moves = np.concatenate([local_moves, distant_moves], 1)
+    points = probe_starts(engine, probed.point, slot, curvature.covariance[row, slot], moves)
     held = (hold[row] | (np.arange(engine.size) == slot[:, None]))[:, None, None]
-    found = engine.run(tasks[row], points, min(_STEPS, engine.options.max_steps), hold=held)
-    rises[row, slot], sinks[row, slot], flat[row, slot] = _read(engine, ends[row], slot, found)
+    probes = engine.run(tasks[row], points, probe_limit(engine), hold=held)
 
-    # Where terms cancel, the curvature can hide a slot that another drags along to its limit.
-    cancels = (inflation > _SINGULAR).any(-1) & (ends.rounding_error > 1e-9)
-    loose = rises | sinks
-    moved = (
-        np.abs(found.point[:, :, :2] - ends.point[row, None, None]) > stride[row, None, None] / 2
-    )
-    moved &= (found.value[:, :, :2] > _floor(ends)[row, None, None])[..., None]
-    lead, led = np.nonzero(moved.any((1, 2)) & ~loose[row] & (loose & ~flat)[row, slot, None])
-    rises[row[lead], led] = sinks[row[lead], led] = cancels[row[lead]]
-
-    found = LaneResults(found.buffer.reshape(len(row), -1, found.buffer.shape[-1]), engine.size)
-    order = np.argsort(found.value.max(1), kind="stable")
-    best[row[order]] = found[order, found.value.argmax(1)[order]]
-    return FlatDirections(rises, sinks, flat), best
+    flat.put((row, slot), _read_probes(engine, probed, slot, probes))
+    _mark_dragged_slots(flat, results, curvature, row, slot, probes)
+    return flat, _highest_probes(probes, row, len(tasks))
 
 
-def _read(
-    engine: Engine, ends: LaneResults, slot: np.ndarray, found: LaneResults
-) -> tuple[np.ndarray, ...]:
-    """Say from slots x guesses x moves probes which slots may rise, may sink, or are flat."""
-    values = found.value.max(1)
-    level = values > _floor(ends)[:, None]
-    # Four strides along a bounded slot can lead into rounding noise.
-    noisy = engine.problem.space.bounded[slot] | (ends.stop == Stop.TAIL)
-    near = level[:, :2] & (level[:, 2:4] | noisy[:, None])
-    # A fall on both sides, however slight, makes a maximum, if the probes did reach the top.
-    arrived = np.where(found.decrement < 1e-7, found.value, -np.inf).max(1) > values - 1e-7
-    falls = values < (ends.value - 1e-5 - 100 * ends.rounding_error)[:, None]
-    near &= ~(falls & arrived)[:, :2].all(1, keepdims=True)
-    return *near.T, near.all(1) & (level | np.isinf(values))[:, len(_RUNGS) :].all(1)
+def _curvature(
+    engine: Engine, results: LaneResults, here: LaneResults, moving: np.ndarray, typical: np.ndarray
+) -> _Curvature:
+    covariance = covariance_of(results, moving)
+    variance = np.einsum("tii->ti", covariance)
+    inflation = variance * here.score_squares
+    newton_step = (covariance @ here.gradient[..., None])[..., 0]
+    step = probe_steps(engine, results, typical, newton_step)
+    at_kink = (results.stop == Stop.KINK)[:, None]
+    unknown = at_kink | (here.score_squares == 0) | (inflation > _SINGULAR_INFLATION)
+    fall = np.where(unknown, 0.0, np.nan_to_num(step**2 / (2 * variance)))
+    return _Curvature(covariance, variance, inflation, step, fall)
+
+
+def _suspects(
+    engine: Engine, results: LaneResults, curvature: _Curvature, moving: np.ndarray, most: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the slots that may be flat, and a column that says which tasks have too many."""
+    inflation = curvature.inflation
+    is_concave = (results.pivots > 0).all(-1, keepdims=True)
+    falls_little = curvature.fall < np.where(is_concave, _SUSPECT_FALL, _SUSPECT_FALL_AT_SADDLE)
+    suspect = moving & (falls_little | (inflation > _VALLEY_INFLATION))
+
+    crowded = (suspect.sum(-1, keepdims=True) > most) | (engine.size >= MANY_SLOTS)
+    ordinary = (inflation > _MIN_ORDINARY_INFLATION) & (inflation < _MAX_ORDINARY_INFLATION)
+    ordinary &= (results.stop != Stop.KINK)[:, None]
+    return suspect & ~(crowded & ordinary), crowded
 
 
 def _move_alone(
-    engine: Engine, tasks: np.ndarray, ends: LaneResults, slot: np.ndarray, stride: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Say on which sides (up, down) each slot stays level, and whether it meets higher ground."""
-    stride = np.maximum(stride, np.abs(ends.point[np.arange(len(slot)), slot]) / 2)
-    moves = (stride[:, None] * _RUNGS)[..., None] * np.eye(engine.size)[slot, None]
-    values = engine.values(tasks, ends.point[:, None] + moves, None)
-    level = (values > _floor(ends)[:, None]).reshape(-1, 2, 2).all(1)
-    return np.asarray(level), values.max(1) > supremum(ends) + 2e-7 + 10 * ends.rounding_error
-
-
-def _covariance(ends: LaneResults, moving: np.ndarray) -> np.ndarray:
-    root = np.nan_to_num(ends.cov_factor) * moving[:, :, None]
-    return root @ root.mT
-
-
-def _floor(ends: LaneResults) -> np.ndarray:
-    """Return the value above which a probe counts as level."""
-    return ends.value - 1e-3 - 10 * ends.rounding_error
-
-
-def _guesses(
-    engine: Engine, point: np.ndarray, slot: np.ndarray, covariance: np.ndarray, moves: np.ndarray
-) -> np.ndarray:
-    """Return slots x 3 x moves starts, in which the others stay, go straight, or go as powers.
-
-    ``covariance`` is that with the moved slot. A valley that leads to infinity, such as that of a
-    constant a * k, is straight in logarithms.
-    """
-    point, covariance, moves = point[:, None], covariance[:, None], moves[..., None]
-    moved, real = np.arange(engine.size) == slot[:, None, None], ~engine.problem.space.bounded
-    ridge = covariance / covariance.sum(-1, keepdims=True, where=moved)
-    ridge = np.where(np.isfinite(ridge) & ~moved, ridge, moved)
-    own = np.where(real, point * np.log1p(moves / point), moves)
-    change = ridge * own.sum(-1, keepdims=True, where=moved)
-    straight = point + moves * ridge
-    bent = np.where(real, point * np.exp(change / point), point + change)
-    bent = np.where(np.isfinite(bent) & ~moved, bent, straight)
-    return np.stack([point + moves * moved, straight, bent], 1)
-
-
-def _strides(
-    engine: Engine, ends: LaneResults, far: np.ndarray, newton_step: np.ndarray
-) -> np.ndarray:
-    """Return a move of each slot that is large, whatever its units."""
-    stride = 0.5 * np.maximum(np.abs(ends.point), np.median(np.abs(far), 1))
-    stride = np.where(engine.problem.space.bounded, 1.5, stride)
-    along_tail = ((ends.stop == Stop.TAIL) & (ends.rounding_error > 1e-11))[:, None] & (
-        np.abs(newton_step) > 0.01 * stride
-    )
-    return np.where(along_tail, np.minimum(stride, 1.5 * np.abs(newton_step)), stride)
-
-
-def runs_off(
     engine: Engine,
-    starts: Starts,
     tasks: np.ndarray,
-    ends: LaneResults,
-    flat: np.ndarray,
-    hold: np.ndarray,
-) -> np.ndarray:
-    """Say where slots that are each flat head for infinity together, as in separation.
+    results: LaneResults,
+    curvature: _Curvature,
+    row: np.ndarray,
+    slot: np.ndarray,
+) -> tuple[FlatDirections, np.ndarray]:
+    """Move each slot while the others stay. Return what that shows, and where it is enough."""
+    moved = results[row]
+    step = np.maximum(curvature.step[row, slot], np.abs(results.point[row, slot]) / 2)
+    moves = (step[:, None] * PROBE_MULTIPLES)[..., None] * np.eye(engine.size)[slot, None]
+    values = engine.values(tasks[row], moved.point[:, None] + moves, None)
+    level = values > lowest_level(moved.value, moved.rounding_error)[:, None]
+    above, below = (level[:, NEAR] & level[:, FURTHER]).T
+    to_beat = supremum(moved) + WORTHWHILE_GAIN + ROUNDING_MARGIN * moved.rounding_error
+    finds_higher = values.max(1) > to_beat
 
-    The likelihood then stays level further out along their ray, but not on the opposite side.
-    """
-    typical = np.median(np.abs(starts.draw(tasks, 8, 1)), 1)
-    ray = np.where(flat, ends.point, 0.0)
-    points = ends.point[:, None] + np.array([3.0, -5.0])[:, None] * ray[:, None]
-    level = engine.values(tasks, points, None) > _floor(ends)[:, None]
-    plainly = level[:, 0] & ~level[:, 1]
-    # Terms that are not at their own limit may need the others to adapt.
-    found = engine.run(tasks, points, min(_STEPS, engine.options.max_steps), hold=hold[:, None])
-    weight = np.nan_to_num(ray / typical**2, posinf=0.0, neginf=0.0)
-    along = (found.point * weight[:, None]).sum(-1) / (ray * weight).sum(-1, keepdims=True)
-    level = found.value > _floor(ends)[:, None]
-    return plainly | (level[:, 0] & (along[:, 0] > 2) & ~(level[:, 1] & (along[:, 1] < 0)))
+    # A fall on both sides proves nothing if another slot could have made up for it.
+    variance = curvature.variance
+    least_coupled = _COUPLED * variance[row, slot, None] * variance[row]
+    is_independent = (curvature.covariance[row, slot] ** 2 > least_coupled).sum(-1) <= 1
+    decided = ~finds_higher & ~(above & below) & (above | below | is_independent)
+    return FlatDirections(above, below, np.zeros(len(row), bool)), decided
 
 
-def supremum_along(
-    engine: Engine, tasks: np.ndarray, ends: LaneResults, hold: np.ndarray, heading: np.ndarray
-) -> np.ndarray:
-    """Return the suprema, with what is left to gain along valleys that noise has cut short.
-
-    ``heading`` is 1 or -1 for slots on their way to a limit. Further back there is little noise,
-    and each step gains a fixed share of what is left, so Aitken's formula gives the sum.
-    """
-    row, slot = np.nonzero(heading * (np.abs(heading).cumsum(-1) <= 3))
-    covariance = _covariance(ends, engine.free(tasks) & ~hold)[row, slot]
-    steps = np.arange(1.0, 5)
-    moves = np.where(
-        engine.problem.space.bounded[slot, None],
-        -heading[row, slot, None] * steps,
-        ends.point[row, slot, None] * np.expm1(-steps),
+def _read_probes(
+    engine: Engine, probed: LaneResults, slot: np.ndarray, probes: LaneResults
+) -> FlatDirections:
+    """Apply the rule to moved slots x guesses x moves probes, taking the best of the guesses."""
+    profiles = probes.value.max(1)
+    best_converged = np.where(probes.decrement < CONVERGED_DECREMENT, probes.value, -np.inf).max(1)
+    return read_profiles(
+        profiles,
+        converged=best_converged > profiles - CONVERGED_DECREMENT,
+        value=probed.value,
+        rounding_error=probed.rounding_error,
+        # Four steps along a logarithm or a tail can lead to where rounding spoils the value.
+        near_is_enough=engine.problem.space.bounded[slot] | (probed.stop == Stop.TAIL),
     )
-    points = _guesses(engine, ends.point[row], slot, covariance, moves)[:, -1]
-    held = (hold[row] | (np.arange(engine.size) == slot[:, None]))[:, None]
-    values = engine.run(tasks[row], points, min(100, engine.options.max_steps), hold=held).value
-    gains = -np.diff(values)
-    nearer, further = (values[:, :2] + gains[:, :2] ** 2 / np.diff(gains)).T
-    error, noise = np.abs(nearer - further), ends.rounding_error[row]
-    sound = (gains[:, 1:] > 1.5 * np.abs(gains[:, :-1])).all(1) & (error < 1e-6 + 3 * noise)
-    sound &= further > ends.value[row] - 10 * noise
-    limits = supremum(ends)
-    # A tail has an estimate already, which is the better one unless the valley bends.
-    sound &= (ends.stop[row] != Stop.TAIL) | (
-        np.abs(further - limits[row]) > 3 * error + 10 * noise
-    )
-    order = np.flatnonzero(sound)[np.argsort(-error[sound])]
-    limits[row[order]] = further[order]
-    return limits
 
 
-def redundant(
-    engine: Engine, starts: Starts, tasks: np.ndarray, ends: LaneResults, loose: np.ndarray
-) -> np.ndarray:
-    """Choose loose slots to hold, one for each direction that is flat by structure.
+def _mark_dragged_slots(
+    flat: FlatDirections,
+    results: LaneResults,
+    curvature: _Curvature,
+    row: np.ndarray,
+    slot: np.ndarray,
+    probes: LaneResults,
+) -> None:
+    """Mark the slots that a probe dragged along on its way to a limit.
 
-    Such a direction changes no term at unrelated parameter values either, so the scores of the
-    terms lack full rank everywhere.
+    Where large summands cancel, the curvature is spoilt, and can hide that such a slot is flat.
     """
-    from scipy.linalg import qr
+    cancels = (curvature.inflation > _SINGULAR_INFLATION).any(-1)
+    cancels &= results.rounding_error > NOTICEABLE_ROUNDING_ERROR
+    distance = np.abs(probes.point[:, :, NEAR] - results.point[row, None, None])
+    floor = lowest_level(results.value, results.rounding_error)
+    level = probes.value[:, :, NEAR] > floor[row, None, None]
+    went_along = ((distance > curvature.step[row, None, None] / 2) & level[..., None]).any((1, 2))
+    leads = heads_for_limit(flat)[row, slot, None]
+    probe, dragged = np.nonzero(went_along & leads & ~flat.either_way[row])
+    flat.above[row[probe], dragged] = flat.below[row[probe], dragged] = cancels[row[probe]]
 
-    far = starts.draw(tasks, 8, 1)
-    wobble = 0.05 * (far[:, :1] - far[:, 1:2])
-    points = np.concatenate([ends.point[:, None] + wobble, far[:, :4], 0.1 * far[:, 4:6]], 1)
-    chosen = np.zeros(loose.shape, bool)
-    for row, task in enumerate(tasks):
-        slots = np.flatnonzero(loose[row])
-        scores = engine.pointwise(np.full(points.shape[1], task), points[row], scores=True)
-        precision = 1e-7 if engine.by_differences(task) or engine.loops else 1e-11
-        best = None
-        for matrix in scores[:, 1 + slots]:
-            matrix = matrix[:, np.isfinite(matrix).all(0)]
-            for axis in (1, 0, 1):
-                matrix = matrix / np.maximum(
-                    np.abs(matrix).max(axis, keepdims=True, initial=0), 1e-300
-                )
-            if matrix.size:
-                triangle, order = qr(matrix.T, mode="r", pivoting=True)
-                pivots = np.abs(np.diag(triangle))
-                spare = order[np.count_nonzero(pivots > precision * pivots[0]) :]
-                best = spare if best is None or len(spare) < len(best) else best
-        if best is not None:
-            chosen[row, slots[best]] = True
-    return chosen
+
+def _highest_probes(probes: LaneResults, row: np.ndarray, count: int) -> LaneResults:
+    """Return the highest probe of each of ``count`` tasks. ``row`` is each moved slot's task."""
+    probes = LaneResults(probes.buffer.reshape(len(row), -1, probes.buffer.shape[-1]), probes.slots)
+    highest = LaneResults.nowhere((count,), probes.slots)
+    order = np.argsort(probes.value.max(1), kind="stable")  # a task's highest is written last
+    highest[row[order]] = probes[order, probes.value.argmax(1)[order]]
+    return highest

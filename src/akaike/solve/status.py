@@ -1,294 +1,189 @@
-"""Give each search's best end its status, its k and its covariance."""
+"""Give the best result of each finished search its status, its k and its covariance.
+
+Most results are regular maxima, and are *ok* at once. Around any other, the likelihood is probed.
+If that finds higher ground, the search goes on from there. What is left gets one of five statuses:
+
+ok
+    The likelihood falls in every direction. So it does for a normal distribution on any sample
+    that varies, and also at the kink that a Laplace distribution has at the median.
+boundary
+    The highest likelihood is finite, but is only approached as a parameter goes to a bound or to
+    infinity, or lies where the data are about to become impossible. Examples are a probability
+    with no successes, a t distribution on data with light tails, and the ends of a uniform
+    distribution. **The rule is in `boundary`.**
+unidentified
+    The likelihood is flat along some parameters, and none of them heads for a limit. In
+    ``a * b * x`` only the product matters, so k is also one less. See `limits`.
+unbounded
+    The likelihood has no upper limit, as for a normal distribution on equal values. A finite
+    maximum is preferred if there is one, as in a mixture, unless the model fits all the data
+    exactly. See `verdicts` and `divergence`.
+failed
+    No start had a finite likelihood, or the best result was still rising when the steps ran out.
+
+The first three are ranked, and `irregular` fills in their solutions where the maximum is not
+regular. `failures` fills in those of the last two.
+
+>>> import akaike as ak
+>>> from jax.scipy.stats import bernoulli
+>>> coin = ak.model(lambda heads, p=ak.unit(): bernoulli.logpmf(heads, p))
+>>> ak.fit(coin, {"heads": [0, 1, 0, 0]}).status
+'ok'
+>>> ak.fit(coin, {"heads": [0, 0, 0, 0]}).status
+'boundary'
+"""
 
 import numpy as np
 
-from akaike.engine.engine import WARM, Engine
-from akaike.engine.records import LaneResults, Stop
-from akaike.problem import ParameterSpace, Solution, Status, reasons
-from akaike.solve.flatness import FlatDirections, profile, redundant, runs_off, supremum_along
+from akaike.engine.records import Stop
+from akaike.problem import Solution
+from akaike.solve.boundary import FlatDirections
+from akaike.solve.divergence import fits_exactly, is_near_collapse
+from akaike.solve.failures import mark_failure
+from akaike.solve.flatness import find_flat_directions
+from akaike.solve.irregular import irregular_solution
+from akaike.solve.leaderboard import Leaderboard
 from akaike.solve.multistart import Multistart
-from akaike.solve.nonsmooth import confirm, edges, keep_better
-from akaike.solve.rounding import (
-    barred_sides,
-    is_pole,
-    is_steep,
-    is_unfinished,
-    merit,
-    supremum,
-    vet,
-)
+from akaike.solve.ranking import is_unfinished, ranking_value, supremum
+from akaike.solve.regular import confirm_regular, regular_solution
+from akaike.solve.stopping import FIRST_WIDE_STAGE
+from akaike.solve.thresholds import ROUNDING_MARGIN, WORTHWHILE_GAIN
+from akaike.solve.verdicts import examine
 
-_ROUNDS = 20
-
-
-def regular_solution(engine: Engine, tasks: np.ndarray, ends: LaneResults) -> Solution:
-    """Return the solution at these ends, were they all regular maxima."""
-    free = engine.free(tasks)
-    with np.errstate(all="ignore"):
-        root = ends.cov_factor * free[:, :, None]
-    ones = np.ones((2, len(tasks)), np.int64)
-    status = np.full(len(tasks), Status.OK, np.int8)
-    loose = np.zeros(free.shape, bool)
-    return Solution(ends.point.copy(), supremum(ends), root, loose, status, free.sum(-1), *ones)
+# A pivot of the Hessian, as a share of the slot's squared scores. It is about 1 for independent
+# slots. Below this the maximum lies in a narrow valley, where a wall can pass for a maximum.
+_NARROW_VALLEY = 1e-5
+# In log-likelihood. If probes gain this much, the starts missed a maximum, and may have missed
+# others. A smaller gain only completes the same climb.
+_MISSED_GAIN = 0.1
+# A result that probes still improve after so many rounds counts as out of steps.
+_MAX_PROBING_ROUNDS = 20
+# In log-likelihood. An unfinished result has no other way on, so it takes a smaller gain than
+# `WORTHWHILE_GAIN`.
+_GAIN_IF_UNFINISHED = 2e-8
+# In log-likelihood. In a flat direction, a Newton decrement below this that no probe can turn
+# into a gain is rounding error.
+_SPENT_DECREMENT = 1e-6
 
 
-def judge(search: Multistart) -> Solution:
-    """Return the solution of a finished search, looking closer wherever its end is not regular."""
-    if search.stage.any():
-        _confirm_narrow(search, np.flatnonzero(search.stage))
-    if (search.best.stop == Stop.REGULAR).all() and np.isinf(search.runaway.value).all():
-        return _counted(search)
-    displaced = (search.best.stop != Stop.REGULAR) & np.isfinite(search.regular.value)
-    displaced &= np.isinf(search.runaway.rounding_error)  # a collapse, and no mere rounding
-    at = _near_collapse(search, np.flatnonzero(displaced))
-    search.top[at, 0] = search.regular[at]
-    at = np.flatnonzero((search.best.stop != Stop.REGULAR) & np.isfinite(merit(search.best)))
-    before = search.best.value[at]
-    profiles = _improve(search, at)
-    # Starts can agree on a plateau, where several slots are idle, or miss what a probe then finds.
-    plateau = (profiles.rises & profiles.sinks).sum(-1) > 1
-    doubted = at[(plateau | (search.best.value[at] > before + 0.1)) & (search.stage[at] < 2)]
-    if len(doubted):
-        search.resume(doubted)
-        _confirm_narrow(search, doubted)
-        at = np.flatnonzero((search.best.stop != Stop.REGULAR) & np.isfinite(merit(search.best)))
-        profiles = _improve(search, at)
-    ends, solution = search.best, _counted(search)
-    lost = np.isinf(merit(ends)) | is_unfinished(ends)
-    if np.isfinite(search.runaway.value).any():
-        lost |= _fits_exactly(search)
-    kept = ~lost[at] & (ends.stop[at] != Stop.REGULAR)
-    if kept.any():
-        looks = FlatDirections._make(each[kept] for each in profiles)
-        solution.put(at[kept], _diagnose(search, at[kept], looks))
-        lost |= np.isinf(merit(search.best))
-    for row in np.flatnonzero(lost).tolist():
-        _give_up(search, solution, row)
+def classify(search: Multistart) -> Solution:
+    """Return the solution of a finished search."""
+    board = search.board
+    if board.stage.any():
+        _confirm_narrow_maxima(search, np.flatnonzero(board.stage))
+    if (board.best.stop == Stop.REGULAR).all() and np.isinf(board.rejected.value).all():
+        return _as_if_regular(search)
+
+    _prefer_regular_to_collapse(search)
+    probed, flat = _probe_and_resume(search)
+    solution = _as_if_regular(search)
+
+    has_no_maximum = np.isinf(ranking_value(board.best)) | is_unfinished(board.best)
+    if np.isfinite(board.rejected.value).any():
+        has_no_maximum |= fits_exactly(search.engine, search.tasks, board.best, board.rejected)
+
+    irregular = ~has_no_maximum[probed] & (board.best.stop[probed] != Stop.REGULAR)
+    if irregular.any():
+        rows = probed[irregular]
+        solution.put(rows, irregular_solution(search, rows, flat.take(irregular)))
+        has_no_maximum |= np.isinf(ranking_value(board.best))  # that closer look rejects some
+
+    for row in np.flatnonzero(has_no_maximum).tolist():
+        mark_failure(search, solution, row)
     return solution
 
 
-def _counted(search: Multistart) -> Solution:
-    solution = regular_solution(search.engine, search.tasks, search.best)
-    solution.starts, solution.agreed = search.tried, search.agreed
+def _as_if_regular(search: Multistart) -> Solution:
+    solution = regular_solution(search.engine, search.tasks, search.board.best)
+    solution.starts, solution.agreed = search.board.tried, search.board.agreed
     return solution
 
 
-def _confirm_narrow(search: Multistart, at: np.ndarray) -> None:
-    """Check the regular maxima that lie in narrow valleys."""
-    best = search.best[at]
-    narrow = (best.stop == Stop.REGULAR) & (best.pivots < 1e-5 * best.score_squares).any(-1)
-    at, ends = at[narrow], best[narrow]
-    confirm(search.engine, search.tasks[at], ends)
-    if (false := ends.stop != Stop.REGULAR).any():
-        search.top[at[false], 0] = vet(search.engine, search.tasks[at[false]], ends[false])
+def _confirm_narrow_maxima(search: Multistart, rows: np.ndarray) -> None:
+    """Check the regular maxima that lie in narrow valleys, and examine those that fail."""
+    engine, board = search.engine, search.board
+    best = board.best[rows]
+    in_valley = (best.pivots < _NARROW_VALLEY * best.score_squares).any(-1)
+    narrow = (best.stop == Stop.REGULAR) & in_valley
+    rows, best = rows[narrow], best[narrow]
+    confirm_regular(engine, search.tasks[rows], best)
+    if (demoted := best.stop != Stop.REGULAR).any():
+        board.best[rows[demoted]] = examine(engine, search.tasks[rows[demoted]], best[demoted])
 
 
-def _improve(search: Multistart, at: np.ndarray) -> FlatDirections:
-    """Profile around the ends, and move on for as long as that finds higher ground."""
-    engine = search.engine
-    flags = np.zeros((3, len(at), engine.size), bool)
-    going = np.arange(len(at))
-    for _ in range(_ROUNDS):
-        if not len(going):
-            break
-        rows = at[going]
-        before = search.best[rows]
-        hold = np.zeros(before.point.shape, bool)
-        flags[:, going], best = profile(engine, search.starts, search.tasks[rows], before, hold)
-        slack = np.where(is_unfinished(before), 2e-8, 2e-7) + 10 * before.rounding_error
-        higher = best.value > supremum(before) + slack
-        if higher.any():
-            search.follow(rows[higher], best.point[higher, None])
-            _confirm_narrow(search, rows[higher])
-        after = search.best[rows]
-        going = going[(merit(after) > merit(before) + slack) & (after.stop != Stop.REGULAR)]
-    looks = FlatDirections(*flags)
-    # So near a limit, a slope that no probe can follow is rounding.
-    spent = (looks.rises | looks.sinks).any(-1) & (search.best.decrement[at] < 1e-6)
-    search.top.stop[at[spent & is_unfinished(search.best[at])], 0] = Stop.STATIONARY
-    search.top.stop[at[going], 0], search.top.decrement[at[going], 0] = Stop.STILL_CLIMBING, np.inf
-    return looks
+def _prefer_regular_to_collapse(search: Multistart) -> None:
+    """Go back to the highest regular maximum, where only a stall before a collapse beats it."""
+    board = search.board
+    displaced = (board.best.stop != Stop.REGULAR) & np.isfinite(board.regular.value)
+    rows = np.flatnonzero(displaced & board.rejected.is_unbounded)
+    stalled = is_near_collapse(
+        search.engine, search.tasks[rows], board.best[rows], board.rejected[rows]
+    )
+    board.best[rows[stalled]] = board.regular[rows[stalled]]
 
 
-def _diagnose(search: Multistart, at: np.ndarray, looks: FlatDirections) -> Solution:
-    """Return the solution at ends that are finished but not regular."""
-    engine, tasks, ends = search.engine, search.tasks[at], search.best[at]
-    loose = looks.rises | looks.sinks
-    hold, limit = _sort_loose(search, tasks, ends, looks)
-    # At a kink the curvature says nothing, and the scores give the information instead.
-    bent = ends.stop == Stop.KINK
-    if len(firm := np.flatnonzero(~loose.any(-1) & ~bent)):
-        bent[firm] = _lacks_curvature(engine, tasks[firm], ends[firm])
-    idle = engine.free(tasks) & ~hold & (ends.score_squares == 0)
-    if len(narrow := np.flatnonzero(~(loose | idle).any(-1) & ~bent)):
-        basis = np.nan_to_num(ends[narrow].cov_factor)
-        polished = engine.run(tasks[narrow], ends.point[narrow], 50, basis=basis, damping=WARM)
-        keep_better(ends, narrow, vet(engine, tasks[narrow], polished))
-        gone = np.isinf(merit(ends))  # it ran away after all, and `judge` gives it up
-        search.top[at[gone], 0] = search.runaway[at[gone]] = ends[gone]
-    edge = np.zeros(loose.shape, bool)
-    if len(kinks := np.flatnonzero(ends.stop == Stop.KINK)):
-        edge[kinks] = edges(engine, tasks[kinks], ends[kinks])
+def _probe_and_resume(search: Multistart) -> tuple[np.ndarray, FlatDirections]:
+    """Probe the irregular results, and search further where that shows the search was too short.
 
-    solution = regular_solution(engine, tasks, ends)
-    solution.starts, solution.agreed = search.tried[at], search.agreed[at]
-    solution.k -= hold.sum(-1)
-    solution.no_se = loose | edge | idle
-    solution.status[loose.any(-1)] = Status.UNIDENTIFIED
-    solution.status[(limit | edge).any(-1)] = Status.BOUNDARY
-    upward = np.where(looks.rises == looks.sinks, ends.point > search.centre[at], looks.rises)
-    # A stall on the way to a collapse can pass for a limit, though not for one such as df = inf.
-    stalled = _near_collapse(search, at[(limit & ~(upward & engine.problem.space.bounded)).any(-1)])
-    search.top[stalled, 0] = search.runaway[stalled]
-    if (short := limit.any(-1) & (ends.rounding_error > 1e-9)).any():
-        heading = np.where(upward, 1, -1) * limit
-        solution.loglik[short] = supremum_along(
-            engine, tasks[short], ends[short], hold[short], heading[short]
-        )
-    space = engine.problem.space
-    for row, task in enumerate(tasks):
-        if bent[row]:
-            solution.cov_factor[row] = _root_from_scores(
-                engine, task, ends.point[row], solution.no_se[row]
-            )
-        dataset = engine.tasks.dataset[task]
-        bounds = engine.problem.low[dataset], engine.problem.high[dataset]
-        why: list[reasons.Reason] = []
-        if limit[row].any():
-            why.append(_at_limit(space, limit[row], upward[row], *bounds))
-        if edge[row].any():
-            why.append(reasons.AtEdge(space.entries_of(edge[row])))
-        if (flat := loose[row] & ~limit[row]).any():
-            why.append(reasons.Flat(space.entries_of(flat), redundant=int(hold[row].sum())))
-        if bent[row] and not edge[row].any():
-            why.append(reasons.AtKink())
-        if why:
-            solution.reasons[row] = tuple(why)
-    return solution
-
-
-def _at_limit(
-    space: ParameterSpace, slots: np.ndarray, upward: np.ndarray, low: np.ndarray, high: np.ndarray
-) -> reasons.AtLimit:
-    """Say where slots are heading: for a bound, or for infinity."""
-    far = np.where(upward, 1e3, -1e3)
-    limits = np.where(space.bounded, space.constrain(far, low, high), far * np.inf)
-    limits = np.where(space.entrywise, limits, np.nan)
-    return reasons.AtLimit(space.entries_of(slots), limits=tuple(limits[slots].tolist()))
-
-
-def _near_collapse(search: Multistart, at: np.ndarray) -> np.ndarray:
-    """Return those whose best end is needle-sharp, still sloped, and below one that ran away."""
-    best = search.best[at]
-    sloped = ~(best.decrement < 1e-3) | (best.stop == Stop.KINK)
-    at = at[(search.runaway.value[at] > best.value) & sloped]
-    here = search.engine.run(search.tasks[at], search.best.point[at], 0)
-    # Rows that are fitted exactly have no score, but their curvature shows the needle.
-    here.score_squares[:] = np.fmax(here.score_squares, np.abs(here.pivots))
-    return at[is_steep(here, 1e-5).any(-1)]
-
-
-def _sort_loose(
-    search: Multistart, tasks: np.ndarray, ends: LaneResults, looks: FlatDirections
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the slots that are redundant, and those that head for a limit.
-
-    Ends with redundant slots are replaced by the maxima with those held.
+    Return the rows that were probed last, and their flat directions.
     """
-    engine, starts = search.engine, search.starts
-    loose, flat = looks.rises | looks.sinks, looks.flat
-    hold, limit = np.zeros(loose.shape, bool), loose & ~flat
-    if len(at := np.flatnonzero((loose.sum(-1) > 1) | flat.any(-1))):
-        hold[at] = redundant(engine, starts, tasks[at], ends[at], loose[at])
-        # With fewer terms than slots the scores lack rank anyway, which proves nothing at a limit.
-        if engine.problem.density.pointwise_count < 2:
-            hold[~flat.any(-1)] = False
-    # Without its redundant slots, the model may have an ordinary maximum.
-    if len(at := np.flatnonzero(hold.any(-1))):
-        held = engine.run(tasks[at], ends.point[at], 100, hold=hold[at], damping=WARM)
-        held = vet(engine, tasks[at], held)
-        usable = merit(held) > merit(ends[at]) - 1e-6
-        at, held = at[usable], held[usable]
-        ends[at], limit[at] = held, False
-        if len(at := at[held.stop != Stop.REGULAR]):
-            second, _ = profile(engine, starts, tasks[at], ends[at], hold[at])
-            limit[at] = (second.rises | second.sinks) & ~second.flat
-    level = loose & ~hold & (~limit.any(-1) & (ends.stop != Stop.REGULAR))[:, None]
-    if len(at := np.flatnonzero(level.sum(-1) > 1)):
-        at = at[runs_off(engine, starts, tasks[at], ends[at], level[at], hold[at])]
-        limit[at] = level[at]
-    return hold, limit
+    board = search.board
+    rows = _irregular_rows(board)
+    value_before = board.best.value[rows]
+    flat = _probe_until_highest(search, rows)
+
+    # Starts can agree on a plateau, where several slots do nothing, or miss what a probe finds.
+    on_plateau = (flat.above & flat.below).sum(-1) > 1
+    missed = board.best.value[rows] > value_before + _MISSED_GAIN
+    too_short = rows[(on_plateau | missed) & (board.stage[rows] < FIRST_WIDE_STAGE)]
+    if len(too_short):
+        search.resume(too_short)
+        _confirm_narrow_maxima(search, too_short)
+        rows = _irregular_rows(board)
+        flat = _probe_until_highest(search, rows)
+    return rows, flat
 
 
-def _lacks_curvature(engine: Engine, tasks: np.ndarray, ends: LaneResults) -> np.ndarray:
-    """Say where the likelihood is straight along a slot that the terms do depend on."""
-    alone = ~np.eye(engine.size, dtype=bool)
-    each = engine.run(tasks, np.repeat(ends.point[:, None], engine.size, 1), 0, hold=alone)
-    return (np.abs(each.pivots) < 1e-12 * each.score_squares).any((1, 2))
+def _irregular_rows(board: Leaderboard) -> np.ndarray:
+    """Return the rows whose best result is sound and finite, but no regular maximum."""
+    is_ranked = np.isfinite(ranking_value(board.best))
+    return np.flatnonzero(is_ranked & (board.best.stop != Stop.REGULAR))
 
 
-def _root_from_scores(
-    engine: Engine, task: int, point: np.ndarray, loose: np.ndarray
-) -> np.ndarray:
-    tasks = np.array([task])
-    slots = np.flatnonzero(engine.free(tasks)[0] & ~loose)
-    terms = np.concatenate([each.ravel() for each in engine.unpadded(task)])
-    scores = engine.pointwise(tasks, point[None], scores=True)[0, 1:][np.ix_(slots, terms)]
-    root = np.full((engine.size, engine.size), 0.0)
-    root[slots] = np.nan
-    if len(terms) > len(slots) and np.isfinite(scores).all():
-        size = np.linalg.norm(scores, axis=1, keepdims=True) + 1e-300
-        triangle = np.linalg.qr((scores / size).T, mode="r")
-        root[slots] = 0.0
-        root[np.ix_(slots, slots)] = np.linalg.pinv(triangle) / size
-    return root
+def _probe_until_highest(search: Multistart, rows: np.ndarray) -> FlatDirections:
+    """Probe around the best results, and move on for as long as that finds higher ground."""
+    engine, board = search.engine, search.board
+    above, below, everywhere = np.zeros((3, len(rows), engine.size), bool)
+    flat = FlatDirections(above, below, everywhere)
+    rising = np.arange(len(rows))
+    for _ in range(_MAX_PROBING_ROUNDS):
+        if not len(rising):
+            break
+        latest, rose = _probe_once(search, rows[rising])
+        flat.put(rising, latest)
+        rising = rising[rose]
+
+    best = board.best[rows]
+    spent = flat.either_way.any(-1) & (best.decrement < _SPENT_DECREMENT) & is_unfinished(best)
+    board.best.stop[rows[spent]] = Stop.STATIONARY
+    board.best.stop[rows[rising]] = Stop.STILL_CLIMBING
+    board.best.decrement[rows[rising]] = np.inf
+    return flat
 
 
-def _fits_exactly(search: Multistart) -> np.ndarray:
-    """Say where a runaway raises every term. Unlike one collapsed component, that is the fit."""
-    engine, best, runaway = search.engine, search.best, search.runaway
-    terms = max(engine.problem.density.pointwise_count, 1)
-    with np.errstate(invalid="ignore"):
-        exact = np.isfinite(merit(best)) & (runaway.value > best.value + 3 * terms)
-    exact &= np.isinf(runaway.rounding_error)  # else it is only rounding
-    at = np.flatnonzero(exact)
-    if len(at):
-        high, low = (engine.pointwise(search.tasks[at], each.point[at]) for each in (runaway, best))
-        exact[at] = ((high > low + 1) | (high == low)).all((1, 2)) & (
-            (high > 5) | (high == low)
-        ).any((1, 2))
-    return exact
-
-
-def _give_up(search: Multistart, solution: Solution, row: int) -> None:
-    space, best, runaway = search.engine.problem.space, search.best[row], search.runaway[row]
-    unfinished = bool(is_unfinished(best))
-    last = runaway if runaway.value > (best.value if unfinished else -np.inf) else best
-    solution.cov_factor[row] = np.nan
-    solution.loglik[row] = last.value
-    solution.point[row] = last.point if np.isfinite(last.value) else search.centre[row]
-    solution.status[row], solution.agreed[row] = Status.FAILED, 0
-    if last is runaway:
-        solution.status[row] = Status.UNBOUNDED
-        solution.reasons[row] = (_why_unbounded(search, row),)
-    elif unfinished:
-        free = search.engine.free(search.tasks[row])
-        steepest = np.argmax(
-            np.nan_to_num(last.gradient**2 / np.maximum(last.score_squares, 1e-300)) * free
-        )
-        solution.reasons[row] = (reasons.OutOfSteps(space.entries_of(np.array([steepest]))),)
-    else:
-        solution.reasons[row] = (reasons.Undefined(),)
-
-
-def _why_unbounded(search: Multistart, row: int) -> reasons.Reason:
-    engine, tasks, last = search.engine, search.tasks[[row]], search.runaway[row]
-    space = engine.problem.space
-    slots = barred_sides(engine, tasks, last.point[None], None)[0].any(-1)
-    if slots.any() and is_pole(engine, tasks, last.point[None], None)[0]:
-        return reasons.AtPole(space.entries_of(slots))
-    # Blame the bounded slot that went furthest, or else the most sensitive one.
-    free, centre = engine.free(tasks)[0], search.centre[row]
-    travel = np.abs(last.point - centre) * (space.bounded & free)
-    slot = np.argmax(travel if travel.max() > 5 else last.score_squares * free, keepdims=True)
-    return reasons.Diverges(space.entries_of(slot), grows=bool((last.point > centre)[slot].item()))
+def _probe_once(search: Multistart, rows: np.ndarray) -> tuple[FlatDirections, np.ndarray]:
+    """Probe, and climb from any higher probe. Also say which rose to another irregular result."""
+    before = search.board.best[rows]
+    hold = np.zeros(before.point.shape, bool)
+    flat, highest = find_flat_directions(
+        search.engine, search.starts, search.tasks[rows], before, hold
+    )
+    least_gain = np.where(is_unfinished(before), _GAIN_IF_UNFINISHED, WORTHWHILE_GAIN)
+    least_gain += ROUNDING_MARGIN * before.rounding_error
+    higher = highest.value > supremum(before) + least_gain
+    if higher.any():
+        search.climb(rows[higher], highest.point[higher, None])
+        _confirm_narrow_maxima(search, rows[higher])
+    after = search.board.best[rows]
+    rose = ranking_value(after) > ranking_value(before) + least_gain
+    return flat, rose & (after.stop != Stop.REGULAR)

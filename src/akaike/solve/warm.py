@@ -4,13 +4,18 @@ import numpy as np
 
 from akaike.engine import Engine
 from akaike.engine.engine import WARM
-from akaike.engine.records import Stop
 from akaike.problem import Solution, Tasks
-from akaike.solve import solve
-from akaike.solve.status import regular_solution
+from akaike.solve.batch import solve
+from akaike.solve.regular import regular_solution, store_if_regular
+from akaike.solve.thresholds import WARM_STEPS
 
-_STEPS = 40
-_ARRIVED = 1e-6  # a Newton decrement after which one step leaves an error near 1e-9
+# Newton decrements, in log-likelihood. Below the first, one step leaves an error near 1e-9. Below
+# the second, the step is within one standard error, where the quadratic can be trusted.
+_ARRIVED = 1e-6
+_TRUSTED_STEP = 1
+# A pivot of the Hessian, as a share of the slot's squared scores. It is about 1 for independent
+# slots, and below this the quadratic is too nearly flat for its maximum to mean anything.
+_MIN_CURVATURE = 1e-9
 
 
 @np.errstate(all="ignore")
@@ -19,46 +24,46 @@ def one_newton_step(engine: Engine, starts: np.ndarray) -> tuple[Solution, np.nd
 
     Also return the Newton decrement, which is inf where the quadratic has no maximum.
     """
-    lanes = np.arange(engine.count)
-    ends = engine.run(lanes, starts, 0)
-    solution = regular_solution(engine, lanes, ends)
-    whitened = ends.gradient[:, None] @ solution.cov_factor
-    decrement = np.square(whitened).sum((1, 2))
-    curved = ((ends.pivots > 1e-9 * ends.score_squares) & (ends.score_squares > 0)).all(
-        1, where=engine.free(lanes)
-    )
-    curved &= np.isfinite(decrement) & np.isfinite(ends.value)
-    solution.point = starts + np.where(
-        curved[:, None], (solution.cov_factor * whitened).sum(-1), 0.0
-    )
-    solution.loglik = ends.value + decrement / 2
-    return solution, np.where(curved, decrement, np.inf)
+    tasks = np.arange(engine.count)
+    here = engine.run(tasks, starts, 0)
+    solution = regular_solution(engine, tasks, here)
+    whitened_gradient = here.gradient[:, None] @ solution.cov_factor
+    step = (solution.cov_factor * whitened_gradient).sum(-1)
+    decrement = np.square(whitened_gradient).sum((1, 2))
+    curved = (here.pivots > _MIN_CURVATURE * here.score_squares) & (here.score_squares > 0)
+    has_maximum = curved.all(1, where=engine.free(tasks))
+    has_maximum &= np.isfinite(decrement) & np.isfinite(here.value)
+    solution.point = starts + np.where(has_maximum[:, None], step, 0.0)
+    solution.loglik = here.value + decrement / 2
+    return solution, np.where(has_maximum, decrement, np.inf)
 
 
 def solve_warm(engine: Engine, starts: np.ndarray, close: bool = False) -> Solution:
-    """Climb from the starts, and search in full wherever that ends at no plain maximum.
+    """Climb from the starts, and search in full wherever that ends at no regular maximum.
 
     Where starts are ``close``, one evaluation may do. The covariance is then that at the start.
     """
-    problem, tasks, rest = engine.problem, engine.tasks, np.arange(engine.count)
-    solution = problem.closed_form(tasks)
+    solution = engine.problem.closed_form(engine.tasks)
     if solution is not None and solution.ranked.all():
         return solution
-    solution = Solution.empty(engine.count, engine.size)
+    solution, unsolved = Solution.empty(engine.count, engine.size), np.arange(engine.count)
     if close:
         solution, decrement = one_newton_step(engine, starts)
-        starts = np.where(decrement[:, None] < 1, solution.point, starts)
-        rest = rest[(decrement > _ARRIVED) | engine.is_degenerate(rest, starts)]
-    if len(rest):
-        ends = engine.run(rest, starts[rest], _STEPS, damping=WARM)
-        solution.put(rest, regular_solution(engine, rest, ends))
-        rest = rest[(ends.stop != Stop.REGULAR) | engine.is_degenerate(rest, ends.point)]
-    if len(rest):
-        whole = tasks.weights
-        weights = None if whole is None else lambda some: whole(rest[some])
-        again = Tasks(tasks.dataset[rest], engine.restrictions.take(rest), weights)
-        solution.put(rest, solve(problem, again, engine.options, starts[rest]))
+        starts = np.where(decrement[:, None] < _TRUSTED_STEP, solution.point, starts)
+        unsolved = unsolved[(decrement > _ARRIVED) | engine.is_degenerate(unsolved, starts)]
+    if len(unsolved):
+        results = engine.run(unsolved, starts[unsolved], WARM_STEPS, damping=WARM)
+        unsolved = unsolved[~store_if_regular(engine, unsolved, results, solution)]
+    if len(unsolved):
+        tasks = _some_tasks(engine, unsolved)
+        solution.put(unsolved, solve(engine.problem, tasks, engine.options, starts[unsolved]))
     return solution
+
+
+def _some_tasks(engine: Engine, chosen: np.ndarray) -> Tasks:
+    weights_of = engine.tasks.weights
+    weights = None if weights_of is None else lambda rows: weights_of(chosen[rows])
+    return Tasks(engine.tasks.dataset[chosen], engine.restrictions.take(chosen), weights)
 
 
 def refit(engine: Engine, starts: np.ndarray | None, close: bool = False) -> Solution:

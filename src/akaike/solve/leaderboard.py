@@ -1,0 +1,101 @@
+"""What a search has found so far: its best results, and how often the starts agreed on them."""
+
+import numpy as np
+
+from akaike.engine.records import LaneResults, Stop
+from akaike.solve.ranking import ranking_value, same_maximum, same_value
+
+# The distinct results kept for each task. The lower ones are perturbed too, and on long data they
+# may overtake the best once all rows count.
+KEPT = 4
+
+# A maximum is another one than the best if it is lower by this much log-likelihood, and this share
+# of it. Both are ten times the tolerances of `same_value`, so that no near miss counts as one.
+_OTHER_ABSOLUTE = 1e-4
+_OTHER_RELATIVE = 1e-9
+
+
+class Leaderboard:
+    """The records of a search, with a row for each of its tasks.
+
+    Attributes:
+        top: Tasks x the few best distinct results, in the order of `ranking_value`.
+        regular: The highest regular maximum, unless all the first starts agreed.
+        rejected: The highest result that is not sound.
+        second_best: The value of the highest maximum other than the best.
+        tried, agreed: The starts so far, and those that reached the best result.
+        independent_tried, independent_agreed: The same for the random starts alone, without those
+            that have no finite value.
+        found_in, stage: The stage that found the best result, and the last that ran.
+    """
+
+    def __init__(self, count: int, slots: int) -> None:
+        self.top = LaneResults.nowhere((count, KEPT), slots)
+        self.regular = LaneResults.nowhere((count,), slots)
+        self.rejected = LaneResults.nowhere((count,), slots)
+        self.second_best = np.full(count, -np.inf)
+        self.tried, self.agreed, self.found_in, self.stage = np.zeros((4, count), int)
+        self.independent_tried = np.zeros(count, int)
+        self.independent_agreed = np.zeros(count, int)
+
+    @property
+    def best(self) -> LaneResults:
+        """A writable view of each task's best result."""
+        return self.top[:, 0]
+
+    def record(self, rows: np.ndarray, results: LaneResults, independent: int) -> None:
+        """Enter rows x starts results, of which the first ``independent`` had random starts."""
+        incumbent = self.top[rows, 0]
+        pool = self.top[rows].beside(results)
+        self.top[rows] = _distinct_best(pool)
+        best = self.top[rows, 0]
+
+        # A new best result starts its count of agreement from 0.
+        unchanged = same_maximum(incumbent, best)
+        agrees = same_maximum(results, self.top[rows, :1])
+        self.found_in[rows] = np.where(unchanged, self.found_in[rows], self.stage[rows])
+        self.agreed[rows[~unchanged]] = self.independent_agreed[rows[~unchanged]] = 0
+        self.tried[rows] += results.value.shape[1]
+        self.agreed[rows] += agrees.sum(1)
+        self.independent_tried[rows] += np.isfinite(results.value[:, :independent]).sum(1)
+        self.independent_agreed[rows] += agrees[:, :independent].sum(1)
+
+        self.second_best[rows] = np.maximum(self.second_best[rows], _highest_other(pool, best))
+        _keep_highest(self.rejected, rows, results, np.isinf(ranking_value(results)))
+        # A result with a measured error became regular only after it had stalled.
+        is_regular = (pool.stop == Stop.REGULAR) & pool.is_sound & (pool.rounding_error == 0)
+        _keep_highest(self.regular, rows, pool, is_regular)
+
+    def record_unanimous(self, rows: np.ndarray, results: LaneResults, independent: int) -> None:
+        """Do `record`'s work sooner, for first results that are all one regular maximum."""
+        self.top[rows, 0] = results[np.arange(len(rows)), results.decrement.argmin(1)]
+        self.tried[rows] = self.agreed[rows] = results.value.shape[1]
+        self.independent_tried[rows] = self.independent_agreed[rows] = independent
+
+
+def _highest_other(pool: LaneResults, best: LaneResults) -> np.ndarray:
+    """Return the value of each task's highest maximum that is clearly below its best."""
+    best_value = ranking_value(best)[:, None]
+    is_maximum = (pool.stop == Stop.REGULAR) | (pool.stop == Stop.KINK)
+    is_lower = pool.value < best_value - _OTHER_ABSOLUTE - _OTHER_RELATIVE * np.abs(best_value)
+    return np.where(is_maximum & is_lower, pool.value, -np.inf).max(1)
+
+
+def _keep_highest(
+    record: LaneResults, rows: np.ndarray, results: LaneResults, eligible: np.ndarray
+) -> None:
+    values = np.where(eligible, results.value, -np.inf)
+    higher = values.max(1) > record.value[rows]
+    record[rows[higher]] = results[higher, values.argmax(1)[higher]]
+
+
+def _distinct_best(pool: LaneResults) -> LaneResults:
+    """Return the few best results of each task, with repeats of one maximum last."""
+    values = ranking_value(pool)
+    rows = np.arange(len(values))[:, None]
+    order = np.argsort(-values, 1, kind="stable")
+    ranked = values[rows, order]
+    is_repeat = np.zeros(ranked.shape, bool)
+    is_repeat[:, 1:] = same_value(ranked[:, 1:], ranked[:, :-1]) | np.isinf(ranked[:, 1:])
+    distinct_first = np.argsort(is_repeat, 1, kind="stable")[:, :KEPT]
+    return pool[rows, order[rows, distinct_first]]

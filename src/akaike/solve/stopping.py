@@ -1,0 +1,84 @@
+"""Decide after each stage whether a task's search is over.
+
+No search can prove that a maximum is the highest. The evidence is the *share* of the random starts
+that reached it, and whether any other maximum has shown. All the numbers here are empirical:
+stricter ones cost time on easy models, and laxer ones miss maxima with small basins.
+"""
+
+import numpy as np
+
+from akaike.engine.engine import Engine
+from akaike.engine.records import LaneResults, Stop
+from akaike.solve.leaderboard import Leaderboard
+
+# Stages 0 and 1 climb from every start. From this stage on, many are tried and few are climbed.
+FIRST_WIDE_STAGE = 2
+
+# Stage 0 is enough if so many starts agree, and they are this share. Around a kink most starts
+# stall, and only a few are finished, so fewer can agree.
+_STAGE_0_AGREED = 3
+_STAGE_0_SHARE = 0.75
+_STAGE_0_SHARE_AT_KINK = 0.4
+
+# Stage 1 is enough with these shares. A result that is neither regular nor a kink needs the most,
+# since starts also gather on plateaus.
+_STAGE_1_SHARE = 0.5
+_STAGE_1_SHARE_AT_KINK = 0.2
+_STAGE_1_SHARE_OTHERWISE = 0.8
+# Maxima that are lower by this much log-likelihood do not suggest others above, if this share of
+# the starts passes them by.
+_FAR_BELOW = 30.0
+_PASSING_SHARE = 0.6
+
+# How many wide stages must leave the best result unchanged. The fewer starts reach it, the more
+# likely it is that a higher maximum is reached by fewer still.
+_COMMON_SHARE, _STAGES_IF_COMMON = 0.3, 1
+_UNCOMMON_SHARE, _STAGES_IF_UNCOMMON = 0.1, 2
+_STAGES_IF_RARE = 5
+_STAGES_IF_NO_GRADIENT = 4  # no climb moves a slot such as a change point, so only trying finds it
+_STAGES_IF_UNDEFINED = 3  # no start has had a finite value yet
+
+
+def is_over(
+    engine: Engine, tasks: np.ndarray, board: Leaderboard, rows: np.ndarray, stage: int
+) -> np.ndarray:
+    """Say which of these rows of the leaderboard, whose tasks are given, need no further stage."""
+    best = board.top[rows, 0]
+    at_kink = best.stop == Stop.KINK
+    is_maximum = (best.stop == Stop.REGULAR) | at_kink
+    if engine.hints.concave:
+        arrived = is_maximum | (best.stop == Stop.STATIONARY) | (best.stop == Stop.TAIL)
+        return arrived | (stage >= FIRST_WIDE_STAGE)
+
+    agreed = board.independent_agreed[rows]
+    share = agreed / np.maximum(board.independent_tried[rows], 1)
+    unrivalled = np.isinf(board.second_best[rows]) & np.isinf(board.rejected.value[rows])
+    if stage == 0:
+        enough = share >= np.where(at_kink, _STAGE_0_SHARE_AT_KINK, _STAGE_0_SHARE)
+        return unrivalled & is_maximum & (agreed >= _STAGE_0_AGREED) & enough
+
+    stages_unchanged = stage - board.found_in[rows]
+    if stage == 1:
+        far_ahead = board.second_best[rows] < best.value - _FAR_BELOW
+        unrivalled |= is_maximum & far_ahead & (share >= _PASSING_SHARE)
+        needed_share = np.where(is_maximum, _STAGE_1_SHARE, _STAGE_1_SHARE_OTHERWISE)
+        needed_share[at_kink] = _STAGE_1_SHARE_AT_KINK
+        return unrivalled & (stages_unchanged > 0) & (share >= needed_share)
+
+    wide_stages = stage + 1 - FIRST_WIDE_STAGE
+    needed_stages = np.select(
+        [
+            np.isinf(best.value),
+            without_gradient(engine, tasks, best).any(-1),
+            is_maximum & (share >= _COMMON_SHARE),
+            share >= _UNCOMMON_SHARE,
+        ],
+        [_STAGES_IF_UNDEFINED, _STAGES_IF_NO_GRADIENT, _STAGES_IF_COMMON, _STAGES_IF_UNCOMMON],
+        _STAGES_IF_RARE,
+    )
+    return np.minimum(stages_unchanged, wide_stages) >= needed_stages
+
+
+def without_gradient(engine: Engine, tasks: np.ndarray, results: LaneResults) -> np.ndarray:
+    """Say which free slots have had a score of 0 for every observation."""
+    return (results.score_squares == 0) & engine.free(tasks)
