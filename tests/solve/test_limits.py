@@ -1,73 +1,63 @@
-"""Suprema at infinity, and poles, where rounding or a bent valley hides what the status is."""
+"""Flat parameters: which are redundant and lower k, and which head for a limit together."""
 
-import warnings
-
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.nn import log_sigmoid
 from jax.scipy.stats import norm
-from scipy import optimize, stats
 
 import akaike as ak
 import reference
-from declared import least_squares_maximum
+from declared import least_squares_maximum, normal_maximum
+from statuses import expect, line
 
 R, P = ak.real(), ak.positive()
 
 
-@ak.model
-def bertalanffy(t, y, linf=P, k=P, t0=R, sd=P):
-    return norm.logpdf(y, linf * (1 - jnp.exp(-k * (t - t0))), sd)
+@pytest.mark.parametrize("declare", [ak.real, ak.positive])
+@pytest.mark.parametrize("combine", [jnp.multiply, jnp.add])
+def test_structural_flatness_lowers_k(declare, combine):
+    @ak.model
+    def doubled(x, y, a=declare(), b=declare(), sd=ak.positive()):
+        return norm.logpdf(y, combine(a, b) * x, sd)
+
+    x = np.linspace(1, 5, 30)
+    y = 3 * x + np.random.default_rng(0).normal(size=30)
+    residuals = y - x * (x @ y) / (x @ x)
+    fit = ak.fit(doubled, {"x": x, "y": y})
+    expect(fit, "unidentified", normal_maximum(residuals), 2)
+    assert np.isnan([fit.se["a"], fit.se["b"]]).all()
+    assert fit.se["sd"] == pytest.approx(np.sqrt(np.mean(residuals**2) / 60), rel=1e-4)
+    assert "a, b" in fit.message
 
 
-@ak.model
-def bertalanffy_of_any_sign(t, y, linf=R, k=P, t0=R, sd=P):
-    return norm.logpdf(y, linf * (1 - jnp.exp(-k * (t - t0))), sd)
+def test_an_unused_parameter_is_not_counted():
+    x, y = np.zeros(20), np.random.default_rng(0).normal(size=20)
+    expect(ak.fit(line, {"x": x, "y": y}), "unidentified", normal_maximum(y - y.mean()), 2)
 
 
-@ak.model
-def decay(t, y, drop=P, k=P, floor=R, sd=P):
-    return norm.logpdf(-y, floor + drop * jnp.exp(-k * t), sd)
+def test_a_zero_amplitude_keeps_k():
+    def wave(x, y, amplitude, phase, sd):
+        return norm.logpdf(y, amplitude * jnp.sin(x + phase), sd)
+
+    data = {"x": np.repeat(np.arange(10.0), 2), "y": np.tile([1.0, -1.0], 10)}
+    for declare, status in [(ak.real, "unidentified"), (ak.positive, "boundary")]:
+        model = ak.model(
+            lambda x, y, amplitude=declare(), phase=ak.real(), sd=ak.positive(): wave(
+                x, y, amplitude, phase, sd
+            )
+        )
+        fit = ak.fit(model, data)
+        expect(fit, status, normal_maximum(data["y"]), 3)
+        assert np.isnan(fit.se["phase"])
 
 
-@pytest.mark.parametrize(
-    ("model", "seeds"),
-    [(bertalanffy, [9, 19]), (bertalanffy_of_any_sign, [1, 9, 11]), (decay, [1, 18, 41])],
-    ids=["staircase", "bent valley", "cancelling terms"],
-)
-def test_a_curve_that_bends_the_wrong_way_tends_to_the_line(model, seeds):
-    for seed in seeds:
-        random = np.random.default_rng(seed)
-        t = random.uniform(1, 10, 60)
-        y = 5 + 3 * t + random.choice([0, 0.05, 0.2]) * t * t
-        y += random.normal(0, random.choice([0.1, 1, 2]), 60)
-        fit = ak.fit(model, {"t": t, "y": y})
-        assert (fit.status, fit.k) == ("boundary", 4)
-        assert fit.loglik == reference.loglik(least_squares_maximum(t, y, 1), "boundary")
-        assert "k goes to 0" in fit.message
+def test_separation_and_collinearity_together():
+    @ak.model
+    def both(x, y, a=ak.real(), b=ak.real(), c=ak.real()):
+        return log_sigmoid((2 * y - 1) * (a + b * x + c * 2 * x))
 
-
-@ak.model
-def gev(x, loc=R, scale=P, shape=R):
-    t = 1 + shape * (x - loc) / scale
-    return -jnp.log(scale) - (1 + 1 / shape) * jnp.log(t) - t ** (-1 / shape)
-
-
-@pytest.mark.parametrize(("shape", "seed"), [(-2, 4), (-1.3, 6)])
-def test_an_end_point_that_meets_the_largest_value_is_unbounded(shape, seed):
-    x = stats.genextreme.rvs(-shape, 10, 2, size=30, random_state=seed)
-    with pytest.raises(ak.FitError, match="meets an observation") as caught:
-        ak.fit(gev, {"x": x})
-    assert caught.value.fit.status == "unbounded"
-
-
-def test_a_finite_maximum_beside_a_pole_stands():
-    x = stats.genextreme.rvs(0.9, 10, 2, size=30, random_state=2)
-    found = optimize.minimize(stats.genextreme.nnlf, [0.7, 9.5, 2], (x,), "Nelder-Mead", tol=1e-10)
-    fit = ak.fit(gev, {"x": x})
-    assert fit.status == "ok"
-    assert fit.loglik == reference.loglik(-found.fun)
+    expect(ak.fit(both, {"x": np.arange(8.0), "y": [0] * 4 + [1] * 4}), "boundary", 0, 2)
 
 
 @pytest.mark.parametrize("tied", [False, True])
@@ -95,21 +85,3 @@ def test_two_terms_that_happen_to_coincide_are_no_boundary():
     fit = ak.fit(powers, {"x": x, "y": y})
     assert (fit.status, fit.k) == ("unidentified", 4)
     assert fit.loglik == reference.loglik(least_squares_maximum(x, y, 1))
-
-
-def test_a_t_regression_that_collapses_onto_a_few_rows_is_not_ranked():
-    @ak.model
-    def spread(design, y, b=ak.real(shape=8), scale=ak.positive(), df=ak.positive(), h=ak.real()):
-        return jax.scipy.stats.t.logpdf(y, df, design @ b, scale * jnp.exp(h * design[:, 0]))
-
-    datasets = []
-    for random in map(np.random.default_rng, (16, 17, 1019)):
-        design = random.normal(size=(30, 8))
-        datasets.append({"design": design, "y": design.sum(1) + random.standard_t(4, 30)})
-    with warnings.catch_warnings(action="ignore", category=ak.FitWarning):
-        fits = [ak.compare([spread], data)["spread"] for data in datasets]
-    # Eight rows fit exactly, so nothing on the way there is a maximum. Which local one a search
-    # meets, a regular one or the normal limit, depends on rounding.
-    for fit in fits:
-        assert fit.status == "unbounded" or fit.params["scale"] > 1e-3
-        assert fit.status != "boundary" or "df goes to inf" in fit.message

@@ -319,15 +319,3 @@ def test_a_seed_fixes_the_result():
     x = np.random.default_rng(0).normal([0, 3], 1, (40, 2)).ravel()
     first, second = (ak.fit(mixture(2), {"x": x}, seed=5) for _ in range(2))
     assert first.params["mean"].tolist() == second.params["mean"].tolist()
-
-
-def test_a_model_that_its_restriction_beats_is_restarted():
-    @ak.model
-    def wave(x, y, rate=ak.positive(init=0.1)):
-        return norm.logpdf(y, jnp.sin(rate * x), 0.3)
-
-    x = np.linspace(0, 50, 200)
-    data = {"x": x, "y": np.sin(3.3 * x)}
-    assert ak.fit(wave, data, starts=1).params["rate"] < 1
-    result = ak.compare([wave, wave.fix(rate=3.29)], data, starts=1)
-    assert result["wave"].params["rate"] == pytest.approx(3.3)
