@@ -31,3 +31,13 @@ def test_pilots_with_a_close_second_maximum_send_every_data_set_to_a_full_search
         fits = ak.fit_many(two_peaks, ak.stacked({"x": x}))
     assert Shortcut.PILOTS not in taken
     assert (fits.params["a"] > 0).all()
+
+
+def test_data_sets_on_unlike_scales_also_climb_from_starts_of_their_own():
+    random = np.random.default_rng(0)
+    x = random.normal(5, 1, (60, 20)) * 10 ** random.uniform(-40, 40, (60, 1))
+    with watched() as taken:
+        fits = ak.fit_many(normal, ak.stacked({"x": x}))
+    assert Shortcut.PILOTS in taken
+    assert np.median([fit.starts for fit in fits]) == 1
+    np.testing.assert_allclose(fits.loglik, -10 * (np.log(2 * np.pi * x.var(1)) + 1), 0, 1e-8)
