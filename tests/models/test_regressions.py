@@ -13,7 +13,7 @@ import akaike as ak
 from akaike.infer.nesting import nested
 from akaike.infer.residuals import pearson
 from akaike.models import curve, polynomial, regression
-from akaike.models.linear import Linear
+from akaike.shortcuts import Shortcut, turned_off, watched
 
 
 @pytest.fixture
@@ -135,14 +135,16 @@ def test_weights_repeat_rows_and_an_offset_shifts_the_mean(table):
         assert (fit.n, fit.loglik) == (len(long), same(peer.llf))
 
 
-def test_the_closed_form_equals_the_search(table, monkeypatch):
+def test_the_closed_form_equals_the_search(table):
     free = regression("log(y) ~ x + z + dose", weights="freq")
     models = [free, free.fix(x=0.3, Intercept=1), free.tie(b=("x", "z")), free.fix(sigma=2)]
     models.append(polynomial(3).fix(coef={1: 0.5}).tie(c=("coef[2]", "coef[3]")))
-    exact = [ak.fit(model, table) for model in models]
-    monkeypatch.setattr(Linear, "exact", lambda *_: None)
-    for model, fit in zip(models, exact, strict=True):
-        searched = ak.fit(model, table)
+    for model in models:
+        with watched() as taken:
+            fit = ak.fit(model, table)
+        assert Shortcut.CLOSED_FORM in taken
+        with turned_off(Shortcut.CLOSED_FORM):
+            searched = ak.fit(model, table)
         assert (fit.k, fit.loglik) == (searched.k, same(searched.loglik))
         assert fit.all_params.keys() == searched.all_params.keys()
         np.testing.assert_allclose(fit.cov, searched.cov, rtol=1e-3, atol=1e-8)

@@ -1,67 +1,104 @@
-"""Normal linear models in closed form, under any restriction and any row weights."""
+"""Normal linear models in closed form, under any restriction and any row weights.
 
+The slots of such a model are its coefficients, and then the logarithm of its sd. The data are
+reduced to a small `Factor`, `project` solves each restriction on that, and `normal_maximum`
+turns the fit into a `Solution`.
+"""
+
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from akaike.linear_algebra import ROUNDING, Factor, project, triangle
+from akaike.linear_algebra import ROUNDING, Factor, Projection, project, triangle
 from akaike.models.closed_form import Chunk, Closed, Columns
 from akaike.models.formulas.transforms import Steps, forward
-from akaike.problem import Problem, Restrictions, Solution, Status, reasons
+from akaike.problem import Problem, Solution, Status, reasons
+
+# How far a response may be from what it stands for, for its size: a few roundings. A transform
+# multiplies that by its slope, and residuals that are no larger mean an exact fit.
+_RESPONSE_ROUNDING = 1e-15
+_LEAST_SD = 1e-300  # stands in for the sd of an exact fit, so that its logarithm is finite
 
 
 def factor_design(
     design: np.ndarray, y: np.ndarray, weights: np.ndarray, steps: Steps = (), offset: Any = 0.0
 ) -> Factor:
     """Factor designs for a transformed y. With an intercept, columns far from 0 lose no digits."""
-    raw, (y, jacobian) = y, forward(steps, y, np)
-    matrix = np.concatenate([design, (y - offset)[..., None]], -1)
-    shift = matrix[:, :1] * (matrix[..., :1] == 1).all(1, keepdims=True)
+    transformed, jacobian = forward(steps, y, np)
+    matrix = np.concatenate([design, (transformed - offset)[..., None]], -1)
+    has_intercept = (matrix[..., :1] == 1).all(1, keepdims=True)
+    shift = matrix[:, :1] * has_intercept
     shift[..., 0] = 0
     square = triangle(matrix - shift, weights)
     # A column that the weights leave empty is a difference of two that are not.
-    size = np.linalg.norm(square, axis=1, keepdims=True)
+    shifted_sizes = np.linalg.norm(square, axis=1, keepdims=True)
     square[:, :1] += square[:, :1, :1] * shift
-    noise = ROUNDING * np.maximum(size, np.linalg.norm(square, axis=1, keepdims=True))
-    if steps:  # the response was rounded before it was transformed
-        rounding = np.nan_to_num(1e-15 * raw * np.exp(jacobian), posinf=0.0)
-        noise[:, 0, -1] += np.sqrt((weights * rounding**2).sum(1))
-    constant = (weights * jacobian).sum(1) if steps else np.zeros(len(weights))
-    return Factor(square, np.broadcast_to(noise, square.shape), constant)
+    sizes = np.maximum(shifted_sizes, np.linalg.norm(square, axis=1, keepdims=True))
+    rounding_error, constant = ROUNDING * sizes, np.zeros(len(weights))
+    if steps:
+        in_rows = np.nan_to_num(_RESPONSE_ROUNDING * y * np.exp(jacobian), posinf=0.0)
+        rounding_error[:, 0, -1] += np.sqrt((weights * in_rows**2).sum(1))
+        constant = (weights * jacobian).sum(1)
+    return Factor(square, np.broadcast_to(rounding_error, square.shape), constant)
 
 
 class Linear(Closed):
-    """A model whose slots are the coefficients of a linear mean, and then a normal sd."""
-
-    def factor(self, columns: Columns, weights: np.ndarray) -> Factor:
-        """Factor data sets of one length, or one of them under many weights."""
-        return factor_design(columns["design"], columns["y"], weights, (), columns["offset"])
+    """The closed form of a normal linear model. A subclass gives its ``factor``."""
 
     def maximum(self, problem: Problem, chunk: Chunk) -> Solution:
-        columns, weights, owners, held = chunk
-        factor = Factor(*(each[owners] for each in self.factor(columns, weights)))
-        return _maximum(problem, factor, held, chunk.total(), np.count_nonzero(weights, 1)[owners])
+        of_samples = self.factor(chunk.columns, chunk.weights)
+        factor = Factor(*(each[chunk.owners] for each in of_samples))
+        held = chunk.held
+        fit = project(factor, held.ties()[:, :-1, :-1], np.nan_to_num(held.pinned[:, :-1]))
+        return normal_maximum(problem, chunk, fit, factor.constant)
 
 
-def _maximum(
-    problem: Problem, factor: Factor, held: Restrictions, n: np.ndarray, rows: np.ndarray
+@dataclass(frozen=True, eq=False)
+class LinearDesign(Linear):
+    """A normal linear model with the columns ``y``, ``design``, and perhaps ``offset``.
+
+    Attributes:
+        steps: The transform after which y is normal.
+        error_inflation: How many times the usual rounding error each column of the design has.
+    """
+
+    steps: Steps = ()
+    error_inflation: np.ndarray | None = None
+    concave = True
+    is_linear = True
+
+    def factor(self, columns: Columns, weights: np.ndarray) -> Factor:
+        offset = columns.get("offset", 0.0)
+        factor = factor_design(columns["design"], columns["y"], weights, self.steps, offset)
+        if self.error_inflation is None:
+            return factor
+        return factor._replace(noise=factor.noise * np.append(self.error_inflation, 1))
+
+
+def normal_maximum(
+    problem: Problem, chunk: Chunk, fit: Projection, constant: np.ndarray
 ) -> Solution:
-    free, given = held.free, held.pinned[:, -1]
-    fit = project(factor, held.ties()[:, :-1, :-1], np.nan_to_num(held.pinned[:, :-1]))
+    """Return the maxima that least-squares fits give. ``constant`` is that of their `Factor`."""
+    free, n = chunk.held.free, chunk.total()
+    is_sd_free, fixed_sd = free[:, -1], chunk.held.pinned[:, -1]
+    # With no more rows than coefficients the fit is exact, whatever rounding has left.
+    rows = np.count_nonzero(chunk.weights, 1)[chunk.owners]
     distance = fit.distance * (rows > free[:, :-1].sum(1) - fit.redundant)
-    sigma = np.where(free[:, -1], distance / np.sqrt(n), given)
-    normal = -0.5 * (distance / sigma) ** 2 - n * np.log(sigma * np.sqrt(2 * np.pi))
+    sd = np.where(is_sd_free, distance / np.sqrt(n), fixed_sd)
+    loglik = -0.5 * (distance / sd) ** 2 - n * np.log(sd * np.sqrt(2 * np.pi))
 
     solution = Solution.empty(*free.shape)
-    solution.point[:, :-1], solution.point[:, -1] = fit.coef, np.log(np.maximum(sigma, 1e-300))
-    solution.loglik[:] = np.where(sigma == 0, np.inf, normal + factor.constant)
-    solution.cov_factor[:, :-1, :-1] = sigma[:, None, None] * fit.root
-    solution.cov_factor[:, -1, -1] = free[:, -1] / np.sqrt(2 * n)
+    solution.point[:, :-1] = fit.coef
+    solution.point[:, -1] = np.log(np.maximum(sd, _LEAST_SD))
+    solution.loglik[:] = np.where(sd == 0, np.inf, loglik + constant)
+    solution.cov_factor[:, :-1, :-1] = sd[:, None, None] * fit.root
+    solution.cov_factor[:, -1, -1] = is_sd_free / np.sqrt(2 * n)
     solution.no_se[:, :-1] = fit.loose
     solution.k[:] = free.sum(1) - fit.redundant
     solution.starts[:] = solution.agreed[:] = 1
     solution.status[:] = np.select(
-        [free[:, -1] & (sigma == 0), ~np.isfinite(solution.loglik), fit.redundant > 0],
+        [is_sd_free & (sd == 0), ~np.isfinite(solution.loglik), fit.redundant > 0],
         [Status.UNBOUNDED, Status.FAILED, Status.UNIDENTIFIED],
         Status.OK,
     )

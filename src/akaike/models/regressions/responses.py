@@ -1,28 +1,18 @@
 """Check that a regression's response is one that its family can give."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
-from akaike.densities import binomial
 from akaike.densities.family import REAL
 from akaike.errors import DataError, ModelError, listing
 from akaike.models.checks import Checked
-from akaike.models.families import RegressionFamily
 from akaike.models.formulas import transforms
 from akaike.models.formulas.design import Encoder, build
+from akaike.models.regressions.records import Specification
 
 
-def is_binary(family: RegressionFamily, extras: Mapping[str, str]) -> bool:
-    """Say whether the response is the outcome of one trial."""
-    return family.ours is binomial and "trials" not in extras
-
-
-def check_response(
-    family: RegressionFamily, extras: Mapping[str, str], encoder: Encoder, checked: Checked
-) -> None:
+def check_response(asked: Specification, encoder: Encoder, checked: Checked) -> None:
     """Make the response if it is an expression, and check it with its offset and weights."""
-    formula = encoder.formula
+    formula, family, extras = asked.formula, asked.family, asked.extras
     name, levels = formula.response, checked.batch.levels.get(formula.response)
     if formula.outcome is not None:
         values = build(encoder, formula.outcome, formula.responses, checked)[0]
@@ -35,7 +25,7 @@ def check_response(
         checked.frequencies(extras["weights"])
     if "trials" in extras:
         checked.successes(name, extras["trials"])
-    elif is_binary(family, extras):
+    elif asked.is_binary:
         _check_binary(name, levels, checked)
     elif levels is None or family.ours:
         y = checked.within(name, REAL if formula.steps else family.support)

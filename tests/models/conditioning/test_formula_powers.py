@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from scipy import stats
-from test_models_polynomials import exactly, inverse
 
 import akaike as ak
 from akaike.models import regression
+from rational import exactly, inverse
 
 ORIGIN, N = 1_700_000_000, 30
 RANDOM = np.random.default_rng(0)

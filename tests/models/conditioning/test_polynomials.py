@@ -8,6 +8,7 @@ from scipy import stats
 
 import akaike as ak
 from akaike.models import polynomial
+from rational import exactly, inverse
 
 YEARS = np.arange(1790, 1971, 10)
 NEW = np.array([1795, 1901, 1980])
@@ -24,16 +25,6 @@ CASES = {
     "leading": (FULL.fix(coef={8: 1e-15}), [[j] for j in range(8)], {8: 1e-15}),
     "tied": (FULL.tie(c=("coef[1]", "coef[2]")), [[0], [1, 2], *([j] for j in range(3, 9))], {}),
 }
-exactly = np.vectorize(Fraction, otypes=[object])
-
-
-def inverse(matrix):
-    both = np.hstack([matrix, exactly(np.eye(len(matrix)))])
-    for i in range(len(both)):
-        pivot = both[i] / both[i, i]
-        both -= np.outer(both[:, i], pivot)
-        both[i] = pivot
-    return both[:, len(both) :]
 
 
 def least_squares(powers, fixed, data=DATA):
@@ -98,3 +89,41 @@ def test_an_average_over_subsets_of_powers():
     curves = {k: least_squares(*CASES[case][1:])[0][-3:] for k, case in ((10, "free"), (9, "gap"))}
     expected = result.weight @ np.array([curves[k] for k in result.k])
     assert result.predict({"year": NEW}) == same(expected)
+
+
+def test_a_tie_of_distant_powers_of_timestamps_is_accurate():
+    random = np.random.default_rng(0)
+    data = {"year": 1_700_000_000 + np.append(random.choice(64, 19, replace=False), 2000)}
+    data["y"] = random.normal(size=20)
+    fit = ak.fit(polynomial(6, x="year").tie(c=("coef[0]", "coef[5]")), data)
+    residuals = data["y"] - least_squares([[0, 5], [1], [2], [3], [4], [6]], {}, data)[0][:20]
+    expected = stats.norm.logpdf(residuals, 0, np.sqrt(np.mean(residuals**2))).sum()
+    assert fit.loglik == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("values", "degree", "determined"),
+    [([0, 1, 2], 3, [0]), ([-1, 0, 1], 3, [0, 2]), ([-1, 0, 1], 4, [0]), ([1, 2, 3], 3, [])],
+)
+def test_too_few_values_leave_errors_to_the_coefficients_that_they_determine(
+    values, degree, determined
+):
+    fit = ak.fit(polynomial(degree), {"x": np.resize(values, 19), "y": DATA["y"]})
+    assert (fit.status, fit.k) == ("unidentified", 4)
+    assert np.flatnonzero(np.isfinite(fit.se["coef"])).tolist() == determined
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_degree_is_fitted_beyond_one_that_rounding_has_erased(seed):
+    random = np.random.default_rng(seed)
+    data = {"year": 2000 + np.append(random.uniform(size=18), 1000), "y": random.normal(size=19)}
+    highest, lower = (ak.fit(polynomial(degree, x="year"), data) for degree in (8, 6))
+    assert (highest.status, highest.k) == ("unidentified", lower.k)
+
+
+def test_a_restricted_batch_gives_each_data_set_its_own_basis():
+    model, powers, fixed = CASES["gap"]
+    sets = [DATA, DATA | {"year": YEARS - 1880}, DATA | {"year": -3 * YEARS}]
+    for fit, data in zip(ak.fit_many(model, sets).loglik, sets, strict=True):
+        residuals = data["y"] - least_squares(powers, fixed, data)[0][:19]
+        assert fit == same(stats.norm.logpdf(residuals, 0, np.sqrt(np.mean(residuals**2))).sum())
