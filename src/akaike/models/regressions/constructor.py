@@ -76,13 +76,16 @@ def _before_data(asked: Specification, name: str) -> Model:
     return Model(
         with_signature(log_densities, in_signature, parameters),
         name,
-        info_before_data(asked, rewrite=partial(_with_fewer_terms, asked)),
+        info_before_data(asked, rewrite=_with_fewer_terms),
         reads=ColumnRequest(columns, categorical=asked.formula.categorical.intersection(columns)),
         specialize=partial(meet_data, asked),
     )
 
 
-def _with_fewer_terms(asked: Specification, model: Model, text: str) -> Model:
+def _with_fewer_terms(model: Model, text: str) -> Model:
+    # Results of subsets pickle this function, and only a `Model` can pickle a family's lambdas.
+    assert isinstance(model.specialize, partial)
+    (asked,) = model.specialize.args
     # The full formula decides how columns are read, so it decides how they are decoded.
     formula = parse(text, not asked.family.support.whole)
     formula = formula._replace(categorical=asked.formula.categorical, plain=asked.formula.plain)

@@ -96,9 +96,8 @@ def _variance(
 def _written(formula: Formula, rewrite: Rewrite) -> WrittenFormula:
     """Return a formula as subsets need it, with terms that have no columns yet."""
     terms = terms_of(SimpleNamespace(term_indices=dict.fromkeys(formula.right, ())))
-    return WrittenFormula(
-        formula.left,
-        terms,
-        read=lambda text: _written(parse(text, False), rewrite),
-        rewrite=rewrite,
-    )
+    return WrittenFormula(formula.left, terms, read=partial(_read, rewrite), rewrite=rewrite)
+
+
+def _read(rewrite: Rewrite, text: str) -> WrittenFormula:
+    return _written(parse(text, False), rewrite)
