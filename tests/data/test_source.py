@@ -59,12 +59,6 @@ def test_a_batch_owns_its_arrays_and_pickles():
     assert pickle.loads(pickle.dumps(batch)).dataset(0)["x"].tolist() == [0, 1, 2]
 
 
-def test_a_batch_pickled_without_the_newer_fields_opens():
-    batch = Batch(1, [0], {"x": np.arange(3)}, {})
-    del vars(batch)["orders"]
-    assert pickle.loads(pickle.dumps(batch)).take([0]).orders == {}
-
-
 def test_a_dict_imports_no_table_library():
     code = (
         "import sys; from akaike.data import *;"

@@ -30,7 +30,7 @@ def test_the_last_of_some_collinear_columns_is_left_out():
     x = np.c_[X[:, :3], X[:, 0] - 2 * X[:, 2]]
     fit = project(factor_of(x, Y), np.eye(4)[None], np.zeros((1, 4)))
     np.testing.assert_allclose(fit.coef[0], [*np.linalg.lstsq(x[:, :3], Y)[0], 0], rtol=1e-12)
-    assert fit.redundant.tolist() == [1] and fit.loose.tolist() == [[True, False, True, True]]
+    assert fit.redundant.tolist() == [1] and fit.no_se.tolist() == [[True, False, True, True]]
 
 
 @pytest.mark.parametrize("numbers_at_once", [1, 75, 10**6])
@@ -41,10 +41,10 @@ def test_every_subset_is_fitted_once_however_they_are_padded(numbers_at_once, mo
         seen += rows.tolist()
         for i, row in enumerate(rows):
             x, size = X[:, present[row]], present[row].sum()
-            coef, cov_factor = np.linalg.lstsq(x, Y)[0], fit.root[i, :size]
+            coef, cov_factor = np.linalg.lstsq(x, Y)[0], fit.cov_factor[i, :size]
             assert columns[i, :size].tolist() == np.flatnonzero(present[row]).tolist()
             np.testing.assert_allclose(fit.coef[i, :size], coef, rtol=1e-10)
             np.testing.assert_allclose(cov_factor @ cov_factor.T, np.linalg.inv(x.T @ x))
             assert fit.distance[i] == pytest.approx(np.linalg.norm(Y - x @ coef), rel=1e-12)
-            assert not fit.coef[i, size:].any() and not fit.root[i, size:].any()
+            assert not fit.coef[i, size:].any() and not fit.cov_factor[i, size:].any()
     assert sorted(seen) == list(range(16))

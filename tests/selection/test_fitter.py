@@ -10,7 +10,7 @@ from subset_problems import problem
 
 
 def fitter_of(result):
-    return result._candidates.family.lanes
+    return result._record.candidates.full_model.fitter
 
 
 def test_without_kept_solutions_the_regular_ones_are_solved_again():

@@ -9,6 +9,8 @@ import optax
 import pytest
 
 import akaike as ak
+from akaike import shortcuts
+from akaike.shortcuts import Shortcut
 from akaike.linear_algebra import qr_tree
 from akaike.selection.fitter import SubsetFitter
 from akaike.selection.least_squares import LeastSquares
@@ -16,22 +18,20 @@ from subset_problems import KINDS, problem
 
 
 def fitter_of(result):
-    fitter = result._candidates.family.lanes
+    fitter = result._record.candidates.full_model.fitter
     assert isinstance(fitter, LeastSquares)
     return fitter
 
 
-@contextmanager
 def averaging_one_by_one():
-    with mock.patch.object(LeastSquares, "average", return_value=None):
-        yield
+    return shortcuts.turned_off(Shortcut.SUBSET_AVERAGE)
 
 
 @contextmanager
 def averaging_on_the_tree():
-    """Fail if an average solves any subset."""
-    with mock.patch.object(LeastSquares, "solve", None):
+    with shortcuts.watched() as taken:
         yield
+    assert Shortcut.SUBSET_AVERAGE in taken
 
 
 def listed(kind, seed, **choices):

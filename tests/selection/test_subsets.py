@@ -242,11 +242,11 @@ def test_off_gives_the_restrictions_of_any_model():
     np.testing.assert_allclose(result.predict(ARRAYS), listed.predict(ARRAYS), atol=1e-6)
 
 
-def test_solutions_that_were_not_held_are_found_again(monkeypatch):
+def test_solutions_that_were_not_held_are_found_again():
     request = ak.subsets(line, off={"beta": 0.0})
     held = ak.compare(request, ARRAYS)
-    monkeypatch.setattr(fitter, "_HELD_BYTES", 0)
-    again = ak.compare(request, ARRAYS)
+    with shortcuts.turned_off(Shortcut.KEPT_SOLUTIONS):
+        again = ak.compare(request, ARRAYS)
     pd.testing.assert_frame_equal(again.average().to_frame(), held.average().to_frame())
     pd.testing.assert_frame_equal(again.best.to_frame(), held.best.to_frame())
 

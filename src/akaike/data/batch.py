@@ -81,10 +81,6 @@ class Batch:
     orders: dict[str, Orders] = field(default_factory=dict, repr=False)
     mismatches: dict[int, Mismatch] = field(default_factory=dict, repr=False)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # A pickle from an earlier release lacks the newer fields, which then take their defaults.
-        vars(self).update(vars(Batch(0, (), {}, {})) | state)
-
     def dataset(self, i: int) -> dict[str, np.ndarray]:
         """Return all the columns of data set ``i``."""
         return self.shared | {name: np.asarray(parts[i]) for name, parts in self.columns.items()}

@@ -136,7 +136,7 @@ class Model:
             restrict(restrictions, resolve_all(self.declarations, {}, {}))  # raises now, if it will
         return replace(self, name=stem + describe(shown), restrictions=restrictions)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Call the function itself, so that one model can be built from another."""
         return self.function(*args, **kwargs)
 

@@ -33,7 +33,7 @@ from akaike.densities.special import (
     log_peak,
     reciprocal,
     stirling_error,
-    times,
+    weighted,
 )
 from akaike.densities.summary import Summary
 from akaike.densities.tails import Tails
@@ -99,7 +99,7 @@ def _binomial(x: Array, trials: Array, log_p: Array, log_q: Array) -> Array:
     entropy = few * (log_count(trials) - log_count(few))
     entropy += many * log1p(few / jnp.where(many == 0, 1.0, many))
     log_choose = jnp.where(few == 0, 0.0, entropy + log_peak(trials) - log_peak(many))
-    log_mass = log_choose - log_peak(few) + times(x, log_p) + times(failures, log_q)
+    log_mass = log_choose - log_peak(few) + weighted(x, log_p) + weighted(failures, log_q)
     return jnp.where(x > trials, -jnp.inf, log_mass)
 
 

@@ -111,7 +111,7 @@ def log1mexp(x: Array) -> Array:
     return jnp.where(near, near_zero, further_out)
 
 
-def times(count: Array, log_value: Array) -> Array:
+def weighted(count: Array, log_value: Array) -> Array:
     """count * log_value, where 0 * -inf is 0."""
     return count * jnp.where(count == 0, 0.0, log_value)
 
@@ -148,7 +148,7 @@ def deviance(a: Array, excess: Array, log_ratio: Array) -> Array:
     """
     near = jnp.abs(excess) < _SERIES_RADIUS * a
     u = jnp.where(near, excess, 0.0) * reciprocal(jnp.where(near, a, 1.0))
-    return jnp.where(near, excess * _shortfall(u), excess - times(a, log_ratio))
+    return jnp.where(near, excess * _shortfall(u), excess - weighted(a, log_ratio))
 
 
 @partial(jax.jit, static_argnums=0)

@@ -41,13 +41,13 @@ class Factor(NamedTuple):
 
     Attributes:
         triangle: R, such that R'R = [X y]' W [X y].
-        noise: How far rounding may have moved each number in R.
+        rounding_error: How far rounding may have moved each number in R.
         constant: What the log-likelihood has besides the normal log-densities, such as the
             Jacobian of a transformed response.
     """
 
     triangle: np.ndarray
-    noise: np.ndarray
+    rounding_error: np.ndarray
     constant: np.ndarray
 
 

@@ -61,7 +61,7 @@ def normal_maximum(
     point[:, :-1] = fit.coef
     point[:, -1] = np.log(np.maximum(sigma, _LEAST_SIGMA))
     cov_factor = np.zeros((count, size + 1, size + 1))
-    np.multiply(sigma[:, None, None], fit.root, out=cov_factor[:, :-1, :-1])
+    np.multiply(sigma[:, None, None], fit.cov_factor, out=cov_factor[:, :-1, :-1])
     cov_factor[:, -1, -1] = np.where(is_estimated, log_sigma_se(n), 0.0)
     loglik = np.where(sigma == 0, np.inf, normal_loglik(fit.distance, n, sigma))
     return NormalMaximum(point, cov_factor, sigma, loglik)

@@ -30,21 +30,21 @@ class Projection(NamedTuple):
 
     Attributes:
         coef: The coefficients, with 0 for a column that is not fitted.
-        root: F, such that ``F @ F.T`` is the inverse of X'WX over the fitted columns.
+        cov_factor: F, such that ``F @ F.T`` is the inverse of X'WX over the fitted columns.
         distance: The square root of the residual sum of squares; 0 for an exact fit.
         redundant: How many columns were left out because earlier ones determine them.
-        loose: The coefficients that have no standard error: those columns, and the ones that
+        no_se: The coefficients that have no standard error: those columns, and the ones that
             determine them.
-        frame: In the coordinates of R, an orthonormal basis of the fitted columns, and then the
+        basis: In the coordinates of R, an orthonormal basis of the fitted columns, and then the
             residual.
     """
 
     coef: np.ndarray
-    root: np.ndarray
+    cov_factor: np.ndarray
     distance: np.ndarray
     redundant: np.ndarray
-    loose: np.ndarray
-    frame: np.ndarray
+    no_se: np.ndarray
+    basis: np.ndarray
 
 
 def project(factor: Factor, ties: np.ndarray, pinned: np.ndarray) -> Projection:
@@ -65,7 +65,7 @@ def project(factor: Factor, ties: np.ndarray, pinned: np.ndarray) -> Projection:
     restriction[:, :size, size] = -pinned
     restriction[:, size, size] = 1.0
     columns = np.ascontiguousarray((factor.triangle @ restriction).T)
-    rounding_error = np.ascontiguousarray((factor.noise @ np.abs(restriction)).T)
+    rounding_error = np.ascontiguousarray((factor.rounding_error @ np.abs(restriction)).T)
     is_used = np.count_nonzero(restriction.T, 1) > 0
     return _gram_schmidt(columns, is_used, rounding_error)
 
@@ -139,11 +139,11 @@ def _gram_schmidt(
     basis[-1] = residual
     return Projection(
         coef=-combination[:size].T,
-        root=combinations[:size, :size].T,
+        cov_factor=combinations[:size, :size].T,
         distance=length,
         redundant=is_redundant.sum(0),
-        loose=(no_se | is_redundant)[:size].T,
-        frame=basis.T,
+        no_se=(no_se | is_redundant)[:size].T,
+        basis=basis.T,
     )
 
 

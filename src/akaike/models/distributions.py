@@ -13,7 +13,7 @@ from akaike.declare import Model
 from akaike.declare.info import ModelInfo, Observation
 from akaike.densities import Family
 from akaike.densities.family import ClosedForm
-from akaike.densities.special import times
+from akaike.densities.special import weighted
 from akaike.densities.summary import Summary
 from akaike.errors import ModelError
 from akaike.linear_algebra import Factor
@@ -109,7 +109,7 @@ def _density(
         pointwise = jnp.where(event == 1, pointwise, family.logsf(x, **parameters))
     if entry is not None:
         pointwise = pointwise - family.logsf(entry, **parameters)
-    return pointwise if weights is None else times(weights, pointwise)
+    return pointwise if weights is None else weighted(weights, pointwise)
 
 
 @dataclass(frozen=True, eq=False)

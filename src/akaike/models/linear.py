@@ -1,7 +1,7 @@
 """Normal linear models in closed form, under any restriction and any row weights.
 
 The slots of such a model are its coefficients, and then the logarithm of its sd. The data are
-reduced to a small `Factor`, `project` solves each restriction on that, and `normal_maximum`
+reduced to a small `Factor`, `project` solves each restriction on that, and `linear_solution`
 turns the fit into a `Solution`.
 """
 
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from akaike.linear_algebra import normal_maximum
 from akaike.linear_algebra import ROUNDING, Factor, Projection, project, triangle
 from akaike.models.closed_form import Chunk, Closed, Columns
 from akaike.models.formulas.transforms import Steps, forward
@@ -18,7 +19,6 @@ from akaike.problem import Problem, Solution, Status, reasons
 # How far a response may be from what it stands for, for its size: a few roundings. A transform
 # multiplies that by its slope, and residuals that are no larger mean an exact fit.
 _RESPONSE_ROUNDING = 1e-15
-_LEAST_SD = 1e-300  # stands in for the sd of an exact fit, so that its logarithm is finite
 
 
 def factor_design(
@@ -51,7 +51,7 @@ class Linear(Closed):
         factor = Factor(*(each[chunk.owners] for each in of_samples))
         held = chunk.held
         fit = project(factor, held.ties()[:, :-1, :-1], np.nan_to_num(held.pinned[:, :-1]))
-        return normal_maximum(problem, chunk, fit, factor.constant)
+        return linear_solution(problem, chunk, fit, factor.constant)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +73,10 @@ class LinearDesign(Linear):
         factor = factor_design(columns["design"], columns["y"], weights, self.steps, offset)
         if self.error_inflation is None:
             return factor
-        return factor._replace(noise=factor.noise * np.append(self.error_inflation, 1))
+        return factor._replace(rounding_error=factor.rounding_error * np.append(self.error_inflation, 1))
 
 
-def normal_maximum(
+def linear_solution(
     problem: Problem, chunk: Chunk, fit: Projection, constant: np.ndarray
 ) -> Solution:
     """Return the maxima that least-squares fits give. ``constant`` is that of their `Factor`."""
@@ -85,16 +85,12 @@ def normal_maximum(
     # With no more rows than coefficients the fit is exact, whatever rounding has left.
     rows = np.count_nonzero(chunk.weights, 1)[chunk.owners]
     distance = fit.distance * (rows > free[:, :-1].sum(1) - fit.redundant)
-    sd = np.where(is_sd_free, distance / np.sqrt(n), fixed_sd)
-    loglik = -0.5 * (distance / sd) ** 2 - n * np.log(sd * np.sqrt(2 * np.pi))
+    point, cov_factor, sd, loglik = normal_maximum(fit._replace(distance=distance), n, fixed_sd)
 
     solution = Solution.empty(*free.shape)
-    solution.point[:, :-1] = fit.coef
-    solution.point[:, -1] = np.log(np.maximum(sd, _LEAST_SD))
-    solution.loglik[:] = np.where(sd == 0, np.inf, loglik + constant)
-    solution.cov_factor[:, :-1, :-1] = sd[:, None, None] * fit.root
-    solution.cov_factor[:, -1, -1] = is_sd_free / np.sqrt(2 * n)
-    solution.no_se[:, :-1] = fit.loose
+    solution.point, solution.cov_factor = point, cov_factor
+    solution.loglik[:] = loglik + constant
+    solution.no_se[:, :-1] = fit.no_se
     solution.k[:] = free.sum(1) - fit.redundant
     solution.starts[:] = solution.agreed[:] = 1
     solution.status[:] = np.select(

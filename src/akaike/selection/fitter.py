@@ -19,7 +19,7 @@ from akaike.infer.fitted import Fitted
 from akaike.problem import Solution, Status, Tasks
 from akaike.selection.lattice import Lattice, keys, locate
 from akaike.selection.term_restrictions import TermRestrictions
-from akaike.selection.warm_starts import Hints
+from akaike.selection.warm_starts import SubsetStarts
 from akaike.shortcuts import Shortcut
 from akaike.solve import solve
 from akaike.solve.restart import is_beaten, restart
@@ -35,7 +35,7 @@ _SLICE_BYTES = 1 << 24
 _EXTRA_SLOTS = 4
 
 # A table keeps every solution if their covariance factors fit in this much memory (64 MB).
-_HELD_BYTES = 1 << 26
+_KEPT_BYTES = 1 << 26
 
 # Pilots are subsets that are solved first, so that the warm starts of the others can learn from
 # them. That is a regression on about two features a slot, which needs several pilots for each.
@@ -141,11 +141,11 @@ class SubsetFitter:
         return (slice(first, min(first + step, count)) for first in range(0, count, step))
 
     @cached_property
-    def _warm_starts(self) -> Hints | None:
+    def _warm_starts(self) -> SubsetStarts | None:
         """Guesses of the subsets' maxima, which only a regular maximum of the full model gives."""
         if self.full.solution.status[0] != Status.OK:
             return None
-        return Hints(self.full, self.term_restrictions.absent_point)
+        return SubsetStarts(self.full, self.term_restrictions.absent_point)
 
     def _engine(self, subsets: np.ndarray) -> Engine:
         tasks = Tasks(np.zeros(len(subsets), int), self.term_restrictions.restrictions(subsets))
@@ -177,7 +177,7 @@ class SubsetFitter:
         """Maximise subsets that are in the order of their keys. ``advance`` hears of progress."""
         count = len(subsets)
         table = SubsetTable(subsets, Maxima.empty(count), np.zeros((count, self.slots)))
-        fits_in_memory = _FLOAT_BYTES * count * self.slots**2 <= _HELD_BYTES
+        fits_in_memory = _FLOAT_BYTES * count * self.slots**2 <= _KEPT_BYTES
         keep_regular = fits_in_memory and shortcuts.takes(Shortcut.KEPT_SOLUTIONS)
 
         def fill(rows: np.ndarray) -> Solution:

@@ -17,7 +17,8 @@ from akaike.problem.reasons import Reason
 from akaike.selection.branch_and_bound import Counting
 from akaike.selection.fitter import SubsetFitter
 from akaike.selection.formula_terms import FormulaTerms, slots_in_full
-from akaike.selection.least_squares import LeastSquares, upper
+from akaike.selection.least_squares import LeastSquares
+from akaike.linear_algebra import upper
 from akaike.selection.term_restrictions import TermRestrictions
 from akaike.selection.terms import Terms
 from akaike.shortcuts import Shortcut

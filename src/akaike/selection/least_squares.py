@@ -135,7 +135,7 @@ class LeastSquares(SubsetFitter):
         choices = choices[distinct(choices)]
         no_se = np.zeros(len(design.slots), bool)
         for part in self.slices(len(choices)):
-            no_se |= design.project(choices[part]).loose.any(0)
+            no_se |= design.project(choices[part]).no_se.any(0)
             if no_se[design.collinear_slots].all():
                 break
         return no_se

@@ -118,6 +118,6 @@ class LinearDesign:
         # Only the collinear terms decide this, and subsets have few distinct choices of those.
         choices = subsets & self.is_collinear_term
         _, first, copies = np.unique(keys(choices), return_index=True, return_inverse=True)
-        is_fitted = np.asarray(self.project(choices[first]).root.any(2))
+        is_fitted = np.asarray(self.project(choices[first]).cov_factor.any(2))
         is_passed_over = ~is_fitted[:, self.slots[is_optional]]
         return is_passed_over[copies] & choices[:, self.column_terms[is_optional]]

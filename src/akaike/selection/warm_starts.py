@@ -21,7 +21,7 @@ _RIDGE = 1e-10
 _MAX_LOG_SHIFT = 2
 
 
-class Hints:
+class SubsetStarts:
     """Gives warm starts for restrictions of the full model, whose maximum must be regular.
 
     ``off`` is where each slot lies when it is held.

@@ -13,7 +13,7 @@ import numpy as np
 
 from akaike.declare import Model
 from akaike.densities import normal
-from akaike.densities.special import times
+from akaike.densities.special import weighted
 from akaike.models.building import ready_made, with_signature
 from akaike.models.formulas import transforms
 from akaike.models.linear import LinearDesign
@@ -57,7 +57,7 @@ def _log_densities(steps: transforms.Steps, sd: str, /, **values: Any) -> Any:
     y, jacobian = transforms.forward(steps, values["y"], jnp)
     pointwise = normal.logpdf(y, values["design"] @ values["coef"] + values["offset"], values[sd])
     pointwise = pointwise + jacobian if steps else pointwise
-    return times(values["weights"], pointwise) if "weights" in values else pointwise
+    return weighted(values["weights"], pointwise) if "weights" in values else pointwise
 
 
 def _mean(steps: transforms.Steps, /, design: Any, offset: Any, coef: Any) -> Any:

@@ -49,7 +49,7 @@ class _DataSet(NamedTuple):
         if name in self.encoder.levels:
             return None
         try:
-            return self.encoder.again(self.spec, {**self.columns, name: values})
+            return self.encoder.for_new_rows(self.spec, {**self.columns, name: values})
         except DataError:
             return None
 
@@ -177,7 +177,7 @@ def _is_erased(data: _DataSet, name: str, cured_powers: np.ndarray) -> bool:
     apart = data.design_with(name, signs * sizes[0] * (1 + _SPREAD * ranks / len(sizes)))
     if apart is None or not (places := _smooth_in(data, name)):
         return False
-    design = data.encoder.again(data.spec, data.columns)[:, places]
+    design = data.encoder.for_new_rows(data.spec, data.columns)[:, places]
     expansion = data.expansion(design, cured_powers[places])
     return _rank(expansion.own_curves(expansion.basis()), _LOST) < _rank(apart[:, places], _LOST)
 

@@ -8,7 +8,7 @@ import numpy as np
 from akaike.linear_algebra import Factor, project, triangle
 from akaike.models.closed_form import Chunk
 from akaike.models.conditioning.basis import Basis
-from akaike.models.linear import normal_maximum
+from akaike.models.linear import linear_solution
 from akaike.problem import Problem, Solution
 
 # A summand that is a smaller share of the largest one is taken for rounding error, and so is a sum
@@ -25,19 +25,19 @@ def maximum_in_basis(problem: Problem, chunk: Chunk, factor: Factor, basis: Basi
     fit = project(factor, curves[..., :-1], np.broadcast_to(curves[..., -1], free.shape))
 
     # A curve that the data or the basis leave out of the fit has no variance.
-    is_redundant = free & (fit.root.diagonal(0, 1, 2) == 0)
+    is_redundant = free & (fit.cov_factor.diagonal(0, 1, 2) == 0)
     of_curves, of_fixed = basis.coef[..., :-1], basis.coef[..., -1]
     no_se = np.zeros(free.shape, bool)
     if is_redundant.any():
-        directions = _flat_directions(factor.triangle[..., :-1] @ curves[..., :-1], fit.root)
+        directions = _flat_directions(factor.triangle[..., :-1] @ curves[..., :-1], fit.cov_factor)
         no_se = free & _is_moved(of_curves, directions * is_redundant[:, None])
     in_powers = fit._replace(
         coef=np.where(free, np.einsum("...ij,...j", of_curves, fit.coef) + of_fixed, 0.0),
-        root=(of_curves @ fit.root) * free[..., None],
+        root=(of_curves @ fit.cov_factor) * free[..., None],
         redundant=is_redundant.sum(1),
         loose=no_se,
     )
-    return normal_maximum(problem, chunk, in_powers, factor.constant)
+    return linear_solution(problem, chunk, in_powers, factor.constant)
 
 
 def _of_curves(factor: Factor, curves: np.ndarray) -> Factor:
@@ -49,7 +49,7 @@ def _of_curves(factor: Factor, curves: np.ndarray) -> Factor:
     mix[:, -1, -1] = 1
     columns = factor.triangle @ mix
     square = triangle(columns, np.ones(columns.shape[:2]))
-    rounding_error = (factor.noise @ np.abs(mix)).max(1, keepdims=True)
+    rounding_error = (factor.rounding_error @ np.abs(mix)).max(1, keepdims=True)
     return Factor(square, np.broadcast_to(rounding_error, square.shape), factor.constant)
 
 

@@ -73,7 +73,7 @@ class Encoder(NamedTuple):
         extent.check(template.widths)
         return template.filled(columns, extent.rows), template.spec
 
-    def again(self, spec: Any, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    def for_new_rows(self, spec: Any, columns: Mapping[str, np.ndarray]) -> np.ndarray:
         """Return the design for new data, with the levels, centres and knots of the fit."""
         from formulaic.errors import DataMismatchWarning
 
@@ -107,7 +107,7 @@ class Encoder(NamedTuple):
 
     def _is_factor_and_number(self, name: str) -> bool:
         """Say whether a column's levels also serve as numbers, as in ``C(dose) + dose:x``."""
-        is_both = name in self.formula.plain and name in self.formula.categorical
+        is_both = name in self.formula.bare and name in self.formula.categorical
         return is_both and not any(isinstance(level, str) for level in self.levels[name])
 
     def _factor(self, name: str, codes: np.ndarray) -> Any:
@@ -191,7 +191,7 @@ def _has_only_products(formula: Formula, levels: Mapping[str, tuple]) -> bool:
 
     factors = [factor for term in formula.right for factor in term.factors]
     variables = [factor for factor in factors if factor.eval_method.value != "literal"]
-    if not variables or formula.plain & formula.categorical:
+    if not variables or formula.bare & formula.categorical:
         return False
     return all(map(is_column, variables))
 

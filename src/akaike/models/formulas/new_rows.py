@@ -24,21 +24,21 @@ def new_design(encoder: Encoder, spec: Any, fitted: Columns, new: Columns) -> np
     """
     suspects = [text for text, memory in spec.transform_state.items() if memory.suspects]
     if not suspects:
-        return encoder.again(spec, new)
+        return encoder.for_new_rows(spec, new)
     new = aligned(new)
     if all(np.array_equal(fitted[name], new[name]) for name in new):
-        return encoder.again(spec, new)
+        return encoder.for_new_rows(spec, new)
     both = _joined(fitted, new)
     reversed_rows = {name: values[::-1] for name, values in both.items()}
     try:
-        design = encoder.again(spec, new)
-        forwards = encoder.again(spec, both)
-        backwards = encoder.again(spec, reversed_rows)[::-1]
+        design = encoder.for_new_rows(spec, new)
+        forwards = encoder.for_new_rows(spec, both)
+        backwards = encoder.for_new_rows(spec, reversed_rows)[::-1]
     except DataError:
         if _can_evaluate(encoder, spec, _joined(fitted, fitted)):
             raise  # The new values are at fault, not the term.
         raise _refusal(" or ".join(suspects)) from None
-    apart = np.concatenate([encoder.again(spec, fitted), design])
+    apart = np.concatenate([encoder.for_new_rows(spec, fitted), design])
     differences = np.maximum(np.abs(forwards - apart), np.abs(backwards - apart))
     has_changed = differences.max(axis=0) > _ROUNDING * np.abs(apart).max(axis=0)
     if has_changed.any():
@@ -52,7 +52,7 @@ def _joined(first: Columns, second: Columns) -> dict[str, np.ndarray]:
 
 def _can_evaluate(encoder: Encoder, spec: Any, columns: Columns) -> bool:
     try:
-        encoder.again(spec, columns)
+        encoder.for_new_rows(spec, columns)
     except DataError:
         return False
     return True

@@ -37,7 +37,7 @@ class Formula(NamedTuple):
         outcome: formulaic's formula for the response, or None if that is just a column.
         right: formulaic's formula for the terms.
         responses, predictors: The columns that each side reads.
-        categorical, plain: The columns that occur as ``C(column)``, and in any other way.
+        categorical, bare: The columns that occur as ``C(column)``, and in any other way.
         rowwise: Whether each row of the design depends on that row of the data alone.
     """
 
@@ -49,7 +49,7 @@ class Formula(NamedTuple):
     responses: tuple[str, ...]
     predictors: tuple[str, ...]
     categorical: frozenset[str]
-    plain: frozenset[str]
+    bare: frozenset[str]
     rowwise: bool
 
 
@@ -180,7 +180,7 @@ def parse(text: str, transformable: bool) -> Formula:
         responses=responses,
         predictors=predictors,
         categorical=frozenset(reader.categorical),
-        plain=frozenset(reader.bare),
+        bare=frozenset(reader.bare),
         rowwise=reader.rowwise,
     )
 

@@ -88,6 +88,6 @@ def _with_fewer_terms(model: Model, text: str) -> Model:
     (asked,) = model.specialize.args
     # The full formula decides how columns are read, so it decides how they are decoded.
     formula = parse(text, not asked.family.support.whole)
-    formula = formula._replace(categorical=asked.formula.categorical, plain=asked.formula.plain)
+    formula = formula._replace(categorical=asked.formula.categorical, bare=asked.formula.bare)
     smaller = _before_data(replace(asked, formula=formula), text)
     return replace(smaller, restrictions=model.restrictions, renames=model.renames)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from akaike.declare import Declaration
 from akaike.densities.family import evaluate
 from akaike.densities.links import Link
-from akaike.densities.special import times
+from akaike.densities.special import weighted
 from akaike.models.building import ready_made, with_signature
 from akaike.models.formulas import transforms
 from akaike.models.regressions.records import Layout, PredictorArguments, Specification
@@ -59,7 +59,7 @@ def _log_densities(
     eta, trials = _linear_predictor(mean, values), values.get("trials", 1.0)
     pointwise = density(link, y, trials, eta, *(values[name] for name in family_parameters))
     pointwise = pointwise + jacobian if steps else pointwise
-    return times(values["weights"], pointwise) if "weights" in values else pointwise
+    return weighted(values["weights"], pointwise) if "weights" in values else pointwise
 
 
 def _mean(link: Link, steps: transforms.Steps, mean: PredictorArguments, /, **values: Any) -> Any:
