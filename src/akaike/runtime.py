@@ -13,6 +13,7 @@ import numpy as np
 from akaike.errors import FitWarning
 
 _LAST_DIGIT = np.finfo(np.float64).eps
+_NEAR_LARGEST = 1e300  # in the range of a float64, even when doubled, and far beyond a float32's
 _thread = threading.local()
 
 
@@ -62,9 +63,9 @@ def _has_float64(device: Any) -> bool:
     """Try the device once. Some refuse float64, and some imitate it with fewer digits or range."""
     if device.platform == "cpu":
         return True
-    given = np.array([1 + _LAST_DIGIT, 1e300])
+    given = np.array([1 + _LAST_DIGIT, _NEAR_LARGEST])
     try:
-        with jax.enable_x64(True), jax.core.eval_context():
+        with jax.enable_x64(True), jax.ensure_compile_time_eval():
             is_exact = np.array_equal(jax.device_put(given, device) * 2, given * 2)
     except (RuntimeError, TypeError, ValueError):
         is_exact = False

@@ -15,14 +15,14 @@ import jax
 import numpy as np
 
 from akaike.declare.codes import refusal
+from akaike.tracing import jax_compat
 
 T = TypeVar("T")
 
 _JAX, _LIBRARY, _USER = "jax", "library", "user"
 # These read no setting of the user's. Code from any other package counts as the user's.
 _LIBRARIES = {"akaike", "jaxlib", "ml_dtypes", "numpy", "opt_einsum", *sys.stdlib_module_names}
-_INDEX_MODES = ("clip", "drop", "fill")
-_owners: dict[str, str] = {}
+_owners: dict[str, str] = {}  # by module
 
 
 @dataclass
@@ -60,9 +60,10 @@ class Watcher:
             elif owner is _JAX:
                 self._depth += 1
                 if _owner(frame.f_back) is _USER:
-                    self.has_index_mode |= _gives_index_mode(frame)
+                    self.has_index_mode |= jax_compat.gives_index_mode(frame)
         elif event == "return" and (owner := _owner(frame)) is not _USER:
-            self._depth -= owner is _JAX
+            if owner is _JAX:
+                self._depth -= 1
             if result is NotImplemented and owner is _JAX:
                 self.mistake = self.mistake or _text_compared(frame)
             elif _owner(frame.f_back) is _USER and (sizes := _sizes(result)) is not None:
@@ -85,6 +86,7 @@ def where_watchable(work: Callable[[], T]) -> T:
 
 
 def _owner(frame: FrameType | None) -> str:
+    """Say whose code a frame runs."""
     module = frame.f_globals.get("__name__", "") if frame else "builtins"
     if module not in _owners:
         package = module.partition(".")[0]
@@ -101,27 +103,9 @@ def _sizes(value: Any) -> Any:
         return value.shape
     if isinstance(value, dict):
         return _sizes(list(value.values()))
-    return [_sizes(each) for each in value] if isinstance(value, tuple | list) else None
-
-
-def _gives_index_mode(frame: FrameType) -> bool:
-    given = frame.f_locals
-    mode = given.get("mode", given.get("kwargs", {}).get("mode"))
-    return isinstance(mode, jax.lax.GatherScatterMode) or (
-        isinstance(mode, str) and mode in _INDEX_MODES
-    )
+    return [_sizes(member) for member in value] if isinstance(value, tuple | list) else None
 
 
 def _text_compared(frame: FrameType) -> Exception | None:
-    match _operands(frame):
-        case [jax.Array() as codes, str(text) | bytes(text)] if codes.dtype.kind == "i":
-            # The frames that pass the operator on all have the array first.
-            while frame.f_back and _owner(frame) is _JAX and _operands(frame)[0] is codes:
-                frame = frame.f_back
-            if _owner(frame) is not _JAX:  # JAX may test its own options
-                return refusal(text, frame)
-    return None
-
-
-def _operands(frame: FrameType) -> list[Any]:
-    return [frame.f_locals.get(name) for name in frame.f_code.co_varnames[:2]] or [None]
+    comparison = jax_compat.text_comparison(frame, lambda caller: _owner(caller) is _JAX)
+    return refusal(*comparison) if comparison else None

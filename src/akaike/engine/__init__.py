@@ -1,4 +1,10 @@
-"""What is compiled: the loop that climbs a likelihood, its derivatives, and their schedule."""
+"""What is compiled: the loop that climbs a likelihood, its derivatives, and their schedule.
+
+`Engine` is the way in. It packs lanes into arrays, and asks `compiler.py` for a program, which
+`runner.py` compiles and feeds as `hardware.py` says. Within a program, `loop.py` steps a method
+(`newton/` or `methods.py`) on an `Objective`, which adds up the model's `Pointwise`
+log-densities and takes their derivatives in one of the ways of `derivatives/`.
+"""
 
 from akaike.engine.engine import Engine, Options
 

@@ -1,4 +1,7 @@
-"""The compiled programs of a problem: how each takes derivatives, and how it is scheduled."""
+"""The compiled programs of a problem: how each takes derivatives, and how it is scheduled.
+
+Programs are kept with the traced function, so every problem with the same trace shares them.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -6,136 +9,199 @@ from typing import Any
 
 import numpy as np
 
-from akaike import runtime
+from akaike import runtime, shortcuts
 from akaike.engine import hardware
-from akaike.engine.loop import Loop, evaluator, maximiser
+from akaike.engine.derivatives import Mode
+from akaike.engine.derivatives.tape import TapeDeclined
+from akaike.engine.derivatives.unrollable import can_unroll
+from akaike.engine.hardware import Load, Schedule
+from akaike.engine.loop import Loop, Program, evaluator, maximiser
 from akaike.engine.methods import Method
 from akaike.engine.newton import newton
-from akaike.engine.objective import WEIGHTS, Mode, Objective
+from akaike.engine.objective import Likelihood, Objective, weights_column
 from akaike.engine.records import lane_packing
 from akaike.engine.runner import Runner
 from akaike.problem import Problem
-from akaike.tracing.unroll import can_unroll
+from akaike.shortcuts import Shortcut
+from akaike.tracing.jax_compat import NO_DERIVATIVE
+from akaike.tracing.logarithm import Logarithms
 
 _FORWARD_SLOTS = 3  # up to here, forward over forward is the faster
 _TAPE_SLOTS = 12  # the tape's program grows with their square
-_PRODUCTS = 2_000_000
+# However few the rows, a step has costs of its own. They count as this many log-densities.
+_LEAST_ROWS = 50
+# A shared design is expanded into the products of its columns. This limits their number, and it
+# takes more than so many tasks to fill the places of a CPU's schedule.
+_MOST_DESIGN_PRODUCTS, _FEW_TASKS = 2_000_000, 32
+# A lane's settings and results, in floats: about so many slots x slots matrices, and a few more.
+_LANE_MATRICES, _LANE_SCALARS = 3, 64
+_FLOAT_BYTES = 8
+
+_SLOWEST_MODES = (Mode.FORWARD, Mode.DIFFERENCES)  # those that every list of modes ends with
 
 
 class Compiler:
     """Programs for ``count`` tasks of a problem, perhaps with row weights.
 
     Attributes:
-        modes: The ways to take derivatives, best first.
+        modes: The ways to take derivatives, best first. `Runner.mode` is the one that was built.
         work: Roughly, the multiplications in one step on one block.
     """
 
     def __init__(self, problem: Problem, count: int, weighted: bool) -> None:
         self.problem, self.count, self.weighted = problem, count, weighted
-        density, space, rows = problem.density, problem.space, problem.padding
-        self.size, self.blocks = space.size, rows.blocks if rows else 1
-        self.packing = lane_packing(self.size, space.entry_count, len(rows.lengths) if rows else 0)
-        self.modes = density.cached(("modes", space.signature), self._modes)
-        arrays = [*problem.shared.values(), *(each[0] for each in problem.columns.values())]
-        # A design adds a product with each slot; a model without terms has its longest column.
-        elements = max((array.size // self.blocks for array in arrays), default=0)
-        terms = max(density.pointwise_count or elements, elements // (self.size + 1), 50)
-        self.work = terms * (self.size + 1) ** 2
+        density, space, padding = problem.density, problem.space, problem.padding
+        self.size, self.blocks = space.size, padding.blocks if padding else 1
+        row_sets = len(padding.lengths) if padding else 0
+        self.packing = lane_packing(self.size, space.entry_count, row_sets)
+        allowed = shortcuts.allows(Shortcut.TAPE), shortcuts.allows(Shortcut.LINEAR_PREDICTOR)
+        self.modes = density.cached(
+            ("modes", space.signature, allowed), lambda: self._modes(*allowed)
+        )
+        arrays = [*problem.shared.values(), *(column[0] for column in problem.columns.values())]
+        longest = max((array.size // self.blocks for array in arrays), default=0)
+        # A model that returns only a total is judged by its longest column, and a design adds a
+        # product with each slot.
+        rows = max(density.pointwise_count or longest, longest // (self.size + 1), _LEAST_ROWS)
+        self.work = rows * (self.size + 1) ** 2
 
-    def climber(self, method: Callable[[Objective], Method], level: int, whitened: bool) -> Runner:
+    def climber(self, method: Callable[[Objective], Method], level: int, has_basis: bool) -> Runner:
         """Return the program that runs a method, by the first mode from ``level`` on that works."""
         modes = self.modes[level:]
-        # Other axes are chosen for accuracy, which the sparse modes would lose.
-        if modes[0] in (Mode.TAPE, Mode.LINEAR) and (whitened or method is not newton):
-            modes = self._general_modes
-        density, space = self.problem.density, self.problem.space
-        plain = density.is_fusable and all(block.constraint.fusable for block in space.parameters)
-        plain &= method is newton and modes[0] is not Mode.DIFFERENCES
-        plan = self._schedule(self.weighted, plain, modes[0])
-        return self._compiled(maximiser, method, modes, plan)
+        # Another basis is chosen for accuracy, which the tape would lose.
+        if modes[0].uses_tape and (has_basis or method is not newton):
+            modes = self._general_modes()
+        is_fusable = (
+            method is newton
+            and modes[0] is not Mode.DIFFERENCES
+            and self.problem.density.is_fusable
+            and self._has_fusable_constraints
+        )
+        schedule = self._schedule(int(self.weighted), is_fusable, modes[0])
+        return self._compiled(maximiser, method, modes, schedule)
 
     def evaluator(self, scores: bool, by_differences: bool) -> Runner:
-        """Return the program that gives the terms, and perhaps their scores."""
-        plan = self._schedule(1 + self.weighted + self.size * scores, False, Mode.FORWARD)
-        return self._compiled(evaluator, scores, self.modes[-1 if by_differences else -2 :], plan)
+        """Return the program that gives the log-densities, and perhaps their scores."""
+        floats_per_row = 1 + int(self.weighted) + (self.size if scores else 0)
+        schedule = self._schedule(floats_per_row, False, Mode.FORWARD)
+        modes = [Mode.DIFFERENCES] if by_differences else _SLOWEST_MODES
+        return self._compiled(evaluator, scores, modes, schedule)
 
-    def _modes(self) -> list[Mode]:
-        density, space = self.problem.density, self.problem.space
-        general = self._general_modes
-        if not all(block.constraint.fusable for block in space.parameters):
-            return general
-        if (predictor := density.predictor) is not None:
-            own = space.slots[predictor.block]
-            is_free = space.entrywise[own].all() and not space.bounded[own].any()
-            others = self.size - (own.stop - own.start)
-            unrolls = can_unroll(predictor.graph, len(space.parameters), density.max_parameter_axis)
-            if (
-                is_free
-                and others <= _FORWARD_SLOTS
-                and density.pointwise_count > density.max_parameter_axis
-                and unrolls
+    def _modes(self, allows_tape: bool, allows_predictor: bool) -> list[Mode]:
+        density = self.problem.density
+        if allows_tape and self._has_fusable_constraints:
+            if allows_predictor and self._suits_linear_mode():
+                return [Mode.LINEAR, *_SLOWEST_MODES]
+            if self.size <= _TAPE_SLOTS and can_unroll(
+                density.graph, len(density.parameters), density.max_parameter_axis
             ):
-                return [Mode.LINEAR, *general[-2:]]
-        if self.size <= _TAPE_SLOTS and can_unroll(
-            density.graph, len(space.parameters), density.max_parameter_axis
-        ):
-            return [Mode.TAPE, *general[-2:]]
-        return general
+                return [Mode.TAPE, *_SLOWEST_MODES]
+        return self._general_modes()
+
+    def _general_modes(self) -> list[Mode]:
+        if self.size > _FORWARD_SLOTS and "while" not in self.problem.density.operations:
+            return [Mode.REVERSE, *_SLOWEST_MODES]
+        return list(_SLOWEST_MODES)
+
+    def _suits_linear_mode(self) -> bool:
+        density, space = self.problem.density, self.problem.space
+        predictor = density.predictor
+        if predictor is None:
+            return False
+        coefficients = space.slots[predictor.parameter]
+        other_slots = self.size - (coefficients.stop - coefficients.start)
+        return bool(
+            space.entrywise[coefficients].all()
+            and not space.bounded[coefficients].any()
+            and other_slots <= _FORWARD_SLOTS
+            and density.pointwise_count > density.max_parameter_axis
+            and can_unroll(predictor.graph, len(space.parameters), density.max_parameter_axis)
+        )
 
     @property
-    def _general_modes(self) -> list[Mode]:
-        reverse = self.size > _FORWARD_SLOTS and "while" not in self.problem.density.operations
-        return [Mode.REVERSE] * reverse + [Mode.FORWARD, Mode.DIFFERENCES]
+    def _has_fusable_constraints(self) -> bool:
+        return all(parameter.constraint.fusable for parameter in self.problem.space.parameters)
 
     @cached_property
     def _shares_design(self) -> bool:
         """Whether many lanes have one design, small enough to hold the products of its columns."""
         problem, density = self.problem, self.problem.density
-        shared = density.predictor and density.columns[density.predictor.column] in problem.shared
-        small = self.blocks == 1 and density.pointwise_count * self.size**2 < _PRODUCTS
+        if not density.predictor or density.columns[density.predictor.column] not in problem.shared:
+            return False
+        products = density.pointwise_count * self.size**2
+        is_small = self.blocks == 1 and products < _MOST_DESIGN_PRODUCTS
         # A search leaves a few long climbs, which would each keep all places busy.
-        alike = len(problem.space.parameters) == 1 or (problem.hints and problem.hints.concave)
-        return bool(shared and alike) and self.count > 32 and small
+        is_concave = bool(problem.hints and problem.hints.concave)
+        climbs_are_alike = len(problem.space.parameters) == 1 or is_concave
+        return is_small and climbs_are_alike and self.count > _FEW_TASKS
 
-    def _schedule(self, per_term: int, plain: bool, mode: Mode) -> hardware.Schedule:
-        """``per_term`` is how many numbers a lane holds for each term, beside its columns."""
+    def _schedule(self, floats_per_row: int, is_fusable: bool, mode: Mode) -> Schedule:
+        """``floats_per_row`` is what a lane holds for each log-density, beside its columns."""
         problem = self.problem
-        stored = (
-            3 * self.size**2 + 64 + per_term * self.blocks * (problem.density.pointwise_count + 1)
-        )
-        stored = 8 * stored + sum(each[0].nbytes for each in problem.columns.values())
-        shares = mode is Mode.LINEAR and self._shares_design
-        lanes = max(self.count, 2) if problem.columns or self.weighted or shares else 1
-        scans = "scan" in problem.density.operations
-        load = hardware.Load(
-            stored, self.work, lanes, self.size, plain, mode is Mode.TAPE, scans, shares
+        floats = _LANE_MATRICES * self.size**2 + _LANE_SCALARS
+        floats += floats_per_row * self.blocks * (problem.density.pointwise_count + 1)
+        column_bytes = sum(column[0].nbytes for column in problem.columns.values())
+        shares_design = mode is Mode.LINEAR and self._shares_design
+        is_batch = problem.columns or self.weighted or shares_design
+        load = Load(
+            lane_bytes=_FLOAT_BYTES * floats + column_bytes,
+            work=self.work,
+            lanes=max(self.count, 2) if is_batch else 1,  # one task of a batch keeps its program
+            slots=self.size,
+            is_fusable=is_fusable,
+            is_one_loop=mode is Mode.TAPE,
+            has_scan="scan" in problem.density.operations,
+            shares_design=shares_design,
         )
         return hardware.schedule(load)
 
     def _compiled(
-        self, make: Callable[..., Any], job: Any, modes: Sequence[Mode], plan: hardware.Schedule
+        self, make: Callable[..., Program], job: Any, modes: Sequence[Mode], schedule: Schedule
     ) -> Runner:
+        """Return ``make(loop, job)``, compiled now or earlier."""
         problem = self.problem
-        density, space, rows = problem.density, problem.space, problem.padding
-
-        def build(mode: Mode, *others: Mode) -> Runner:
-            loop = Loop(density, space, rows, mode, plan, self.packing)
-            lane = np.zeros((1, self.packing.width)), self._own_arrays()
-            try:
-                with runtime.scope():
-                    return Runner(make(loop, job), plan, dict(problem.shared), lane)
-            except (NotImplementedError, TypeError, ValueError):  # JAX lacks this derivative
-                if not others:
-                    raise
-            return build(*others)
-
-        key = job, modes[0], space.signature, rows, tuple(problem.columns), self.weighted, plan
-        runner = density.cached(key, lambda: build(*modes))
-        density.is_compiled = True
+        layout = problem.space.signature, problem.padding, tuple(problem.columns), self.weighted
+        runner = problem.density.cached(
+            (job, modes[0], layout, schedule), lambda: self._build_any(make, job, modes, schedule)
+        )
+        problem.density.is_compiled = True
         return runner
 
-    def _own_arrays(self) -> Mapping[str, np.ndarray]:
-        own, rows = dict(self.problem.columns), self.problem.padding
-        for family, length in enumerate(rows.lengths) if rows and self.weighted else ():
-            own[f"{WEIGHTS}{family}"] = np.zeros((1, *[self.blocks][: self.blocks > 1], length))
-        return own
+    def _build_any(
+        self, make: Callable[..., Program], job: Any, modes: Sequence[Mode], schedule: Schedule
+    ) -> Runner:
+        """Build the first mode that applies. Any error of the tape but its refusal is a fault."""
+        for mode in modes[:-1]:
+            refusal = TapeDeclined if mode.uses_tape else NO_DERIVATIVE
+            try:
+                return self._build(make, job, mode, schedule)
+            except refusal:
+                continue
+        return self._build(make, job, modes[-1], schedule)
+
+    def _build(
+        self, make: Callable[..., Program], job: Any, mode: Mode, schedule: Schedule
+    ) -> Runner:
+        problem = self.problem
+        logarithms = Logarithms(schedule.fast_log and not problem.density.graph.verbatim)
+        likelihood = Likelihood(
+            problem.density,
+            problem.space,
+            problem.padding,
+            mode,
+            logarithms,
+            schedule.shares_design,
+        )
+        program = make(Loop(likelihood, self.packing, schedule.width), job)
+        lane = np.zeros((1, self.packing.width)), self._lane_columns()
+        with runtime.scope():
+            return Runner(program, likelihood, schedule, dict(problem.shared), lane)
+
+    def _lane_columns(self) -> Mapping[str, np.ndarray]:
+        """Return arrays with the shapes of the lanes' own columns, but for the first axis."""
+        columns, padding = dict(self.problem.columns), self.problem.padding
+        if padding and self.weighted:
+            for row_set, length in enumerate(padding.lengths):
+                shape = (1, self.blocks, length) if self.blocks > 1 else (1, length)
+                columns[weights_column(row_set)] = np.zeros(shape)
+        return columns

@@ -1,21 +1,57 @@
-"""Choose how lanes are scheduled on the devices at hand."""
+"""Choose how lanes are scheduled on the devices at hand.
+
+`schedule` turns the `Load` of a program into a `Schedule`. Every number here trades the time to
+compile against the time to run, or against memory.
+"""
 
 import math
 import os
 from typing import Any, NamedTuple
 
-import jax
-
+from akaike import shortcuts
 from akaike.runtime import devices
+from akaike.shortcuts import Shortcut
+from akaike.tracing.jax_compat import OLD_XLA
 
-_CPU_CHUNK_BYTES = 1 << 21
-_WIDTH = 32
-_KERNEL_SLOTS = 14  # larger matrix products call XLA's runtime, which one kernel cannot
-_BRIEF_WORK = 4000
-_SMALL_WORK = 16_000
-_ASSUMED_BYTES = 1 << 31  # of an accelerator that does not say how much memory it has
-OLD_XLA = jax.__version_info__ < (0, 11)
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+# Each call fills and copies its whole capacity, used or not. So a larger capacity slows a call
+# with few lanes, and a smaller one makes a batch take more calls.
+_CPU_CALL_BYTES = 1 << 21
+_CPU_BATCH_CAPACITY = 512  # lanes
+_CPU_SINGLE_FIT_CAPACITY = 128  # lanes, all of them starts for one data set
+# Lanes side by side on a CPU: enough to share the cost of dispatch, and few enough that the last
+# long climbs leave little idle.
+_CPU_WIDTH = 32
+_ONE_KERNEL_SLOTS = 14  # larger matrix products call XLA's runtime, which one kernel cannot
+# Below this many multiplications a step, dispatch costs more than the arithmetic.
+_SMALL_WORK = 16_000
+# A single fit below both of these is over too soon to earn back a longer compilation.
+_BRIEF_WORK, _BRIEF_SLOTS = 4000, 2
+
+_ASSUMED_BYTES = 1 << 31  # of an accelerator that does not say how much memory it has
+# The lanes' arrays get one such part of the memory, and the values within a step another. Both
+# are estimates, and the user's own arrays need room too.
+_MEMORY_PARTS = 4
+_BYTES_PER_MULTIPLICATION = 64  # a guess at the values that a step holds: eight floats for each
+_CAPACITY_BASE = 8  # capacities are its powers, so that few batches need a program of their own
+_LOG_ROUNDING = 1e-9  # keeps an exact power from being rounded up to the next
+_FEWEST_LANES = 64  # an accelerator takes about as long for fewer
+_MOST_LANES = 1 << 18  # in one call, which is packed on the host and cannot be interrupted
+_LANES_PER_PLACE = 4  # so that a place whose lane ends early has another to take up
+
+
+class Load(NamedTuple):
+    """What the lanes of a program ask of the hardware."""
+
+    lane_bytes: int
+    work: int  # the multiplications in one step
+    lanes: int  # how many to expect, or 1 for the starts of a single fit
+    slots: int
+    is_fusable: bool  # whether a step is only loops and arithmetic
+    is_one_loop: bool  # whether a step is one loop over the rows
+    has_scan: bool
+    shares_design: bool  # whether lanes side by side make one large matrix product
 
 
 class Schedule(NamedTuple):
@@ -25,8 +61,8 @@ class Schedule(NamedTuple):
     capacity: int
     width: int
     one_kernel: bool = False
-    shares: bool = False  # whether the lanes make one matrix product
-    own_logs: bool = False  # whether to vectorise logarithms, which takes longer to compile
+    shares_design: bool = False  # as in `Load`
+    fast_log: bool = False  # whether to vectorise logarithms, which takes longer to compile
 
 
 def is_accelerator(device: Any) -> bool:
@@ -39,36 +75,41 @@ def memory_of(device: Any) -> int:
     return limit if limit > 0 else _ASSUMED_BYTES
 
 
-class Load(NamedTuple):
-    """What the lanes of a program ask of the hardware."""
-
-    stored: int  # the bytes that a lane holds
-    work: int  # the multiplications in one step
-    lanes: int  # how many to expect, or 1 for the starts of a single fit
-    slots: int
-    plain: bool  # whether a step is only loops and arithmetic
-    sparse: bool  # whether a step is one loop over the rows
-    scans: bool
-    shares: bool  # whether lanes side by side make one large matrix product
-
-
 def schedule(load: Load) -> Schedule:
-    stored, work, datasets = load.stored, load.work, load.lanes
     chosen = devices()
-    if is_accelerator(chosen[0]):
-        memory = memory_of(chosen[0]) // 4
-        # Sizes go by powers of 8, so that few batches need a program of their own.
-        wanted = 8 ** math.ceil(math.log(max(datasets / len(chosen), 64), 8) - 1e-9)
-        capacity = max(1, min(wanted, 1 << 18, memory // stored))
-        width = max(1, min(max(capacity // 4, 64), capacity, memory // (64 * work)))
-        return Schedule(chosen, capacity, width, shares=load.shares)
-    capacity = max(1, min(_CPU_CHUNK_BYTES // stored, 512 if datasets > 1 else 128))
-    # Small operations are mostly dispatch. One kernel ends that, but compiles on one core only,
-    # which the smallest fits do not earn back. Newer XLA does it by itself, except around scans.
-    is_brief = datasets == 1 and work < _BRIEF_WORK and load.slots <= 2
-    small = (work < _SMALL_WORK or load.sparse) and not is_brief and OLD_XLA
-    if load.plain and load.slots <= _KERNEL_SLOTS and (load.scans or small):
-        return Schedule(chosen, capacity, 1, one_kernel=True, own_logs=True)
-    if datasets > 1 and (load.scans or load.shares):
-        return Schedule(chosen, capacity, min(_WIDTH, capacity), shares=load.shares, own_logs=True)
-    return Schedule(chosen, capacity, 1, own_logs=not is_brief)
+    return _for_accelerators(load, chosen) if is_accelerator(chosen[0]) else _for_cpu(load, chosen)
+
+
+def _for_accelerators(load: Load, chosen: tuple[Any, ...]) -> Schedule:
+    memory = memory_of(chosen[0]) // _MEMORY_PARTS
+    lanes = max(load.lanes / len(chosen), _FEWEST_LANES)
+    rounded_up = _CAPACITY_BASE ** math.ceil(math.log(lanes, _CAPACITY_BASE) - _LOG_ROUNDING)
+    capacity = max(1, min(rounded_up, _MOST_LANES, memory // load.lane_bytes))
+    wanted_width = max(capacity // _LANES_PER_PLACE, _FEWEST_LANES)
+    affordable_width = memory // (_BYTES_PER_MULTIPLICATION * load.work)
+    width = max(1, min(wanted_width, capacity, affordable_width))
+    return Schedule(chosen, capacity, width, shares_design=load.shares_design)
+
+
+def _for_cpu(load: Load, chosen: tuple[Any, ...]) -> Schedule:
+    is_batch = load.lanes > 1
+    most_lanes = _CPU_BATCH_CAPACITY if is_batch else _CPU_SINGLE_FIT_CAPACITY
+    capacity = max(1, min(_CPU_CALL_BYTES // load.lane_bytes, most_lanes))
+    is_brief = not is_batch and load.work < _BRIEF_WORK and load.slots <= _BRIEF_SLOTS
+    one_kernel = _wants_one_kernel(load, is_brief) and shortcuts.allows(Shortcut.ONE_KERNEL)
+    fast_log = (one_kernel or not is_brief) and shortcuts.allows(Shortcut.FAST_LOG)
+    if is_batch and (load.has_scan or load.shares_design) and not one_kernel:
+        width = min(_CPU_WIDTH, capacity)
+        return Schedule(chosen, capacity, width, False, load.shares_design, fast_log)
+    return Schedule(chosen, capacity, 1, one_kernel, False, fast_log)
+
+
+def _wants_one_kernel(load: Load, is_brief: bool) -> bool:
+    """Small operations are mostly dispatch. One kernel ends that, but compiles on one core only.
+
+    Newer XLA makes one by itself, except around scans.
+    """
+    if not load.is_fusable or load.slots > _ONE_KERNEL_SLOTS:
+        return False
+    is_small = load.work < _SMALL_WORK or load.is_one_loop
+    return load.has_scan or (OLD_XLA and is_small and not is_brief)

@@ -1,5 +1,11 @@
-"""The one compiled loop, and the two schedules that run lanes through it."""
+"""The one compiled loop, and the two schedules that run lanes through it.
 
+A *program* is a function of four arguments: the columns that all lanes share, a buffer of
+settings for each lane, each lane's own columns, and the number of lanes that are in use. A CPU
+mostly runs lanes one by one, and an accelerator side by side.
+"""
+
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
@@ -10,34 +16,30 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from akaike.engine.hardware import Schedule
 from akaike.engine.methods import Method
-from akaike.engine.objective import Mode, Objective
+from akaike.engine.objective import Likelihood, Objective
 from akaike.engine.pointwise import Lane
 from akaike.engine.records import Packing, result_packing
-from akaike.problem import Padding, ParameterSpace, TracedFunction
+
+Program = Callable[[dict, jax.Array, dict, jax.Array], jax.Array]
+
+
+@dataclass(frozen=True)
+class Loop:
+    """What a program is made from. It steps ``width`` lanes at once."""
+
+    likelihood: Likelihood
+    packing: Packing
+    width: int
+
+    def objective(self, shared: dict, buffer: jax.Array, columns: dict) -> Objective:
+        return Objective(self.likelihood, Lane(self.packing, buffer), shared | columns)
 
 
 class Progress(NamedTuple):
     z: jax.Array
     state: Any
     steps: jax.Array
-
-
-@dataclass(frozen=True)
-class Loop:
-    """Builds what one lane does. A lane is a packed row, and its own arrays by name."""
-
-    density: TracedFunction
-    space: ParameterSpace
-    padding: Padding | None
-    mode: Mode
-    schedule: Schedule
-    packing: Packing
-
-    def objective(self, shared: dict, row: jax.Array, own: dict) -> Objective:
-        arguments = self.density, self.space, self.padding, self.mode, Lane(self.packing, row)
-        return Objective(*arguments, shared | own, self.schedule)
 
 
 class Climb:
@@ -50,95 +52,117 @@ class Climb:
         z = self.lane["start"]
         return Progress(z, self.method.init(z), np.float64(0))  # type: ignore[arg-type]
 
-    def running(self, now: Progress) -> jax.Array:
-        return self.method.running(now.state) & (now.steps <= self.lane["limit"])
+    def running(self, progress: Progress) -> jax.Array:
+        return self.method.running(progress.state) & (progress.steps <= self.lane["limit"])
 
-    def step(self, now: Progress) -> Progress:
-        moves, state = self.method.update(now.z, now.state, now.z)
-        return Progress(lax.add(now.z, moves), state, now.steps + 1)  # type: ignore[arg-type]
+    def step(self, progress: Progress) -> Progress:
+        z, state, steps = progress
+        moves, state = self.method.update(z, state, z)
+        return Progress(lax.add(z, moves), state, steps + 1)  # type: ignore[arg-type]
 
-    def end(self, now: Progress) -> jax.Array:
-        found = self.method.report(now.state, now.z) | {"steps": now.steps}
-        # A sum of padded parts is one kernel, where a concatenation is one for each part.
-        packing = result_packing(len(now.z))
-        padded = [
-            lax.pad(
-                lax.reshape(part, (part.size,)),
-                np.float64(0),
-                [(place.start, packing.width - place.stop, 0)],
-            )
-            for name, part in found.items()
-            for place in [packing.places[name]]
-        ]
-        return reduce(lax.add, padded)
+    def result(self, progress: Progress) -> jax.Array:
+        """Return the method's report, packed as `LaneResults` reads it."""
+        report = self.method.report(progress.state, progress.z) | {"steps": progress.steps}
+        packing = result_packing(len(progress.z))
+
+        def in_place(name: str, field: jax.Array) -> jax.Array:
+            place = packing.places[name]
+            margins = [(place.start, packing.width - place.stop, 0)]
+            return lax.pad(lax.reshape(field, (field.size,)), np.float64(0), margins)
+
+        # A sum of padded fields is one kernel, where a concatenation is one for each field.
+        return reduce(lax.add, [in_place(name, field) for name, field in report.items()])
 
 
-def maximiser(loop: Loop, method: Callable[[Objective], Method]) -> Callable[..., Any]:
-    """Return a function from (shared arrays, rows, own arrays, count) to rows of ends."""
-    width = loop.schedule.width
+class _Places(NamedTuple):
+    """The lanes that are being stepped side by side, one in each place."""
 
-    def climb(shared: dict, lane: Any) -> Climb:
+    lane: jax.Array  # its number; at or beyond the count, the place is empty
+    is_new: jax.Array
+    progress: Progress
+    next_lane: jax.Array  # the first that still waits for a place
+    results: jax.Array  # of all lanes
+
+
+def maximiser(loop: Loop, method: Callable[[Objective], Method]) -> Program:
+    """Return the program that climbs from each lane's start, and gives the packed results."""
+    result_width = result_packing(loop.likelihood.space.size).width
+
+    def climb_of(shared: dict, lane: Any) -> Climb:
         return Climb(loop.objective(shared, *lane), method)
 
-    def one_by_one(shared: dict, rows: jax.Array, own: dict, count: jax.Array) -> jax.Array:
+    def one_by_one(shared: dict, buffers: jax.Array, columns: dict, count: jax.Array) -> jax.Array:
         def run(lane: Any) -> jax.Array:
-            steps = climb(shared, lane)
-            return steps.end(lax.while_loop(steps.running, steps.step, steps.start()))
+            climb = climb_of(shared, lane)
+            return climb.result(lax.while_loop(climb.running, climb.step, climb.start()))
 
-        return _each(run, (rows, own), count, (result_packing(loop.space.size).width,))
+        return _map_lanes(run, (buffers, columns), count, (result_width,))
 
-    def side_by_side(shared: dict, rows: jax.Array, own: dict, count: jax.Array) -> jax.Array:
-        """Step ``width`` lanes at once. A lane that ends gives its place to the next in line."""
+    def side_by_side(
+        shared: dict, buffers: jax.Array, columns: dict, count: jax.Array
+    ) -> jax.Array:
+        """A lane that ends gives its place to the next in line."""
 
-        def step(index: jax.Array, fresh: jax.Array, now: Progress) -> Any:
-            steps = climb(shared, jax.tree.map(lambda each: each[index], (rows, own)))
-            now = steps.step(jax.tree.map(lambda a, b: jnp.where(fresh, a, b), steps.start(), now))
-            return now, steps.running(now), steps.end(now)
+        def lane_at(number: Any) -> Any:
+            return jax.tree.map(lambda array: array[number], (buffers, columns))
 
-        def advance(carry: Any) -> Any:
-            index, fresh, now, waiting, ends = carry
-            now, running, reports = jax.vmap(step)(jnp.minimum(index, count - 1), fresh, now)
-            done = ~running & (index < count)
-            ends = ends.at[jnp.where(done, index, len(rows))].set(reports, mode="drop")
-            index = jnp.where(done, waiting + jnp.cumsum(done) - 1, index)
-            # A place with no lane left restarts every time, so that it never runs wild.
-            return index, done | (index >= count), now, waiting + done.sum(), ends
+        def step(number: jax.Array, is_new: jax.Array, progress: Progress) -> Any:
+            climb = climb_of(shared, lane_at(number))
+            progress = jax.tree.map(lambda a, b: jnp.where(is_new, a, b), climb.start(), progress)
+            progress = climb.step(progress)
+            return progress, climb.running(progress), climb.result(progress)
 
-        first = jax.tree.map(lambda each: each[0], (rows, own))
-        shapes = jax.eval_shape(lambda: climb(shared, first).start())
-        blank = jax.tree.map(lambda each: jnp.zeros((width, *each.shape), each.dtype), shapes)
-        ends = jnp.zeros((len(rows), result_packing(loop.space.size).width))
-        carry = jnp.arange(width), jnp.ones(width, bool), blank, jnp.int64(width), ends
-        return lax.while_loop(lambda carry: (carry[0] < count).any(), advance, carry)[-1]
+        def advance(places: _Places) -> _Places:
+            lane, is_new, progress, next_lane, results = places
+            progress, running, latest = jax.vmap(step)(
+                jnp.minimum(lane, count - 1), is_new, progress
+            )
+            done = ~running & (lane < count)
+            results = results.at[jnp.where(done, lane, len(buffers))].set(latest, mode="drop")
+            lane = jnp.where(done, next_lane + jnp.cumsum(done) - 1, lane)
+            # An empty place restarts every time, so that it never runs wild.
+            is_new = done | (lane >= count)
+            return _Places(lane, is_new, progress, next_lane + done.sum(), results)
 
-    return one_by_one if width == 1 else side_by_side
+        width, first = loop.width, lane_at(0)
+        shapes = jax.eval_shape(lambda: climb_of(shared, first).start())
+        blank = jax.tree.map(lambda one: jnp.zeros((width, *one.shape), one.dtype), shapes)
+        results = jnp.zeros((len(buffers), result_width))
+        places = _Places(jnp.arange(width), jnp.ones(width, bool), blank, jnp.int64(width), results)
+        return lax.while_loop(lambda places: (places.lane < count).any(), advance, places).results
+
+    return one_by_one if loop.width == 1 else side_by_side
 
 
-def evaluator(loop: Loop, scores: bool) -> Callable[..., Any]:
-    """Return a function like `maximiser`'s that gives each lane's terms, and perhaps scores."""
+def evaluator(loop: Loop, scores: bool) -> Program:
+    """Return the program that gives `Objective.pointwise` at each lane's start."""
+    likelihood = loop.likelihood
+    blocks = likelihood.padding.blocks if likelihood.padding else 1
+    slots = likelihood.space.size if scores else 0
+    log_densities = sum(math.prod(shape) for shape in likelihood.density.shapes)
 
-    def evaluate(shared: dict, rows: jax.Array, own: dict, count: jax.Array) -> jax.Array:
+    def evaluate(shared: dict, buffers: jax.Array, columns: dict, count: jax.Array) -> jax.Array:
         def run(lane: Any) -> jax.Array:
             objective = loop.objective(shared, *lane)
             return objective.pointwise(objective.lane["start"], scores)
 
-        if loop.schedule.width > 1:
-            return jax.vmap(run)((rows, own))
-        terms = sum(int(np.prod(shape)) for shape in loop.density.shapes)
-        shape = (loop.padding.blocks if loop.padding else 1, 1 + scores * loop.space.size, terms)
-        return _each(run, (rows, own), count, shape)
+        if loop.width > 1:
+            return jax.vmap(run)((buffers, columns))
+        return _map_lanes(run, (buffers, columns), count, (blocks, 1 + slots, log_densities))
 
     return evaluate
 
 
-def _each(run: Callable[[Any], Any], lanes: Any, count: jax.Array, shape: tuple[int, ...]) -> Any:
+def _map_lanes(
+    run: Callable[[Any], Any], lanes: Any, count: jax.Array, shape: tuple[int, ...]
+) -> Any:
+    """Run the first ``count`` lanes in turn. Each result has this shape, and the rest are zero."""
+
     def write(i: jax.Array, results: jax.Array) -> jax.Array:
-        lane = jax.tree.map(
-            lambda each: lax.dynamic_index_in_dim(each, i, 0, False, allow_negative_indices=False),
-            lanes,
-        )
-        return lax.dynamic_update_index_in_dim(
-            results, run(lane), i, 0, allow_negative_indices=False
-        )
+        def pick(array: jax.Array) -> jax.Array:
+            return lax.dynamic_index_in_dim(array, i, 0, False, allow_negative_indices=False)
+
+        result = run(jax.tree.map(pick, lanes))
+        return lax.dynamic_update_index_in_dim(results, result, i, 0, allow_negative_indices=False)
 
     return lax.fori_loop(0, count, write, lax.full((len(lanes[0]), *shape), 0.0))

@@ -1,4 +1,8 @@
-"""What the loop needs of an optimiser, and the optimisers that use only the gradient."""
+"""What the loop needs of an optimiser, and the methods other than Newton's.
+
+A method is made from an `Objective`. `FirstOrder` and `ellipsoid` climb with the gradient alone,
+and `shaking` uses the same loop to measure rounding error.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +15,16 @@ import numpy as np
 from akaike.engine.objective import Objective
 from akaike.engine.records import Stop
 
+# In log-likelihood: a climb ends on a smaller change in a step, or across the ellipsoid. It is
+# below the tolerance of Newton's method, which checks the result.
+_NEGLIGIBLE_CHANGE = 1e-10
+# The past steps that L-BFGS keeps. More learn the curvature better, and make each step dearer.
+_LBFGS_MEMORY = 20
+_LAST_DIGIT = 2.0**-52
+_JITTER_DIGITS = (-2, -1, 1, 2)  # the errors that an operation may get, in last digits
+# Evaluations, of which the first is exact. Errors can cancel in one, but hardly in all.
+_JITTER_TRIALS = 8
+
 
 class Method(NamedTuple):
     """An optax transformation that evaluates the objective itself, and how to read its state."""
@@ -22,6 +36,8 @@ class Method(NamedTuple):
 
 
 class _Best(NamedTuple):
+    """The best point so far, since these methods can step downhill, and their own state."""
+
     value: jax.Array
     point: jax.Array
     stop: jax.Array
@@ -55,7 +71,8 @@ class FirstOrder:
     def __call__(self, objective: Objective) -> Method:
         import optax  # slow to import, and most fits never need it
 
-        optimizer = optax.with_extra_args_support(self.optimizer or optax.lbfgs(memory_size=20))
+        chosen = self.optimizer or optax.lbfgs(memory_size=_LBFGS_MEMORY)
+        optimizer = optax.with_extra_args_support(chosen)
 
         @jax.custom_jvp
         def loss(z: jax.Array) -> jax.Array:
@@ -73,14 +90,16 @@ class FirstOrder:
         def update(_: Any, state: _Best, params: jax.Array) -> tuple[jax.Array, _Best]:
             inner, previous = state.inner
             value, gradient = jax.value_and_grad(loss)(params)
-            moves, moved = optimizer.update(
+            moves, updated = optimizer.update(
                 gradient, inner, params, value=value, grad=gradient, value_fn=loss
             )
-            moved = jax.tree.map(
-                lambda new, old: jnp.astype(new, jnp.result_type(old)), moved, inner
+            # A loop's state must keep its types.
+            updated = jax.tree.map(
+                lambda new, old: jnp.astype(new, jnp.result_type(old)), updated, inner
             )
-            done = ~(jnp.abs(value - previous) > 1e-10) & (state.value > -np.inf) | jnp.isinf(value)
-            return moves, state.after(-value, params, done, (moved, value))
+            is_unchanged = ~(jnp.abs(value - previous) > _NEGLIGIBLE_CHANGE)
+            done = (is_unchanged & (state.value > -np.inf)) | jnp.isinf(value)
+            return moves, state.after(-value, params, done, (updated, value))
 
         return _keeping_the_best(init, update)
 
@@ -92,7 +111,7 @@ def ellipsoid(objective: Objective) -> Method:
     the half that is further from the best point goes.
     """
     size = objective.space.size
-    n = max(size, 2)
+    n = max(size, 2)  # the formulas need two dimensions
     swell, squeeze = n / np.sqrt(n * n - 1), 1 - np.sqrt((n - 1) / (n + 1))
 
     def update(_: Any, state: _Best, params: jax.Array) -> tuple[jax.Array, _Best]:
@@ -108,19 +127,20 @@ def ellipsoid(objective: Objective) -> Method:
         to_best -= unit / (n + 1)
         to_best = (to_best + squeeze / (1 - squeeze) * (to_best @ unit) * unit) / swell
         axes = swell * (axes - squeeze * jnp.outer(along, unit))
-        return along / (n + 1), state.after(value, params, ~(length > 1e-10), (axes, to_best))
+        moves, done = along / (n + 1), ~(length > _NEGLIGIBLE_CHANGE)
+        return moves, state.after(value, params, done, (axes, to_best))
 
     return _keeping_the_best(lambda _: (jnp.eye(size), jnp.zeros(size)), update)
 
 
 def shaking(objective: Objective) -> Method:
     """Stay in place, and see how far the value moves when each operation is off by a last digit."""
-    shape = (8, len(objective.density.graph.types))
-    errors = 2.0**-52 * np.random.default_rng(0).choice([-2, -1, 1, 2], shape)
+    shape = (_JITTER_TRIALS, len(objective.density.graph.types))
+    errors = _LAST_DIGIT * np.random.default_rng(0).choice(_JITTER_DIGITS, shape)
     errors[0] = 0
 
     def update(_: Any, state: jax.Array, params: jax.Array) -> tuple[jax.Array, jax.Array]:
-        values = jax.lax.map(lambda shake: objective.value(params, shake), errors)
+        values = jax.lax.map(lambda jitter: objective.value(params, jitter), errors)
         change = jnp.abs(values - values[0])
         return jnp.zeros_like(params), jnp.where(jnp.isfinite(change), change, 0.0).max()
 

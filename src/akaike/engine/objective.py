@@ -1,118 +1,135 @@
-"""One lane's log-likelihood and its derivatives, as the optimisers see them."""
+"""One lane's log-likelihood and its derivatives, as the optimisers see them.
 
-import enum
+It is the weighted sum of the log-densities, over one block of rows after another.
+"""
+
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from akaike.engine import autodiff, row_hessian
-from akaike.engine.hardware import Schedule
+from akaike.engine.derivatives import Mode, autodiff, differences, row_hessian
 from akaike.engine.pointwise import Lane, Pointwise
 from akaike.problem import Padding, ParameterSpace, TracedFunction
+from akaike.tracing.logarithm import Logarithms
 
-WEIGHTS = " weights "  # with a family's number, a key among the columns that no argument can have
+_WEIGHTS = " weights "  # no argument of a model can have a name with spaces
 
 
-class Mode(enum.Enum):
-    """How derivatives are taken. The first two give only `Objective.local`."""
+def weights_column(row_set: int) -> str:
+    """Return the name under which the weights of a row set travel among the columns."""
+    return f"{_WEIGHTS}{row_set}"
 
-    TAPE = enum.auto()  # sparse, and in one loop over the rows
-    LINEAR = enum.auto()  # the same along a linear predictor, and then X'WX
-    REVERSE = enum.auto()  # under forward
-    FORWARD = enum.auto()  # over forward: the faster for a few parameters, and it passes loops
-    DIFFERENCES = enum.auto()
+
+class Likelihood(NamedTuple):
+    """What all lanes of one program have in common.
+
+    Attributes:
+        shares_design: Whether lanes side by side make one matrix product with their design.
+    """
+
+    density: TracedFunction
+    space: ParameterSpace
+    padding: Padding | None
+    mode: Mode
+    logarithms: Logarithms
+    shares_design: bool
 
 
 class Objective:
-    """A function of the lane's own coordinates, built while the program is traced.
+    """A function of the lane's own coordinates z, built while the program is traced.
 
-    ``columns`` may hold weights for the rows of each family, as resampling needs.
+    ``columns`` may hold weights for each row set, as resampling needs.
     """
 
     def __init__(
-        self,
-        density: TracedFunction,
-        space: ParameterSpace,
-        rows: Padding | None,
-        mode: Mode,
-        lane: Lane,
-        columns: Mapping[str, jax.Array],
-        plan: Schedule,
+        self, likelihood: Likelihood, lane: Lane, columns: Mapping[str, jax.Array]
     ) -> None:
-        self.schedule = plan
-        self.density, self.space, self.padding, self.mode = density, space, rows, mode
-        self.lane, self.columns = lane, columns
-        self.weighted = [name for name in columns if name.startswith(WEIGHTS)]
-        self.blocks = rows.blocks if rows else 1
-        self.whole = self._piece(columns, 0) if self.blocks == 1 else None
+        self.likelihood, self.lane, self.columns = likelihood, lane, columns
+        self.density, self.space = likelihood.density, likelihood.space
+        self.padding, self.mode = likelihood.padding, likelihood.mode
+        self.weight_columns = [name for name in columns if name.startswith(_WEIGHTS)]
+        self.blocks = self.padding.blocks if self.padding else 1
+        # Built here, what depends on the data alone is computed outside the loop of steps.
+        self.only_block = self._pointwise(columns, 0) if self.blocks == 1 else None
 
-    def value(self, z: jax.Array, shake: Any = None) -> jax.Array:
-        return self._total(lambda terms: terms(self.lane.point(z), shake) @ terms.weights, ())
+    def value(self, z: jax.Array, jitter: Any = None) -> jax.Array:
+        return self._total(lambda block: block(self.lane.point(z), jitter) @ block.weights, ())
 
     def value_and_gradient(self, z: jax.Array) -> tuple[jax.Array, jax.Array]:
-        def piece(terms: Pointwise) -> jax.Array:
+        def of_block(block: Pointwise) -> jax.Array:
             if self.mode is not Mode.REVERSE:
-                return self._with_scores(terms, z) @ terms.weights
-            total = jax.value_and_grad(lambda z: terms(self.lane.point(z)) @ terms.weights)
+                return self._with_scores(block, z) @ block.weights
+            total = jax.value_and_grad(lambda z: block(self.lane.point(z)) @ block.weights)
             return jnp.append(*total(z))
 
-        both = self._total(piece, (1 + len(z),))
+        both = self._total(of_block, (1 + len(z),))
         return both[0], both[1:]
 
-    def local(self, z: jax.Array, previous: jax.Array) -> jax.Array:
+    def quadratic(self, z: jax.Array, previous: jax.Array) -> jax.Array:
         """Return the value, gradient, summed squared scores and Hessian, in one vector.
 
         ``previous`` is the same from a point nearby, and sets the spacing of finite differences.
         """
-        ways: dict[Mode, Callable[[Pointwise], jax.Array]] = {
-            Mode.TAPE: lambda terms: row_hessian.tape_local(terms, z),
-            Mode.LINEAR: lambda terms: row_hessian.linear_local(terms, z, self.schedule.shares),
-            Mode.REVERSE: lambda terms: autodiff.reverse_local(terms, z),
-            Mode.FORWARD: lambda terms: autodiff.forward_local(terms, z),
-            Mode.DIFFERENCES: lambda terms: autodiff.difference_local(terms, z, previous),
-        }
-        return self._total(ways[self.mode], previous.shape)
+
+        def of_block(block: Pointwise) -> jax.Array:
+            match self.mode:
+                case Mode.TAPE:
+                    return row_hessian.tape_quadratic(block, z)
+                case Mode.LINEAR:
+                    return row_hessian.linear_quadratic(block, z, self.likelihood.shares_design)
+                case Mode.REVERSE:
+                    return autodiff.reverse_quadratic(block, z)
+                case Mode.FORWARD:
+                    return autodiff.forward_quadratic(block, z)
+                case Mode.DIFFERENCES:
+                    return differences.quadratic(block, z, previous)
+
+        return self._total(of_block, previous.shape)
 
     def pointwise(self, z: jax.Array, scores: bool) -> jax.Array:
-        """Return blocks x (the terms, then each of their scores) x terms."""
+        """Return blocks x (the value, then each score if wanted) x log-densities."""
 
-        def piece(terms: Pointwise) -> jax.Array:
-            return self._with_scores(terms, z) if scores else terms(self.lane.point(z))[None]
+        def of_block(block: Pointwise) -> jax.Array:
+            return self._with_scores(block, z) if scores else block(self.lane.point(z))[None]
 
-        if self.whole:
-            return piece(self.whole)[None]
-        return lax.map(lambda block: piece(self._block(block)), np.arange(self.blocks))
+        if self.only_block:
+            return of_block(self.only_block)[None]
+        return lax.map(lambda number: of_block(self._block(number)), np.arange(self.blocks))
 
-    def _with_scores(self, terms: Pointwise, z: jax.Array) -> jax.Array:
-        is_exact = self.mode is not Mode.DIFFERENCES
-        way = autodiff.forward_scores if is_exact else autodiff.difference_scores
-        values, scores = way(terms, z)
+    def _with_scores(self, block: Pointwise, z: jax.Array) -> jax.Array:
+        if self.mode is Mode.DIFFERENCES:
+            values, scores = differences.scores(block, z)
+        else:
+            values, scores = autodiff.forward_scores(block, z)
         return lax.concatenate([values[None], scores], 0)
 
-    def _total(self, piece: Callable[[Pointwise], jax.Array], shape: tuple[int, ...]) -> Any:
-        if self.whole:
-            return piece(self.whole)
+    def _total(self, of_block: Callable[[Pointwise], jax.Array], shape: tuple[int, ...]) -> Any:
+        """Add up over as many blocks as the lane asks for, evenly spaced among all."""
+        if self.only_block:
+            return of_block(self.only_block)
         count = self.lane["blocks"].astype(int)
 
         def add(i: jax.Array, total: jax.Array) -> jax.Array:
-            return total + piece(self._block(i * self.blocks // count))
+            return total + of_block(self._block(i * self.blocks // count))
 
         return lax.fori_loop(0, count, add, jnp.zeros(shape))
 
-    def _block(self, block: Any) -> Pointwise:
+    def _block(self, number: Any) -> Pointwise:
         assert self.padding is not None
-        names = [*dict(self.padding.columns), *self.weighted]
-        return self._piece({**self.columns, **{n: self.columns[n][block] for n in names}}, block)
+        in_blocks = [*dict(self.padding.columns), *self.weight_columns]
+        block = {name: self.columns[name][number] for name in in_blocks}
+        return self._pointwise({**self.columns, **block}, number)
 
-    def _piece(self, columns: Mapping[str, jax.Array], block: Any) -> Pointwise:
+    def _pointwise(self, columns: Mapping[str, jax.Array], number: Any) -> Pointwise:
         density = self.density
-        linear = self.mode is Mode.LINEAR and density.predictor
-        graph = linear.graph if linear else density.graph
-        weights = [self._weights(i, columns, block) for i in range(len(density.shapes))]
+        graph = density.graph
+        if self.mode is Mode.LINEAR and density.predictor:
+            graph = density.predictor.graph
+        weights = [self._weights(output, columns, number) for output in range(len(density.shapes))]
         return Pointwise(
             density,
             graph,
@@ -120,19 +137,21 @@ class Objective:
             self.lane,
             columns,
             weights,
-            bool(self.weighted),
-            self.schedule.own_logs,
+            is_resampled=bool(self.weight_columns),
+            logarithms=self.likelihood.logarithms,
         )
 
-    def _weights(self, position: int, columns: Mapping[str, jax.Array], block: Any) -> Any:
-        shape, rows = self.density.shapes[position], self.padding
-        along = rows and rows.axes[position]
-        if not (rows and along):
+    def _weights(self, output: int, columns: Mapping[str, jax.Array], number: Any) -> Any:
+        """Return the weights of one of the model's arrays, in the block with this number."""
+        shape, padding = self.density.shapes[output], self.padding
+        along = padding and padding.axes[output]
+        if not (padding and along):  # every block repeats it
             return np.full(shape, 1 / self.blocks)
-        family, axis = along
+        row_set, axis = along
         # An array can be a few entries shorter or longer than its rows, as differences are.
-        row = (np.arange(shape[axis]) + rows.lengths[family] - shape[axis]) * self.blocks + block
-        weights = lax.convert_element_type(row < self.lane["lengths"][family], float)
-        if self.weighted:
-            weights = weights * columns[f"{WEIGHTS}{family}"]
+        in_block = np.arange(shape[axis]) + padding.lengths[row_set] - shape[axis]
+        row = in_block * self.blocks + number
+        weights = lax.convert_element_type(row < self.lane["lengths"][row_set], float)
+        if self.weight_columns:
+            weights = weights * columns[weights_column(row_set)]
         return lax.broadcast_in_dim(weights, shape, [axis])

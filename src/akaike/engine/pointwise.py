@@ -1,4 +1,4 @@
-"""One lane's terms on one piece of the data, as a function of the point."""
+"""One lane's log-densities on one block of the data, as a function of the point."""
 
 import math
 from collections.abc import Mapping
@@ -9,35 +9,38 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from akaike.engine.fusion import matvec
 from akaike.engine.records import Packing
 from akaike.problem import ParameterSpace, TracedFunction
 from akaike.tracing.evaluate import inline, stage
 from akaike.tracing.graph import Graph
+from akaike.tracing.logarithm import Logarithms
 
 
 class Lane:
-    """A packed row. Each use reads its field afresh, so that the read fuses with that use."""
+    """A lane's settings. Each use reads its field afresh, so that the read fuses with that use."""
 
-    def __init__(self, packing: Packing, row: jax.Array) -> None:
-        self.packing, self.row = packing, row
+    def __init__(self, packing: Packing, buffer: jax.Array) -> None:
+        self.packing, self.buffer = packing, buffer
 
     def __getitem__(self, name: str) -> jax.Array:
         place = self.packing.places[name]
-        return lax.reshape(
-            lax.slice(self.row, [place.start], [place.stop]), self.packing.shapes[name]
-        )
+        field = lax.slice(self.buffer, [place.start], [place.stop])
+        return lax.reshape(field, self.packing.shapes[name])
 
     def point(self, z: jax.Array) -> jax.Array:
-        return lax.add(self["offset"], times(self["basis"], z))
+        """Return the point that has the coordinates z in this lane's basis."""
+        return lax.add(self["offset"], matvec(self["basis"], z))
 
 
 class Pointwise:
-    """Calling it gives all terms in one flat array.
+    """Calling it gives all log-densities in one flat array.
 
     Attributes:
-        weights, each_weight: Those of the flat terms, and of each array that the model returns.
-        skips: Whether rows of weight 0 may be real ones, which may be impossible.
-        own_logs: Whether to use the vectorised logarithms.
+        weights: One for each log-density. Padding has the weight 0.
+        output_weights: The same, in the shape of each array that the model returns.
+        is_resampled: Whether real rows may have the weight 0. Such a row may be impossible, so
+            its log-density is replaced, where that of padding is only multiplied by 0.
     """
 
     def __init__(
@@ -47,59 +50,42 @@ class Pointwise:
         space: ParameterSpace,
         lane: Lane,
         columns: Mapping[str, jax.Array],
-        each_weight: list[Any],
-        skips: bool,
-        own_logs: bool,
+        output_weights: list[Any],
+        is_resampled: bool,
+        logarithms: Logarithms,
     ) -> None:
         self.density, self.space, self.lane, self.columns = density, space, lane, columns
-        self.each_weight, self.weights, self.skips = each_weight, _flat(each_weight), skips
+        self.output_weights, self.weights = output_weights, _flat(output_weights)
+        self.is_resampled, self.logarithms = is_resampled, logarithms
         max_loop_trips = lane["max_loop_trips"] if "while" in density.operations else np.inf
-        arrays, self.own_logs = [columns[name] for name in density.columns], own_logs
-        self.function = stage(graph, arrays, max_loop_trips, own_logs)
+        arrays = [columns[name] for name in density.columns]
+        self._function = stage(graph, arrays, max_loop_trips, logarithms)
 
-    def __call__(self, point: jax.Array, shake: Any = None) -> jax.Array:
-        return _flat(self.arrays(self.parameters(point), shake))
+    def __call__(self, point: jax.Array, jitter: Any = None) -> jax.Array:
+        """``jitter`` imitates rounding errors, as `stage` describes."""
+        return _flat(self.outputs(self.parameters(point), jitter))
 
     def parameters(self, point: jax.Array) -> list[jax.Array]:
-        return shaped(self.space, point, self.lane["pinned"], self.lane["low"], self.lane["high"])
+        lane = self.lane
+        return parameters_at(self.space, point, lane["pinned"], lane["low"], lane["high"])
 
-    def arrays(self, parameters: list[jax.Array], shake: Any = None) -> list[jax.Array]:
-        arrays = self.function(parameters, shake)
-        if not self.skips:
-            return arrays
-        pairs = zip(arrays, self.each_weight, strict=True)
+    def outputs(self, parameters: list[jax.Array], jitter: Any = None) -> list[jax.Array]:
+        """Return the log-densities in the arrays that the model returns."""
+        outputs = self._function(parameters, jitter)
+        if not self.is_resampled:
+            return outputs
+        pairs = zip(outputs, self.output_weights, strict=True)
         return [jnp.where(weights > 0, values, 0.0) for values, weights in pairs]
 
 
-def shaped(space: ParameterSpace, point: Any, pinned: Any, low: Any, high: Any) -> list[jax.Array]:
+def parameters_at(
+    space: ParameterSpace, point: Any, pinned: Any, low: Any, high: Any
+) -> list[jax.Array]:
     """Return the parameters at a point, each in its own shape."""
     flat = inline(space.values)(point, pinned, low, high, jnp)
-    return [lax.reshape(each, b.shape) for each, b in zip(flat, space.parameters, strict=True)]
-
-
-def times(matrix: jax.Array, vector: Any) -> jax.Array:
-    """Multiply a matrix by a vector. As a sum, it fuses with its neighbours."""
-    return lax.reduce_sum(lax.mul(matrix, lax.expand_dims(vector, [0])), [1])
-
-
-def stack(*scalars: Any) -> jax.Array:
-    return lax.concatenate([lax.reshape(each, (1,)) for each in scalars], 0)
-
-
-def together(arrays: list[Any]) -> list[jax.Array]:
-    """Compute arrays of one shape in one kernel. Only a reduction can have several results.
-
-    Each is the sum of its two halves. It must be a true reduction, with an identity and
-    in any order, since a GPU combines the parts as it likes.
-    """
-    return sums([lax.broadcast(lax.mul(each, np.float64(0.5)), [2]) for each in arrays])
-
-
-def sums(arrays: list[Any]) -> list[jax.Array]:
-    """Add up arrays of one shape along their first axis, in one kernel."""
-    zeros = [np.float64(0)] * len(arrays)
-    return lax.reduce(arrays, zeros, lambda a, b: [*map(lax.add, a, b)], [0])
+    pairs = zip(flat, space.parameters, strict=True)
+    return [lax.reshape(entries, parameter.shape) for entries, parameter in pairs]
 
 
 def _flat(arrays: list[Any]) -> jax.Array:
-    return lax.concatenate([lax.reshape(a, (math.prod(a.shape),)) for a in arrays], 0)
+    return lax.concatenate([lax.reshape(array, (math.prod(array.shape),)) for array in arrays], 0)

@@ -1,4 +1,4 @@
-"""Compile a function of lanes for a schedule, and feed it chunks of them."""
+"""Compile a program for a schedule, and feed it lanes, a chunk at a time."""
 
 import math
 import time
@@ -9,119 +9,131 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental.xla_metadata import set_xla_metadata
 
-from akaike import runtime
+from akaike import runtime, shortcuts
 from akaike.engine import hardware
+from akaike.engine.derivatives import Mode
+from akaike.engine.hardware import Schedule
+from akaike.engine.loop import Program
+from akaike.engine.objective import Likelihood
+from akaike.shortcuts import Shortcut
+from akaike.tracing import jax_compat
 
 _CHUNK_SECONDS = 0.2  # short enough that Ctrl-C is prompt
 _THREAD_SECONDS = 1e-3  # work below this is not worth another thread
+# The first call runs at most so many lanes, since nothing yet says how long one takes.
+_TIMED_LANES = 16
+# A call with fewer lanes is timed as if it had so many, or its fixed cost would be put on them.
+_FEWEST_TIMED_LANES = 8
 
-Feed = Callable[[slice, int], Any]  # some lanes' rows and own arrays, with room for so many
+# Given some lanes and a capacity, it returns their buffers and own columns, padded to that.
+Feed = Callable[[slice, int], Any]
 
 
 class Runner:
-    """A compiled function of (shared arrays, rows, own arrays, count). Make it in a `scope`."""
+    """A compiled `Program`. Make it in a `runtime.scope`.
+
+    Attributes:
+        mode: How it takes derivatives.
+        shortcuts: Those that were built into it. Each call notes them.
+        capacity: The lanes in one call, on all devices together.
+        shared_placement: Where the shared columns belong.
+    """
 
     def __init__(
-        self, function: Callable[..., Any], plan: hardware.Schedule, shared: Any, lane: Any
+        self, program: Program, likelihood: Likelihood, schedule: Schedule, shared: Any, lane: Any
     ) -> None:
-        self.schedule, self.room = plan, plan.capacity * len(plan.devices)
+        """``lane`` holds a buffer and columns, of which only the shapes and types count."""
+        devices = schedule.devices
+        self.mode, self.schedule = likelihood.mode, schedule
+        self.capacity = schedule.capacity * len(devices)
         self.seconds_per_step: float | None = None
-        self.everywhere: Any = plan.devices[0]
-        self.on_cpu = on_cpu = not hardware.is_accelerator(plan.devices[0])
-        self.threads = hardware.THREADS if on_cpu and len(plan.devices) == 1 else 1
-        function = _as_one_kernel(function) if plan.one_kernel else function
-
-        def run(shared: Any, rows: Any, own: Any, counts: Any) -> Any:
-            return function(shared, rows, own, counts[0])
-
-        if len(plan.devices) > 1:
-            mesh = jax.sharding.Mesh(np.array(plan.devices), "lanes")
-            split, whole = jax.P("lanes"), jax.P()
-            specs = (whole, split, split, split)
-            run = jax.shard_map(run, mesh=mesh, in_specs=specs, out_specs=split, check_vma=False)
-            self.everywhere = jax.NamedSharding(mesh, whole)
-        rows, own = jax.tree.map(
-            lambda each: jax.ShapeDtypeStruct((self.room, *each.shape[1:]), each.dtype), lane
+        self.on_cpu = not hardware.is_accelerator(devices[0])
+        self.threads = hardware.THREADS if self.on_cpu and len(devices) == 1 else 1
+        as_one_kernel = jax_compat.as_one_kernel(program) if schedule.one_kernel else None
+        run, self.shared_placement = _on_devices(as_one_kernel or program, devices)
+        buffers, columns = jax.tree.map(
+            lambda array: jax.ShapeDtypeStruct((self.capacity, *array.shape[1:]), array.dtype), lane
         )
-        lowered = jax.jit(run).lower(shared, rows, own, np.zeros(len(plan.devices), np.int64))
-        self.compiled = lowered.compile(_cpu_options(plan) if on_cpu else {})
+        lowered = jax.jit(run).lower(shared, buffers, columns, np.zeros(len(devices), np.int64))
+        options = _cpu_options(schedule) if self.on_cpu else {}
+        self.compiled = jax_compat.with_accepted_options(lowered.compile, options)
+        built = {
+            Shortcut.TAPE: self.mode.uses_tape,
+            Shortcut.LINEAR_PREDICTOR: self.mode is Mode.LINEAR,
+            Shortcut.ONE_KERNEL: as_one_kernel is not None,
+            Shortcut.FAST_LOG: likelihood.logarithms.has_vectorised,
+        }
+        self.shortcuts = [shortcut for shortcut, is_built in built.items() if is_built]
 
     def __call__(self, shared: Any, feed: Feed, count: int, steps: float) -> np.ndarray:
         """Run ``count`` lanes of about ``steps`` steps each."""
-        first, chunks = 0, []
+        for shortcut in self.shortcuts:
+            shortcuts.note(shortcut)
+        first, results = 0, []
         # On a CPU, the first few lanes show how long the others will take. On an accelerator a
         # call takes about as long with few lanes as with many, so each call is filled.
         if self.on_cpu and self.seconds_per_step is None:
-            first = min(count, self.room, 16)
-            chunks.append(self._run(shared, feed, slice(0, first), steps))
+            first = min(count, self.capacity, _TIMED_LANES)
+            results.append(self._run(shared, feed, slice(0, first), steps))
         left = count - first
-        seconds = (self.seconds_per_step or 0.0) * steps * left * self.on_cpu
+        seconds = (self.seconds_per_step or 0.0) * steps * left if self.on_cpu else 0.0
         threads = self.threads if seconds > _THREAD_SECONDS else 1
-        calls = max(math.ceil(left / self.room), math.ceil(seconds / _CHUNK_SECONDS))
-        calls = min(math.ceil(calls / threads) * threads, left)
-        parts = [
+        calls = max(math.ceil(left / self.capacity), math.ceil(seconds / _CHUNK_SECONDS))
+        calls = min(math.ceil(calls / threads) * threads, left)  # as many for each thread
+        chunks = [
             slice(first + left * i // calls, first + left * (i + 1) // calls) for i in range(calls)
         ]
-        each = _pool().map if threads > 1 and calls > 1 else map
-        chunks += each(lambda part: self._run(shared, feed, part, steps), parts)
-        return chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
+        run_all = _pool().map if threads > 1 and calls > 1 else map
+        results += run_all(lambda chunk: self._run(shared, feed, chunk, steps), chunks)
+        return results[0] if len(results) == 1 else np.concatenate(results)
 
-    def _run(self, shared: Any, feed: Feed, part: slice, steps: float) -> np.ndarray:
-        count, devices = part.stop - part.start, len(self.schedule.devices)
-        lanes = feed(part, self.room)
+    def _run(self, shared: Any, feed: Feed, chunk: slice, steps: float) -> np.ndarray:
+        count, devices = chunk.stop - chunk.start, len(self.schedule.devices)
+        lanes = feed(chunk, self.capacity)
         counts = np.array([len(range(device, count, devices)) for device in range(devices)])
         if devices > 1:  # lanes are dealt in turn, and the places that stay empty are never run
             lanes = jax.tree.map(lambda array: _dealt(array, devices), lanes)
         began = time.perf_counter()
         with runtime.scope():
             results = np.asarray(self.compiled(shared, *lanes, counts))
-        self.seconds_per_step = (time.perf_counter() - began) / (steps * max(count, 8))
-        return _dealt(results, self.schedule.capacity)[:count].copy()
+        seconds = time.perf_counter() - began
+        self.seconds_per_step = seconds / (steps * max(count, _FEWEST_TIMED_LANES))
+        return _dealt(results, self.schedule.capacity)[:count].copy()  # back in their order
+
+
+def quick_jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that runs only a few times, so that compiling is most of its cost."""
+    return jax_compat.jit_with_options(function, jax_compat.quick_options(hardware.THREADS))
+
+
+def _on_devices(program: Program, devices: tuple[Any, ...]) -> tuple[Callable[..., Any], Any]:
+    """Split the lanes among devices, each with its count. Also say where shared columns go."""
+
+    def run(shared: Any, buffers: Any, columns: Any, counts: Any) -> Any:
+        return program(shared, buffers, columns, counts[0])
+
+    if len(devices) == 1:
+        return run, devices[0]
+    mesh = jax.sharding.Mesh(np.array(devices), "lanes")
+    split, whole = jax.P("lanes"), jax.P()
+    specs = (whole, split, split, split)
+    sharded = jax.shard_map(run, mesh=mesh, in_specs=specs, out_specs=split, check_vma=False)
+    return sharded, jax.NamedSharding(mesh, whole)
 
 
 def _dealt(array: np.ndarray, hands: int) -> np.ndarray:
+    """Deal the rows like cards, and put one hand after another."""
     return array.reshape(-1, hands, *array.shape[1:]).swapaxes(0, 1).reshape(array.shape)
 
 
-def _as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    @jax.jit
-    def reading_all(*inputs: Any) -> Any:
-        """XLA aborts if one kernel has an input that it never reads, so each is read here."""
-        results, never = function(*inputs), inputs[-1] < 0
-        read = sum(each.ravel()[:1].sum(dtype=float) for each in jax.tree.leaves(inputs))
-        corner = (slice(1),) * results.ndim
-        first = jax.lax.select(never, results[corner] + read, results[corner])
-        return jax.lax.dynamic_update_slice(results, first, (0,) * results.ndim)
-
-    return lambda *inputs: set_xla_metadata(
-        reading_all(*inputs), xla_cpu_small_call="true", inlineable="false"
-    )
+def _cpu_options(schedule: Schedule) -> dict[str, Any]:
+    options = jax_compat.quick_options(hardware.THREADS)
+    if schedule.one_kernel or schedule.shares_design:
+        options |= jax_compat.library_options(matrix_products=not schedule.one_kernel)
+    return options
 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(hardware.THREADS, "akaike")
-
-
-def quick_jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function that runs only a few times, so that compiling is most of its cost."""
-    return jax.jit(function, compiler_options=_quick_options())
-
-
-def _quick_options() -> dict[str, Any]:
-    """Options that halve the time to compile for a CPU, and cost these programs no speed."""
-    options: dict[str, Any] = {"xla_backend_optimization_level": 1}
-    options["xla_cpu_parallel_codegen_split_count"] = 2 * hardware.THREADS
-    if hardware.OLD_XLA:
-        options["xla_cpu_use_fusion_emitters"] = False
-    return options
-
-
-def _cpu_options(plan: hardware.Schedule) -> dict[str, Any]:
-    options = _quick_options()
-    if plan.one_kernel or plan.shares:  # the library is slow on small sums
-        kinds = "" if plan.one_kernel else "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
-        options["xla_cpu_experimental_ynn_fusion_type"] = kinds
-    return options

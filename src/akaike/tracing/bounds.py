@@ -4,11 +4,9 @@ A *fault* is three integers: the index, the axis and the size of that axis. With
 axis is -1.
 """
 
-import os
 import sysconfig
 from collections.abc import Sequence
 from functools import partial
-from itertools import dropwhile, takewhile
 from typing import Any
 
 import jax
@@ -16,17 +14,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from akaike.tracing.evaluate import MAX_LOOP_TRIPS, apply, run_scan, run_while, widen
+from akaike.tracing import jax_compat
+from akaike.tracing.evaluate import MAX_LOOP_TRIPS, apply
 from akaike.tracing.graph import Graph, Node
+from akaike.tracing.loops import run_scan, run_while
+from akaike.tracing.precision import widen
 
 _NO_FAULT = np.array([0, -1, 0])
 _INDEXING = ("gather", "dynamic_slice", "dynamic_update_slice", "scatter")
-_INSTALLED, _JAX = sysconfig.get_path("purelib"), os.path.dirname(jax.__file__) + os.sep
-# The parts of JAX that are written with indexing, as against those that are indexing.
-_COMPOSITE = tuple(
-    os.path.join(_JAX, "_src", *part)
-    for part in [("numpy", "lax_numpy"), ("numpy", "setops"), ("scipy",), ("third_party",)]
-)
+_INSTALLED = sysconfig.get_path("purelib")
 
 
 def may_be_out_of_range(graph: Graph) -> bool:
@@ -64,8 +60,10 @@ class _Checker:
             return any(map(self.has_work, node.bodies)) and not _is_from_a_package(node)
         # A trace does not tell a mode that was asked for from a default, except that of x[i].
         is_default = node.params.get("mode") == lax.GatherScatterMode.PROMISE_IN_BOUNDS
-        is_plain = node.name.startswith(_INDEXING) and (is_default or not self.has_index_mode)
-        return is_plain and not _is_within_jax(node)
+        has_no_mode = is_default or not self.has_index_mode
+        if not (node.name.startswith(_INDEXING) and has_no_mode):
+            return False
+        return not jax_compat.is_inner_indexing(node.equation)  # that overruns by design
 
     def run(self, graph: Graph, *inputs: Any) -> list[Any]:
         """Return the outputs, and then a fault."""
@@ -77,19 +75,20 @@ class _Checker:
             if not node.bodies:
                 faults.extend(_outside(graph, node, operands))
                 return apply(graph, MAX_LOOP_TRIPS, node, operands)
-            *results, fault = self._call(graph, node, operands)
+            *results, fault = self._call(node, operands)
             faults.append(fault)
             return results
 
         outputs = graph.propagate(inputs, widen, rule)
         return [*outputs, _first(*faults)]
 
-    def _call(self, graph: Graph, node: Node, operands: list[Any]) -> list[Any]:
+    def _call(self, node: Node, operands: list[Any]) -> list[Any]:
+        """Run a loop, a branch or a call, and return its results and then a fault."""
         bodies = [partial(self.run, body) for body in node.bodies]
         if node.name == "cond":
             return lax.switch(operands[0], bodies, *operands[1:])
         if node.name == "scan":
-            *results, faults = run_scan(graph, node, operands, bodies[0])
+            *results, faults = run_scan(node, operands, bodies[0])
             return [*results, _first(_NO_FAULT, faults)]
         if node.name != "while":
             return bodies[0](*operands)
@@ -106,25 +105,12 @@ class _Checker:
 
 def _is_from_a_package(node: Node) -> bool:
     """Recognise the loop of an installed solver, such as diffrax, which overruns by design."""
-    return next(dropwhile(_is_jax, _callers(node)), "").startswith(_INSTALLED)
-
-
-def _is_within_jax(node: Node) -> bool:
-    """Recognise indexing inside the likes of ``jnp.histogram``, which also overruns by design."""
-    return any(each.startswith(_COMPOSITE) for each in takewhile(_is_jax, _callers(node)))
-
-
-def _callers(node: Node) -> list[str]:
-    origin = node.equation.source_info.traceback
-    return [frame.file_name for frame in origin.frames] if origin else []
-
-
-def _is_jax(file: str) -> bool:
-    return file.startswith(_JAX)
+    return jax_compat.first_caller_outside_jax(node.equation).startswith(_INSTALLED)
 
 
 def _first(*faults: Any) -> jax.Array:
-    rows = jnp.concatenate([each.reshape(-1, 3) for each in faults])
+    """Return the first true fault, if there is one. Each argument may hold several."""
+    rows = jnp.concatenate([fault.reshape(-1, len(_NO_FAULT)) for fault in faults])
     return rows[jnp.argmax(rows[:, 1] >= 0)]
 
 
@@ -135,17 +121,16 @@ def _outside(graph: Graph, node: Node, operands: list[Any]) -> list[jax.Array]:
         if starts.size:
             starts = jnp.ravel(starts).astype(np.int64)
             is_outside = (starts < 0) | (starts + width > shape[axis])
-            found = starts[jnp.argmax(is_outside)], jnp.where(is_outside.any(), axis, -1)
-            faults.append(jnp.stack([*found, shape[axis]]))
+            index = starts[jnp.argmax(is_outside)]
+            faults.append(jnp.stack([index, jnp.where(is_outside.any(), axis, -1), shape[axis]]))
     return faults
 
 
 def _windows(graph: Graph, node: Node, operands: list[Any]) -> list[tuple[int, Any, int]]:
     """Return each indexed axis, with the starts of the windows along it and their width."""
     if node.name == "dynamic_slice":
-        return list(
-            zip(range(len(operands)), operands[1:], node.params["slice_sizes"], strict=False)
-        )
+        widths = node.params["slice_sizes"]
+        return list(zip(range(len(widths)), operands[1:], widths, strict=False))
     if node.name == "dynamic_update_slice":
         widths = graph.shape(node.inputs[1])
         return list(zip(range(len(widths)), operands[2:], widths, strict=True))
@@ -157,4 +142,4 @@ def _windows(graph: Graph, node: Node, operands: list[Any]) -> list[tuple[int, A
         wide = (graph.shape(node.inputs[2])[axis] for axis in numbers.update_window_dims)
         widths = tuple(1 if axis in thin else next(wide) for axis in range(np.ndim(operands[0])))
         axes = numbers.scatter_dims_to_operand_dims
-    return [(axis, operands[1][..., at], widths[axis]) for at, axis in enumerate(axes)]
+    return [(axis, operands[1][..., i], widths[axis]) for i, axis in enumerate(axes)]

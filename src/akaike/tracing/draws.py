@@ -7,7 +7,9 @@ import jax
 import numpy as np
 
 from akaike import runtime
-from akaike.tracing.graph import Graph, is_narrow, is_narrow_draw
+from akaike.tracing.graph import Graph, is_narrow_draw
+from akaike.tracing.jax_compat import outside_any_trace
+from akaike.tracing.precision import is_narrow
 
 
 def fix_draws(graph: Graph) -> None:
@@ -28,15 +30,15 @@ def fix_draws(graph: Graph) -> None:
     @cache
     def computed(value: int) -> Any:
         node = makers[value]
-        made = {each: computed(each) for each in node.inputs if each in makers}
+        made = {operand: computed(operand) for operand in node.inputs if operand in makers}
 
         @jax.jit  # with its constants inside, as jax.numpy compiles a mean, or it rounds otherwise
         def operation(made: dict[int, Any]) -> Any:
-            return node.apply([(graph.constants | made)[each] for each in node.inputs])
+            return node.apply([(graph.constants | made)[operand] for operand in node.inputs])
 
         return operation(made)[node.outputs.index(value)]
 
-    with runtime.scope(), jax.core.eval_context():
+    with runtime.scope(), outside_any_trace():
         arrays = {value: np.asarray(computed(value)) for value in sorted(drawn)}
-    graph.constants |= {value: np.asarray(each * np.float64(1)) for value, each in arrays.items()}
+    graph.constants |= {value: np.asarray(x * np.float64(1)) for value, x in arrays.items()}
     graph.nodes = [node for node in graph.nodes if drawn.isdisjoint(node.outputs)]

@@ -1,4 +1,8 @@
-"""A traced function as a flat list of operations, which every analysis reads."""
+"""A traced function as a flat list of operations, which every analysis reads.
+
+`flatten` numbers the values of a jaxpr, and inlines its calls. Loops, branches and functions with
+a rule for their derivative stay single operations, with graphs of their own as their bodies.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,17 +12,11 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-# A custom reverse rule forbids forward derivatives, so its function is differentiated instead.
-_CALLS = {"jit", "closed_call", "core_call", "remat2", "checkpoint", "custom_vjp_call"}
+from akaike.tracing import jax_compat
+from akaike.tracing.precision import is_narrow
+
 _ARITHMETIC = {"add", "sub", "mul", "neg", "square", "integer_pow", "reduce_sum"}
 _SPREADING_NAN = {"add", "sub", "mul", "div", "neg", "reduce_sum", "broadcast_in_dim"}
-_BODIES = {
-    "scan": ("jaxpr",),
-    "while": ("cond_jaxpr", "body_jaxpr"),
-    "custom_jvp_call": ("call_jaxpr",),
-}
-# Random numbers are built from the bits of a float, so they exist only in their own precision.
-_BIT_LEVEL = {"random_bits", "random_gamma", "threefry2x32"}
 
 
 class Node(NamedTuple):
@@ -43,7 +41,7 @@ class Node(NamedTuple):
     def apply(self, operands: Sequence[Any]) -> Sequence[Any]:
         """Run the operation just as it was traced."""
         if self.name == "custom_jvp_call":
-            return apply_equation(self.equation, operands)
+            return jax_compat.apply_with_rule(self.equation, operands)
         return self.bind(operands, self.params)
 
 
@@ -90,46 +88,44 @@ class Graph:
     @cached_property
     def only_as_floats(self) -> set[int]:
         """Integer arithmetic that only ever becomes floats. Done in floats, it cannot overflow."""
-        found, needed = set[int](), set(self.outputs)
+        as_floats, as_traced = set[int](), set(self.outputs)
         for node in reversed(self.nodes):
             kind = getattr(self.types[node.outputs[0]].dtype, "kind", "") if node.outputs else ""
-            if node.name in _ARITHMETIC and kind == "i" and node.outputs[0] not in needed:
-                found.update(node.outputs)
+            if node.name in _ARITHMETIC and kind == "i" and node.outputs[0] not in as_traced:
+                as_floats.update(node.outputs)
             elif not (node.name == "convert_element_type" and kind == "f"):
-                needed.update(node.inputs)
-        return found
+                as_traced.update(node.inputs)
+        return as_floats
 
     @cached_property
     def logged(self) -> set[int]:
         """The values that make the result NaN if negative, since their logarithm is added to it."""
-        fatal, found = set(self.outputs if len(self.outputs) == 1 else ()), set()
+        spreads_nan = set(self.outputs if len(self.outputs) == 1 else ())
+        logged = set()
         for node in reversed(self.nodes):
-            if not fatal.isdisjoint(node.outputs):
+            if not spreads_nan.isdisjoint(node.outputs):
                 if node.name in _SPREADING_NAN:
-                    fatal.update(node.inputs)
+                    spreads_nan.update(node.inputs)
                 elif node.name == "log":
-                    found.add(node.inputs[0])
-        return found
+                    logged.add(node.inputs[0])
+        return logged
 
     @cached_property
     def weighted_logarithms(self) -> dict[int, bool]:
         """The products of a weight and a logarithm, and whether the weight comes first."""
         logarithms = {node.outputs[0] for node in self.nodes if node.name in ("log", "log1p")}
-        found = {}
+        products = {}
         for node in self.nodes:
             if node.name == "broadcast_in_dim" and node.inputs[0] in logarithms:
                 logarithms.update(node.outputs)
             if node.name == "mul" and len(weights := set(node.inputs) - logarithms) == 1:
                 (weight,) = weights
+                has_logarithm = not logarithms.isdisjoint(node.inputs)
                 # One number that multiplies a whole column is a parameter, and is not 0.
-                per_row = self.shape(weight) == self.shape(node.outputs[0])
-                if (
-                    per_row
-                    and not logarithms.isdisjoint(node.inputs)
-                    and weight not in self.constants
-                ):
-                    found[node.outputs[0]] = weight == node.inputs[0]
-        return found
+                is_per_row = self.shape(weight) == self.shape(node.outputs[0])
+                if has_logarithm and is_per_row and weight not in self.constants:
+                    products[node.outputs[0]] = weight == node.inputs[0]
+        return products
 
     def downstream(self, values: Sequence[int]) -> set[int]:
         """Return the values that depend on the given ones, themselves included."""
@@ -165,34 +161,12 @@ class Graph:
 
 def flatten(closed: Any) -> Graph:
     """Turn a jaxpr into a graph. Constants that it does not hold become its first inputs."""
-    graph, jaxpr = Graph(), getattr(closed, "jaxpr", closed)
-    if jaxpr.constvars and not getattr(closed, "consts", ()):
-        closed = jaxpr = jaxpr.replace(
-            constvars=[],
-            invars=[*jaxpr.constvars, *jaxpr.invars],
-            debug_info=jaxpr.debug_info.with_unknown_names(),
-        )
+    graph, (jaxpr, constants) = Graph(), jax_compat.opened(closed)
+    if jaxpr.constvars and not constants:
+        closed = jaxpr = jax_compat.with_inputs(jaxpr, [*jaxpr.constvars, *jaxpr.invars])
     graph.inputs = tuple(_number(graph, var.aval) for var in jaxpr.invars)
     graph.outputs = tuple(_inline(graph, closed, graph.inputs))
     return graph
-
-
-def apply_equation(equation: Any, operands: Sequence[Any]) -> Sequence[Any]:
-    """Call a function that has its own rule. A jaxpr is the one public way to keep that rule."""
-    from jax.extend.core import ClosedJaxpr, jaxpr_as_fun  # the import takes 20 ms
-
-    pairs = zip(equation.invars, operands, strict=True)
-    arguments = {var: value for var, value in pairs if not is_literal(var)}
-    called = equation.params["call_jaxpr"].jaxpr
-    jaxpr = called.replace(
-        constvars=[],
-        invars=list(arguments),
-        outvars=equation.outvars,
-        eqns=[equation],
-        effects=equation.effects,
-        debug_info=called.debug_info.with_unknown_names(),
-    )
-    return jaxpr_as_fun(ClosedJaxpr(jaxpr, []))(*arguments.values())
 
 
 def rule_of(equation: Any) -> tuple[Any, list[int]]:
@@ -202,68 +176,31 @@ def rule_of(equation: Any) -> tuple[Any, list[int]]:
     """
     types = [var.aval for var in equation.invars]
     places = range(equation.params["num_consts"], len(types))
-    varying = [at for at in places if jax.dtypes.issubdtype(types[at].dtype, np.inexact)]
+    varying = [i for i in places if jax.dtypes.issubdtype(types[i].dtype, np.inexact)]
 
     def derivative(operands: list[Any], tangents: list[Any]) -> Any:
         def function(*moved: Any) -> Any:
             given = dict(enumerate(operands)) | dict(zip(varying, moved, strict=True))
-            return apply_equation(equation, list(given.values()))
+            return jax_compat.apply_with_rule(equation, list(given.values()))
 
-        return jax.jvp(function, [operands[at] for at in varying], tangents)[1]
+        return jax.jvp(function, [operands[i] for i in varying], tangents)[1]
 
-    return jax.make_jaxpr(derivative)(types, [types[at] for at in varying]), varying
-
-
-def is_jaxpr(value: Any) -> bool:
-    return hasattr(value, "eqns")
-
-
-def is_literal(var: Any) -> bool:
-    return hasattr(var, "val")
-
-
-def is_narrow(dtype: Any) -> bool:
-    """Say whether this is a floating-point type with fewer digits than float64."""
-    return isinstance(dtype, np.dtype) and dtype in (np.float32, np.float16, np.complex64)
-
-
-def inner_jaxprs(value: Any) -> Iterator[Any]:
-    """Yield the jaxprs in an option of an operation, or in a tuple or a list of options."""
-    if is_jaxpr(value):
-        yield value
-    elif isinstance(value, tuple | list):
-        for each in value:
-            yield from inner_jaxprs(each)
-
-
-def scan_counts(graph: Graph, node: Node) -> tuple[int, int]:
-    """Return how many constants and carries a scan has. JAX versions record them differently."""
-    (body,) = node.bodies
-
-    def unstacked(outer: Sequence[int], inner: Sequence[int]) -> int:
-        pairs = zip(outer, inner, strict=True)
-        return sum(len(graph.shape(a)) == len(body.shape(b)) for a, b in pairs)
-
-    carries = unstacked(node.outputs, body.outputs)
-    return unstacked(node.inputs, body.inputs) - carries, carries
-
-
-def _is_logsumexp(name: str, params: dict[str, Any]) -> bool:
-    """Newer JAX gives it a rule, which would hide that it is plain arithmetic."""
-    called = params["call_jaxpr"].jaxpr if name == "custom_jvp_call" else None
-    return called is not None and called.debug_info.func_name == "_logsumexp_impl"
+    return jax.make_jaxpr(derivative)(types, [types[i] for i in varying]), varying
 
 
 def _draws(equation: Any) -> bool:
     """Say whether an operation makes random numbers, at any depth."""
-    inner = inner_jaxprs(list(equation.params.values()))
-    return equation.primitive.name in _BIT_LEVEL or any(
-        _draws(each) for jaxpr in inner for each in jaxpr.eqns
+    jaxprs = jax_compat.inner_jaxprs(list(equation.params.values()))
+    return equation.primitive.name in jax_compat.RANDOM_BITS or any(
+        _draws(inner) for jaxpr in jaxprs for inner in jaxpr.eqns
     )
 
 
 def is_narrow_draw(equation: Any) -> bool:
-    """Recognise the likes of ``jax.random.normal(key, dtype=float32)``, which is not inlined."""
+    """Recognise the likes of ``jax.random.normal(key, dtype=float32)``, which is not inlined.
+
+    Random numbers are built from the bits of a float, so they exist only in their own precision.
+    """
     return any(is_narrow(var.aval.dtype) for var in equation.outvars) and _draws(equation)
 
 
@@ -281,26 +218,25 @@ def _constant(graph: Graph, aval: Any, value: Any) -> int:
 
 
 def _inline(graph: Graph, closed: Any, arguments: Sequence[int]) -> list[int]:
-    jaxpr = getattr(closed, "jaxpr", closed)
-    known = dict(zip(jaxpr.invars, arguments, strict=True))
-    for var, value in zip(jaxpr.constvars, getattr(closed, "consts", ()), strict=True):
-        known[var] = _constant(graph, var.aval, value)
+    """Add a jaxpr's operations to the graph, and return the numbers of its results."""
+    jaxpr, constants = jax_compat.opened(closed)
+    numbers = dict(zip(jaxpr.invars, arguments, strict=True))
+    for var, value in zip(jaxpr.constvars, constants, strict=True):
+        numbers[var] = _constant(graph, var.aval, value)
 
     def read(var: Any) -> int:
-        return _constant(graph, var.aval, var.val) if is_literal(var) else known[var]
+        return _constant(graph, var.aval, var.val) if jax_compat.is_literal(var) else numbers[var]
 
     for equation in jaxpr.eqns:
-        name, params = equation.primitive.name, equation.params
+        name = equation.primitive.name
         inputs = tuple(read(var) for var in equation.invars)
-        is_call = name in _CALLS and not (name == "jit" and is_narrow_draw(equation))
-        if is_call or _is_logsumexp(name, params):
+        is_call = name in jax_compat.CALLS and not (name == "jit" and is_narrow_draw(equation))
+        if is_call or jax_compat.is_logsumexp(equation):
             graph.custom_gradient |= name == "custom_vjp_call"
-            called = params["call_jaxpr" if "call_jaxpr" in params else "jaxpr"]
-            outputs = _inline(graph, called, inputs)
+            outputs = _inline(graph, jax_compat.called_jaxpr(equation), inputs)
         else:
             outputs = [_number(graph, var.aval) for var in equation.outvars]
-            called = params.get("branches") or [params[key] for key in _BODIES.get(name, ())]
-            bodies = tuple(map(flatten, called))
+            bodies = tuple(map(flatten, jax_compat.bodies(equation)))
             graph.nodes.append(Node(name, inputs, tuple(outputs), bodies, equation))
-        known.update(zip(equation.outvars, outputs, strict=True))
+        numbers.update(zip(equation.outvars, outputs, strict=True))
     return [read(var) for var in jaxpr.outvars]

@@ -16,11 +16,14 @@ from weakref import WeakKeyDictionary
 import jax
 import numpy as np
 
-from akaike.tracing.graph import is_jaxpr, is_literal, rule_of
+from akaike.tracing import jax_compat
+from akaike.tracing.graph import rule_of
+from akaike.tracing.jax_compat import is_jaxpr, is_literal
 
 # The engine takes second derivatives, so a rule counts, and so do the rules that it calls.
 _RULE_DEPTH = 2
-_OWN_CODE = (os.path.dirname(jax.__file__), os.path.dirname(os.path.dirname(__file__)))
+_LIBRARY_FOLDERS = (os.path.dirname(jax.__file__), os.path.dirname(os.path.dirname(__file__)))
+_HASHED_SIZE = 8  # a constant with fewer numbers than this is no longer than its digest would be
 # JAX returns one object for a jitted function that it has traced before, so that is read once.
 _inner_keys: WeakKeyDictionary[Any, dict[int, "Key"]] = WeakKeyDictionary()
 
@@ -53,20 +56,20 @@ class _Itself:
 
 def key_of(closed: Any, rule_depth: int = _RULE_DEPTH) -> Key:
     """Return a key that is equal only for traces that compute the same. Call it in float64."""
-    jaxpr = getattr(closed, "jaxpr", closed)
-    inputs = [*jaxpr.constvars, *jaxpr.invars]
-    numbers = {var: number for number, var in enumerate(inputs)}
+    jaxpr, constants = jax_compat.opened(closed)
+    variables = [*jaxpr.constvars, *jaxpr.invars]
+    numbers = {var: number for number, var in enumerate(variables)}
 
     def read(var: Any) -> Hashable:
         return (var.aval, array_key(var.val)) if is_literal(var) else numbers[var]
 
-    parts = [tuple(var.aval for var in inputs), *map(array_key, getattr(closed, "consts", ()))]
+    parts = [tuple(var.aval for var in variables), *map(array_key, constants)]
     for equation in jaxpr.eqns:
         operands = tuple(map(read, equation.invars))
         parts.append((equation.primitive, operands, _options(equation, rule_depth)))
         for var in equation.outvars:
-            numbers[var] = len(inputs)
-            inputs.append(var)
+            numbers[var] = len(variables)
+            variables.append(var)
     return Key(*parts, tuple(map(read, jaxpr.outvars)))
 
 
@@ -77,7 +80,9 @@ def array_key(value: Any) -> Hashable:
     if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
         return str(value.dtype), array_key(jax.random.key_data(value))
     array = np.asarray(value)
-    contents = array.tobytes() if array.size < 8 else hashlib.blake2b(array.tobytes()).digest()
+    contents = array.tobytes()
+    if array.size >= _HASHED_SIZE:
+        contents = hashlib.blake2b(contents).digest()
     return array.dtype.str, array.shape, contents
 
 
@@ -89,22 +94,25 @@ def same_option(first: Any, second: Any) -> bool:
 def _options(equation: Any, rule_depth: int) -> Hashable:
     name, params = equation.primitive.name, equation.params
     if name == "custom_vjp_call":  # the engine differentiates the function, and not its rule
-        return _option(params["call_jaxpr"], rule_depth)
+        return _option(jax_compat.called_jaxpr(equation), rule_depth)
     if name == "custom_jvp_call":
-        return _option(params["call_jaxpr"], rule_depth), _rule(equation, rule_depth)
+        return _option(jax_compat.called_jaxpr(equation), rule_depth), _rule(equation, rule_depth)
     return tuple((key, _option(value, rule_depth)) for key, value in params.items())
 
 
 def _rule(equation: Any, depth: int) -> Hashable:
     """Know a rule of JAX's or ours by its place in the source, and a user's by its trace."""
-    sources = [equation.params[key] for key in ("jvp_jaxpr_fun", "call_jaxpr")]
-    places = tuple(getattr(each, "jaxpr", each).debug_info.func_src_info for each in sources)
-    if depth == 0 or all(place.partition(" at ")[2].startswith(_OWN_CODE) for place in places):
+    places = jax_compat.rule_sources(equation)
+    if depth == 0 or all(map(_is_in_library, places)):
         return places
     try:
         return key_of(rule_of(equation)[0], depth - 1)
     except Exception:  # the rule is the user's code. One that fails here fails in the engine too
         return places
+
+
+def _is_in_library(place: str | None) -> bool:
+    return place is not None and place.partition(" at ")[2].startswith(_LIBRARY_FOLDERS)
 
 
 def _option(value: Any, rule_depth: int) -> Hashable:
@@ -113,7 +121,7 @@ def _option(value: Any, rule_depth: int) -> Hashable:
     if isinstance(value, int | float | complex | np.generic):  # 1, 1.0 and True are all equal
         return repr(value)
     if isinstance(value, tuple | list):
-        return type(value), *(_option(each, rule_depth) for each in value)
+        return type(value), *(_option(member, rule_depth) for member in value)
     if is_jaxpr(value):
         known = _inner_keys.setdefault(value, {})
         if rule_depth not in known:
@@ -127,7 +135,7 @@ def _option(value: Any, rule_depth: int) -> Hashable:
         defaults = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
         return tuple(map(_Itself, shared + defaults))
     if is_dataclass(value) and type(value).__module__.startswith("jax."):
-        members = (getattr(value, each.name) for each in fields(value))
+        members = (getattr(value, field.name) for field in fields(value))
         return _option([type(value), *members], rule_depth)
     try:
         hash(value)

@@ -1,4 +1,4 @@
-"""A graph's form and its constants, apart, in terms that mean the same in another process.
+"""A graph's form and its constants, apart, written so that they mean the same in another process.
 
 A function that reads a setting gives graphs of one form whose constants differ. With the
 constants of an earlier time, a new trace at other shapes becomes the function of that time.
@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from akaike.tracing.graph import Graph, flatten, is_jaxpr
+from akaike.tracing.graph import Graph, flatten
 from akaike.tracing.identity import array_key
+from akaike.tracing.jax_compat import is_jaxpr
 
 # These run from their bodies. Any other operation runs as it was traced, with its own constants.
 _REBUILT = ("scan", "while", "cond")
@@ -35,16 +36,19 @@ def restored(graph: Graph, now: Imprint, then: Imprint) -> Graph | None:
     """
     if now.form != then.form:
         return None
-    changed = [at for at, pair in enumerate(zip(now[1], then[1], strict=True)) if _differ(*pair)]
+    pairs = zip(now.constants, then.constants, strict=True)
+    changed = [i for i, (new, old) in enumerate(pairs) if _differ(new, old)]
     if not changed:
         return graph
-    own = list(_constants(graph))
-    # A constant that varies with the shapes as well has no known earlier value.
-    if len(own) != len(now.constants) or any(_differ(own[at], now.constants[at]) for at in changed):
+    constants = list(_constants(graph))
+    if len(constants) != len(now.constants):
         return None
-    for at in changed:
-        own[at] = then.constants[at]
-    return _with_constants(graph, iter(own))
+    for i in changed:
+        # A constant that varies with the shapes as well has no known earlier value.
+        if _differ(constants[i], now.constants[i]):
+            return None
+        constants[i] = then.constants[i]
+    return _with_constants(graph, iter(constants))
 
 
 def _differ(first: Any, second: Any) -> bool:
@@ -54,8 +58,9 @@ def _differ(first: Any, second: Any) -> bool:
 def _constants(graph: Graph) -> Iterator[Any]:
     yield from graph.constants.values()
     for node in graph.nodes:
-        for body in node.bodies if node.name in _REBUILT else ():
-            yield from _constants(body)
+        if node.name in _REBUILT:
+            for body in node.bodies:
+                yield from _constants(body)
 
 
 def _with_constants(graph: Graph, values: Iterator[Any]) -> Graph:
@@ -70,7 +75,7 @@ def _with_constants(graph: Graph, values: Iterator[Any]) -> Graph:
 
 
 def _form(graph: Graph) -> list[Any]:
-    form = [[str(each) for each in graph.types], graph.outputs]
+    form = [[str(aval) for aval in graph.types], graph.outputs]
     for node in graph.nodes:
         if node.name in _REBUILT:
             options = [node.params.get("reverse"), *map(_form, node.bodies)]
@@ -83,8 +88,8 @@ def _form(graph: Graph) -> list[Any]:
 def _option(value: Any) -> Any:
     if is_jaxpr(value):
         graph = flatten(value)
-        return _form(graph), [array_key(each) for each in _constants(graph)]
+        return _form(graph), [array_key(constant) for constant in _constants(graph)]
     if isinstance(value, tuple | list):
-        return [_option(each) for each in value]
-    is_plain = value is None or isinstance(value, str | int | float | np.generic | np.dtype)
-    return repr(value) if is_plain else getattr(value, "name", type(value).__name__)
+        return [_option(member) for member in value]
+    is_simple = value is None or isinstance(value, str | int | float | np.generic | np.dtype)
+    return repr(value) if is_simple else getattr(value, "name", type(value).__name__)

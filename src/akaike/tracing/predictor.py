@@ -6,38 +6,39 @@ from typing import NamedTuple
 from akaike.tracing.graph import Graph
 from akaike.tracing.rows import is_elementwise
 
+_MATRIX_TIMES_VECTOR = (((1,), (0,)), ((), ()))  # the contracted axes, and no batch axes
+
 
 class Predictor(NamedTuple):
     """Which parameter and column make the predictor, and the graph that takes it in their place."""
 
-    block: int
+    parameter: int
     column: int
     graph: Graph
 
 
 def linear_predictor(graph: Graph, parameters: int) -> Predictor | None:
-    """Return the predictor, if the graph gives one term a row, from that row's predictor alone."""
+    """Return the predictor, if each row's log-density depends on that row's predictor alone."""
     if graph.verbatim:
         return None
-    blocks, columns = graph.inputs[:parameters], graph.inputs[parameters:]
-    for node in graph.nodes:
-        if node.name != "dot_general" or node.params["dimension_numbers"] != (
-            ((1,), (0,)),
-            ((), ()),
-        ):
+    vectors, columns = graph.inputs[:parameters], graph.inputs[parameters:]
+    for product in graph.nodes:
+        if product.name != "dot_general":
             continue
-        (design, vector), (predictor,) = node.inputs, node.outputs
-        others = [each for each in graph.nodes if each is not node]
+        if product.params["dimension_numbers"] != _MATRIX_TIMES_VECTOR:
+            continue
+        (design, vector), (predictor,) = product.inputs, product.outputs
+        others = [node for node in graph.nodes if node is not product]
         shape, reached = graph.shape(predictor), graph.downstream([predictor])
         if (
             design in columns
-            and vector in blocks
+            and vector in vectors
             and len(shape) == 1
             and [graph.shape(value) for value in graph.outputs] == [shape]
-            and not any(vector in each.inputs for each in others)
-            and all(is_elementwise(each) for each in others if not reached.isdisjoint(each.inputs))
+            and not any(vector in node.inputs for node in others)
+            and all(is_elementwise(node) for node in others if not reached.isdisjoint(node.inputs))
         ):
             inputs = tuple(predictor if value == vector else value for value in graph.inputs)
             rest = replace(graph, nodes=others, inputs=inputs)
-            return Predictor(blocks.index(vector), columns.index(design), rest)
+            return Predictor(vectors.index(vector), columns.index(design), rest)
     return None

@@ -1,4 +1,4 @@
-"""Find out how a function's terms depend on the rows of its data.
+"""Find out how a function's log-densities depend on the rows of its data.
 
 The function is traced at two lengths. An axis whose size differs runs over rows, and each
 operation that touches one is judged by a rule. What has no rule counts as mixing rows, so
@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from akaike.tracing.graph import Graph, Node, scan_counts
+from akaike.tracing.graph import Graph, Node
 from akaike.tracing.identity import same_option
+from akaike.tracing.jax_compat import scan_counts
 
 
 class Mixing(enum.IntFlag):
@@ -46,25 +47,25 @@ _ROWWISE = ELEMENTWISE.union(
 _CUMULATIVE = {"cumsum", "cumprod", "cummax", "cummin", "cumlogsumexp"}
 # Options that may differ with the number of rows, because the rules below read them.
 _SIZE_KEYS = {"shape", "new_sizes", "sizes", "slice_sizes", "start_indices", "limit_indices"}
+_SLICE_KEYS = ("start_indices", "limit_indices", "strides")
 _AXIS_KEYS = {"sort": "dimension", "split": "axis", "rev": "dimensions"}
 
 
 def mixing(short: Graph, long: Graph) -> Mixing:
     """Return how the outputs mix rows, from traces of one function at two lengths."""
-    flags = Mixing.NONE
-    for each in _Comparison(short, long).run([Mixing.NONE] * len(short.inputs)):
-        flags |= each
-    return flags
+    return _union(_Comparison(short, long).run([Mixing.NONE] * len(short.inputs)))
 
 
 def is_elementwise(node: Node) -> bool:
+    """A function with a rule of its own counts if it is elementwise, or broadcasts scalars."""
     if node.name != "custom_jvp_call":
         return node.name in ELEMENTWISE
     (body,) = node.bodies
-    spreads = [each for each in body.nodes if each.name == "broadcast_in_dim"]
-    others = [each for each in body.nodes if each.name != "broadcast_in_dim"]
-    return not any(body.shape(each.inputs[0]) for each in spreads) and all(
-        map(is_elementwise, others)
+    return all(
+        not body.shape(inner.inputs[0])
+        if inner.name == "broadcast_in_dim"
+        else is_elementwise(inner)
+        for inner in body.nodes
     )
 
 
@@ -79,12 +80,15 @@ def alike(first: Graph, second: Graph) -> bool:
 
     def outline(graph: Graph) -> list[Any]:
         ranks = [len(graph.shape(value)) for value in range(len(graph.types))]
-        return [ranks, graph.outputs, *(node[:3] for node in graph.nodes)]
+        operations = [(node.name, node.inputs, node.outputs) for node in graph.nodes]
+        return [ranks, graph.outputs, operations]
 
     return outline(first) == outline(second)
 
 
 class _Comparison:
+    """Two traces of one function. A node is from the short one, and its *twin* from the long."""
+
     def __init__(self, short: Graph, long: Graph) -> None:
         self.short, self.long = short, long
         self.makers = {value: node for node in short.nodes for value in node.outputs}
@@ -101,22 +105,25 @@ class _Comparison:
             given = [flags[value] for value in node.inputs]
             results = self.calls(node, twin, given) if node.bodies else None
             if results is None:
-                own = Mixing.UNKNOWN if node.bodies else self.rule(node, twin)
-                results = [_union(given) | own] * len(node.outputs)
+                added = Mixing.UNKNOWN if node.bodies else self.rule(node, twin)
+                results = [_union(given) | added] * len(node.outputs)
                 if self.picks_from_own_row(node):
                     results = [_union([given[0], *self.other_indices(node, flags)])]
             flags.update(zip(node.outputs, results, strict=True))
         return [flags[value] for value in self.short.outputs]
 
     def constant(self, value: int) -> Mixing:
-        a, b = self.short.constants[value], self.long.constants[value]
-        if not isinstance(a, np.ndarray):
+        """Judge a constant by whether it grows with the rows, and whether its start changes."""
+        short, long = self.short.constants[value], self.long.constants[value]
+        if not isinstance(short, np.ndarray):
             return Mixing.UNKNOWN
-        if np.array_equal(a, b[tuple(map(slice, a.shape))], equal_nan=True):
-            return Mixing.NONE if a.shape == b.shape else Mixing.EARLIER
-        return Mixing.POOLED if a.shape == b.shape else Mixing.LATER
+        grows = short.shape != long.shape
+        if np.array_equal(short, long[tuple(map(slice, short.shape))], equal_nan=True):
+            return Mixing.EARLIER if grows else Mixing.NONE
+        return Mixing.LATER if grows else Mixing.POOLED
 
     def rule(self, node: Node, twin: Node) -> Mixing:
+        """Return the mixing that one operation adds to that of its operands."""
         name, params = node.name, node.params
         before = [self.axes(value) for value in node.inputs]
         after = [self.axes(value) for value in node.outputs]
@@ -125,7 +132,7 @@ class _Comparison:
         options = params.keys() - _SIZE_KEYS if has_rows else params.keys()
         if any(not same_option(params[key], twin.params.get(key)) for key in options):
             return Mixing.UNKNOWN if has_rows and name not in _ROWWISE else Mixing.POOLED
-        if not has_rows or not after:  # what has no result, such as a print, changes no term
+        if not has_rows or not after:  # what has no result, such as a print, changes nothing
             return Mixing.NONE
         if any(len(axes) > 1 for axes in before + after):
             return Mixing.UNKNOWN
@@ -152,8 +159,9 @@ class _Comparison:
         if name == "reshape" and params["dimensions"] is None:
             old, new = self.short.shape(node.inputs[0]), self.short.shape(node.outputs[0])
             (old_axis,) = before[0]
-            outer = math.prod(old[:old_axis]) == math.prod(new[:axis])
-            return Mixing.NONE if outer and old[old_axis] == new[axis] else Mixing.UNKNOWN
+            keeps_outer_axes = math.prod(old[:old_axis]) == math.prod(new[:axis])
+            keeps_rows = keeps_outer_axes and old[old_axis] == new[axis]
+            return Mixing.NONE if keeps_rows else Mixing.UNKNOWN
         if name in ("gather", "dynamic_slice") and self.keeps_rows_whole(node, twin, before[0]):
             return Mixing.NONE
         return Mixing.UNKNOWN
@@ -183,14 +191,15 @@ class _Comparison:
         indices = self.makers.get(node.inputs[1])
         if indices is None or indices.name != "concatenate":
             return False
-        first = node.params["dimension_numbers"].start_index_map[0] == 0
-        same = self.short.shape(node.inputs[0])[0] == self.short.shape(node.outputs[0])[0]
-        return first and same and self.is_position(indices.inputs[0])
+        indexes_rows = node.params["dimension_numbers"].start_index_map[0] == 0
+        has_all_rows = self.short.shape(node.inputs[0])[0] == self.short.shape(node.outputs[0])[0]
+        return indexes_rows and has_all_rows and self.is_position(indices.inputs[0])
 
     def other_indices(self, node: Node, flags: dict[int, Mixing]) -> list[Mixing]:
         return [flags[value] for value in self.makers[node.inputs[1]].inputs[1:]]
 
     def is_position(self, value: int) -> bool:
+        """Recognise ``arange(n)``, for the number of rows n."""
         node = self.makers.get(value)
         if node is None or self.axes(value) != [0]:
             return False
@@ -198,18 +207,20 @@ class _Comparison:
             return self.is_position(node.inputs[0])
         if node.name == "select_n":  # JAX wraps negative indices, and a position is never one
             test = self.makers.get(node.inputs[0])
-            wraps = test is not None and test.name == "lt" and test.inputs[0] == node.inputs[1]
-            zero = wraps and test is not None and self.short.constants.get(test.inputs[1]) == 0
-            return bool(zero) and self.is_position(node.inputs[1])
+            if test is None or test.name != "lt" or test.inputs[0] != node.inputs[1]:
+                return False
+            tests_sign = self.short.constants.get(test.inputs[1]) == 0
+            return bool(tests_sign) and self.is_position(node.inputs[1])
         return node.name == "iota" and node.params["dimension"] == 0
 
     def calls(self, node: Node, twin: Node, given: list[Mixing]) -> list[Mixing] | None:
+        """Return the mixing of each result of a loop, a branch or a call, or None if unknown."""
         pairs = [_Comparison(a, b) for a, b in zip(node.bodies, twin.bodies, strict=True)]
         if node.name == "custom_jvp_call":
             return pairs[0].run(given)
         if node.name == "cond":
             results = zip(*(pair.run(given[1:]) for pair in pairs), strict=True)
-            return [_union([given[0], *each]) for each in results]
+            return [_union([given[0], *branches]) for branches in results]
         # Around a loop, anything may reach anything.
         inside = _union(given)
         for pair in pairs:
@@ -218,17 +229,14 @@ class _Comparison:
             return [inside] * len(node.outputs)
         if any(pairs[0].axes(value) for value in pairs[0].short.inputs):
             return None
-        carries = scan_counts(self.short, node)[1]
+        carries = scan_counts(node.equation)[1]
         if carries:
             inside |= Mixing.LATER if node.params["reverse"] else Mixing.EARLIER
         return [inside | Mixing.LATER] * carries + [inside] * (len(node.outputs) - carries)
 
 
-_SLICE_KEYS = ("start_indices", "limit_indices", "strides")
-
-
 def _union(flags: Sequence[Mixing]) -> Mixing:
     total = Mixing.NONE
-    for each in flags:
-        total |= each
+    for flag in flags:
+        total |= flag
     return total

@@ -10,12 +10,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from akaike.tracing.graph import Graph, Node, scan_counts
+from akaike.tracing.graph import Graph, Node
+from akaike.tracing.jax_compat import scan_counts
 
 Recipe = Callable[[Sequence[np.ndarray]], np.ndarray]
-Unit = dict[Any, float]  # exponents, keyed by (parameter, element or None) or by a source's number
+Unit = dict[Any, float]  # exponents, keyed by (parameter, entry or None) or by a source's number
 
-_ORDERS = 4
+# Equations can disagree, as when one mean serves two samples. The earlier ones win, so each order
+# gives a *reading*, and the starts take turns among so many.
+_READINGS = 4
+_SHUFFLE = 2  # the places by which an equation typically moves, for each reading after the first
+# A constant with more numbers than this is a captured predictor, such as a fixed grid of doses.
+_MOST_PURE_NUMBERS = 3
+# A smaller constant is a zero, or a guard against one, and matches any unit. Larger ones are pure.
+_NEGLIGIBLE_CONSTANT = 1e-3
+_GUESSED_COLUMNS = 6  # so many of the first columns serve for guesses where no equation speaks
+_ZERO_EXPONENT = 1e-9  # exponents are simple fractions, so a smaller one is rounding error
+_LOOP_TRIPS = 2  # a carry that starts at zero only gets its unit in the first trip
+
 _MATCHING = set("add add_any sub max min lt le gt ge clamp rem atan2".split())  # noqa: SIM905
 _CHOOSING = {"select_n", "concatenate", "stack"}
 _PURE_ARGUMENT = set(
@@ -59,25 +71,27 @@ class Units(NamedTuple):
 class _Value(NamedTuple):
     unit: Unit | None = None  # None matches anything
     recipe: Recipe | None = None  # how to compute it from the columns, if it is data alone
-    logarithm_of: Unit | None = None
-    number: float | None = None
+    logarithm_of: Unit | None = None  # if it is a logarithm, the unit of the argument
+    number: float | None = None  # if it is a constant
 
 
 def units(graph: Graph, parameters: int) -> Units:
     """Analyse a graph whose first inputs are parameters and whose others are columns."""
     reader = _Reader()
-    inputs = [_Value({(block, None): 1.0}) for block in range(parameters)]
+    inputs = [_Value({(parameter, None): 1.0}) for parameter in range(parameters)]
     for column, value in enumerate(graph.inputs[parameters:]):
         is_flag = graph.types[value].dtype == bool
         inputs.append(_Value({}) if is_flag else reader.source(lambda data, i=column: data[i]))  # type: ignore[misc]
     columns = len(reader.sources)
     reader.read(graph, inputs)
     sizes = [int(np.prod(graph.shape(value))) for value in graph.inputs[:parameters]]
-    entries = [(block, entry) for block, size in enumerate(sizes) for entry in range(size)]
+    entries = [(parameter, entry) for parameter, size in enumerate(sizes) for entry in range(size)]
     return _solve(reader, entries, columns)
 
 
 class _Reader:
+    """Gives each value of a graph a unit, and collects the sources and equations on the way."""
+
     def __init__(self) -> None:
         self.sources: list[Recipe] = []
         self.equations: list[Unit] = []
@@ -89,10 +103,10 @@ class _Reader:
     def constant(self, array: Any) -> _Value:
         if not isinstance(array, np.ndarray) or array.dtype.kind not in "fiu" or not array.size:
             return _Value()
-        if array.size > 3:  # a captured predictor, such as a fixed grid of doses
+        if array.size > _MOST_PURE_NUMBERS:
             return self.source(lambda data: array)
         number = float(array.flat[0])
-        return _Value({} if 1e-3 < abs(number) < np.inf else None, number=number)
+        return _Value({} if _NEGLIGIBLE_CONSTANT < abs(number) < np.inf else None, number=number)
 
     def equate(self, first: Unit | None, second: Unit | None) -> None:
         if first is not None and second is not None:
@@ -102,25 +116,27 @@ class _Reader:
 
     def read(self, graph: Graph, inputs: Sequence[_Value]) -> list[_Value]:
         def rule(node: Node, operands: list[_Value]) -> list[_Value]:
+            if not node.outputs:
+                return []
             if node.bodies:
-                return self.call(graph, node, operands)
+                return self.call(node, operands)
             value = self.data_alone(node, operands) or self.operation(graph, node, operands)
             is_flag = getattr(graph.types[node.outputs[0]], "dtype", None) == bool  # noqa: E721
             return [_Value({}) if is_flag else value] * len(node.outputs)
 
-        return graph.propagate(inputs, self.constant, lambda n, o: rule(n, o) if n.outputs else [])
+        return graph.propagate(inputs, self.constant, rule)
 
-    def call(self, graph: Graph, node: Node, operands: list[_Value]) -> list[_Value]:
+    def call(self, node: Node, operands: list[_Value]) -> list[_Value]:
         body = node.bodies[-1]
         arguments = operands[len(operands) - len(body.inputs) :]
         if node.name not in ("scan", "while"):
             return self.read(body, arguments)
         if node.name == "scan":
-            first, count = scan_counts(graph, node)
+            first, count = scan_counts(node.equation)
         else:
             first, count = node.params["body_nconsts"], len(body.outputs)
-        for _ in range(2):  # a carry that starts at zero only gets its unit in the first trip
-            carry = [_Value(each.unit) for each in arguments[first : first + count]]
+        for _ in range(_LOOP_TRIPS):
+            carry = [_Value(value.unit) for value in arguments[first : first + count]]
             results = self.read(body, [*arguments[:first], *carry, *arguments[first + count :]])
             arguments[first : first + count] = results[:count]
         return results
@@ -128,17 +144,17 @@ class _Reader:
     def data_alone(self, node: Node, operands: list[_Value]) -> _Value | None:
         """Follow arithmetic on columns, so that ``log(dose)`` or ``year - 1900`` is a source."""
         function = _IN_NUMPY.get(node.name)
-        if function is None or not any(each.recipe for each in operands):
+        if function is None or not any(value.recipe for value in operands):
             return None
-        if not all(each.recipe or each.number is not None for each in operands):
+        if not all(value.recipe or value.number is not None for value in operands):
             return None
 
         def recipe(data: Sequence[np.ndarray]) -> np.ndarray:
             arrays: list[Any] = [
-                each.recipe(data) if each.recipe else each.number for each in operands
+                value.recipe(data) if value.recipe else value.number for value in operands
             ]
             # Recipes skip reshaping and slicing, so arrays that do not line up leave the first.
-            if len({np.shape(each) for each in arrays if np.size(each) > 1}) > 1:
+            if len({np.shape(array) for array in arrays if np.size(array) > 1}) > 1:
                 return np.asarray(arrays[0])
             return function(*arrays, dtype=float)
 
@@ -151,33 +167,21 @@ class _Reader:
         if not operands:
             return _Value({})
         first = operands[0]
-        if name == "slice" and len(graph.shape(node.inputs[0])) == 1 and first.unit:
-            (key, _), *others = first.unit.items()
-            if not others and isinstance(key, tuple) and graph.shape(node.outputs[0]) == (1,):
-                return _Value({(key[0], node.params["start_indices"][0]): first.unit[key]})
-        if name == "slice" and first.recipe and len(graph.shape(node.inputs[0])) > 1:
-            where = tuple(map(slice, node.params["start_indices"], node.params["limit_indices"]))
-            whole = first.recipe
-            return self.source(lambda data: _columns_of(whole(data), where))
-        if first.recipe and np.prod(graph.shape(node.outputs[0])) == 1:
-            recipe, at = first.recipe, node.params.get("start_indices", [0])[0]
-            summary = _SUMMARIES.get(name)
-            if summary or name == "slice":  # as in t - t[0], or x - x.mean()
-                pick = summary or (lambda array: array.take(at, mode="clip"))
-                return first._replace(recipe=lambda data: np.asarray(pick(recipe(data))))
+        if part := self.part_of(graph, node, first):
+            return part
         if name in _KEEPING:
             return first
         if name in _CHOOSING:
-            options = operands[name == "select_n" :]
-            usable = [each for each in options if each.unit is not None and each.number is None]
+            options = operands[1:] if name == "select_n" else operands
+            usable = [case for case in options if case.unit is not None and case.number is None]
             return (usable or options)[-1]._replace(number=None)
         if name in _MATCHING:
             return self.match(name, first, operands[1])
         if name in _PURE_ARGUMENT:
-            for each in operands:
-                if each.logarithm_of is not None:
-                    return _Value(each.logarithm_of)
-                self.equate(each.unit, {})
+            for argument in operands:
+                if argument.logarithm_of is not None:
+                    return _Value(argument.logarithm_of)
+                self.equate(argument.unit, {})
             return _Value({})
         if name == "log":
             return _Value({}, logarithm_of=first.unit)
@@ -196,7 +200,27 @@ class _Reader:
             return _Value(_product({}, first.unit, exponent))
         return _Value()
 
+    def part_of(self, graph: Graph, node: Node, whole: _Value) -> _Value | None:
+        """Read an entry of a parameter, some columns of a source, or a summary of one."""
+        is_slice, rank = node.name == "slice", len(graph.shape(node.inputs[0]))
+        shape, params, recipe = graph.shape(node.outputs[0]), node.params, whole.recipe
+        if is_slice and rank == 1 and whole.unit:
+            (key, exponent), *others = whole.unit.items()
+            if not others and isinstance(key, tuple) and shape == (1,):
+                return _Value({(key[0], params["start_indices"][0]): exponent})
+        if recipe is None:
+            return None
+        if is_slice and rank > 1:
+            where = tuple(map(slice, params["start_indices"], params["limit_indices"]))
+            return self.source(lambda data: _columns_of(recipe(data), where))
+        if np.prod(shape) == 1 and (is_slice or node.name in _SUMMARIES):  # t[0], or x.sum()
+            index = params.get("start_indices", [0])[0]
+            pick = _SUMMARIES.get(node.name) or (lambda array: array.take(index, mode="clip"))
+            return whole._replace(recipe=lambda data: np.asarray(pick(recipe(data))))
+        return None
+
     def match(self, name: str, first: _Value, second: _Value) -> _Value:
+        """Read an operation whose two operands must have one unit."""
         if first.logarithm_of is not None and second.logarithm_of is not None:
             unit = _product(first.logarithm_of, second.logarithm_of, -1 if name == "sub" else 1)
             if name == "sub" and (first.recipe or second.recipe):
@@ -224,23 +248,22 @@ def _product(first: Unit | None, second: Unit | None, power: float) -> Unit | No
 
 
 def _solve(reader: _Reader, entries: list[tuple[int, int]], columns: int) -> Units:
-    equations = list({tuple(each.items()): each for each in reader.equations}.values())
+    equations = list({tuple(unit.items()): unit for unit in reader.equations}.values())
     keys = list(dict.fromkeys(key for equation in equations for key in equation))
     unknowns = [key for key in keys if isinstance(key, tuple)]
-    # The first columns serve for guesses where the equations say nothing.
-    used = sorted({*range(min(columns, 6)), *(key for key in keys if not isinstance(key, tuple))})
-    matrix = np.array([[each.get(key, 0.0) for key in unknowns + used] for each in equations])
-    powers = np.zeros((_ORDERS, len(entries), len(used)))
-    known = np.zeros((_ORDERS, len(entries)), bool)
+    sources = [key for key in keys if not isinstance(key, tuple)]
+    used = sorted({*range(min(columns, _GUESSED_COLUMNS)), *sources})
+    matrix = np.array([[unit.get(key, 0.0) for key in unknowns + used] for unit in equations])
+    powers = np.zeros((_READINGS, len(entries), len(used)))
+    known = np.zeros((_READINGS, len(entries)), bool)
     random = np.random.default_rng(0)
-    for reading in range(_ORDERS):
-        # Equations can disagree, as when one mean serves two samples. The earlier ones win, so
-        # other orders give the other readings.
-        order = np.argsort(np.arange(len(matrix)) + reading * random.normal(size=len(matrix)) * 2)
+    for reading in range(_READINGS):
+        moves = reading * random.normal(size=len(matrix)) * _SHUFFLE
+        order = np.argsort(np.arange(len(matrix)) + moves)
         solved = _eliminate(matrix[order], len(unknowns))
         by_key: Mapping[Any, np.ndarray] = {unknowns[i]: row for i, row in solved.items()}
-        for position, (block, element) in enumerate(entries):
-            row = by_key.get((block, element), by_key.get((block, None)))
+        for position, (parameter, entry) in enumerate(entries):
+            row = by_key.get((parameter, entry), by_key.get((parameter, None)))
             if row is not None:
                 powers[reading, position], known[reading, position] = row, True
     return Units([reader.sources[key] for key in used], powers, known)
@@ -252,7 +275,7 @@ def _eliminate(matrix: np.ndarray, unknowns: int) -> dict[int, np.ndarray]:
     for row in matrix:
         for column, pivot in pivots.items():
             row = row - row[column] * pivot
-        candidates = np.flatnonzero(np.abs(row[:unknowns]) > 1e-9)
+        candidates = np.flatnonzero(np.abs(row[:unknowns]) > _ZERO_EXPONENT)
         if candidates.size:
             column = int(candidates[0])
             row = row / row[column]

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+# The digamma function is taken at x + 8, where its series is good to about the last digit.
 _SHIFT = 8
 # Bernoulli numbers B2, B4, ..., for the asymptotic series of the digamma function.
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
@@ -15,14 +16,14 @@ _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617
 class Rescaled(NamedTuple):
     """A column times or over a scalar, or the reverse. Its logarithm needs none in each row."""
 
-    log_column: Any  # of its size, and negated if it divides
+    log_column: Any  # of its absolute value, and negated if the column divides
     scalar: Any
-    divides: bool  # whether the scalar does
+    scalar_divides: bool
 
     def log_size(self, finite: bool = False) -> jax.Array:
         size = lax.abs(self.scalar)
         log_scalar = lax.log(_unless_extreme(size) if finite else size)
-        return (lax.sub if self.divides else lax.add)(self.log_column, log_scalar)
+        return (lax.sub if self.scalar_divides else lax.add)(self.log_column, log_scalar)
 
 
 def log(x: Any, parts: Rescaled | None) -> jax.Array:
@@ -48,6 +49,7 @@ def power(base: Any, exponent: Any, logged: bool, parts: Rescaled | None) -> jax
         logarithm = lax.select(extreme, lax.full_like(size, 0), parts.log_size(finite=True))
     limit = jnp.where((exponent > 0) == (size == 0), 0.0, np.inf)
     magnitude = jnp.where(extreme & (exponent != 0), limit, lax.exp(exponent * logarithm))
+    # A negative base has a power only for a whole exponent, whose parity gives the sign.
     half = lax.stop_gradient(exponent) * 0.5
     parity = half - lax.floor(half)
     sign = jnp.where(parity == 0, 1.0, jnp.where(parity == 0.5, -1.0, np.nan))
@@ -66,10 +68,8 @@ def weighted_logarithm(weight: Any, logarithm: Any) -> jax.Array:
 def element(vector: Any, index: Any) -> jax.Array:
     """Return ``vector[index]`` by choosing, which for a few entries beats indexing."""
     chosen = lax.slice(vector, [0], [1])
-    for at in range(1, len(vector)):
-        chosen = lax.select(
-            lax.reshape(index, (1,)) >= at, lax.slice(vector, [at], [at + 1]), chosen
-        )
+    for i in range(1, len(vector)):
+        chosen = lax.select(lax.reshape(index, (1,)) >= i, lax.slice(vector, [i], [i + 1]), chosen)
     return chosen
 
 
@@ -92,23 +92,23 @@ def _lgamma_tangent(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
 
 @jax.custom_jvp
 def _digamma(x: Any) -> jax.Array:
-    return _series(x)
+    return _digamma_by_series(x)
 
 
 @_digamma.defjvp
 def _digamma_tangent(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
-    value, slope = jax.jvp(_series, primals, (jnp.ones_like(primals[0]),))
+    value, slope = jax.jvp(_digamma_by_series, primals, (jnp.ones_like(primals[0]),))
     return value, slope * tangents[0]
 
 
-def _series(x: Any) -> jax.Array:
-    # The terms of the recurrence pair up, 1/(x + i) + 1/(x + 7 - i), which halves the divisions.
+def _digamma_by_series(x: Any) -> jax.Array:
+    # The summands of the recurrence pair up, 1/(x + i) + 1/(x + 7 - i), which halves the divisions.
     last = _SHIFT - 1
     product = x * (x + last)
     recurrence = (2 * x + last) * sum(1 / (product + i * (last - i)) for i in range(_SHIFT // 2))
     inverse = 1 / (x + _SHIFT)
-    tail = 0.0
+    series = 0.0
     for order, number in reversed(list(enumerate(_BERNOULLI, 1))):
-        tail = (tail + number / (2 * order)) * inverse * inverse
+        series = (series + number / (2 * order)) * inverse * inverse
     # Below zero the series is wrong, and NaN sends the fit to finite differences.
-    return jnp.where(x < 0, np.nan, lax.log(x + _SHIFT) - 0.5 * inverse - tail - recurrence)
+    return jnp.where(x < 0, np.nan, lax.log(x + _SHIFT) - 0.5 * inverse - series - recurrence)

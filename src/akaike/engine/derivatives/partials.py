@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 from jax import lax
 
-from akaike.tracing import logarithm
-from akaike.tracing.tape import Partials, Scaled
+from akaike.engine.derivatives.tape import Partials, Scaled
+from akaike.tracing.logarithm import Logarithms
 
 _ZERO, _ONE = np.float64(0), np.float64(1)
+# The square of a slope below this is near the smallest float, and so a curvature may underflow.
+_TINY_SLOPE = np.float64(1e-150)
+
 Rule = Callable[..., Partials]
 
 
-def rules(own_logs: bool) -> dict[str, Rule]:
+def rules(logarithms: Logarithms) -> dict[str, Rule]:
     """Return the rules by operation."""
     return {
         "add": add,
@@ -25,8 +28,8 @@ def rules(own_logs: bool) -> dict[str, Rule]:
         "abs": lambda a: Partials(lax.abs(a), {0: choose(lax.ge(a, _ZERO), -_ONE, _ONE)}, {}),
         "div": _quotient,
         "exp": _exponential,
-        "log": partial(_logarithm, "log", own_logs),
-        "log1p": partial(_logarithm, "log1p", own_logs),
+        "log": partial(_logarithm, "log", logarithms),
+        "log1p": partial(_logarithm, "log1p", logarithms),
         "select_n": select,
     }
 
@@ -46,8 +49,8 @@ def choose(which: Any, *cases: Any) -> Any:
 
 def select(which: Any, *cases: Any) -> Partials:
     chosen = {
-        at + 1: lax.convert_element_type(lax.eq(which, np.array(at, which.dtype)), np.float64)
-        for at in range(len(cases))
+        1 + i: lax.convert_element_type(lax.eq(which, np.array(i, which.dtype)), np.float64)
+        for i in range(len(cases))
     }
     return Partials(choose(which, *cases), chosen, {}, chooses=True)
 
@@ -57,23 +60,24 @@ def unless_lost(second: Any, first: Any) -> Any:
 
     JAX multiplies in another order, and may still get the whole right.
     """
-    is_tiny = lax.ne(first, _ZERO) & lax.lt(lax.abs(first), np.float64(1e-150))
+    is_tiny = lax.ne(first, _ZERO) & lax.lt(lax.abs(first), _TINY_SLOPE)
     return choose(is_tiny & lax.eq(second, _ZERO), second, np.float64(np.nan))
 
 
 def larger(a: Any, b: Any) -> Partials:
-    first = lax.convert_element_type(lax.ge(a, b), float)
-    return Partials(lax.max(a, b), {0: first, 1: 1 - first}, {}, chooses=True)
+    takes_a = lax.convert_element_type(lax.ge(a, b), float)
+    return Partials(lax.max(a, b), {0: takes_a, 1: 1 - takes_a}, {}, chooses=True)
 
 
 def _quotient(a: Any, b: Any) -> Partials:
+    """Each second derivative has the factor -1 / b, which is kept apart if it is a scalar."""
     inverse = lax.div(_ONE, b)
     value = lax.div(a, b) if np.ndim(a) == np.ndim(b) else lax.mul(a, inverse)
     falling = Scaled.of(inverse) * -1.0
     slope = falling * value
     first, second = {0: inverse, 1: slope}, {(0, 1): Scaled.of(inverse), (1, 1): slope * 2.0}
     if np.ndim(b):
-        return Partials(value, first, {pair: each * falling for pair, each in second.items()})
+        return Partials(value, first, {pair: entry * falling for pair, entry in second.items()})
     return Partials(value, first, second, last_factor=falling)
 
 
@@ -82,7 +86,7 @@ def _exponential(x: Any) -> Partials:
     return Partials(value, {0: value}, {(0, 0): value})
 
 
-def _logarithm(name: str, own_logs: bool, x: Any) -> Partials:
+def _logarithm(name: str, logarithms: Logarithms, x: Any) -> Partials:
     inverse = lax.div(_ONE, x if name == "log" else lax.add(x, _ONE))
-    bend = Scaled.of(inverse) * inverse * -1.0
-    return Partials(logarithm.apply(name, own_logs, x), {0: inverse}, {(0, 0): bend})
+    curvature = Scaled.of(inverse) * inverse * -1.0
+    return Partials(logarithms.apply(name, x), {0: inverse}, {(0, 0): curvature})
