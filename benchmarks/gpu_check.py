@@ -9,13 +9,18 @@ import akaike as ak
 import jobs
 from harness import timed
 
+# In log-likelihood. Devices add in other orders, and a supremum is only good to about 1e-6.
+RELATIVE_ERROR, ABSOLUTE_ERROR = 1e-9, 1e-5
+
 
 def check(job, work):
     """Compare with the same call on the CPU."""
     seconds, result = timed(work)
     with jax.default_device(jax.devices("cpu")[0]):
         on_cpu, expected = timed(work, repeats=1)
-    np.testing.assert_allclose(result.loglik, expected.loglik, rtol=1e-9, atol=1e-5)
+    np.testing.assert_allclose(
+        result.loglik, expected.loglik, rtol=RELATIVE_ERROR, atol=ABSOLUTE_ERROR
+    )
     rate = np.size(result.loglik) / seconds
     print(f"{job}: {seconds:.3f} s, {rate:,.0f} fits a second (CPU: {on_cpu:.3f} s)")
 

@@ -68,9 +68,9 @@ def work():
 
 
 def for_h100(program, device):
-    def placed(each):
+    def placed(array):
         where = jax.NamedSharding(jax.sharding.Mesh([device], "device"), jax.P())
-        return jax.ShapeDtypeStruct(each.shape, each.dtype, sharding=where)
+        return jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=where)
 
     with runtime.scope():
         lowered = jax.jit(program.function).lower(*jax.tree.map(placed, program.arguments))
@@ -87,16 +87,17 @@ def main():
         for job in work():
             while programs:
                 program = programs.pop(0)
-                compiled, plan = for_h100(program, device), program.plan
+                compiled, schedule = for_h100(program, device), program.schedule
                 kernels = len(re.findall(r" (?:fusion|custom-call)\(", compiled.as_text()))
                 sizes = compiled.memory_analysis()
-                used = sum(
-                    getattr(sizes, f"{k}_size_in_bytes") for k in ("argument", "output", "temp")
-                )
-                print(f"{job:28}{plan.capacity:8}{plan.width:9}{kernels:9}{used / 1e6:9.1f}")
+                used = sizes.argument_size_in_bytes + sizes.output_size_in_bytes
+                used += sizes.temp_size_in_bytes
+                lanes = f"{schedule.capacity:8}{schedule.width:9}"
+                print(f"{job:28}{lanes}{kernels:9}{used / 1e6:9.1f}")
                 wrong = false_reductions(program.function, *program.arguments)
-                wrong += ["it needs more memory than the device has"] * (used > MEMORY)
-                faults += [f"{job}: {each}" for each in wrong]
+                if used > MEMORY:
+                    wrong.append("it needs more memory than the device has")
+                faults += [f"{job}: {fault}" for fault in wrong]
     sys.exit("\n".join(faults) or 0)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from akaike import runtime
 from akaike.engine import hardware
 from akaike.engine.runner import Runner
-from akaike.tracing.graph import inner_jaxprs
+from akaike.tracing.jax_compat import inner_jaxprs
 
 # The operations that take a function to combine with, and the option that holds it.
 COMBINERS = {"reduce": "jaxpr", "reduce_window": "jaxpr"}
@@ -19,7 +19,7 @@ COMBINERS = {"reduce": "jaxpr", "reduce_window": "jaxpr"}
 class Program(NamedTuple):
     function: Any
     arguments: Any  # shapes and types
-    plan: hardware.Schedule
+    schedule: hardware.Schedule
 
 
 @contextmanager
@@ -27,13 +27,13 @@ def recorded(memory=None):
     """Take the CPU for an accelerator, and collect each program that is compiled meanwhile."""
     programs, build = [], Runner.__init__
 
-    def record(runner, function, plan, shared, lane):
-        build(runner, function, plan, shared, lane)
-        shared, rows, own, _ = jax.tree.map(
-            lambda each: jax.ShapeDtypeStruct(each.shape, each.dtype), runner.compiled.args_info[0]
+    def record(runner, function, likelihood, schedule, shared, lane):
+        build(runner, function, likelihood, schedule, shared, lane)
+        shared, buffers, columns, _ = jax.tree.map(
+            lambda info: jax.ShapeDtypeStruct(info.shape, info.dtype), runner.compiled.args_info[0]
         )
         count = jax.ShapeDtypeStruct((), np.int64)
-        programs.append(Program(function, (shared, rows, own, count), plan))
+        programs.append(Program(function, (shared, buffers, columns, count), schedule))
 
     memory_of = hardware.memory_of if memory is None else lambda device: memory
     with (

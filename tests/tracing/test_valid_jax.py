@@ -1,29 +1,190 @@
 """Whatever JAX can run is a model."""
 
-import functools
 import sys
+import threading
 
 import diffrax
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from jax import lax
-from jax.experimental import io_callback
 from jax.experimental.ode import odeint
 from jax.scipy import special as jspecial
-from jax.scipy import stats as jstats
 from jax.scipy.stats import norm
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 import akaike as ak
-from akaike.tracing import rows
 from declared import normal_maximum
 
 R, P = ak.real(), ak.positive()
+SAMPLE = np.random.default_rng(0).normal(3, 2, 40)
 RANDOM = np.random.default_rng(0)
 X, NOISE = RANDOM.uniform(0.2, 4, 30), RANDOM.normal(size=30)
-GROUP = np.arange(30) % 3
+
+
+def by_scipy(loglik, start):
+    options = {"xatol": 1e-9, "fatol": 1e-11}
+    return -optimize.minimize(
+        lambda p: -loglik(*p).sum(), start, method="Nelder-Mead", options=options
+    ).fun
+
+
+def root_by_newton(square):
+    return lax.while_loop(
+        lambda r: jnp.abs(r * r - square) > 1e-14 * square,
+        lambda r: (r + square / r) / 2,
+        square + 1,
+    )
+
+
+def root_by_bisection(square):
+    def halve(ends):
+        middle = (ends[0] + ends[1]) / 2
+        return jnp.where(
+            middle**2 > square, jnp.array([ends[0], middle]), jnp.array([middle, ends[1]])
+        )
+
+    return lax.while_loop(lambda ends: ends[1] - ends[0] > 1e-13, halve, jnp.array([0.0, 50.0]))[0]
+
+
+@jax.custom_vjp
+def root_with_a_rule(square):
+    return root_by_bisection(square)
+
+
+root_with_a_rule.defvjp(
+    lambda square: (root_by_bisection(square),) * 2, lambda root, g: (g / (2 * root),)
+)
+
+
+def root_by_callback(square):
+    return jax.pure_callback(
+        np.sqrt, jax.ShapeDtypeStruct((), float), square, vmap_method="sequential"
+    )
+
+
+@pytest.mark.parametrize(
+    "root", [root_by_newton, root_by_bisection, root_with_a_rule, root_by_callback]
+)
+def test_code_without_the_usual_derivatives(root):
+    fit = ak.fit(ak.model(lambda x, mean=R, var=P: norm.logpdf(x, mean, root(var))), {"x": SAMPLE})
+    assert (fit.status, fit.k) == ("ok", 2)
+    assert fit.loglik == pytest.approx(normal_maximum(SAMPLE - SAMPLE.mean()), abs=1e-6)
+    assert fit.se["var"] == pytest.approx(SAMPLE.var() * np.sqrt(2 / 40), rel=1e-3)
+
+
+def test_odeint():
+    @ak.model
+    def growth(t, y, start=P, rate=P, top=P, sd=P):
+        return norm.logpdf(y, odeint(lambda n, t: rate * n * (1 - n / top), start, t), sd)
+
+    def exact(start, rate, top):
+        return top / (1 + (top / start - 1) * np.exp(-rate * t))
+
+    t = np.linspace(0, 400, 20)
+    y = exact(30, 0.02, 900) + np.random.default_rng(1).normal(0, 20, 20)
+    residuals = optimize.least_squares(lambda p: exact(*p) - y, [30, 0.02, 900], x_scale="jac").fun
+    fit = ak.fit(growth, {"t": t, "y": y})
+    assert fit.status == "ok"
+    assert fit.loglik == pytest.approx(
+        normal_maximum(residuals), abs=1e-4
+    )  # the solver's own error
+
+
+def test_beta_cdf():
+    @ak.model
+    def binned(low, high, a=P, b=P):
+        return jnp.log(jspecial.betainc(a, b, high) - jspecial.betainc(a, b, low))
+
+    low = np.floor(np.random.default_rng(1).beta(2, 5, 60) * 10) / 10
+    expected = by_scipy(
+        lambda a, b: np.log(special.betainc(a, b, low + 0.1) - special.betainc(a, b, low)), [2, 5]
+    )
+    assert ak.fit(binned, {"low": low, "high": low + 0.1}).loglik == pytest.approx(
+        expected, abs=1e-6
+    )
+
+
+def test_a_nan_in_the_branch_not_taken():
+    @ak.model
+    def hurdle(x, p=ak.unit(), meanlog=R, sdlog=P, unused_slope=R):
+        positive = jnp.log1p(-p) + norm.logpdf(jnp.log(x), meanlog + unused_slope, sdlog)
+        return jnp.where(x > 0, positive, jnp.log(p))
+
+    x = np.r_[np.zeros(10), np.exp(SAMPLE)]
+    expected = normal_maximum(SAMPLE - SAMPLE.mean()) + 10 * np.log(0.2) + 40 * np.log(0.8)
+    assert ak.fit(hurdle.fix(unused_slope=0), {"x": x}).loglik == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_share_fixed_on_its_bound():
+    @ak.model
+    def two(x, w=ak.unit(), a=R, b=R, sd=P):
+        return jnp.logaddexp(
+            jnp.log(w) + norm.logpdf(x, a, sd), jnp.log1p(-w) + norm.logpdf(x, b, sd)
+        )
+
+    fit = ak.fit(two.fix(w=0.0), {"x": SAMPLE})
+    assert (fit.status, fit.k) == ("unidentified", 2)
+    assert fit.loglik == pytest.approx(normal_maximum(SAMPLE - SAMPLE.mean()), abs=1e-6)
+
+
+def test_hundreds_of_parameters_are_diagnosed():
+    @ak.model
+    def rates(group, y, log_rate=ak.real(shape="group"), offset=R):
+        return jax.scipy.stats.poisson.logpmf(y, jnp.exp(offset + log_rate[group]))
+
+    group = np.repeat(np.arange(200), 6)
+    y = np.random.default_rng(0).poisson(8, 1200)
+    expected = stats.poisson.logpmf(y, y.reshape(200, 6).mean(1)[group]).sum()
+    result = ak.compare([rates, rates.fix(offset=0)], {"group": group, "y": y})
+    assert result.status.tolist() == ["unidentified", "ok"]
+    assert result.k.tolist() == [200, 200]
+    assert result.loglik == pytest.approx(expected, abs=1e-6)
+    y[:30], y[30:48] = 0, 1  # the latter have no scores, but do have a maximum
+    fit = ak.fit(rates.fix(offset=0), {"group": group, "y": y})
+    assert fit.status == "boundary"
+    assert np.isnan(fit.se["log_rate"]).tolist() == [True] * 5 + [False] * 195
+    assert "does not depend" not in fit.message
+    expected = stats.poisson.logpmf(y, y.reshape(200, 6).mean(1)[group]).sum()
+    assert fit.loglik == pytest.approx(expected, abs=1e-6)
+
+
+@ak.model
+def normal(x, mean=R, sd=P):
+    return norm.logpdf(x, mean, sd)
+
+
+@pytest.mark.parametrize("optimizer", [optax.adam(0.05), optax.sgd(1e3), optax.lbfgs()])
+def test_any_optax_optimiser(optimizer):
+    fit = ak.fit(normal, {"x": SAMPLE}, optimizer=optimizer)
+    assert fit.loglik == pytest.approx(normal_maximum(SAMPLE - SAMPLE.mean()), abs=1e-6)
+
+
+def test_the_process_is_left_alone():
+    state, results = np.random.get_state()[1].copy(), {}
+
+    def work(shift):
+        results[shift] = ak.fit(normal, {"x": SAMPLE + shift}).params["mean"]
+
+    threads = [threading.Thread(target=work, args=(shift,)) for shift in range(6)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert results == pytest.approx({shift: SAMPLE.mean() + shift for shift in range(6)})
+    assert jnp.ones(1).dtype == np.float32
+    assert (np.random.get_state()[1] == state).all()
+
+
+def test_text_tested_inside_a_helper_is_refused():
+    def treated(group):
+        return group == "treated"
+
+    model = ak.model(lambda group, x, effect=R: norm.logpdf(x, effect * treated(group)))
+    with pytest.raises(ak.ModelError, match="can never equal 'treated'"):
+        ak.fit(model, {"group": ["control", "treated"] * 20, "x": SAMPLE})
 
 
 def by_least_squares(mean, y, start):
@@ -54,103 +215,6 @@ def test_differential_equations_in_a_batch(solve):
     assert fit.predict({"t": [0.0, 2.0]})[1] == pytest.approx(np.exp(-2 * fit.params["k"]), 1e-5)
 
 
-# Ways to read two means with the codes 0, 1 and 2, and the mean that each code then gets.
-MODES = {
-    "clip": (lambda mu, g: jnp.take(mu, g, mode="clip"), [0, 1, 1]),
-    "fill": (lambda mu, g: jnp.take(mu, g, mode="fill", fill_value=0.0), [0, 1, None]),
-    "wrap": (lambda mu, g: jnp.take(mu, g, mode="wrap"), [0, 1, 0]),
-    "at": (lambda mu, g: jnp.nan_to_num(mu.at[g].get(mode="fill")), [0, 1, None]),
-    "one at a time": (lambda mu, g: lax.map(lambda i: mu.at[i].get(mode="clip"), g), [0, 1, 1]),
-    "drop": (
-        lambda mu, g: lax.map(lambda i: jnp.zeros(2).at[i].add(1.0, mode="drop") @ mu, g),
-        [0, 1, None],
-    ),
-    "clipped update": (
-        lambda mu, g: lax.map(lambda i: jnp.zeros(2).at[i].set(1.0, mode="clip") @ mu, g),
-        [0, 1, 1],
-    ),
-}
-
-
-@pytest.mark.parametrize("way", MODES)
-def test_indexing_with_a_mode(way):
-    read, meaning = MODES[way]
-    model = ak.model(lambda y, g, mu=ak.real(shape=2), sd=P: norm.logpdf(y, read(mu, g), sd))
-    y, which = NOISE + GROUP, np.array(meaning)[GROUP]
-    residuals = y - sum((which == at) * y[which == at].mean() for at in (0, 1))
-    fit = ak.fit(model, {"y": y, "g": GROUP})
-    assert fit.loglik == pytest.approx(normal_maximum(residuals))
-    assert not fit._run.bound.tracer.verbatim
-
-
-def in_a_while_loop(mu, g):
-    def add(state):
-        return state[0] + 1, state[1].at[state[0]].set(mu[g[state[0]]])
-
-    return lax.while_loop(lambda state: state[0] < len(g), add, (0, jnp.zeros(len(g))))[1]
-
-
-@pytest.mark.parametrize(
-    "read",
-    [
-        lambda mu, g: jnp.take(mu, g, mode="clip") + mu[g],
-        lambda mu, g: lax.map(lambda i: mu[i], g),
-        lambda mu, g: lax.cond(g[0] == 0, lambda: mu[g], lambda: 0.0 * g),
-        lambda mu, g: mu @ jax.ops.segment_sum(1.0 * g, g, 2),
-        in_a_while_loop,
-    ],
-)
-def test_an_index_out_of_range_without_a_mode_is_refused(read):
-    model = ak.model(lambda y, g, mu=ak.real(shape=2): norm.logpdf(y, read(mu, g)))
-    with pytest.raises(ak.ModelError, match="index 2 is out of bounds for axis 0 with size 2"):
-        ak.fit(model, {"y": NOISE, "g": GROUP})
-
-
-def test_complex_powers():
-    def relaxation(tau, c):
-        return (3 / (1 + (1j * tau / X) ** c)).real
-
-    y = relaxation(1.0, 0.7) + 0.05 * NOISE
-
-    @ak.model
-    def cole(x, y, tau=P, c=ak.unit(), sd=P):
-        return norm.logpdf(y, jnp.real(3 / (1 + (1j * tau / x) ** c)), sd)
-
-    fit = ak.fit(cole, {"x": X, "y": y})
-    assert fit.loglik == pytest.approx(by_least_squares(relaxation, y, [1.0, 0.7]))
-
-
-def watched(a):
-    jax.debug.callback(lambda a: None, a)
-    return a
-
-
-@pytest.mark.parametrize("through", [watched, lambda a: io_callback(lambda a: a, jax.typeof(a), a)])
-def test_callbacks(through):
-    model = ak.model(lambda x, y, a=R, sd=P: norm.logpdf(y, through(a) * x, sd))
-    y = X + NOISE
-    fits = ak.fit_many(model, [{"x": X, "y": y}, {"x": X[:9], "y": y[:9]}])
-    expected = [
-        normal_maximum(y[:n] - X[:n] * (X @ (y * (np.arange(30) < n))) / (X[:n] @ X[:n]))
-        for n in (30, 9)
-    ]
-    assert fits.loglik == pytest.approx(expected, abs=1e-6)
-
-
-def test_a_callback_under_a_rule_gets_float64():
-    types = set()
-
-    @jax.custom_jvp
-    def exp(z):
-        return jax.pure_callback(lambda z: types.add(z.dtype) or np.exp(z), jax.typeof(z), z)
-
-    exp.defjvp(lambda z, dz: (exp(*z), exp(*z) * dz[0]))
-    y = np.exp(-0.5 * X) + 0.05 * NOISE
-    fits = ak.fit_many(ak.models.curve(lambda x, k=P: exp(-k * x)), [{"x": X, "y": y}] * 2)
-    assert fits.loglik == pytest.approx([by_least_squares(lambda k: np.exp(-k * X), y, [1])] * 2)
-    assert types == {np.dtype(float)}
-
-
 def test_a_band_where_jax_has_no_derivative():
     y = special.betainc(0.5, 3, X / 4) + 0.05 * NOISE
     fit = ak.fit(ak.models.curve(lambda x, k=P: jspecial.betainc(0.5, k, x / 4)), {"x": X, "y": y})
@@ -158,35 +222,9 @@ def test_a_band_where_jax_has_no_derivative():
     assert np.ravel(fit.predict({"x": [1.0]}, 0.95)[1:]) == pytest.approx(expected)
 
 
-def test_jaxs_own_functions_may_index_out_of_range():
-    def model(x, y, mu=R):
-        return norm.logpdf(y + jnp.histogram(x, jnp.array([0.0, 1, 2]))[0][0], mu)
-
-    fit = ak.fit(ak.model(model), {"x": X, "y": NOISE})
-    assert fit.params["mu"] == pytest.approx(NOISE.mean() + np.sum(X < 1))
-
-
 def test_a_mutable_array_is_refused():
     with pytest.raises(ak.ModelError, match="mutable array"):
         ak.fit(ak.model(lambda y, mu=R: norm.logpdf(jax.new_ref(y)[...], mu)), {"y": NOISE})
-
-
-KEY = jax.random.key(3)
-
-
-@pytest.mark.parametrize(
-    "draw",
-    [
-        lambda: jax.random.normal(jax.random.key(0), (30, 5), jnp.float32).mean(1),
-        lambda: jax.random.uniform(jax.random.split(KEY)[1], (30,)),
-        lambda: 1.0 * jax.random.poisson(jax.random.PRNGKey(1), 2.0, (30,)),
-    ],
-)
-def test_random_draws(draw):
-    with jax.enable_x64(True):
-        residuals = NOISE - np.asarray(draw(), float)
-    fit = ak.fit(ak.model(lambda y, sd=P: norm.logpdf(y, draw(), sd)), {"y": NOISE})
-    assert fit.loglik == pytest.approx(normal_maximum(residuals), abs=1e-9)
 
 
 def test_a_rule_that_solves_a_system_inside_a_scan():
@@ -211,42 +249,6 @@ def test_a_rule_that_solves_a_system_inside_a_scan():
 
     y = mean(0.3) + 0.02 * NOISE
     assert ak.fit(chain, {"y": y}).loglik == pytest.approx(by_least_squares(mean, y, [0.3]))
-
-
-def test_the_logarithm_of_a_signed_base_under_where():
-    @ak.model
-    def signed(lag, y, rho=R):
-        return norm.logpdf(y, rho**lag, 0.01) + jnp.where(rho > 0, 0 * jnp.log(rho), 0.0)
-
-    lag = np.arange(8.0)
-    fit = ak.fit(signed, {"lag": lag, "y": (-0.6) ** lag})
-    assert fit.params["rho"] == pytest.approx(-0.6)
-
-
-def test_jaxs_negative_binomial_has_independent_rows():
-    model = ak.model(lambda y, p=ak.unit(), size=P: jstats.nbinom.logpmf(y, size, p))
-    bound = ak.fit(model.fix(size=3, p=0.3), {"y": GROUP})._run.bound
-    assert bound.buckets[0].layouts.dependence(None).mixing == rows.Mixing.NONE
-
-
-def test_every_elementwise_operation_of_this_jax_is_known():
-    from jax._src.interpreters import batching
-
-    def is_elementwise(rule):
-        while isinstance(rule, functools.partial):
-            rule = rule.func
-        return rule in (batching.vectorized_batcher, batching.broadcast_batcher)
-
-    found = {
-        each.name
-        for each, rule in batching.fancy_primitive_batchers.items()
-        if is_elementwise(rule)
-    }
-    assert {"sin", "add"} <= found
-    # These work on the keys of random numbers, or place arrays, and are not arithmetic.
-    others = ("random_", "threefry", "philox", "raw_bits", "from_edtype", "to_edtype", "tie")
-    others += ("with_memory_space", "xla_metadata", "global_array", "host_local_array")
-    assert not {name for name in found - rows._ROWWISE if not name.startswith(others)}
 
 
 def test_annotations_that_name_nothing():

@@ -38,10 +38,15 @@ def add(a: Any, b: Any) -> Partials:
     return Partials(lax.add(a, b), {0: 1.0, 1: 1.0}, {})
 
 
+def broadcast(*cells: Any, like: Any = 0) -> tuple[Any, ...]:
+    """Make vectors of all scalars, if any of the cells or ``like`` is a vector."""
+    shape = max(map(np.shape, (like, *cells)))
+    return tuple(cell if np.shape(cell) == shape else lax.broadcast(cell, shape) for cell in cells)
+
+
 def choose(which: Any, *cases: Any) -> Any:
     """``lax.select_n``, for scalars and vectors mixed."""
-    shape = max(map(np.shape, (which, *cases)))
-    cases = tuple(case if np.shape(case) == shape else lax.broadcast(case, shape) for case in cases)
+    cases = broadcast(*cases, like=which)
     if which.dtype == bool:
         return lax.select_n(which, *cases)
     return lax.select_n(lax.convert_element_type(which, np.int32), *cases)

@@ -110,6 +110,8 @@ class _Unroller:
             return partials.choose(*operands)
         if node.name in Logarithms.OPERATIONS:
             return self.logarithms.apply(node.name, *operands)
+        if node.name == "clamp":  # it takes no scalar between vectors
+            operands = partials.broadcast(*operands)
         return node.bind(operands, node.params)[0]
 
     def _record(self, rule: partials.Rule, *operands: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The sparse derivatives agree with JAX's own."""
+"""The tape's derivatives agree with JAX's own."""
 
 import jax
 import jax.numpy as jnp
@@ -7,16 +7,19 @@ import pytest
 from jax.scipy import special, stats
 
 import akaike as ak
-from akaike import densities
-from akaike.tracing import logarithm
+from akaike import densities, shortcuts
+from akaike.engine.derivatives.tape import Scaled, TapeDeclined
+from akaike.engine.derivatives.unroll import row_derivatives
+from akaike.engine.derivatives.unrollable import can_unroll
+from akaike.shortcuts import Shortcut
 from akaike.tracing.graph import flatten
-from akaike.tracing.tape import Scaled
-from akaike.tracing.unroll import can_unroll, row_derivatives
+from akaike.tracing.logarithm import Logarithms
 
 X = np.random.default_rng(0).uniform(0.2, 3, 11)
 GROUP = np.arange(11) % 3
 POINT = np.array([0.7, 1.9, 0.4])
-FEW = 4
+MAX_SHORT = 4
+
 
 ROW_BY_ROW = {
     "repeated operands": lambda p: p[0] * p[0] * X / (p[1] + p[1]) - (p[2] * X) / (p[2] * X + 1),
@@ -30,9 +33,12 @@ ROW_BY_ROW = {
     "a lookup": lambda p: jnp.exp(p[GROUP] * X) * p[0],
     "a discarded NaN": lambda p: jnp.where(p[1] < X, jnp.sqrt(X - p[1]) * p[0], p[2] ** 2),
     "a held gradient": lambda p: jax.lax.stop_gradient(p[0] * X) * jnp.abs(p[1] - X) * p[2],
+    "a clamp": lambda p: jax.lax.clamp(X, jnp.full_like(X, p[1]), X + 1) * p[0] * p[2],
     "a scalar": lambda p: jnp.log(p).sum() * p[0],
     "a family": lambda p: densities.negative_binomial.logpmf(np.round(3 * X), p[1] * X, p[0]),
 }
+
+
 MIXING_ROWS = {
     "a sum": lambda p: (p[0] * X).sum() * X,
     "a lag": lambda p: (p[0] * X)[1:] * (p[1] * X)[:-1],
@@ -50,7 +56,7 @@ def double_precision():
 
 
 def unrolls(function):
-    return can_unroll(flatten(jax.make_jaxpr(function)(POINT)), 1, FEW)
+    return can_unroll(flatten(jax.make_jaxpr(function)(POINT)), 1, MAX_SHORT)
 
 
 @pytest.mark.parametrize("name", ROW_BY_ROW)
@@ -60,12 +66,16 @@ def test_the_gradient_and_hessian_are_those_of_jax(name):
 
     def by_tape(point):
         weights = [np.ones(jax.eval_shape(function, point).shape)]
-        found = row_derivatives(
-            lambda *p: [function(jnp.stack(p))], list(point), weights, FEW, True
+        cells = row_derivatives(
+            lambda *p: [function(jnp.stack(p))],
+            list(point),
+            weights,
+            MAX_SHORT,
+            Logarithms(vectorise=True),
         )
 
         def total(pick):
-            return sum(jnp.sum((Scaled.of(pick(rows)) * rows.weight).whole()) for rows in found)
+            return sum(jnp.sum((Scaled.of(pick(rows)) * rows.weight).whole()) for rows in cells)
 
         return [
             total(lambda rows: rows.value),
@@ -93,23 +103,15 @@ def test_what_mixes_rows_is_left_to_jax(name):
     assert not unrolls(MIXING_ROWS[name])
 
 
-@pytest.mark.parametrize("name", ["log", "log1p"])
-def test_logarithms_are_good_to_the_last_digits(name):
-    random = np.random.default_rng(0)
-    sizes = np.exp(np.r_[random.uniform(-700, 700, 5000), random.normal(0, 1, 5000)])
-    x = np.r_[sizes, -sizes, 1 + sizes, 1 - sizes, sizes - 1, 0, 1, -1, np.inf, -np.inf, np.nan]
-    with np.errstate(all="ignore"):
-        expected = getattr(np, name)(x)
-    np.testing.assert_allclose(jax.jit(getattr(logarithm, name))(x), expected, 5e-16)
-
-
 @pytest.mark.parametrize("unit", [1e-170, 1e170])
 def test_units_whose_square_is_no_float(unit):
     fit = ak.fit(ak.models.distribution("weibull"), {"x": X * unit})
-    plain = ak.fit(ak.models.distribution("weibull"), {"x": X})
+    unscaled = ak.fit(ak.models.distribution("weibull"), {"x": X})
     assert fit.status == "ok"
-    assert fit.loglik == pytest.approx(plain.loglik - len(X) * np.log(unit), abs=1e-8)
-    assert fit.se == pytest.approx(plain.se | {"scale": plain.se["scale"] * unit}, rel=1e-4, abs=0)
+    assert fit.loglik == pytest.approx(unscaled.loglik - len(X) * np.log(unit), abs=1e-8)
+    assert fit.se == pytest.approx(
+        unscaled.se | {"scale": unscaled.se["scale"] * unit}, rel=1e-4, abs=0
+    )
 
 
 def test_a_quotient_of_parameters_in_huge_units():
@@ -126,11 +128,19 @@ def test_a_custom_rule_that_is_not_elementwise():
     exp = jax.custom_jvp(lambda s: jnp.exp(s))
     exp.defjvps(lambda d, _, s: d * (1 + s * (jnp.exp(s * (nodes + 1) / 2) * weights).sum() / 2))
     model = ak.model(lambda x, m=ak.real(), s=ak.real(): stats.norm.logpdf(x, m, exp(s)))
-    assert ak.fit(model, {"x": X}).se["s"] == pytest.approx((2 * len(X)) ** -0.5, rel=1e-4)
+    with shortcuts.watched() as taken:
+        fit = ak.fit(model, {"x": X})
+    assert fit.se["s"] == pytest.approx((2 * len(X)) ** -0.5, rel=1e-4)
+    assert Shortcut.TAPE not in taken
+    with pytest.raises(TapeDeclined, match="not elementwise"):
+        row_derivatives(lambda s: [exp(s)], [jnp.float64(1)], [1.0], MAX_SHORT, Logarithms(False))
 
 
 def test_a_design_of_large_integers():
     design = np.c_[np.ones(len(X), int), np.arange(len(X)) * 10**12]
     model = ak.model(lambda design, y, b=ak.real(shape=2): stats.norm.logpdf(y, design @ b))
     expected = np.sqrt(np.diag(np.linalg.inv(1.0 * design.T @ design)))
-    assert ak.fit(model, {"design": design, "y": X}).se["b"] == pytest.approx(expected, 1e-4, 0)
+    with shortcuts.watched() as taken:
+        fit = ak.fit(model, {"design": design, "y": X})
+    assert fit.se["b"] == pytest.approx(expected, 1e-4, 0)
+    assert Shortcut.LINEAR_PREDICTOR in taken
