@@ -139,7 +139,15 @@ def test_a_fault_in_the_tape_is_raised(monkeypatch):
 
 
 def test_a_derivative_that_jax_lacks_falls_back(runners):
-    model = ak.model(lambda x, mean=R: norm.logpdf(x, jnp.nextafter(mean, np.inf)))
+    @jax.custom_jvp
+    def opaque(x):
+        return x + 0.0
+
+    @opaque.defjvp
+    def _(primals, tangents):
+        raise NotImplementedError  # as JAX does
+
+    model = ak.model(lambda x, mean=R: norm.logpdf(x, opaque(mean)))
     fit, taken = watched_fit(model, {"x": X})
     assert (runners[0].mode, taken) == (Mode.DIFFERENCES, set())
     assert fit.params["mean"] == pytest.approx(X.mean())
