@@ -1,1 +1,11 @@
-"""What follows from a maximum. Everything here returns arrays."""
+"""What follows from a maximum: standard errors, intervals, predictions, tests and checks.
+
+Every function here starts from a `fitted.Fitted` and returns arrays, which ``api/`` then names.
+To learn what kind of model it has, it asks `Fitted.info`.
+
+- Intervals: `wald`, `profile`, and `ellipsoid` for functions of the parameters.
+- Predictions: `predict`, which reads its columns through `new_data`.
+- Methods that need independent observations, all guarded by `observations`: `robust`,
+  `leave_one_out`, `resampling` and `density_check`.
+- Several models: `hypotheses`, `nesting`, `averaging` and `comparability`.
+"""

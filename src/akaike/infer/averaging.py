@@ -11,6 +11,7 @@ from akaike.infer import predict
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, joined
 from akaike.infer.parameter_function import parameters_of
+from akaike.problem import Parameter
 
 LACKING = "not all models have them"
 _RESCALED = "their scale or meaning differs between models"
@@ -23,9 +24,11 @@ def terms_of(fitted: Fitted) -> list[str]:
     terms = []
     for predictor in fitted.info.predictors:
         coefficients = fitted.space.entries_named(predictor.coefficients)
-        is_present = fitted.restricted.restrictions.pinned[coefficients] != 0
+        is_present = fitted.restrictions_of(0).pinned[coefficients] != 0
+        # The same term may be in the formulas of several quantities.
+        prefix = "" if predictor.quantity == "mean" else f"{predictor.quantity} ~ "
         terms += [
-            term.name
+            prefix + term.name
             for term in predictor.formula.terms
             if term.factors and is_present[list(term.columns)].any()
         ]
@@ -34,15 +37,18 @@ def terms_of(fitted: Fitted) -> list[str]:
 
 def _stands_for_zero(name: str, models: Sequence[Fitted]) -> bool:
     """Say whether lacking this parameter, or its last entries, means having 0 there."""
-    optional = [
-        [each for each in model.space.parameters if each.name in model.info.absent_is_zero]
-        for model in models
-    ]
-    if all(any(each.name == name and not each.spread for each in own) for own in optional):
+    optional = [_optional_parameters(fitted) for fitted in models]
+    # A vector that every model has, at some length, as polynomials do.
+    if all(any(p.name == name and not p.spread for p in of_model) for of_model in optional):
         return True
-    coefficients = [[each for each in own if each.spread] for own in optional]
-    names = {level for own in coefficients for each in own for level in each.levels or ()}
-    return all(coefficients) and name in names
+    # One of the named coefficients, if every model has such, as regressions do.
+    coefficients = [[p for p in of_model if p.spread] for of_model in optional]
+    is_coefficient = any(name in (p.levels or ()) for of_model in coefficients for p in of_model)
+    return all(coefficients) and is_coefficient
+
+
+def _optional_parameters(fitted: Fitted) -> list[Parameter]:
+    return [each for each in fitted.space.parameters if each.name in fitted.info.absent_is_zero]
 
 
 def _scale(fitted: Fitted, name: str) -> Hashable | None:
@@ -56,51 +62,65 @@ def _scale(fitted: Fitted, name: str) -> Hashable | None:
 
 def parameters(models: Sequence[Fitted]) -> tuple[dict[str, Estimate], dict[str, str]]:
     """Return each parameter with a leading axis over models, and why any other is left out."""
-    found, left_out = {}, {}
-    for name in dict.fromkeys(name for each in models for name in each.restricted.names):
-        places = [each.restricted.names.get(name) for each in models]
-        shapes = {None if where is None else where.shape for where in places}
-        levels = {
-            b.levels
-            for each in models
-            for b in each.space.parameters
-            if b.name == name and not b.spread
-        }
-        scales = {_scale(each, name) for each in models if name in each.restricted.names} - {None}
-        if len(levels) > 1 or (len(shapes) > 1 and not _stands_for_zero(name, models)):
-            left_out[name] = LACKING
-            continue
-        if len(scales) > 1:
-            left_out[name] = _RESCALED
-            continue
-        both = np.zeros((2, len(models), *max(each for each in shapes if each is not None)))
-        for i, (each, where) in enumerate(zip(models, places, strict=True)):
-            if where is not None:
-                at: Any = (slice(None), i, *map(slice, where.shape))
-                both[at] = each.entries[0, where], each.se[0, where]
-        found[name] = Estimate(*both)
-    return found, left_out
+    estimates, left_out = {}, {}
+    for name in dict.fromkeys(name for fitted in models for name in fitted.restricted.names):
+        if reason := _why_not_averaged(name, models):
+            left_out[name] = reason
+        else:
+            estimates[name] = _lined_up(name, models)
+    return estimates, left_out
+
+
+def _why_not_averaged(name: str, models: Sequence[Fitted]) -> str | None:
+    places = [fitted.restricted.names.get(name) for fitted in models]
+    shapes = {None if where is None else where.shape for where in places}
+    levels = {
+        parameter.levels
+        for fitted in models
+        for parameter in fitted.space.parameters
+        if parameter.name == name and not parameter.spread
+    }
+    if len(levels) > 1 or (len(shapes) > 1 and not _stands_for_zero(name, models)):
+        return LACKING
+    scales = {_scale(fitted, name) for fitted in models if name in fitted.restricted.names}
+    return _RESCALED if len(scales - {None}) > 1 else None
+
+
+def _lined_up(name: str, models: Sequence[Fitted]) -> Estimate:
+    """Return one parameter in all models, with 0 for the entries that a model lacks."""
+    places = [fitted.restricted.names.get(name) for fitted in models]
+    longest = max(where.shape for where in places if where is not None)
+    estimate, se = np.zeros((2, len(models), *longest))
+    for i, (fitted, where) in enumerate(zip(models, places, strict=True)):
+        if where is not None:
+            present: Any = (i, *map(slice, where.shape))
+            estimate[present], se[present] = fitted.entries[0, where], fitted.se[0, where]
+    return Estimate(estimate, se)
 
 
 def values(
     function: Callable[..., Any] | None, models: Sequence[Fitted], data: Any, se: bool
 ) -> Estimate:
     """Evaluate a function, or each model's mean, with a leading axis over models."""
-    known = [parameters_of(each) for each in models]
-    shared = [name for name in arguments(function) if any(name in own for own in known)]
-    found = []
-    for each, own in zip(models, known, strict=True):
+    known = [parameters_of(fitted) for fitted in models]
+    wanted = [name for name in arguments(function) if any(name in names for names in known)]
+    estimates = []
+    for fitted, names in zip(models, known, strict=True):
         lacking = {}
-        for name in (name for name in shared if name not in own):
+        for name in (name for name in wanted if name not in names):
             default = arguments(function)[name]
             if default is REQUIRED and not _stands_for_zero(name, models):
                 raise ModelError(
-                    f"{each.bound.model.name} has no parameter {name!r}. Give that argument a "
+                    f"{fitted.bound.model.name} has no parameter {name!r}. Give that argument a "
                     "default to stand for it, or average over models that all have it."
                 )
             lacking[name] = np.asarray(0.0 if default is REQUIRED else default, float)
-        found.append(predict.derive(function, each, data, se, lacking))
+        estimates.append(predict.derive(function, fitted, data, se, lacking))
+
+    def stacked(arrays: list[np.ndarray]) -> np.ndarray:
+        return np.stack(np.broadcast_arrays(*(array[0] for array in arrays)))
+
     try:
-        return joined(found, lambda arrays: np.stack(np.broadcast_arrays(*(a[0] for a in arrays))))
+        return joined(estimates, stacked)
     except ValueError:
         raise DataError("The models give results of different shapes, with no average.") from None

@@ -1,16 +1,20 @@
 """Which predictions the data determine, where the likelihood is flat along some direction."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 
+from akaike.declare.info import Columns
 from akaike.errors import ModelError
 from akaike.infer.fitted import Fitted
 
-_FLAT = 1e-12  # a singular value, for columns of length 1, that is rounding
-_MOVES = 1e-10  # a share of a prediction's gradient that is not
+# With columns of length 1, a smaller singular value is rounding error, and its direction is flat.
+_FLAT = 1e-12
+# The share of a prediction's gradient that may lie along flat directions. It is well above
+# `_FLAT`, so that rounding error in those directions does not blank a sound prediction.
+_LARGEST_FLAT_SHARE = 1e-10
+_TINY = 1e-100  # added to a length, so that a column of zeros can be divided by it
 
-Columns = Mapping[str, np.ndarray]
 Slopes = Callable[[int, Columns, np.ndarray], np.ndarray]
 
 
@@ -20,23 +24,21 @@ def arbitrary(fitted: Fitted, columns: Columns, slopes: Slopes) -> dict[int, np.
     Those are the ones that move along a direction in which no observation's mean does.
     ``slopes(row, columns, directions)`` gives the directions x predictions derivatives.
     """
-    solution, found = fitted.solution, {}
-    free = np.broadcast_to(
-        (fitted.own_restrictions or fitted.restricted.restrictions).free, solution.no_se.shape
-    )
-    loose = solution.no_se & free
-    is_flat = solution.ranked & (solution.k < free.sum(1)) & loose.any(1)
+    solution, free = fitted.solution, fitted.restrictions.free
+    no_se = solution.no_se & free
+    is_flat = solution.ranked & (solution.k < free.sum(-1)) & no_se.any(1)
     if is_flat.any() and _are_replicates(fitted):
         raise ModelError("Each replicate needs its own rows to predict. Take them one at a time.")
+    marks = {}
     for row in np.flatnonzero(is_flat).tolist():
-        directions, own = fitted.jacobian[row].T[loose[row]], fitted.columns(row)
-        seen = slopes(row, own, directions).T
-        counted = _counted(fitted, row, own)
+        directions, fitted_columns = fitted.jacobian[row].T[no_se[row]], fitted.columns(row)
+        seen = slopes(row, fitted_columns, directions).T
+        counted = _counted(fitted, row, fitted_columns)
         seen = seen[counted] if counted.shape == seen.shape[:1] else seen
         new = slopes(row, columns, directions).T
         if np.isfinite(seen).all():
-            found[row] = _outside(seen, new)
-    return found
+            marks[row] = _outside(seen, new)
+    return marks
 
 
 def _are_replicates(fitted: Fitted) -> bool:
@@ -56,7 +58,7 @@ def _counted(fitted: Fitted, row: int, columns: Columns) -> np.ndarray:
 
 def _outside(seen: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Mark the new rows that are no combination of those seen."""
-    scale = np.linalg.norm(seen, axis=0) + 1e-100
+    scale = np.linalg.norm(seen, axis=0) + _TINY
     _, sizes, directions = np.linalg.svd(np.linalg.qr(seen / scale, mode="r"))
     flat, new = directions[np.count_nonzero(sizes > _FLAT) :], new / scale
-    return np.linalg.norm(new @ flat.T, axis=1) > _MOVES * np.linalg.norm(new, axis=1)
+    return np.linalg.norm(new @ flat.T, axis=1) > _LARGEST_FLAT_SHARE * np.linalg.norm(new, axis=1)

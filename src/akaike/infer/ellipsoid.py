@@ -3,6 +3,8 @@
 The ellipsoid is that of the unconstrained parameters, with the radius of one parameter's interval.
 For a linear function this is the usual interval. For any other it holds only values that the
 function takes, and the interval of g(f) is g of that of f, for any monotone g.
+
+Each end of each result is one lane of a compiled climb, over the ellipsoid mapped to a unit ball.
 """
 
 from collections.abc import Callable
@@ -23,22 +25,40 @@ from akaike.infer.wald import critical
 from akaike.problem import ParameterSpace, TracedFunction
 from akaike.tracing.rows import Mixing
 
-_STEPS = 200
-_CLOSE = 1e-10  # of the half-width: what a further step could gain, and the shortest step
-_SINGULAR = 1e8  # a slope that has grown by this much is that of a pole, or of a logarithm at 0
-_INSIDE = 0.998  # a squared distance at which a climb has not reached the surface
-_FAR = 1e3  # in standard errors. What is the same there and four times as far is a limit
-_HUGE = 1e100
-_LANES = 4096  # climbs in one call
+# Of one climb. A linear function needs one, so this only ends those that creep towards a pole.
+_MOST_STEPS = 200
+# A climb ends when a step could gain less than this share of what it has gained, or has shrunk to
+# this share of its full length. That is far below any digit of an interval that matters.
+_CONVERGED = 1e-10
+# What a step's length is multiplied by, after a gain and after a loss. It shrinks faster than it
+# grows, so a climb that gains and loses by turns still closes in.
+_GROWTH, _SHRINKAGE = 2, 0.25
+# A slope that has grown by this factor is that of a pole, or of a logarithm at 0, provided that
+# the climb stopped short of the surface: at a squared distance below `_INSIDE`. At the surface,
+# an exponential can be as steep.
+_SINGULAR_SLOPE, _INSIDE = 1e8, 0.998
+# A climb has crossed a pole if it met a value this far below the centre's, as a share of the
+# singular slope. Beside a logarithm's singularity, values stay far smaller.
+_CROSSING_SHARE = 0.01
+
+# An end is a limit of the function, as 1 is of a probability, if between these two radii, in
+# standard errors, it moves by less than `_SETTLED` of its distance from the estimate. Beyond
+# `_HUGE` it has only stopped at an overflow.
+_FAR, _FARTHER, _SETTLED, _HUGE = 1e3, 4e3, 0.01, 1e100
+
+# Climbs in one call, which caps its memory. Fewer are padded to a power of 8, so that few sizes
+# are ever compiled.
+_MOST_LANES = 4096
 # Where rows depend on each other, each climb computes them all, and the cost is their square.
-_MOST_LINKED = 256
+# With more results than this, only a sample is climbed, to find limits for a Wald interval.
+_MOST_LINKED, _LINKED_SAMPLE = 256, 32
 
 
 class _Lane(NamedTuple):
-    """One climb: of ``sign`` times result ``index``, over centre + frame @ z for |z| <= 1."""
+    """One climb: of ``sign`` times result ``index``, over centre + basis @ z for |z| <= 1."""
 
     centre: Any
-    frame: Any
+    basis: Any
     pinned: Any
     low: Any
     high: Any
@@ -49,38 +69,45 @@ class _Lane(NamedTuple):
 class Ellipsoid:
     """Finds the ends for each fit in ``fitted``, given the function's `Estimate` there."""
 
-    def __init__(self, traced: ParameterFunction, fitted: Fitted, found: Estimate) -> None:
-        self.traced, self.fitted, self.found = traced, fitted, found
-        self.count = found.estimate[0].size
+    def __init__(self, traced: ParameterFunction, fitted: Fitted, quantity: Estimate) -> None:
+        self.traced, self.fitted, self.quantity = traced, fitted, quantity
+        self.count = quantity.estimate[0].size  # the results of each fit
 
     def __call__(self, level: float) -> np.ndarray:
-        found = self.found
+        quantity = self.quantity
         if self._row_by_row is None and self.count > _MOST_LINKED:
-            sample = np.linspace(0, self.count - 1, _MOST_LINKED // 8).astype(int)
-            low, high = self._limits(sample)
-            shape = (-1, *[1] * (found.estimate.ndim - 1))
-            limits = np.fmin.reduce(low, 1).reshape(shape), np.fmax.reduce(high, 1).reshape(shape)
-            return within(found, limits, level)
+            return within(quantity, self._sampled_limits(), level)
         every = np.arange(self.count)
         ends = self._limits(every) if level == 1 else self._range(self._radius(level), every)
-        return np.where(np.isnan(found.se), np.nan, ends.reshape(2, *found.estimate.shape))
+        return np.where(np.isnan(quantity.se), np.nan, ends.reshape(2, *quantity.estimate.shape))
 
     def _radius(self, level: float) -> np.ndarray:
         return np.asarray(critical(level, self.fitted.df(self.fitted.space.size)))[..., None]
 
     def _limits(self, results: np.ndarray) -> np.ndarray:
-        near, far = (self._range(radius, results) for radius in (_FAR, 4 * _FAR))
-        estimate = self.found.estimate.reshape(-1, self.count)[:, results]
+        """Return 2 x fits x results: the least and the most that are possible at all."""
+        far, farther = self._range(_FAR, results), self._range(_FARTHER, results)
+        estimate = self.quantity.estimate.reshape(-1, self.count)[:, results]
         with np.errstate(invalid="ignore"):
-            is_limit = (np.abs(far - near) <= 0.01 * np.abs(far - estimate)) & (np.abs(far) < _HUGE)
-        return np.where(is_limit, far, np.array([-np.inf, np.inf])[:, None, None])
+            has_settled = np.abs(farther - far) <= _SETTLED * np.abs(farther - estimate)
+            is_limit = has_settled & (np.abs(farther) < _HUGE)
+        return np.where(is_limit, farther, np.array([-np.inf, np.inf])[:, None, None])
+
+    def _sampled_limits(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return, for each fit, the widest limits among a sample of its results."""
+        low, high = self._limits(np.linspace(0, self.count - 1, _LINKED_SAMPLE).astype(int))
+        result_axes = tuple(range(1, self.quantity.estimate.ndim))
+        lowest, highest = np.fmin.reduce(low, 1), np.fmax.reduce(high, 1)
+        return np.expand_dims(lowest, result_axes), np.expand_dims(highest, result_axes)
 
     @cached_property
     def _row_by_row(self) -> tuple[TracedFunction, list[str]] | None:
         """If each result reads one row: the function on two rows, and the columns with rows."""
-        traced, shape = self.traced, self.found.estimate.shape[1:]
-        names = [k for k, each in traced.columns.items() if each.shape[:1] == shape[:1] != ()]
-        if len(traced.density.shapes) > 1 or not names or shape[0] <= 2:
+        traced, shape = self.traced, self.quantity.estimate.shape[1:]
+        if len(traced.density.shapes) > 1 or not shape or shape[0] <= 2:
+            return None
+        names = [name for name, column in traced.columns.items() if column.shape[:1] == shape[:1]]
+        if not names:
             return None
         layouts = traced.layouts(names)
         if layouts.dependence(None) != (Mixing.NONE, ((0, 0),)):
@@ -90,63 +117,76 @@ class Ellipsoid:
 
     def _range(self, radius: Any, results: np.ndarray) -> np.ndarray:
         """Return 2 x fits x results: the least and the most."""
-        fitted, traced = self.fitted, self.traced
+        space, traced, fits = self.fitted.space, self.traced, len(self.fitted.datasets)
         density, by_row = self._row_by_row or (traced.density, [])
-        held, problem = fitted.own_restrictions or fitted.restricted.restrictions, fitted.problem
-        fits, ties = len(fitted.datasets), held.ties()
-        moving = np.nan_to_num(fitted.slot_cov_factor) * ~fitted.solution.no_se[..., None]
-        each_fit = (
-            held.expand(np.nan_to_num(fitted.solution.point)),
-            ties @ (radius * moving),
-            np.broadcast_to(held.pinned, (fits, fitted.space.entry_count)),
-            problem.low[fitted.datasets],
-            problem.high[fitted.datasets],
-        )
-        side, fit, index = np.indices((2, fits, len(results))).reshape(3, -1)
-        in_row = self.count // self.found.estimate.shape[1] if by_row else self.count
-        row, index = np.divmod(results[index], in_row)
-        places = tuple((each.shape, each.tobytes()) for each in traced.places.values())
-        key = "ellipsoid", fitted.space.signature, places
-        program = density.cached(key, lambda: _program(density, fitted.space, traced.places))
-        shared = {k: each for k, each in traced.columns.items() if k not in by_row}
-        width, climbed = min(_LANES, 8 ** int(np.ceil(np.log2(len(side)) / 3))), []
-        for first in range(0, len(side), width):
-            at = np.minimum(first + np.arange(width), len(side) - 1)
-            lanes = _Lane._make(
-                [*(each[fit[at]] for each in each_fit), index[at], 2.0 * side[at] - 1]
-            )
-            own = {name: traced.columns[name][row[at, None].repeat(2, 1)] for name in by_row}
+        places = tuple((where.shape, where.tobytes()) for where in traced.places.values())
+        key = "ellipsoid", space.signature, places
+        program = density.cached(key, lambda: _program(density, space, traced.places))
+        shared = {name: column for name, column in traced.columns.items() if name not in by_row}
+
+        side, fit, result = np.indices((2, fits, len(results))).reshape(3, -1)
+        results_a_row = self.count // self.quantity.estimate.shape[1] if by_row else self.count
+        row, index = np.divmod(results[result], results_a_row)
+        ellipsoids, count = self._ellipsoids(radius), len(side)
+        width = min(_MOST_LANES, 8 ** int(np.ceil(np.log2(count) / 3)))
+        climbed = []
+        for first in range(0, count, width):
+            some = np.minimum(first + np.arange(width), count - 1)  # padded with the last
+            of_fits = {name: values[fit[some]] for name, values in ellipsoids.items()}
+            lanes = _Lane(**of_fits, index=index[some], sign=2.0 * side[some] - 1)
+            row_twice = row[some, None].repeat(2, 1)
+            lane_columns = {name: traced.columns[name][row_twice] for name in by_row}
             with runtime.scope():
-                climbed.append(np.asarray(program(lanes, own, shared)))
-        reached, passed = np.concatenate(climbed)[: len(side)].T.reshape(2, 2, fits, -1)
+                climbed.append(np.asarray(program(lanes, lane_columns, shared)))
+        # The climb to one end may pass a value beyond the other, as it does across a pole.
+        reached, passed = np.concatenate(climbed)[:count].T.reshape(2, 2, fits, -1)
         return np.stack([np.fmin(reached[0], passed[1]), np.fmax(reached[1], passed[0])])
+
+    def _ellipsoids(self, radius: Any) -> dict[str, np.ndarray]:
+        """Return the fields of `_Lane` that depend only on the fit, with a row for each fit."""
+        fitted, restrictions = self.fitted, self.fitted.restrictions
+        factor = np.nan_to_num(fitted.slot_cov_factor) * ~fitted.solution.no_se[..., None]
+        shape = len(fitted.datasets), fitted.space.entry_count
+        return {
+            "centre": restrictions.expand(np.nan_to_num(fitted.solution.point)),
+            "basis": restrictions.ties() @ (radius * factor),
+            "pinned": np.broadcast_to(restrictions.pinned, shape),
+            "low": fitted.problem.low[fitted.datasets],
+            "high": fitted.problem.high[fitted.datasets],
+        }
 
 
 def _program(
     density: TracedFunction, space: ParameterSpace, places: dict[str, np.ndarray]
 ) -> Callable[..., Any]:
-    def run(lane: _Lane, own: dict, shared: dict) -> jax.Array:
-        function = as_one_array(density, [(shared | own)[name] for name in density.columns])
+    def run(lane: _Lane, lane_columns: dict, shared: dict) -> jax.Array:
+        columns = shared | lane_columns
+        function = as_one_array(density, [columns[name] for name in density.columns])
 
         def height(z: jax.Array) -> jax.Array:
-            point = lane.centre + lane.frame @ z
+            point = lane.centre + lane.basis @ z
             entries = jnp.concatenate(space.values(point, lane.pinned, lane.low, lane.high, jnp))
-            return lane.sign * function([entries[at] for at in places.values()]).ravel()[lane.index]
+            results = function([entries[where] for where in places.values()])
+            return lane.sign * results.ravel()[lane.index]
 
         return lane.sign * _climb(height, space.size)
 
     return quick_jit(jax.vmap(run, (0, 0, None)))
 
 
-class _Climb(NamedTuple):
-    """The best point so far, and the step to try next: a ``share`` of the way to its target."""
+class _Step(NamedTuple):
+    """The best point so far, and the step to try from it: a ``share`` of ``heading``."""
 
     z: Any
-    most: Any
+    height: Any
     heading: Any
     steepness: Any
-    promise: Any  # what the whole step would gain, were the function linear
+    promise: Any  # what the whole heading would gain, were the function linear
     share: Any
+
+
+class _Climb(NamedTuple):
+    best: _Step
     least: Any
     centre: Any  # the height and the steepness at z = 0
     steps: Any
@@ -159,29 +199,37 @@ def _climb(height: Callable[[jax.Array], jax.Array], size: int) -> jax.Array:
     and is shortened until it gains. From the centre, one step solves a linear predictor.
     """
 
-    def going(now: _Climb) -> jax.Array:
-        promising = now.promise > _CLOSE * (now.most - now.centre[0])
-        return (now.steps == 0) | (promising & (now.share > _CLOSE) & (now.steps < _STEPS))
+    def going(climb: _Climb) -> jax.Array:
+        best = climb.best
+        is_promising = best.promise > _CONVERGED * (best.height - climb.centre[0])
+        can_step = (best.share > _CONVERGED) & (climb.steps < _MOST_STEPS)
+        return (climb.steps == 0) | (is_promising & can_step)
 
-    def step(now: _Climb) -> _Climb:
-        z = now.z + now.share * now.heading
+    def step(climb: _Climb) -> _Climb:
+        best = climb.best
+        z = best.z + best.share * best.heading
         value, slope = jax.vmap(partial(slope_along, height, z), out_axes=(None, 0))(np.eye(size))
         steepness = jnp.abs(slope).max()
         direction = slope / steepness  # the squares of the slope itself may underflow
         heading = direction / jnp.sqrt(direction @ direction) - z
-        gained = z, value, heading, steepness, slope @ heading, jnp.minimum(2 * now.share, 1.0)
-        stayed = *now[:5], now.share / 4
-        best = (jnp.where(value > now.most, *pair) for pair in zip(gained, stayed, strict=True))
-        centre = jnp.where(now.steps == 0, jnp.stack([value, steepness]), now.centre)
-        return _Climb._make([*best, jnp.fmin(now.least, value), centre, now.steps + 1])
+        longer = jnp.minimum(_GROWTH * best.share, 1.0)
+        moved = _Step(z, value, heading, steepness, slope @ heading, longer)
+        stayed = best._replace(share=_SHRINKAGE * best.share)
+        return _Climb(
+            jax.tree.map(partial(jnp.where, value > best.height), moved, stayed),
+            jnp.fmin(climb.least, value),
+            jnp.where(climb.steps == 0, jnp.stack([value, steepness]), climb.centre),
+            climb.steps + 1,
+        )
 
     origin = np.zeros(size)
-    start = _Climb(origin, -np.inf, origin, 0.0, 0.0, 1.0, np.inf, np.zeros(2), 0)
-    end = lax.while_loop(going, step, jax.tree.map(np.asarray, start))
-    steep = _SINGULAR * end.centre[1]
-    is_singular = (end.steepness > steep) & (end.z @ end.z < _INSIDE)
+    first = _Step(z=origin, height=-np.inf, heading=origin, steepness=0.0, promise=0.0, share=1.0)
+    start = _Climb(first, least=np.inf, centre=np.zeros(2), steps=0)
+    best, least, centre, _ = lax.while_loop(going, step, jax.tree.map(np.asarray, start))
+    singular_slope = _SINGULAR_SLOPE * centre[1]
+    is_singular = (best.steepness > singular_slope) & (best.z @ best.z < _INSIDE)
     # Past a pole of a ratio, the function comes back from the other side.
-    changes_sign = is_singular & (end.centre[0] - end.least > steep / 100)
+    changes_sign = is_singular & (centre[0] - least > _CROSSING_SHARE * singular_slope)
     return jnp.stack(
-        [jnp.where(is_singular, np.inf, end.most), jnp.where(changes_sign, -np.inf, end.least)]
+        [jnp.where(is_singular, np.inf, best.height), jnp.where(changes_sign, -np.inf, least)]
     )

@@ -1,4 +1,9 @@
-"""Maxima together with the problem that they solve, and the estimates that they give."""
+"""Maxima together with the problem that they solve, and the estimates that they give.
+
+The solver returns points in slots, and a factor of their covariance. `Fitted` turns these into
+entries on the natural scale, with standard errors. It holds any number of fits, one in each row
+of its arrays, so a batch needs no loop. The rest of ``infer`` mostly takes one with a single row.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,12 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from akaike.data import Batch
-from akaike.declare import BoundModel, Bucket, Restricted, bind
+from akaike.declare import BoundModel, Bucket, Restricted
 from akaike.declare.info import ModelInfo
 from akaike.declare.resolve import ResolvedParameters
 from akaike.engine import Engine, Options
-from akaike.errors import ModelError
+from akaike.infer.rebasing import solve_rebased
 from akaike.infer.wald import Scale, critical, wald
 from akaike.problem import (
     Ordered,
@@ -25,19 +29,24 @@ from akaike.problem import (
     Tasks,
     TracedFunction,
 )
-from akaike.solve import solve
 
+# In slots. A complex step takes no difference, so it can be small enough for its square to vanish.
 COMPLEX_STEP = 1e-30
-_UNMOVED = 1e-3  # of its standard error: how little an entry may follow a slot that has none
+# An entry keeps its standard error if a unit step in the slots that have none moves it by less
+# than this share of that error. At 0, the shares beside an empty one would lose theirs.
+_NEGLIGIBLE_MOVE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """One model under one restriction, solved on some data sets of a group.
+    """One model, solved on some data sets of a bucket. Each row of ``solution`` is one fit.
 
-    ``datasets`` numbers those data sets within the group, one for each row of ``solution``.
-    ``weights`` gives, for some of those rows, the weights of the data that they were solved with.
-    ``rows`` is set where each row has a restriction of its own, within the one that they share.
+    Attributes:
+        restricted: The restriction that all rows share, with the names of the parameters.
+        datasets: For each row, the number of its data set within the bucket.
+        weights: From the numbers of some fits to the weights that they gave their data.
+        own_restrictions: A narrower restriction for each row, as subsets have. Read
+            `restrictions`, which holds in either case.
     """
 
     bound: BoundModel
@@ -61,18 +70,29 @@ class Fitted:
     def info(self) -> ModelInfo:
         return self.bound.model.info
 
+    @property
+    def restrictions(self) -> Restrictions:
+        """The restrictions in force: one for all rows, or with a leading axis over rows."""
+        own = self.own_restrictions
+        return self.restricted.restrictions if own is None else own
+
+    def restrictions_of(self, row: int) -> Restrictions:
+        own = self.own_restrictions
+        return self.restricted.restrictions if own is None else own.take(row)
+
     def take(self, rows: Any) -> "Fitted":
-        rows, whole = np.asarray(rows), self.weights
-        weights = None if whole is None else lambda tasks: whole(rows[tasks])
-        own: dict[str, Any] = {
-            "solution": self.solution.take(rows),
-            "own_restrictions": self.own_restrictions and self.own_restrictions.take(rows),
-        }
-        return replace(self, datasets=self.datasets[rows], weights=weights, **own)
+        rows, weights, own = np.asarray(rows), self.weights, self.own_restrictions
+        return replace(
+            self,
+            datasets=self.datasets[rows],
+            solution=self.solution.take(rows),
+            weights=None if weights is None else lambda tasks: weights(rows[tasks]),
+            own_restrictions=None if own is None else own.take(rows),
+        )
 
     @property
     def tasks(self) -> Tasks:
-        return Tasks(self.datasets, self.restricted.restrictions, self.weights)
+        return Tasks(self.datasets, self.restrictions, self.weights)
 
     def member(self, row: int) -> int:
         """Return the place in the batch of a row's data set."""
@@ -85,13 +105,13 @@ class Fitted:
     def limits(self) -> np.ndarray:
         """2 x rows x entries: the least and most that each entry can be, given those fixed."""
         limits = np.stack([self.resolved(row).limits for row in range(len(self.datasets))], 1)
-        for block, where in zip(self.space.parameters, self.space.entries, strict=True):
-            pinned = self.restricted.restrictions.pinned[where]
-            if isinstance(block.constraint, Simplex):
-                limits[1, :, where] -= np.isnan(pinned) * np.nansum(pinned)
-            elif isinstance(block.constraint, Ordered):
-                lowest = np.nanmax(pinned, initial=-np.inf)
-                limits[0, :, where] = np.where(np.isnan(pinned), lowest, -np.inf)
+        for parameter, where in zip(self.space.parameters, self.space.entries, strict=True):
+            pinned = self.restrictions.pinned[..., where]
+            if isinstance(parameter.constraint, Simplex):
+                limits[1, :, where] -= np.isnan(pinned) * np.nansum(pinned, -1, keepdims=True)
+            elif isinstance(parameter.constraint, Ordered):
+                last_fixed = np.nanmax(pinned, -1, keepdims=True, initial=-np.inf)
+                limits[0, :, where] = np.where(np.isnan(pinned), last_fixed, -np.inf)
         return limits
 
     @cached_property
@@ -101,7 +121,7 @@ class Fitted:
 
     @property
     def is_ill_conditioned(self) -> bool:
-        """Whether some row's estimates, once rounded, no longer give its fit back."""
+        """Whether some row's estimates, once rounded, may not give its fit back."""
         conditioning = self.info.conditioning
         if conditioning is None or self.options.optimizer is not None:
             return False
@@ -115,39 +135,22 @@ class Fitted:
 
     @cached_property
     def _rebased(self) -> "Fitted | None":
-        conditioning, model = self.info.conditioning, self.bound.model
         if not (self.solution.ranked[0] and self.is_ill_conditioned):
             return None
-        assert conditioning is not None
-        row = (
-            self.restricted.restrictions
-            if self.own_restrictions is None
-            else self.own_restrictions.take(0)
-        )
-        columns, first = self.columns(0), np.zeros(1, int)
-        arrays = {model.column(name): each for name, each in columns.items()}
-        levels = {model.column(name): each for name, each in self.bound.batch.levels.items()}
-        bound = bind(conditioning.rebased(model, columns, row), Batch(1, [0], arrays, {}, levels))
-        solution = solve(bound.buckets[0].problem, Tasks(first, row), Options())
-        if not np.allclose(solution.loglik, self.solution.loglik, 1e-6, 1e-6):  # as for a replicate
-            raise ModelError(f"The powers in {model.name} cancel beyond float64. Centre its x.")
-        return Fitted(
-            bound,
-            bound.buckets[0],
-            self.restricted._replace(restrictions=row),
-            first,
-            solution,
-            Options(),
-        )
+        restrictions, loglik = self.restrictions_of(0), self.solution.loglik
+        bound, solution = solve_rebased(self.bound, self.columns(0), restrictions, loglik)
+        restricted = self.restricted._replace(restrictions=restrictions)
+        return Fitted(bound, bound.buckets[0], restricted, np.zeros(1, int), solution, Options())
 
     def natural(self, points: np.ndarray) -> np.ndarray:
         """Map rows x ... x slots points to all entries."""
-        row = self.restricted.restrictions
-        axes = tuple(range(1, points.ndim - 1))
-        low, high = (
-            np.expand_dims(b[self.datasets], axes) for b in (self.problem.low, self.problem.high)
-        )
-        return self.space.natural(row.expand(points), row.pinned, low, high)
+        middle = tuple(range(1, points.ndim - 1))
+        low = np.expand_dims(self.problem.low[self.datasets], middle)
+        high = np.expand_dims(self.problem.high[self.datasets], middle)
+        restrictions = self.restrictions
+        if self.own_restrictions is not None:
+            restrictions = Restrictions(*(np.expand_dims(each, middle) for each in restrictions))
+        return self.space.natural(restrictions.expand(points), restrictions.pinned, low, high)
 
     @cached_property
     def entries(self) -> np.ndarray:
@@ -157,43 +160,50 @@ class Fitted:
     @cached_property
     def jacobian(self) -> np.ndarray:
         """Rows x entries x slots. A complex step gives it exactly, and compiles nothing."""
+        if self.own_restrictions is not None and self.space.entrywise.all():
+            # Subsets come in thousands. Each entry follows one slot, so one step serves all.
+            slopes = self.natural(self.solution.point + 1j * COMPLEX_STEP).imag / COMPLEX_STEP
+            return slopes[..., None] * self.own_restrictions.ties()
         steps = 1j * COMPLEX_STEP * np.eye(self.space.size)
         return self.natural(self.solution.point[:, None] + steps).imag.mT / COMPLEX_STEP
 
     @cached_property
     def undetermined(self) -> np.ndarray:
         """Rows x entries: those that have no standard error."""
-        space, row = self.space, self.restricted.restrictions
-        loose = row.expand(self.solution.no_se) > 0
-        marks = np.zeros((len(loose), space.entry_count), bool)
-        for own, entries in zip(space.slots, space.entries, strict=True):
-            marks[:, entries] = loose[:, own].all(-1, keepdims=True, where=row.source[own] >= 0)
-        marks[:, space.owners] = loose
-        if loose.any() and not space.entrywise.all():
-            # An entry may be made of several slots, as a later one of an ordered vector is.
-            with np.errstate(all="ignore"):
-                moved = np.abs(self.jacobian) @ self.solution.no_se[..., None]
-                se = np.linalg.norm(
-                    self.jacobian @ np.nan_to_num(self.solution.cov_factor * ~loose[..., None]),
-                    axis=-1,
-                )
-            marks |= moved[..., 0] > _UNMOVED * se
-        return marks & np.isnan(row.pinned) | ~self.solution.ranked[:, None]
+        space, restrictions = self.space, self.restrictions
+        no_se = restrictions.expand(self.solution.no_se) > 0
+        is_estimated = restrictions.source >= 0
+        marks = np.zeros((len(no_se), space.entry_count), bool)
+        # An entry with no slot of its own, as the last share of a simplex, goes by all the others.
+        for slots, entries in zip(space.slots, space.entries, strict=True):
+            counted = is_estimated[..., slots]
+            marks[:, entries] = no_se[:, slots].all(-1, keepdims=True, where=counted)
+        marks[:, space.owners] = no_se
+        if no_se.any() and not space.entrywise.all():
+            marks |= self._moves_with(no_se)
+        return (marks & np.isnan(restrictions.pinned)) | ~self.solution.ranked[:, None]
+
+    @np.errstate(all="ignore")
+    def _moves_with(self, no_se: np.ndarray) -> np.ndarray:
+        """Mark the entries that follow these slots, as the later ones of an ordered vector do."""
+        move = (np.abs(self.jacobian) @ self.solution.no_se[..., None])[..., 0]
+        known_factor = np.nan_to_num(self.solution.cov_factor * ~no_se[..., None])
+        return move > _NEGLIGIBLE_MOVE * np.linalg.norm(self.jacobian @ known_factor, axis=-1)
 
     @property
     def identified(self) -> np.ndarray:
         """The estimates, with NaN for those that are arbitrary because the likelihood is flat."""
-        flat = self.solution.status[:, None] == Status.UNIDENTIFIED
-        return np.where(flat & self.undetermined, np.nan, self.entries)
+        is_flat = self.solution.status[:, None] == Status.UNIDENTIFIED
+        return np.where(is_flat & self.undetermined, np.nan, self.entries)
 
     @cached_property
     def residual_df(self) -> np.ndarray:
         """For each row: n - m, in least squares with an estimated sigma. Otherwise infinite."""
-        held = self.own_restrictions or self.restricted.restrictions
         if not self.info.is_least_squares:
             return np.full(len(self.datasets), np.inf)
-        spare = self.problem.n[self.datasets] - (self.solution.k - 1)
-        return np.where(held.free[..., -1] & self.solution.ranked & (spare > 0), spare, np.inf)
+        df = self.problem.n[self.datasets] - (self.solution.k - 1)
+        estimates_sigma = self.restrictions.free[..., -1]
+        return np.where(estimates_sigma & self.solution.ranked & (df > 0), df, np.inf)
 
     def df(self, size: int) -> np.ndarray:
         """Return the degrees of freedom of rows x slots, or of rows x entries. Sigma comes last."""
@@ -203,7 +213,7 @@ class Fitted:
 
     @cached_property
     def slot_cov_factor(self) -> np.ndarray:
-        """A square root of the covariance of the slots. Least squares divides by n - m, not n."""
+        """A factor of the covariance of the slots. Least squares divides by n - m, not n."""
         if np.isinf(self.residual_df).all():
             return self.solution.cov_factor
         ratio = self.problem.n[self.datasets, None] / self.df(self.space.size)
@@ -211,7 +221,7 @@ class Fitted:
 
     @cached_property
     def cov_factor(self) -> np.ndarray:
-        """Rows x entries x slots: a square root of the covariance of the entries."""
+        """Rows x entries x slots: F, such that the covariance of the entries is F F'."""
         with np.errstate(all="ignore"):
             return np.where(
                 self.undetermined[..., None], np.nan, self.jacobian @ self.slot_cov_factor
@@ -241,14 +251,14 @@ class Fitted:
     def own_density(self, row: int) -> TracedFunction:
         """Return the function as traced at the shapes of a row's data set, with no padding."""
         layouts = self.bucket.layouts
-        own = layouts.types_at(self.problem.lengths[self.datasets[row]])
-        return layouts.tracer.trace(layouts.parameters, own)
+        column_types = layouts.types_at(self.problem.lengths[self.datasets[row]])
+        return layouts.tracer.trace(layouts.parameters, column_types)
 
     def pointwise(self, row: int, scores: bool = False) -> np.ndarray:
-        """Return a row's terms, without the scalars; with ``scores``, those as further rows."""
-        if not scores and self.is_ill_conditioned and (steady := self.take([row])._rebased):
-            return steady.pointwise(0)
-        found = self.engine.pointwise(np.array([row]), self.solution.point[[row]], scores)[0]
+        """Return a fit's log-densities, without the scalars; with ``scores``, those below them."""
+        if not scores and self.is_ill_conditioned and (rebased := self.take([row])._rebased):
+            return rebased.pointwise(0)
+        padded = self.engine.pointwise(np.array([row]), self.solution.point[[row]], scores)[0]
         places = [each.ravel() for each in self.engine.unpadded(row) if each.ndim]
-        found = found[:, np.concatenate([np.zeros(0, int), *places])]
-        return found if scores else found[0]
+        values = padded[:, np.concatenate([np.zeros(0, int), *places])]
+        return values if scores else values[0]

@@ -1,4 +1,8 @@
-"""Tests of one model against another."""
+"""Tests of one model against another.
+
+A likelihood-ratio statistic is chi-square only if the smaller model lies inside the larger. So
+`bounds` first finds whether it lies on a bound, and `chi_square` then chooses the distribution.
+"""
 
 from dataclasses import dataclass
 
@@ -7,13 +11,20 @@ import numpy as np
 from akaike.errors import DataError, listing
 from akaike.infer.fitted import Fitted
 from akaike.infer.nesting import are_siblings
-from akaike.infer.observations import terms
+from akaike.infer.observations import log_densities
 from akaike.infer.pinning import Pinning
 from akaike.infer.wald import Scale
 from akaike.problem import Simplex, Status
 
-_NEAR_BOUND = 14.0  # on a logarithmic scale: close to the limit, yet clear of rounding noise
-_SAME = 0.02
+# On a logarithmic scale: a factor of about a million from the estimate, which is close to the
+# limit, yet clear of rounding error.
+_NEAR_BOUND = 14.0
+# In log-likelihood: the larger model, near a bound, has turned into the smaller. Near the bound
+# is not at it, so this is much wider than the error of a maximum.
+_SAME_MAXIMUM = 0.02
+# A smaller statistic is the error of two equal maxima. On a bound, half of the distribution lies
+# at exactly 0, so the p-value there is 1 and not a half.
+_ZERO_STATISTIC = 1e-6
 
 
 @dataclass(frozen=True)
@@ -31,8 +42,9 @@ def difference(a: Fitted, b: Fitted, purpose: str) -> tuple[float, float]:
 
     d is that difference for each observation, and sd divides by n - 1.
     """
-    (first, counts), (second, others) = terms(a, purpose), terms(b, purpose)
-    if not np.array_equal(counts, others):
+    first, counts = log_densities(a, purpose)
+    second, second_counts = log_densities(b, purpose)
+    if not np.array_equal(counts, second_counts):
         raise DataError(f"{purpose} needs the same observations in both models.")
     gaps, n = first - second, counts.sum()
     total = counts @ gaps
@@ -53,13 +65,14 @@ def chi_square(statistic: float, df: float, bounds: list[str], regular: bool) ->
     p_value = float(chdtrc(df, statistic))
     if not bounds:
         return Outcome(statistic, p_value, df)
-    fewer = float(chdtrc(df - 1, statistic)) if df > 1 else 0.0
+    with_one_fewer = float(chdtrc(df - 1, statistic)) if df > 1 else 0.0
     note = (
         f"The smaller model has {listing(bounds)} on a bound, so the p-value is from an equal "
         f"mixture of chi-squares with {df - 1:g} and {df:g} degrees of freedom"
         + (", which errs on the high side." if len(bounds) > 1 else ".")
     )
-    return Outcome(statistic, (p_value + fewer) / 2 if statistic > 1e-6 else 1.0, df, note)
+    mixture = (p_value + with_one_fewer) / 2 if statistic > _ZERO_STATISTIC else 1.0
+    return Outcome(statistic, mixture, df, note)
 
 
 def bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
@@ -69,45 +82,54 @@ def bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
 
 def _pinned_on_bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
     """For restrictions of one model, read the bounds from the values that are fixed."""
-    pinned, limits = small.restricted.restrictions.pinned, big.limits[:, 0]
-    labels = [name for name, at in big.restricted.labels.items() if pinned[at] in limits[:, at]]
+    pinned, limits = small.restrictions_of(0).pinned, big.limits[:, 0]
+    entry_of = big.restricted.labels
+    labels = [label for label, entry in entry_of.items() if pinned[entry] in limits[:, entry]]
     # A parameter that the restriction leaves without effect is flat, or was fixed to hide that.
-    regular = _flat(small) <= _flat(big)
+    regular = _flat_count(small) <= _flat_count(big)
     if labels and regular and big.solution.k[0] - small.solution.k[0] > 1:
-        entries = np.array([big.restricted.labels[name] for name in labels])
-        pinning = Pinning(big)
-        found = pinning.solve(entries, pinned[entries])
-        regular = not (found.ranked & (found.k < big.solution.k[0] - 1)).any()
+        entries = np.array([entry_of[label] for label in labels])
+        on_bound = Pinning(big).solve(entries, pinned[entries])
+        regular = not (on_bound.ranked & (on_bound.k < big.solution.k[0] - 1)).any()
     return labels, regular
 
 
-def _flat(fitted: Fitted) -> int:
-    return int(fitted.restricted.restrictions.free.sum() - fitted.solution.k[0])
+def _flat_count(fitted: Fitted) -> int:
+    return int(fitted.restrictions_of(0).free.sum() - fitted.solution.k[0])
 
 
 @np.errstate(all="ignore")
 def _reached_at_bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
     """For unrelated functions, see whether the big one turns into the small at a bound."""
     df = big.solution.k[0] - small.solution.k[0]
-    extra = {k: at for k, at in big.restricted.labels.items() if k not in small.restricted.labels}
-    for block, where in zip(big.space.parameters, big.space.entries, strict=True):
-        more = any(where.start <= at < where.stop for at in extra.values())
-        if isinstance(block.constraint, Simplex) and more and df >= max(block.shape[0], 2):
+    extra = {k: i for k, i in big.restricted.labels.items() if k not in small.restricted.labels}
+    for parameter, where in zip(big.space.parameters, big.space.entries, strict=True):
+        has_extra = any(where.start <= entry < where.stop for entry in extra.values())
+        # More shares, and more new parameters than the shares alone explain: a larger mixture.
+        is_shares = isinstance(parameter.constraint, Simplex)
+        if is_shares and has_extra and df >= max(parameter.shape[0], 2):
             return [], False
     labels, regular, pinning = [], True, Pinning(big)
-    for label, at in extra.items():
-        scale = Scale(*big.limits[:, 0, at])
+    for label, entry in extra.items():
+        scale = Scale(*big.limits[:, 0, entry])
         if not scale.bounded:
             continue
-        loglik, k = big.solution.loglik, big.solution.k
-        if not (big.undetermined[0, at] and big.solution.status[0] == Status.BOUNDARY):
-            near = scale.forward(big.entries[0, at]) + np.array([-_NEAR_BOUND, _NEAR_BOUND])
-            values = np.array([*scale.back(near), *filter(np.isfinite, scale)])
-            entries = np.full(len(values), at)
-            found = pinning.solve(entries, values)
-            loglik, k = np.where(found.ranked, found.loglik, -np.inf), found.k
+        loglik, k = _maxima_at_bounds(pinning, entry, scale)
         gain = loglik - small.solution.loglik[0]
-        if (reached := (gain > -_SAME) & ((gain < _SAME) | (df > 1))).any():
+        # With other extra parameters still free, the big model may do better than the small.
+        is_reached = (gain > -_SAME_MAXIMUM) & ((gain < _SAME_MAXIMUM) | (df > 1))
+        if is_reached.any():
             labels.append(label)
-            regular &= not (k[reached] < big.solution.k[0] - 1).any()
+            regular &= not (k[is_reached] < big.solution.k[0] - 1).any()
     return labels, regular
+
+
+def _maxima_at_bounds(pinning: Pinning, entry: int, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
+    """Return the log-likelihoods and k with an entry near and at each end of its range."""
+    fitted = pinning.fitted
+    if fitted.undetermined[0, entry] and fitted.solution.status[0] == Status.BOUNDARY:
+        return fitted.solution.loglik, fitted.solution.k  # it is there already
+    near = scale.forward(fitted.entries[0, entry]) + np.array([-_NEAR_BOUND, _NEAR_BOUND])
+    values = np.array([*scale.back(near), *filter(np.isfinite, scale)])
+    solution = pinning.solve(np.full(len(values), entry), values)
+    return np.where(solution.ranked, solution.loglik, -np.inf), solution.k

@@ -1,7 +1,11 @@
-"""A quantity that depends on the parameters: its estimate, its standard error and its interval."""
+"""A quantity that depends on the parameters: its estimate, its standard error and its interval.
+
+An `Estimate` holds arrays, and a function that makes the interval only when a level is asked for.
+The functions below it select, join and average estimates, and carry that function along.
+"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -13,7 +17,8 @@ from akaike.infer.wald import Scale, as_scalar, checked_level, critical, wald
 Ends = Callable[[float], np.ndarray]
 """From a level to the low and high ends, stacked. A level of 1 gives all that is possible."""
 
-# A pickle holds the intervals at these levels, and interpolates between them.
+# A pickle cannot hold the compiled search for the ends. It holds the intervals at the usual levels
+# and at every quarter of a standard error up to 5, and interpolates between them.
 _STORED_LEVELS = sorted(
     {0.5, 0.8, 0.9, 0.95, 0.99, 0.999, *(2 * NormalDist().cdf(z / 4) - 1 for z in range(1, 21))}
 )
@@ -49,8 +54,7 @@ class Estimate:
     def interval(self, level: float) -> np.ndarray:
         if self.ends is not None:
             return self.ends(level)
-        # An estimate from version 0.1.0 has the range of its quantity as ``limits``.
-        return within(self, vars(self).get("limits", (-np.inf, np.inf)), level)
+        return within(self, (-np.inf, np.inf), level)
 
     def map(self, change: Callable[[np.ndarray], Any]) -> "Estimate":
         """Select, repeat or mask the entries."""
@@ -64,37 +68,39 @@ class Estimate:
 
 
 def _interpolated(table: np.ndarray, level: float) -> np.ndarray:
-    known = np.array([0.0, *map(critical, _STORED_LEVELS)])
-    place = np.interp(critical(level), known, np.arange(len(known)))
+    """Read a level's ends from a table of the estimate, and then the ends at `_STORED_LEVELS`."""
+    stored = np.array([0.0, *map(critical, _STORED_LEVELS)])
+    place = np.interp(critical(level), stored, np.arange(len(stored)))
     below, share = int(place), place % 1
     return table[below] if share == 0 else (1 - share) * table[below] + share * table[below + 1]
 
 
-def within(found: Estimate, limits: Any, level: float) -> np.ndarray:
+def within(quantity: Estimate, limits: Any, level: float) -> np.ndarray:
     """Return the interval that is symmetric on the scale on which the limits are infinitely far."""
-    low = np.where(limits[0] < found.estimate, limits[0], -np.inf)
-    high = np.where(limits[1] > found.estimate, limits[1], np.inf)
+    low = np.where(limits[0] < quantity.estimate, limits[0], -np.inf)
+    high = np.where(limits[1] > quantity.estimate, limits[1], np.inf)
     if level == 1:
-        return np.where(found.se == 0, found.estimate, np.stack([low, high]))
-    return wald(found.estimate, found.se, Scale(low, high), critical(level, found.df))
+        return np.where(quantity.se == 0, quantity.estimate, np.stack([low, high]))
+    return wald(quantity.estimate, quantity.se, Scale(low, high), critical(level, quantity.df))
 
 
 def joined(parts: Sequence[Estimate], join: Callable[[list[np.ndarray]], Any]) -> Estimate:
     """Put estimates together, in the way that ``join`` puts arrays together."""
 
     def ends(level: float) -> np.ndarray:
-        return np.stack(
-            [join(list(side)) for side in zip(*(p.interval(level) for p in parts), strict=True)]
-        )
+        lows, highs = zip(*(part.interval(level) for part in parts), strict=True)
+        return np.stack([join(list(lows)), join(list(highs))])
 
-    estimate, se, df = (
-        as_scalar(join([np.broadcast_to(getattr(p, name), np.shape(p.estimate)) for p in parts]))
-        for name in ("estimate", "se", "df")
-    )
-    return Estimate(as_scalar(np.array(estimate)), as_scalar(np.array(se)), df, ends)
+    def together(name: str) -> Any:
+        return join([np.broadcast_to(getattr(p, name), np.shape(p.estimate)) for p in parts])
+
+    # The copies are the caller's to change, which broadcast arrays are not.
+    estimate, se = np.array(together("estimate")), np.array(together("se"))
+    return Estimate(as_scalar(estimate), as_scalar(se), as_scalar(together("df")), ends)
 
 
 def first(many: Estimate) -> Estimate:
+    """Drop the leading axis over fits, for a single fit."""
     return many.map(lambda values: values[0])
 
 
@@ -102,19 +108,18 @@ def prediction(mean: Estimate, interval: float | None) -> Any:
     return mean.estimate if interval is None else Band(mean.estimate, *mean.confint(interval))
 
 
-def averaged(weight: np.ndarray, each: Estimate, c_hat: float = 1.0) -> Estimate:
+def averaged(weight: np.ndarray, models: Estimate, c_hat: float = 1.0) -> Estimate:
     """Average over a leading axis of models, with weights that sum to 1.
 
     se = sqrt(sum of w (c_hat se^2 + (estimate - average)^2)), as in Burnham and Anderson (2004).
     """
-    mean = np.tensordot(weight, each.estimate, 1)
-    squares = c_hat * np.square(each.se) + np.square(each.estimate - mean)
+    mean = np.tensordot(weight, models.estimate, 1)
+    squares = c_hat * np.square(models.se) + np.square(models.estimate - mean)
+    se = np.sqrt(np.tensordot(weight, squares, 1))
     # A t quantile is nearly linear in 1 / df.
     with np.errstate(divide="ignore"):
-        df = 1 / np.tensordot(weight, np.broadcast_to(1 / np.asarray(each.df), squares.shape), 1)
-    return bounded_like(
-        each, Estimate(as_scalar(mean), as_scalar(np.sqrt(np.tensordot(weight, squares, 1))), df)
-    )
+        df = 1 / np.tensordot(weight, np.broadcast_to(1 / np.asarray(models.df), squares.shape), 1)
+    return bounded_like(models, Estimate(as_scalar(mean), as_scalar(se), df))
 
 
 def bounded_like(models: Estimate, average: Estimate) -> Estimate:
@@ -125,5 +130,5 @@ def bounded_like(models: Estimate, average: Estimate) -> Estimate:
         low, high = models.interval(1.0)
         return np.fmin.reduce(low), np.fmax.reduce(high)
 
-    figures = average.estimate, average.se, average.df
-    return Estimate(*figures, lambda level: within(Estimate(*figures), limits(), level))
+    unbounded = replace(average, ends=None)
+    return replace(average, ends=lambda level: within(unbounded, limits(), level))

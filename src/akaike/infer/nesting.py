@@ -5,8 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from akaike.infer.fitted import Fitted
-from akaike.problem import Restrictions
+from akaike.problem import Restrictions, Solution
 from akaike.solve.restart import is_beaten, restart
+
+# Of a column's length: what is left of it after projection, if it lies in the other design's span.
+# It leaves room for the rounding error of an ill-conditioned design, but not for a real column.
+_IN_SPAN = 1e-7
+_TINY = 1e-300  # added to a length, so that a column of zeros can be divided by it
 
 
 def within(small: Restrictions, big: Restrictions, owners: np.ndarray) -> np.ndarray:
@@ -31,57 +36,72 @@ def are_siblings(a: Fitted, b: Fitted) -> bool:
 def nested(small: Fitted, big: Fitted) -> bool | None:
     """Say whether one fit's model is a special case of another's, or None if that is unknown."""
     if are_siblings(small, big):
-        return bool(
-            within(small.restricted.restrictions, big.restricted.restrictions, big.space.owners)
-        )
+        return bool(within(small.restrictions_of(0), big.restrictions_of(0), big.space.owners))
     inner, outer = small.info.nesting, big.info.nesting
     if not (inner and outer and inner.form == outer.form):
         return None
     first, second = small.columns(0), big.columns(0)
     has_same_data = all(np.array_equal(first[name], second[name]) for name in inner.arguments)
-    if not (
-        has_same_data and inner.order <= outer.order and big.restricted.restrictions.free.all()
-    ):
+    if not (has_same_data and inner.order <= outer.order and big.restrictions_of(0).free.all()):
         return None
-    for narrow, wide in zip(small.info.predictors, big.info.predictors, strict=True):
+    return _predictors_nested(small, big)
+
+
+def _predictors_nested(small: Fitted, big: Fitted) -> bool | None:
+    """Say whether each linear predictor of ``big`` can take all the values of its counterpart."""
+    counterparts = {predictor.quantity: predictor for predictor in big.info.predictors}
+    if counterparts.keys() != {predictor.quantity for predictor in small.info.predictors}:
+        return None
+    first, second = small.columns(0), big.columns(0)
+    for narrow in small.info.predictors:
+        wide = counterparts[narrow.quantity]
         design, wider_design = first[narrow.design], second[wide.design]
         if len(design) != len(wider_design):
             return None
         shift = np.zeros(len(design)) + narrow.offset_in(first) - wide.offset_in(second)
         if not _spans(wider_design, np.column_stack([design, shift])):
             # A restriction may hold just the coefficients that the wider model lacks.
-            return False if small.restricted.restrictions.free.all() else None
+            return False if small.restrictions_of(0).free.all() else None
     return True
 
 
 def _spans(basis: np.ndarray, columns: np.ndarray) -> bool:
-    basis, columns = (each / (np.linalg.norm(each, axis=0) + 1e-300) for each in (basis, columns))
+    basis, columns = (each / (np.linalg.norm(each, axis=0) + _TINY) for each in (basis, columns))
     rest = columns - basis @ np.linalg.lstsq(basis, columns)[0]
-    return bool((np.linalg.norm(rest, axis=0) < 1e-7).all())
+    return bool((np.linalg.norm(rest, axis=0) < _IN_SPAN).all())
 
 
 def restart_from_restrictions(parts: Sequence[Fitted]) -> None:
     """Solve again, from there, wherever one of these restrictions of a model beats a wider one."""
-    rows = Restrictions(
-        *map(np.stack, zip(*(part.restricted.restrictions for part in parts), strict=True))
+    stacked = Restrictions(
+        np.stack([part.restrictions.source for part in parts]),
+        np.stack([part.restrictions.pinned for part in parts]),
     )
-    loglik = np.array([np.where(p.solution.ranked, p.solution.loglik, -np.inf) for p in parts])
-    for wide in np.argsort(rows.free.sum(-1), kind="stable"):
+    loglik = np.array([_ranked_loglik(part.solution) for part in parts])  # parts x data sets
+    # The narrowest come first, so that what one gains is passed on to those that contain it.
+    for wide in np.argsort(stacked.free.sum(-1), kind="stable"):
         part = parts[wide]
-        inside = np.flatnonzero(within(rows, part.restricted.restrictions, part.space.owners))
-        best = inside[loglik[inside].argmax(0)]
-        special_case = loglik[inside].max(0)
-        beaten = np.flatnonzero(is_beaten(loglik[wide], special_case))
-        if not len(beaten):
+        inside = np.flatnonzero(within(stacked, part.restrictions, part.space.owners))
+        best, special_case = inside[loglik[inside].argmax(0)], loglik[inside].max(0)
+        rows = np.flatnonzero(is_beaten(loglik[wide], special_case))
+        if not len(rows):
             continue
-        starts = np.array([_as_start(parts[best[row]].take([row])) for row in beaten])
-        own = part.take(beaten)
-        restart(own.problem, own.tasks, own.options, own.solution, starts, special_case[beaten])
-        part.solution.put(beaten, own.solution)
-        loglik[wide, beaten] = np.where(own.solution.ranked, own.solution.loglik, -np.inf)
+        starts = np.array([_as_start(parts[best[row]].take([row])) for row in rows])
+        beaten = part.take(rows)
+        restart(
+            part.problem, beaten.tasks, part.options, beaten.solution, starts, special_case[rows]
+        )
+        part.solution.put(rows, beaten.solution)
+        loglik[wide, rows] = _ranked_loglik(beaten.solution)
+
+
+def _ranked_loglik(solution: Solution) -> np.ndarray:
+    return np.where(solution.ranked, solution.loglik, -np.inf)
 
 
 def _as_start(single: Fitted) -> np.ndarray:
-    point = single.restricted.restrictions.expand(single.solution.point[0])
+    """Return a fit's maximum in all slots, with those that it holds at their fixed values."""
+    restrictions = single.restrictions_of(0)
+    point = restrictions.expand(single.solution.point[0])
     fixed = single.resolved(0).locate(single.entries[0], strict=False)
-    return np.where(single.restricted.restrictions.source < 0, fixed, point)
+    return np.where(restrictions.source < 0, fixed, point)

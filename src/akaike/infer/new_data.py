@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from akaike.data import ColumnRequest, Source
+from akaike.declare import Model
 from akaike.declare.arguments import REQUIRED, arguments
 from akaike.declare.prepare import by_argument, made_by
 from akaike.declare.trace import is_unchanging
@@ -23,35 +24,50 @@ from akaike.tracing.rows import ELEMENTWISE, Mixing
 
 Columns = dict[str, np.ndarray]
 
-_SAME = 1e-9  # of a column's largest value: more than a sum's rounding, in another order
+# Of a column's largest value: more than the rounding error of a sum taken in another order, and
+# less than any real change that one more row makes to a mean.
+_SAME = 1e-9
 
 
 def columns_for(
     function: Callable[..., Any], fitted: Fitted, data: Any, known: Mapping[str, Any]
 ) -> Columns:
     """Read from new data what a function needs, coded and prepared as it was for the fit."""
-    bound = fitted.bound
-    model, parameters = bound.model, {**known, **parameters_of(fitted, function)}
-    wanted = {k: v is REQUIRED for k, v in arguments(function).items() if k not in parameters}
-    made = bound.made.intersection(wanted) if model.prepare else frozenset()
-    if made:
-        wanted = {name: needed for name, needed in wanted.items() if name not in made}
-        wanted |= {name: default is REQUIRED for name, default in arguments(model.prepare).items()}
-        wanted.pop("_dataset", None)
-    levels = {model.column(k): bound.batch.levels[k] for k in wanted if k in bound.batch.levels}
-    need = ColumnRequest(
-        tuple(model.column(name) for name, needed in wanted.items() if needed),
-        tuple(model.column(name) for name, needed in wanted.items() if not needed),
+    bound, model = fitted.bound, fitted.bound.model
+    supplied = {**known, **parameters_of(fitted, function)}
+    is_required = {
+        name: default is REQUIRED
+        for name, default in arguments(function).items()
+        if name not in supplied
+    }
+    made = bound.made.intersection(is_required) if model.prepare else frozenset()
+    if made:  # read what `prepare` takes, in place of what it makes
+        is_required = {name: is_required[name] for name in is_required if name not in made}
+        is_required |= {k: default is REQUIRED for k, default in arguments(model.prepare).items()}
+        is_required.pop("_dataset", None)  # no column: `made_by` supplies it
+    known_levels = bound.batch.levels
+    levels = {model.column(k): known_levels[k] for k in is_required if k in known_levels}
+    request = ColumnRequest(
+        tuple(model.column(name) for name, required in is_required.items() if required),
+        tuple(model.column(name) for name, required in is_required.items() if not required),
         frozenset(levels),
         levels,
     )
-    read = by_argument(model, Source.one(data).read([need])[0], wanted)
+    read = by_argument(model, Source.one(data).read([request])[0], is_required)
     if not made:
         return read.shared
-    if is_unchanging(model.function) or "_dataset" in arguments(model.prepare):  # it is ours
+    if _prepare_remembers_the_fit(model):
         member = fitted.member(0) if len(fitted.datasets) == 1 else None
         return read.shared | made_by(model, read.levels, read.shared, member)
     return read.shared | Preparation(fitted, made).of(read.shared)
+
+
+def _prepare_remembers_the_fit(model: Model) -> bool:
+    """Say whether ``prepare`` itself keeps the fit's knots and centres, and so needs no check.
+
+    One that builds the design of a formula does, and so does that of a model with no user's code.
+    """
+    return bool(model.info.predictors) or is_unchanging(model.function)
 
 
 class Preparation:
@@ -60,60 +76,77 @@ class Preparation:
     def __init__(self, fitted: Fitted, wanted: Collection[str]) -> None:
         bound, member = fitted.bound, fitted.member(0)
         self.model, self.is_for_one = bound.model, len(set(fitted.datasets.tolist())) == 1
-        read, known = bound.read.dataset(member), bound.batch.dataset(member)
-        self.own = {name: read[name] for name in arguments(self.model.prepare) if name in read}
-        self.made = {name: known[name] for name in sorted(wanted)}
+        read, prepared = bound.read.dataset(member), bound.batch.dataset(member)
+        self.inputs = {name: read[name] for name in arguments(self.model.prepare) if name in read}
+        self.made = {name: prepared[name] for name in sorted(wanted)}
         # The copy comes first, since a change need not show in the fitted rows.
         for prepare in [*candidates(self.model.prepare, bound.prepare_copy)][::-1]:
             self.run = partial(made_by, replace(self.model, prepare=prepare), bound.read.levels)
-            again = self.run(self.own)
-            if all(_same(again.get(name), each) for name, each in self.made.items()):
+            again = self.run(self.inputs)
+            if all(_same(again.get(name), array) for name, array in self.made.items()):
                 return
         raise ModelChanged.of(f"prepare= of {self.model.name}")
 
     def of(self, new: Columns) -> Columns:
-        """Return the arrays for new rows. They are put after the fit's own, to see what changes."""
+        """Return the arrays for new rows. They are put beside the fit's, to see what changes."""
+        old = self.inputs
         new = {name: new[name] for name in arguments(self.model.prepare) if name in new}
-        changed = [k for k, each in new.items() if not np.array_equal(each, self.own.get(k, ()))]
-        lengths = {self.own[k].shape[:1] for k in changed if k in self.own} - {()}
+        changed = [name for name in new if not np.array_equal(new[name], old.get(name, ()))]
+        lengths = {old[name].shape[:1] for name in changed if name in old} - {()}
         if not lengths or self.model.info.unit.rows == "joint":
             return self.run(new)
-        by_row = [name for name in new if name in self.own and self.own[name].shape[:1] in lengths]
-        count = max((len(new[name]) for name in by_row if new[name].ndim), default=1)
-        own = {name: self.own[name] for name in by_row}
-        rows = {
-            k: new[k] if new[k].ndim else np.full((count, *own[k].shape[1:]), new[k]) for k in own
-        }
-        if any(rows[name].shape[1:] != own[name].shape[1:] for name in own):
-            raise DataError(f"New data for {self.model.name} must have rows like those of the fit.")
-        before = self.made if set(changed) <= set(by_row) else self.run(new | own)
-        after, ahead = (
-            self.run(new | {name: np.concatenate([a[name], b[name]]) for name in by_row})
-            for a, b in ((own, rows), (rows, own))
-        )
-        try:
-            alone = self.run(new | rows)
-        except DataError:  # as for the sd of one row
-            alone = {}
-        return {k: self._settle(k, before[k], after[k], ahead[k], alone.get(k)) for k in self.made}
+        old_rows = {k: old[k] for k in new if k in old and old[k].shape[:1] in lengths}
+        new_rows = self._as_rows(new, old_rows)
 
-    def _settle(
-        self, name: str, own: np.ndarray, after: np.ndarray, ahead: np.ndarray, alone: Any
+        def run_on_both(first: Columns, second: Columns) -> Columns:
+            return self.run(new | {k: np.concatenate([first[k], second[k]]) for k in first})
+
+        of_old = self.made if set(changed) <= old_rows.keys() else self.run(new | old_rows)
+        old_first, new_first = run_on_both(old_rows, new_rows), run_on_both(new_rows, old_rows)
+        try:
+            of_new = self.run(new | new_rows)
+        except DataError:  # as for the sd of one row
+            of_new = {}
+        return {
+            name: self._choose(
+                name, of_old[name], of_new.get(name), old_first[name], new_first[name]
+            )
+            for name in self.made
+        }
+
+    def _as_rows(self, new: Columns, old_rows: Columns) -> Columns:
+        """Return the new values of columns that had rows. A single number fills every row."""
+        count = max((len(new[name]) for name in old_rows if new[name].ndim), default=1)
+        rows = {
+            name: new[name] if new[name].ndim else np.full((count, *old.shape[1:]), new[name])
+            for name, old in old_rows.items()
+        }
+        if any(rows[name].shape[1:] != old.shape[1:] for name, old in old_rows.items()):
+            raise DataError(f"New data for {self.model.name} must have rows like those of the fit.")
+        return rows
+
+    def _choose(
+        self,
+        name: str,
+        of_old: np.ndarray,
+        of_new: np.ndarray | None,
+        old_first: np.ndarray,
+        new_first: np.ndarray,
     ) -> np.ndarray:
-        """Choose an array from those made of the fit's rows, both in each order, and the new."""
-        if after.shape == own.shape:  # a summary, such as a mean, or knots
-            if self.is_for_one or _same(alone, own):
-                return own
-        elif after.shape[1:] == own.shape[1:] and _same(after[: len(own)], own):
-            added = after[len(own) :]
-            if alone is not None and _same(alone, added):
-                return alone
-            if self.is_for_one and _same(ahead, np.concatenate([added, own])):
+        """Choose an array from those made of the old rows, the new, and both in each order."""
+        if old_first.shape == of_old.shape:  # a summary, such as a mean, or knots
+            if self.is_for_one or _same(of_new, of_old):
+                return of_old
+        elif old_first.shape[1:] == of_old.shape[1:] and _same(old_first[: len(of_old)], of_old):
+            added = old_first[len(of_old) :]
+            if of_new is not None and _same(of_new, added):  # each row is made from itself alone
+                return of_new
+            if self.is_for_one and _same(new_first, np.concatenate([added, of_old])):
                 return added  # as for x - x.min(), where the new rows leave that as it is
             # A new series has its own lags, and lacks only what came before its first rows.
-            is_lagged = alone is not None and len(alone) > 1 and _same(alone[-1], added[-1])
-            if alone is not None and (is_lagged or self.model.info.unit.rows == "sequential"):
-                return alone
+            is_lagged = of_new is not None and len(of_new) > 1 and _same(of_new[-1], added[-1])
+            if of_new is not None and (is_lagged or self.model.info.unit.rows == "sequential"):
+                return of_new
         raise ModelError(
             f"{name!r}, which prepare= of {self.model.name} makes, depends on other rows, so it "
             "would mean something else on new data. Have prepare= return the summaries, such as "
@@ -123,15 +156,16 @@ class Preparation:
         )
 
 
-def check_rows_stand_alone(fitted: Fitted, own: Columns, new: Columns) -> None:
+def check_rows_stand_alone(fitted: Fitted, old: Columns, new: Columns) -> None:
     """Refuse new rows for a mean that pools them, or that measures from the first."""
     model = fitted.bound.model
+    # A mean with no user's code in it does neither.
     if model.info.mean is None or is_unchanging(model.info.mean) or model.info.unit.rows == "joint":
         return
     read = [name for name in arguments(model.info.mean) if name in new]
-    changed = [name for name in read if not np.array_equal(new[name], own.get(name, ()))]
+    changed = [name for name in read if not np.array_equal(new[name], old.get(name, ()))]
     # The fit's own columns serve where they can: one new row could not show a dependence.
-    columns = own if own.keys() >= set(read) else new
+    columns = old if old.keys() >= set(read) else new
     lengths = {columns[name].shape[:1] for name in changed} - {()}
     by_row = [name for name in read if columns[name].shape[:1] in lengths]
     if not by_row:
@@ -145,7 +179,7 @@ def check_rows_stand_alone(fitted: Fitted, own: Columns, new: Columns) -> None:
             "something else on new data. Compute such summaries in prepare=, where they keep their "
             "fitted values. If the new data are a whole of their own, declare rows='joint'."
         )
-    moved = [k for k in by_row if k in own and np.any(np.atleast_1d(new[k])[0] != own[k][0])]
+    moved = [k for k in by_row if k in old and np.any(np.atleast_1d(new[k])[0] != old[k][0])]
     if model.info.unit.rows != "sequential" and any(_is_origin(traced, name) for name in moved):
         raise ModelError(
             f"The mean of {model.name} measures from one row, as t - t[0] does, so it would mean "
@@ -158,18 +192,19 @@ def _is_origin(traced: ParameterFunction, name: str) -> bool:
     """Say whether a single value of a column enters the arithmetic of all its rows."""
     graph, rows = traced.density.graph.pruned(), len(traced.columns[name])
     column = graph.inputs[len(traced.places) + list(traced.columns).index(name)]
-    reached, single = graph.downstream([column]), set[int]()
+    from_column = graph.downstream([column])
+    from_one_row: set[int] = set()
     for node in graph.nodes:
-        has_rows = any(rows in graph.shape(value) for value in node.outputs)
-        if node.name in ("slice", "dynamic_slice") and node.inputs[0] in reached:
-            is_picked = graph.shape(node.inputs[0])[0] == rows > 2
-            single.update(
-                node.outputs if is_picked and graph.shape(node.outputs[0])[0] == 1 else ()
-            )
-        elif not single.isdisjoint(node.inputs):
-            if has_rows and node.name in ELEMENTWISE:
+        if node.name in ("slice", "dynamic_slice") and node.inputs[0] in from_column:
+            # Of two rows, a lag would be a slice of one row too.
+            is_of_all_rows = graph.shape(node.inputs[0])[0] == rows and rows > 2
+            if is_of_all_rows and graph.shape(node.outputs[0])[0] == 1:
+                from_one_row.update(node.outputs)
+        elif not from_one_row.isdisjoint(node.inputs):
+            if not any(rows in graph.shape(value) for value in node.outputs):
+                from_one_row.update(node.outputs)
+            elif node.name in ELEMENTWISE:
                 return True
-            single.update(() if has_rows else node.outputs)
     return False
 
 

@@ -1,4 +1,9 @@
-"""Which terms of a likelihood are independent observations, and how to weight its rows."""
+"""Which log-densities are those of independent observations, and how to weight their rows.
+
+Every method that needs independent observations asks here first. The checks build on each other:
+`check_ungrouped`, then `independent`, then `observed`. Each takes the method's name as
+``purpose``, for its message.
+"""
 
 import math
 from collections.abc import Mapping
@@ -15,61 +20,89 @@ from akaike.infer.parameter_function import ParameterFunction
 from akaike.problem import Padding, Problem, TracedFunction
 from akaike.tracing.rows import Mixing
 
+# Relative: doubling true frequencies doubles each log-density, to within rounding error.
+_PROPORTIONAL = 1e-10
 
-def independent(fitted: Fitted, purpose: str, by_row: bool = True) -> Dependence:
-    """Return how a model's terms run over rows, and refuse a model whose rows have an order.
 
-    Unless the terms are needed ``by_row``, the user's word is enough where tracing shows nothing.
-    """
+def declared_response(fitted: Fitted) -> str | None:
+    """Return the argument of the response that the model declares, if it reads that column."""
+    model, columns = fitted.bound.model, fitted.columns(0)
+    response = model.info.observation.response
+    # The argument comes first: a predictor may have that name in the data.
+    if response in columns:
+        return response
+    return next((name for name in columns if model.column(name) == response), None)
+
+
+def check_ungrouped(fitted: Fitted, purpose: str) -> None:
+    """Refuse a model that says that only whole groups of its rows are independent."""
     model = fitted.bound.model
     if (group := model.info.unit.group) is not None:
         raise ModelError(
             f"{purpose} needs independent rows, but in {model.name} only the groups of "
             f"{model.column(group)!r} are independent."
         )
-    found = fitted.bucket.layouts.dependence(model.info.unit.rows)
-    ordered = found.mixing & ~Mixing.POOLED
-    if ordered == Mixing.UNKNOWN and model.info.unit.rows == "independent":
+
+
+def independent(fitted: Fitted, purpose: str, by_row: bool = True) -> Dependence:
+    """Return how the log-densities run over rows, and refuse a model whose rows have an order.
+
+    Unless they are needed ``by_row``, the user's word is enough where tracing shows nothing.
+    """
+    check_ungrouped(fitted, purpose)
+    name, declared = fitted.bound.model.name, fitted.info.unit.rows
+    dependence = fitted.bucket.layouts.dependence(declared)
+    mixing = dependence.mixing & ~Mixing.POOLED
+    if mixing == Mixing.UNKNOWN and declared == "independent":
         if by_row:
             raise ModelError(
-                f"{purpose} needs to know which row each term of {model.name} belongs to. Return "
+                f"{purpose} needs to know which row each log-density of {name} belongs to. Return "
                 "arrays with one entry for each row, from a function that works for any length."
             )
-    elif ordered:
-        cure = " If they are independent after all, declare rows='independent'."
+    elif mixing == Mixing.UNKNOWN:
         raise ModelError(
-            f"{purpose} needs independent observations, but the terms of {model.name} "
-            + (f"may depend on other rows.{cure}" if ordered == Mixing.UNKNOWN else _SERIES)
+            f"{purpose} needs independent observations, but the log-densities of {name} may "
+            "depend on other rows. If they are independent after all, declare rows='independent'."
         )
-    return found
-
-
-_SERIES = "depend on other rows or on their order, as in a series. Use AIC, AICc or BIC instead."
+    elif mixing:
+        raise ModelError(
+            f"{purpose} needs independent observations, but the log-densities of {name} depend on "
+            "other rows or on their order, as in a series. Use AIC, AICc or BIC instead."
+        )
+    return dependence
 
 
 def frequencies(fitted: Fitted) -> str | None:
     """Return the column that says how often each row counts, if there is one.
 
     A ready-made model names it. In a user's, it is a column of whole numbers that sum to n, and to
-    which the terms are proportional.
+    which the log-densities are proportional.
     """
-    model, columns = fitted.bound.model, fitted.columns(0)
-    if (name := model.info.observation.weights) is not None:
+    observation, columns = fitted.info.observation, fitted.columns(0)
+    if (name := observation.weights) is not None:
         return name if (columns[name] != 1).any() else None
-    for name in arguments(model.n):
-        counts = columns[name] if name in fitted.problem.density.columns else np.zeros(0)
-        n = fitted.problem.n[fitted.datasets[0]]
-        whole = counts.sum() == n and (counts >= 0).all() and (counts % 1 == 0).all()
-        if whole and fitted.bucket.layouts.exact.shapes == [counts.shape] and (counts != 1).any():
-            once, twice = (
-                ParameterFunction(model.function, fitted, columns | {name: each}).run(
-                    fitted.entries, None
-                )[0]
-                for each in (counts, 2 * counts)
-            )
-            if np.allclose(twice, 2 * once, 1e-10, 0.0, equal_nan=True):
-                return name
-    return None
+    if observation.is_complete:
+        return None
+    read = fitted.problem.density.columns
+    candidates = (name for name in arguments(fitted.bound.model.n) if name in read)
+    return next((name for name in candidates if _acts_as_frequencies(fitted, name)), None)
+
+
+def _acts_as_frequencies(fitted: Fitted, name: str) -> bool:
+    columns, n = fitted.columns(0), fitted.problem.n[fitted.datasets[0]]
+    counts = columns[name]
+    are_counts = counts.sum() == n and (counts >= 0).all() and (counts % 1 == 0).all()
+    if not are_counts or fitted.bucket.layouts.exact.shapes != [counts.shape]:
+        return False
+    if (counts == 1).all():
+        return False
+
+    def log_densities_with(values: np.ndarray) -> np.ndarray:
+        traced = ParameterFunction(fitted.bound.model.function, fitted, columns | {name: values})
+        return traced.run(fitted.entries, None)[0]
+
+    once, twice = log_densities_with(counts), log_densities_with(2 * counts)
+    return np.allclose(twice, 2 * once, rtol=_PROPORTIONAL, atol=0.0, equal_nan=True)
 
 
 def counts_of(fitted: Fitted, rows: int) -> np.ndarray:
@@ -78,43 +111,51 @@ def counts_of(fitted: Fitted, rows: int) -> np.ndarray:
     return np.ones(rows, int) if name is None else fitted.columns(0)[name].astype(int)
 
 
-def counts_rows(fitted: Fitted, found: Dependence, purpose: str) -> bool:
-    """Say whether an observation is a whole row, not a term. Refuse a model where it is neither."""
+def counts_rows(fitted: Fitted, dependence: Dependence, purpose: str) -> bool:
+    """Say whether an observation is a row with several log-densities, and not one of those.
+
+    A model whose n counts neither is refused.
+    """
     problem, dataset = fitted.problem, fitted.datasets[0]
     n, lengths = problem.n[dataset], problem.lengths[dataset]
-    terms = int(pointwise_counts(problem.density, problem.padding, lengths[None])[0])
-    if np.isnan(n) or n == terms or frequencies(fitted):
+    returned = int(pointwise_counts(problem.density, problem.padding, lengths[None])[0])
+    if np.isnan(n) or n == returned or frequencies(fitted):
         return False
-    if n == lengths[observed_row_sets(fitted, found)].sum():
+    if n == lengths[observed_row_sets(fitted, dependence)].sum():
         return True
     raise ModelError(
-        f"{purpose} needs one term for each observation, but {fitted.bound.model.name} has "
-        f"n = {n:g} and {terms} terms. Give each observation a row of its own, or multiply each "
-        "term by a column of frequencies that sum to n."
+        f"{purpose} needs one log-density for each observation, but {fitted.bound.model.name} has "
+        f"n = {n:g} and returns {returned}. Give each observation a row of its own, or multiply "
+        "each log-density by a column of frequencies that sum to n."
     )
 
 
-def observed_row_sets(fitted: Fitted, found: Dependence) -> list[int]:
-    """Return the families whose rows are observations, as against tables of constants."""
+def observed_row_sets(fitted: Fitted, dependence: Dependence) -> list[int]:
+    """Return the row sets whose rows are observations, as against tables of constants."""
     every = range(len(fitted.bucket.layouts.lengths))
-    return sorted({along[0] for along in found.axes if along}) or list(every)
+    return sorted({along[0] for along in dependence.axes if along}) or list(every)
 
 
 def observed(fitted: Fitted, purpose: str, by_row: bool = False) -> tuple[Dependence, bool]:
-    """Check that a single fit's likelihood is a sum over independent observations."""
+    """Check that a single fit's likelihood is a sum over independent observations.
+
+    Return the answers of `independent` and of `counts_rows`.
+    """
     name = fitted.bound.model.name
+    check_ungrouped(fitted, purpose)
     if not all(fitted.problem.density.shapes):
         raise ModelError(
-            f"{purpose} needs one term for each observation, but {name} returns a scalar, which "
-            "belongs to none. Return the log-densities without summing them."
+            f"{purpose} needs one log-density for each observation, but {name} returns a scalar, "
+            "which belongs to none. Return the log-densities without summing them."
         )
-    found = independent(fitted, purpose, by_row)
-    if found.mixing & Mixing.POOLED and _pools_estimates(fitted):
+    dependence = independent(fitted, purpose, by_row)
+    if dependence.mixing & Mixing.POOLED and _pools_estimates(fitted):
         raise ModelError(
-            f"{purpose} needs independent observations, but each term of {name} depends on all "
-            "rows, through a sum or mean that involves parameters. Make that a parameter itself."
+            f"{purpose} needs independent observations, but each log-density of {name} depends on "
+            "all rows, through a sum or mean that involves parameters. Make that a parameter "
+            "itself."
         )
-    return found, counts_rows(fitted, found, purpose)
+    return dependence, counts_rows(fitted, dependence, purpose)
 
 
 def _pools_estimates(fitted: Fitted) -> bool:
@@ -134,54 +175,63 @@ def _pools_estimates(fitted: Fitted) -> bool:
     )
 
 
-def by_rows(fitted: Fitted, found: Dependence) -> list[np.ndarray]:
-    """For each returned array, place its terms among the engine's, as rows x terms of a row."""
-    places = []
-    for own, along in zip(fitted.engine.unpadded(0), found.axes, strict=True):
+def by_rows(fitted: Fitted, dependence: Dependence) -> list[np.ndarray]:
+    """For each returned array, say where each row's log-densities lie among the engine's."""
+    arrays = []
+    for places, along in zip(fitted.engine.unpadded(0), dependence.axes, strict=True):
         if along is None:
-            raise ModelError(f"{fitted.bound.model.name} returns terms that belong to no row.")
-        own = np.moveaxis(own, along[1], 0)
-        places.append(own.reshape(len(own), math.prod(own.shape[1:])))
-    return places
+            name = fitted.bound.model.name
+            raise ModelError(f"{name} returns log-densities that belong to no row.")
+        rows_first = np.moveaxis(places, along[1], 0)
+        arrays.append(rows_first.reshape(len(rows_first), math.prod(rows_first.shape[1:])))
+    return arrays
 
 
-def terms(fitted: Fitted, purpose: str, scores: bool = False) -> tuple[np.ndarray, np.ndarray]:
+def log_densities(
+    fitted: Fitted, purpose: str, scores: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the log-density of each observation, and how often that observation occurs.
 
     With ``scores``, those follow the log-densities as further rows.
     """
-    found, whole_rows = observed(fitted, purpose)
+    dependence, whole_rows = observed(fitted, purpose)
     if whole_rows:
-        values = fitted.engine.pointwise(np.zeros(1, int), fitted.solution.point, scores)[0]
-        sums: dict[int, np.ndarray] = {}
-        for places in by_rows(fitted, found):
-            sums[len(places)] = sums.get(len(places), 0.0) + values[:, places].sum(-1)
-        values = np.concatenate(list(sums.values()), 1)[slice(None) if scores else 0]
+        pointwise = fitted.engine.pointwise(np.zeros(1, int), fitted.solution.point, scores)[0]
+        by_length: dict[int, np.ndarray] = {}
+        for places in by_rows(fitted, dependence):
+            by_length[len(places)] = by_length.get(len(places), 0.0) + pointwise[:, places].sum(-1)
+        values = np.concatenate(list(by_length.values()), 1)
+        values = values if scores else values[0]
     else:
         values = fitted.pointwise(0, scores)
     counts = counts_of(fitted, values.shape[-1])
     return values[..., counts > 0] / counts[counts > 0], counts[counts > 0]
 
 
-def weightable(fitted: Fitted, found: Dependence) -> tuple[Problem, Padding]:
+def weightable(fitted: Fitted, dependence: Dependence) -> tuple[Problem, Padding]:
     """Return the problem in a form whose rows take weights."""
     problem, layouts = fitted.problem, fitted.bucket.layouts
-    rows = problem.padding or Padding(layouts.row_sets, found.axes, layouts.lengths)
-    return replace(problem, padding=rows, init=problem.init and cache(problem.init)), rows
+    padding = problem.padding or Padding(layouts.row_sets, dependence.axes, layouts.lengths)
+    return replace(problem, padding=padding, init=problem.init and cache(problem.init)), padding
 
 
-def with_columns(fitted: Fitted, density: TracedFunction, own: Mapping[str, np.ndarray]) -> Problem:
-    """Return a problem whose data sets are a fit's own, but for columns with a new leading axis."""
+def with_columns(
+    fitted: Fitted, density: TracedFunction, stacked: Mapping[str, np.ndarray]
+) -> Problem:
+    """Return a problem with a data set for each row of ``stacked``. Other columns are the fit's."""
     problem, columns, dataset = fitted.problem, fitted.columns(0), fitted.datasets[0]
     init = problem.init and cache(problem.init)
-    same = np.full(max(map(len, own.values())), dataset)
+    repeated = np.full(max(map(len, stacked.values())), dataset)
     return replace(
         problem,
         density=density,
-        shared={name: columns[name] for name in density.columns if name not in own},
-        columns={name: own[name] for name in density.columns if name in own},
+        shared={name: columns[name] for name in density.columns if name not in stacked},
+        columns={name: stacked[name] for name in density.columns if name in stacked},
         padding=None,
-        dataset=lambda i: columns | {name: each[i] for name, each in own.items()},
+        dataset=lambda i: columns | {name: values[i] for name, values in stacked.items()},
         init=None if init is None else lambda i: init(dataset),
-        **{name: getattr(problem, name)[same] for name in ("lengths", "low", "high", "n")},
+        lengths=problem.lengths[repeated],
+        low=problem.low[repeated],
+        high=problem.high[repeated],
+        n=problem.n[repeated],
     )

@@ -1,4 +1,8 @@
-"""A function of a fitted model's parameters and of columns, as a program."""
+"""A function of a fitted model's parameters and of columns, as a program.
+
+A mean, a derived quantity and the log-density itself are all such functions. Each is traced once
+at the shapes of its columns, and then evaluated, with any slopes, at the estimates of many fits.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -19,7 +23,11 @@ from akaike.problem import TracedFunction
 from akaike.tracing import bounds
 from akaike.tracing.evaluate import MAX_LOOP_TRIPS, stage
 
-_SPACING = 1e-4  # of finite differences, in standard errors
+# Of central differences, in standard errors. Their error goes with its square, and a much
+# smaller one would lose more digits than that to rounding.
+_SPACING = 1e-4
+# Of a value: a difference within a few of its last bits is no slope. It must be exactly 0, since
+# that is what shows that a result ignores a parameter with no standard error.
 _ROUNDING = 1e-15
 
 
@@ -27,10 +35,13 @@ def parameters_of(fitted: Fitted, function: Any = None) -> dict[str, np.ndarray]
     """Return the entries behind every name that a function may take."""
     space, model = fitted.space, fitted.bound.model
     pairs = zip(space.parameters, space.entries, strict=True)
-    blocks = {b.name: np.arange(e.start, e.stop).reshape(b.shape) for b, e in pairs}
+    declared = {
+        parameter.name: np.arange(where.start, where.stop).reshape(parameter.shape)
+        for parameter, where in pairs
+    }
     # A coefficient may be named like a column of the model's own functions.
-    is_own = function is not None and function in (model.function, model.info.mean)
-    return blocks if is_own else blocks | fitted.restricted.names
+    is_the_models = function is not None and function in (model.function, model.info.mean)
+    return declared if is_the_models else declared | fitted.restricted.names
 
 
 class ParameterFunction:
@@ -42,8 +53,8 @@ class ParameterFunction:
         parameters, bound = parameters_of(fitted, function), fitted.bound
         self.name = f"{getattr(function, '__name__', 'the function')} for {bound.model.name}"
         # The model's own functions keep the values of the time of the fit.
-        own = [each for each in (bound.tracer, bound.mean) if each and each.function is function]
-        self.tracer = own[0] if own else Tracer(function, self.name)
+        kept = [each for each in (bound.tracer, bound.mean) if each and each.function is function]
+        self.tracer = kept[0] if kept else Tracer(function, self.name)
         self.places = {k: v for k, v in parameters.items() if k in arguments(function)}
         read = data_names(function, self.name, {**parameters, **columns}, list(self.places))
         self.columns = {name: columns[name] for name in read}
@@ -60,8 +71,8 @@ class ParameterFunction:
 
     def layouts(self, by_row: Sequence[str]) -> Layouts:
         """Return the means to see how the function treats the rows of these columns."""
-        families = number_row_sets((name, len(self.columns[name])) for name in by_row)
-        return Layouts(self.tracer, *self.types, families)
+        row_sets = number_row_sets((name, len(self.columns[name])) for name in by_row)
+        return Layouts(self.tracer, *self.types, row_sets)
 
     def split(self, entries: np.ndarray) -> list[np.ndarray]:
         """Pick the function's parameters from the last axis."""
@@ -105,17 +116,18 @@ def slope_along(function: Callable[[Any], jax.Array], point: Any, direction: Any
 
 
 def _program(density: TracedFunction, rows: int, directions: int | None) -> Callable[..., Any]:
-    def whole(values: Any, along: Any, columns: Any) -> Any:
+    def every_fit(values: Any, along: Any, columns: Any) -> Any:
         function = as_one_array(density, columns)
 
-        def one(row: Any) -> Any:
-            _, point, tangents = row
-            fault = bounds.first_fault(density.graph, [*point, *columns])
+        def one_fit(row: Any) -> Any:
+            _, parameters, tangents = row
+            fault = bounds.first_fault(density.graph, [*parameters, *columns])
             if directions is None:
-                return fault, (function(point),)
-            slope = partial(slope_along, function, point)
+                return fault, (function(parameters),)
+            slope = partial(slope_along, function, parameters)
             return fault, jax.vmap(slope, out_axes=(None, 0), axis_size=directions)(tangents)
 
-        return jax.lax.map(one, (np.arange(rows), values, along))
+        # The numbers give the loop its length, even if the function takes no parameter.
+        return jax.lax.map(one_fit, (np.arange(rows), values, along))
 
-    return jax.jit(whole)
+    return jax.jit(every_fit)

@@ -25,22 +25,31 @@ class _Sliding(Ordered):
     """Increasing numbers of which, besides the first few, any one may be pinned."""
 
     def combine(self, slots: Any, pinned: Any, xp: Any) -> Any:
-        free = xp.isnan(pinned)
-        leading = xp.cumsum(free, -1) == 0
-        base = super().combine(slots, xp.where(leading, pinned, np.nan), xp)
-        marked = ~free & ~leading
-        was, wanted = (xp.where(marked, v, 0.0).sum(-1, keepdims=True) for v in (base, pinned))
+        is_free = xp.isnan(pinned)
+        is_leading = xp.cumsum(is_free, -1) == 0
+        is_later_pin = ~is_free & ~is_leading
+        leading_count = is_leading.sum(-1, keepdims=True)
+        is_last_leading = is_leading & (xp.cumsum(is_leading, -1) == leading_count)
+
+        def pick(values: Any, where: Any) -> Any:
+            return xp.where(where, values, 0.0).sum(-1, keepdims=True)
+
+        unmoved = super().combine(slots, xp.where(is_leading, pinned, np.nan), xp)
+        source, target = pick(unmoved, is_later_pin), pick(pinned, is_later_pin)
         # Entries between two pinned ones are stretched to fit. All others move along.
-        between = leading[..., :1] & ~leading & marked.any(-1, keepdims=True)
-        between &= xp.cumsum(marked, -1) == 0
-        last = leading & (xp.cumsum(leading, -1) == leading.sum(-1, keepdims=True))
-        top = xp.where(last, pinned, 0.0).sum(-1, keepdims=True)
-        stretched = top + (base - top) * (wanted - top) / xp.where(between, was - top, 1.0)
-        return xp.where(free, xp.where(between, stretched, base + wanted - was), pinned)
+        is_between = is_leading[..., :1] & ~is_leading & is_later_pin.any(-1, keepdims=True)
+        is_between &= xp.cumsum(is_later_pin, -1) == 0
+        floor = pick(pinned, is_last_leading)
+        span = xp.where(is_between, source - floor, 1.0)
+        stretched = floor + (unmoved - floor) * (target - floor) / span
+        return xp.where(is_free, xp.where(is_between, stretched, unmoved + target - source), pinned)
 
     def pin(self, pinned: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
-        held = ~np.isnan(pinned)
-        return pinned, held if held[0] else (np.arange(len(held)) == 0) & held.any()
+        is_pinned = ~np.isnan(pinned)
+        if is_pinned[0]:
+            return pinned, is_pinned
+        # A later entry sets where the whole vector lies, which is otherwise the first slot's job.
+        return pinned, (np.arange(len(pinned)) == 0) & is_pinned.any()
 
 
 class Pinning:
@@ -48,28 +57,34 @@ class Pinning:
 
     def __init__(self, fitted: Fitted) -> None:
         self.fitted, self.problem = fitted, _pinnable(fitted.problem)
-        self.point = fitted.restricted.restrictions.expand(fitted.solution.point[0])
+        self.base = fitted.restrictions_of(0)
+        self.point = self.base.expand(fitted.solution.point[0])
 
     def restrictions(self, entries: np.ndarray, values: np.ndarray) -> Restrictions:
-        space, restricted = self.problem.space, self.fitted.restricted
-        tied = restricted.leader == restricted.leader[entries, None]
-        pinned = np.where(tied, values[:, None], restricted.restrictions.pinned)
-        source = np.tile(restricted.restrictions.source, (len(entries), 1))
-        for block, slots, own in zip(space.parameters, space.slots, space.entries, strict=True):
-            for lane in np.flatnonzero(tied[:, own].any(1)).tolist():
-                pinned[lane, own], held = block.constraint.pin(pinned[lane, own], block.name)
-                source[lane, slots][held] = -1
+        """Return the fit's restriction once for each entry, with it and its ties at its value."""
+        space, leader = self.problem.space, self.fitted.restricted.leader
+        is_tied = leader == leader[entries, None]
+        pinned = np.where(is_tied, values[:, None], self.base.pinned)
+        source = np.tile(self.base.source, (len(entries), 1))
+        for parameter, slots, where in zip(
+            space.parameters, space.slots, space.entries, strict=True
+        ):
+            pin = parameter.constraint.pin
+            for task in np.flatnonzero(is_tied[:, where].any(1)).tolist():
+                pinned[task, where], is_held = pin(pinned[task, where], parameter.name)
+                source[task, slots][is_held] = -1
         return Restrictions(source, pinned)
 
     def origins(self, entries: np.ndarray) -> np.ndarray:
         """Return the maximum, in the coordinates that hold once each entry is pinned."""
         space, points = self.problem.space, np.tile(self.point, (len(entries), 1))
-        free = np.isnan(self.fitted.restricted.restrictions.pinned)
-        for block, slots, own in zip(space.parameters, space.slots, space.entries, strict=True):
-            shares = np.flatnonzero(free[own])
-            if isinstance(block.constraint, Simplex) and len(shares) > 1:
+        for parameter, slots, where in zip(
+            space.parameters, space.slots, space.entries, strict=True
+        ):
+            free = np.flatnonzero(np.isnan(self.base.pinned[where]))
+            if isinstance(parameter.constraint, Simplex) and len(free) > 1:
                 # Odds are against the last free share, so pinning that one changes them all.
-                points[entries == own.start + shares[-1], slots] -= self.point[slots][shares[-2]]
+                points[entries == where.start + free[-1], slots] -= self.point[slots][free[-2]]
         return points
 
     def engine(self, entries: np.ndarray, values: np.ndarray) -> Engine:
@@ -82,14 +97,15 @@ class Pinning:
 
 
 def _pinnable(problem: Problem) -> Problem:
-    blocks = problem.space.parameters
-    if not any(isinstance(block.constraint, Ordered) for block in blocks):
+    """Return the problem in a form that lets any entry of an ordered parameter be pinned."""
+    parameters = problem.space.parameters
+    if not any(isinstance(each.constraint, Ordered) for each in parameters):
         return problem
     sliding = [
-        replace(b, constraint=_Sliding()) if isinstance(b.constraint, Ordered) else b
-        for b in blocks
+        replace(each, constraint=_Sliding()) if isinstance(each.constraint, Ordered) else each
+        for each in parameters
     ]
-    # A closed form knows only the supports that a model can declare.
-    closed = type(problem.hints or SolverHints()).exact is not SolverHints.exact
-    structure = None if closed else problem.hints
-    return replace(problem, space=ParameterSpace(sliding), hints=structure)
+    # A closed form knows only the constraints that a model can declare.
+    has_closed_form = type(problem.hints or SolverHints()).exact is not SolverHints.exact
+    hints = None if has_closed_form else problem.hints
+    return replace(problem, space=ParameterSpace(sliding), hints=hints)

@@ -1,4 +1,8 @@
-"""Bootstrap replicates: weights on the rows where that is exact, and else copies of the rows."""
+"""Bootstrap replicates: weights on the rows where that is exact, and else copies of the rows.
+
+`Draws` says how often each replicate holds each row, so that all models see the same replicates.
+`replicate` solves them, from the fit to the original data.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -22,8 +26,12 @@ from akaike.solve.warm import refit
 from akaike.tracing.rows import Mixing
 
 _PURPOSE = "The bootstrap"
-_BLOCK = 1 << 15  # rows drawn from one stream
+# Rows drawn from one stream of random numbers. Short replicates share a stream, since making one
+# costs more than their draws. Changing this changes the replicates that a seed gives.
+_STREAM_ROWS = 1 << 15
+# Counts that are kept, to save drawing them again for each model. The rest are drawn on demand.
 _KEPT_BYTES = 1 << 25
+# Copies of the data that are solved at once. It caps memory; less would mean more, smaller calls.
 _COPIED_BYTES = 1 << 26
 
 
@@ -38,48 +46,51 @@ class Draws:
         return Draws, (self.seed,)
 
     def counts(self, replicates: np.ndarray, length: int) -> np.ndarray:
-        size = max(1, _BLOCK // length)
-        blocks, within = np.divmod(replicates, size)
-        blocks, places = np.unique(blocks, return_inverse=True)
-        drawn = np.concatenate([self._block(block, size, length) for block in blocks.tolist()])
-        return drawn[places * size + within]
+        """Return replicates x rows: how often each row was drawn."""
+        per_stream = max(1, _STREAM_ROWS // length)
+        stream_of, place_in_stream = np.divmod(replicates, per_stream)
+        streams, which = np.unique(stream_of, return_inverse=True)
+        drawn = np.concatenate([self._stream(i, per_stream, length) for i in streams.tolist()])
+        return drawn[which * per_stream + place_in_stream]
 
     def rows(self, replicates: np.ndarray, length: int) -> np.ndarray:
+        """Return replicates x rows: the numbers of the rows that were drawn, in order."""
         counts = self.counts(replicates, length)
         return np.tile(np.arange(length), len(counts)).repeat(counts.ravel()).reshape(counts.shape)
 
     def tallies(self, replicates: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Resample the observations behind a column of frequencies, and count them again."""
-        n, streams = int(counts.sum()), [[self.seed, 0, each] for each in replicates.tolist()]
-        drawn = [np.random.default_rng(each).multinomial(n, counts / n) for each in streams]
+        n, seeds = int(counts.sum()), [[self.seed, 0, i] for i in replicates.tolist()]
+        drawn = [np.random.default_rng(seed).multinomial(n, counts / n) for seed in seeds]
         return np.array(drawn, counts.dtype)
 
-    def _block(self, block: int, size: int, length: int) -> np.ndarray:
-        if (known := self._kept.get((block, length))) is not None:
+    def _stream(self, stream: int, size: int, length: int) -> np.ndarray:
+        """Return the counts of the ``size`` replicates that share a stream."""
+        if (known := self._kept.get((stream, length))) is not None:
             return known
-        drawn = np.random.default_rng([self.seed, length, block]).integers(
-            0, length, (size, length)
-        )
-        drawn += length * np.arange(size)[:, None]
+        random = np.random.default_rng([self.seed, length, stream])
+        drawn = random.integers(0, length, (size, length))
+        drawn += length * np.arange(size)[:, None]  # so that one bincount serves all replicates
         counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
         counts = counts.astype(np.uint8)
-        if (len(self._kept) + 1) * max(_BLOCK, length) < _KEPT_BYTES:
-            self._kept[block, length] = counts
+        if (len(self._kept) + 1) * max(_STREAM_ROWS, length) < _KEPT_BYTES:
+            self._kept[stream, length] = counts
         return counts
 
 
 def resampled_lengths(fitted: Fitted) -> list[int]:
-    """Return the length of each family of rows to resample, or refuse the model."""
-    found, name = independent(fitted, _PURPOSE), fitted.bound.model.name
-    counts_rows(fitted, found, _PURPOSE)
-    lengths, families = fitted.bucket.layouts.lengths, observed_row_sets(fitted, found)
-    summed = found.mixing & Mixing.POOLED and None in found.axes
-    if summed and len(lengths) > 1 and (len(families) < len(lengths) or not any(found.axes)):
+    """Return the length of each row set to resample, or refuse the model."""
+    dependence, name = independent(fitted, _PURPOSE), fitted.bound.model.name
+    counts_rows(fitted, dependence, _PURPOSE)
+    lengths, row_sets = fitted.bucket.layouts.lengths, observed_row_sets(fitted, dependence)
+    returns_a_sum = dependence.mixing & Mixing.POOLED and None in dependence.axes
+    are_all_observed = len(row_sets) == len(lengths) and any(dependence.axes)
+    if returns_a_sum and len(lengths) > 1 and not are_all_observed:
         raise ModelError(
             f"{name} sums over columns of different lengths, so it is not known which of them "
             "hold observations. Return the log-densities without summing them."
         )
-    return [lengths[family] for family in families]
+    return [lengths[row_set] for row_set in row_sets]
 
 
 def drawn(
@@ -92,19 +103,22 @@ def drawn(
         return {key: draws.tallies(replicates, fitted.columns(0)[name])}
     rows = {(length,): draws.rows(replicates, length) for length in lengths}
     return {
-        name: each[rows[each.shape[:1]]] for name, each in columns.items() if each.shape[:1] in rows
+        name: column[rows[column.shape[:1]]]
+        for name, column in columns.items()
+        if column.shape[:1] in rows
     }
 
 
 def copied(fitted: Fitted, draws: Draws, replicates: np.ndarray, solution: Solution) -> Fitted:
     """Return replicates as data sets of their own."""
-    own, first = drawn(fitted, fitted.columns(0), draws, replicates), 0 * replicates
-    problem = with_columns(fitted, fitted.bucket.layouts.exact, own)
-    bucket = fitted.bucket._replace(members=first, problem=problem)
-    return replace(fitted, bucket=bucket, datasets=np.arange(len(first)), solution=solution)
+    resampled = drawn(fitted, fitted.columns(0), draws, replicates)
+    problem = with_columns(fitted, fitted.bucket.layouts.exact, resampled)
+    bucket = fitted.bucket._replace(members=np.zeros_like(replicates), problem=problem)
+    return replace(fitted, bucket=bucket, datasets=np.arange(len(replicates)), solution=solution)
 
 
 def _weighted(fitted: Fitted, draws: Draws, replicates: np.ndarray, solution: Solution) -> Fitted:
+    """Return replicates as weights on the rows of the one data set."""
     problem, _ = weightable(fitted, independent(fitted, _PURPOSE))
     lengths = problem.lengths[0].tolist()
 
@@ -113,30 +127,29 @@ def _weighted(fitted: Fitted, draws: Draws, replicates: np.ndarray, solution: So
             [draws.counts(replicates[tasks], length) for length in lengths], dtype=float
         )
 
-    bucket = fitted.bucket._replace(problem=problem)
-    return replace(
-        fitted, bucket=bucket, datasets=0 * replicates, solution=solution, weights=weights
-    )
+    bucket, datasets = fitted.bucket._replace(problem=problem), np.zeros_like(replicates)
+    return replace(fitted, bucket=bucket, datasets=datasets, solution=solution, weights=weights)
 
 
 def replicate(
-    family: Sequence[Fitted], draws: Draws, count: int, advance: Callable[[int], None]
+    siblings: Sequence[Fitted], draws: Draws, count: int, advance: Callable[[int], None]
 ) -> list[Solution]:
     """Solve restrictions of one model, each fitted to the data, on ``count`` replicates."""
-    slots, size = family[0].space.size, count
+    model, at_once, as_replicates = siblings[0], count, _weighted
     # Weights would leave a mean over rows as it was, and would not change the frequencies.
-    if copies := independent(family[0], _PURPOSE).mixing or frequencies(family[0]):
-        size = max(1, _COPIED_BYTES // sum(each.nbytes for each in family[0].columns(0).values()))
-    solutions = [Solution.empty(count, slots) for _ in family]
-    for first in range(0, count, size):
-        chunk, parts = np.arange(first, min(first + size, count)), []
-        for each in family:
-            blank = Solution.empty(len(chunk), slots)
-            part = (copied if copies else _weighted)(each, draws, chunk, blank)
-            hints = each.solution.point if each.solution.ranked[0] else None
-            solved = refit(part.engine, hints)
+    if independent(model, _PURPOSE).mixing or frequencies(model):
+        data_bytes = sum(column.nbytes for column in model.columns(0).values())
+        at_once, as_replicates = max(1, _COPIED_BYTES // data_bytes), copied
+    solutions = [Solution.empty(count, model.space.size) for _ in siblings]
+    for first in range(0, count, at_once):
+        chunk, parts = np.arange(first, min(first + at_once, count)), []
+        for sibling in siblings:
+            part = as_replicates(
+                sibling, draws, chunk, Solution.empty(len(chunk), model.space.size)
+            )
+            warm_start = sibling.solution.point if sibling.solution.ranked[0] else None
+            parts.append(replace(part, solution=refit(part.engine, warm_start)))
             advance(len(chunk))
-            parts.append(replace(part, solution=solved))
         if len(parts) > 1:
             restart_from_restrictions(parts)
         for solution, part in zip(solutions, parts, strict=True):

@@ -8,19 +8,19 @@ from akaike.errors import ModelError, listing
 from akaike.infer import predict
 from akaike.infer.density_check import moments
 from akaike.infer.fitted import Fitted
-from akaike.infer.observations import counts_of, observed
+from akaike.infer.observations import check_ungrouped, counts_of, declared_response, observed
 from akaike.infer.parameter_function import ParameterFunction
 
 
 def response_of(fitted: Fitted) -> str:
     """Return the argument that the mean describes: as declared, or the one that the mean omits."""
-    model, columns = fitted.bound.model, fitted.columns(0)
-    declared = model.info.observation.proportion or model.info.observation.response
-    if declared is not None:
-        named = [k for k in columns if declared in (k, model.column(k))]
-        if not named:
-            raise ModelError(f"{model.name} does not read its response, {declared!r}.")
-        return declared if declared in named else named[0]
+    model, observation = fitted.bound.model, fitted.info.observation
+    if observation.proportion is not None:
+        return observation.proportion
+    if observation.response is not None:
+        if (declared := declared_response(fitted)) is None:
+            raise ModelError(f"{model.name} does not read its response, {observation.response!r}.")
+        return declared
     mean = arguments(predict.mean_of(fitted))
     others = [name for name in fitted.problem.density.columns if name not in mean]
     if len(others) != 1:
@@ -41,13 +41,18 @@ def _response_and_mean(fitted: Fitted) -> tuple[np.ndarray, np.ndarray, int]:
             f"The mean of {fitted.bound.model.name} has shape {mean.shape} and its response has "
             f"{y.shape}. Have mean= return one value for each observation."
         )
-    space, row, graph = fitted.space, fitted.restricted.restrictions, traced.density.graph
-    used = np.zeros(space.entry_count, bool)
-    for where, value in zip(traced.places.values(), traced.density.parameters, strict=True):
-        used[where] |= not graph.downstream([value]).isdisjoint(graph.outputs)
-    slots = np.unique(row.source[used[space.owners] & (row.source >= 0)])
-    flat = min(row.free.sum() - fitted.solution.k[0], fitted.solution.no_se[0, slots].sum())
-    return y.ravel(), np.broadcast_to(mean, y.shape).ravel(), int(len(slots) - flat)
+    return y.ravel(), np.broadcast_to(mean, y.shape).ravel(), _coefficient_count(fitted, traced)
+
+
+def _coefficient_count(fitted: Fitted, mean: ParameterFunction) -> int:
+    """Count the free slots on which the mean depends, less any that are redundant."""
+    space, restrictions, graph = fitted.space, fitted.restrictions_of(0), mean.density.graph
+    is_used = np.zeros(space.entry_count, bool)
+    for where, value in zip(mean.places.values(), mean.density.parameters, strict=True):
+        is_used[where] |= not graph.downstream([value]).isdisjoint(graph.outputs)
+    slots = np.unique(restrictions.source[is_used[space.owners] & (restrictions.source >= 0)])
+    redundant = restrictions.free.sum() - fitted.solution.k[0]
+    return int(len(slots) - min(redundant, fitted.solution.no_se[0, slots].sum()))
 
 
 def quality(fitted: Fitted) -> least_squares.Quality:
@@ -79,6 +84,7 @@ def dispersion(fitted: Fitted) -> float:
             f"c_hat is for counts, and {model.name} is not declared as a model of them. Use a "
             "count or binomial regression, or give discrete=True and response= to ak.model."
         )
+    check_ungrouped(fitted, "c_hat")
     if model.info.variance is not None:
         residuals = pearson(fitted)
     else:
@@ -87,7 +93,7 @@ def dispersion(fitted: Fitted) -> float:
         centre, variance = moments(fitted, name)
         residuals = (columns[name] - centre) / np.sqrt(np.where(variance > 0, variance, np.inf))
     counts = counts_of(fitted, len(residuals))
-    spare = counts.sum() - fitted.solution.k[0]
-    if spare <= 0:
+    df = counts.sum() - fitted.solution.k[0]
+    if df <= 0:
         raise ModelError(f"c_hat needs more rows than parameters. Simplify {model.name}.")
-    return float(counts @ np.square(residuals) / spare)
+    return float(counts @ np.square(residuals) / df)

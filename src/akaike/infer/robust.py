@@ -4,33 +4,38 @@ import numpy as np
 
 from akaike.errors import ModelError
 from akaike.infer.fitted import Fitted
-from akaike.infer.observations import terms
+from akaike.infer.observations import log_densities
 from akaike.problem import Status, reasons
 
-_FLAT = 1e-8  # a curvature this small beside the squared scores is rounding
+# A direction whose curvature is below this share of its squared scores is flat, and is left out.
+# In a regular model the two are about equal, and dividing by rounding error would swamp the rest.
+_FLAT = 1e-8
 
 
 def _whitened(fitted: Fitted, purpose: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return a root of the inverse information, and observations x scores in its frame."""
-    solution, steady = fitted.solution, fitted.reconditioned
-    values, counts = terms(steady, purpose, scores=True)
+    """Return a factor F of the inverse information, and the observations' scores times F."""
+    solution, reconditioned = fitted.solution, fitted.reconditioned
+    values, counts = log_densities(reconditioned, purpose, scores=True)
     scores = values[1:] * np.sqrt(counts)
     if reasons.AtKink() in solution.reasons.get(0, ()):
         raise ModelError(
             f"{purpose} needs the curvature at the maximum, and that of "
             f"{fitted.bound.model.name} lies at a kink. Use loo or ak.bootstrap instead."
         )
-    root = solution.cov_factor[0]
-    if steady is not fitted:  # both roots orthogonalise the same curves in the same order
-        return root, scores.T @ steady.solution.cov_factor[0]
+    factor = solution.cov_factor[0]
+    if reconditioned is not fitted:  # both factors orthogonalise the same curves in the same order
+        return factor, scores.T @ reconditioned.solution.cov_factor[0]
     if solution.status[0] != Status.OK and solution.ranked[0]:
-        end = fitted.engine.run(np.zeros(1, int), solution.point, 0)[0]
-        curved = (end.pivots > _FLAT * end.score_squares) & (end.score_squares > 0)
-        with np.errstate(all="ignore"):
-            root = np.where(
-                curved & fitted.restricted.restrictions.free[:, None], end.cov_factor, 0.0
-            )
-    return root, scores.T @ root
+        factor = _factor_where_curved(fitted)
+    return factor, scores.T @ factor
+
+
+def _factor_where_curved(fitted: Fitted) -> np.ndarray:
+    """Return a covariance factor whose columns are 0 for the directions that are flat."""
+    end = fitted.engine.run(np.zeros(1, int), fitted.solution.point, 0)[0]
+    is_curved = (end.pivots > _FLAT * end.score_squares) & (end.score_squares > 0)
+    with np.errstate(all="ignore"):
+        return np.where(is_curved & fitted.restrictions_of(0).free[:, None], end.cov_factor, 0.0)
 
 
 def effective_size(fitted: Fitted) -> float:
@@ -39,7 +44,7 @@ def effective_size(fitted: Fitted) -> float:
 
 
 def sandwich_root(fitted: Fitted) -> np.ndarray:
-    """Return entries x any: a square root of J^-1 K J^-1, on the natural scale."""
-    root, scores = _whitened(fitted, "The sandwich estimate")
-    spread = fitted.jacobian[0] @ root @ np.transpose(np.linalg.qr(scores, mode="r"))
-    return np.where(fitted.undetermined[0, :, None], np.nan, spread)
+    """Return entries x any: a factor of the covariance J^-1 K J^-1, on the natural scale."""
+    factor, scores = _whitened(fitted, "The sandwich estimate")
+    sandwich = fitted.jacobian[0] @ factor @ np.transpose(np.linalg.qr(scores, mode="r"))
+    return np.where(fitted.undetermined[0, :, None], np.nan, sandwich)

@@ -28,7 +28,13 @@ def critical(level: float, df: Any = np.inf) -> Any:
 
 
 class Scale(NamedTuple):
-    """The map from intervals onto the real line: the identity, a logarithm or a logit."""
+    """The map from intervals onto the real line: the identity, a logarithm or a logit.
+
+    `ParameterSpace.constrain` is a like map for the solver, but not the same one. This one always
+    rises, so that the ends of an interval keep their order, whereas a slot with only an upper
+    bound falls as its entry rises. Their logits round differently, too. And this one serves any
+    quantity, with limits that vary by element, where that one must know its bounds when traced.
+    """
 
     low: Any
     high: Any
@@ -51,17 +57,18 @@ class Scale(NamedTuple):
     @np.errstate(all="ignore")
     def back(self, place: Any) -> np.ndarray:
         low, high = self
-        lower, upper = np.isfinite(low), np.isfinite(high)
+        has_low, has_high = np.isfinite(low), np.isfinite(high)
         between = low + (high - low) / (1 + np.exp(-place))
-        one_sided = np.where(lower, low + np.exp(place), high - np.exp(-place))
-        return np.where(lower & upper, between, np.where(lower | upper, one_sided, place))
+        one_sided = np.where(has_low, low + np.exp(place), high - np.exp(-place))
+        return np.where(has_low & has_high, between, np.where(has_low | has_high, one_sided, place))
 
 
 @np.errstate(all="ignore")
 def wald(estimate: Any, se: Any, scale: Scale, radius: Any) -> np.ndarray:
     """Return the ends, at ``radius`` standard errors on the scale that has no bounds."""
-    reach, place = radius * se * scale.slope(estimate), scale.forward(estimate)
-    return np.where(se == 0, estimate, scale.back(np.stack([place - reach, place + reach])))
+    place, half_width = scale.forward(estimate), radius * se * scale.slope(estimate)
+    ends = scale.back(np.stack([place - half_width, place + half_width]))
+    return np.where(se == 0, estimate, ends)
 
 
 def as_scalar(values: Any) -> Any:

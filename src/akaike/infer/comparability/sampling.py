@@ -9,6 +9,7 @@ from akaike.declare import BoundModel
 from akaike.declare.info import Observation
 from akaike.densities import Support
 
+# Each cause of a difference, as a message names it, and the roles in `Observation` behind it.
 _CAUSES = {
     "frequencies": ("weights",),
     "censoring": ("event", "upper"),
@@ -66,24 +67,25 @@ class Sampling(NamedTuple):
         elif "event" in data:
             end = np.where(data["event"] == 1, end, high)
             is_open = (data["event"] != 1) & self.support.whole  # X > x, where upper has X >= x
+        both_have_trials = self.has_trials and other.has_trials
         return {
             "frequencies": [data.get("weights", 1)],
             "censoring": [end, is_open],
             "truncation": [np.maximum(data.get("entry", low), low)],
-            "numbers of trials": [data.get("trials", 1)] * (self.has_trials and other.has_trials),
+            "numbers of trials": [data.get("trials", 1)] if both_have_trials else [],
         }
 
     def difference(self, dataset: int, other: "Sampling", theirs: int) -> str | None:
         """Return what differs between a data set of this and one of another, if anything."""
-        for each, at in ((self, dataset), (other, theirs)):
-            if at in each.batch.unusable:
-                return None
+        if dataset in self.batch.unusable or theirs in other.batch.unusable:
+            return None
         first, second = self._meaning(dataset, other), other._meaning(theirs, self)
-        counts = first["frequencies"][0]
+        (counts,) = first["frequencies"]
         for cause in _CAUSES:
+            # A row that does not count may be censored or truncated in any way.
+            matters = True if cause == "frequencies" else counts > 0
             for a, b in zip(first[cause], second[cause], strict=True):
-                if len({np.shape(each) for each in (a, b, counts)} - {()}) > 1:
-                    return cause
-                if np.any((a != b) & ((counts > 0) | (cause == "frequencies"))):
+                shapes = {np.shape(a), np.shape(b), np.shape(counts)} - {()}
+                if len(shapes) > 1 or np.any((a != b) & matters):
                     return cause
         return None

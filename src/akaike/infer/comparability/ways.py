@@ -10,21 +10,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from akaike.infer.density_check import ways_to_total
+from akaike.infer.supports import USUAL_ENDS, ways_to_total
 
+# The rule within a panel. Panels are many and short, so a low order meets `finding.ERROR`.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
-_VALUES = 320 * len(_NODES)  # in every grid, so that one program serves
+# Values in every grid, so that one program serves all. It must hold the panels that the tables
+# below make, and three times the steps of a count, with two values to spare.
+_VALUES = 320 * len(_NODES)
 # Distances from an observed count: every whole number nearby, and ever fewer further out.
 _COUNT_STEPS = np.r_[np.arange(60.0), np.geomspace(60, 6e4, 420)[1:], np.geomspace(1e5, 1e12, 60)]
 # The ends of panels, in units of the data's range: closest where a density's scale is likeliest.
 _PANEL_STEPS = 2.0 ** np.r_[-26:-12:2, -12:5:0.5, 5:95:5]
-_TOWARDS_0, _TOWARDS_1 = 8.0 ** -np.arange(40), 1 - 8.0 ** -np.arange(18)  # where poles lie
-_USUAL_ENDS = np.array([-1, 1, -np.pi, np.pi, 2 * np.pi])
-_BULK = 60  # panels across the data, evenly and again by their quantiles
-# The ends of a rule: a share of the largest value that is tried, and of the largest in the data.
+# More ends, where poles lie. Those towards 1 stop where float64 cannot tell them from it.
+_TOWARDS_0, _TOWARDS_1 = 8.0 ** -np.arange(40), 1 - 8.0 ** -np.arange(18)
+_OTHER_ENDS = USUAL_ENDS[USUAL_ENDS != 0]  # 0 is an end already, as the first of `_TOWARDS_1`
+_BULK = 60  # panels across the data, evenly and again by their quantiles, to catch a second mode
+# A grid's outermost values, which a total that converges does not need: those above this share
+# of the largest that is tried, and those below this share of the largest in the data.
 _FAR, _NEAR = 0.01, 1e-33
-_MOST_COUNTS = 3  # other columns that are tried as numbers of trials or of failures
-_SAMPLE = 2000  # rows that are enough to describe a column
+# Other columns that are tried as numbers of trials or of failures. Each adds a grid to evaluate.
+_MOST_COUNTS = 3
+# Rows that are enough to describe a column. With more, sorting it would cost more than the check.
+_SAMPLE = 2000
+# A column with more values than this is taken for a measurement, not for kinds of outcome.
+_MOST_OUTCOMES = 6
 
 
 class Grid(NamedTuple):
@@ -79,7 +88,7 @@ def _binomial_coefficient(trials: np.ndarray) -> _Factor:
     return _Factor("the binomial coefficient", logarithm, 0.0, trials)
 
 
-_FACTORIALS = [_Factor("the term -log({}!)", _log_reciprocal_factorial, low) for low in (0, 1)]
+_FACTORIALS = [_Factor("the summand -log({}!)", _log_reciprocal_factorial, low) for low in (0, 1)]
 _JACOBIANS = (
     _Factor("the Jacobian of log({})", lambda y: -np.log(y)),
     _Factor("the Jacobian of log(1 + {})", lambda y: -np.log1p(y), -1.0),
@@ -90,7 +99,7 @@ _JACOBIANS = (
 )
 
 
-def is_indicator(column: np.ndarray, most: int = 6) -> bool:
+def is_indicator(column: np.ndarray, most: int = _MOST_OUTCOMES) -> bool:
     """Say whether a column has so few values that it could tell kinds of outcome apart."""
     return len(np.unique(column[:: len(column) // _SAMPLE + 1])) <= most
 
@@ -118,11 +127,11 @@ class Ways:
     def trials(self, partner: str) -> np.ndarray:
         return (self.seen + self.beside[partner][self.rows])[:, None]
 
-    def narrowest(self, at: int) -> tuple[float, float]:
-        """Return the least range that a row's support can have: other columns may be its limits."""
-        others, row = self.beside.values(), self.rows[at]
-        lows = [each[row] for each in others if (each <= self.column).all()]
-        highs = [each[row] for each in others if (each >= self.column).all()]
+    def narrowest(self, i: int) -> tuple[float, float]:
+        """Return the least support that the i-th row can have: other columns may be its limits."""
+        others, row = self.beside.values(), self.rows[i]
+        lows = [other[row] for other in others if (other <= self.column).all()]
+        highs = [other[row] for other in others if (other >= self.column).all()]
         return max([self.least, *lows]), min([self.most, *highs])
 
     def is_at_an_end(self, grid: int) -> np.ndarray:
@@ -131,35 +140,41 @@ class Ways:
         is_near = (size > 0) & (size < _NEAR * max(-self.least, self.most))
         return (is_near | (size > _FAR * size.max(1, keepdims=True))) & self.is_real
 
-    def plain(self) -> Iterator[Way]:
+    def without_factors(self) -> Iterator[Way]:
         """Yield the ways that a whole density may need."""
-        for at, grid in enumerate(self.grids):
+        for number, grid in enumerate(self.grids):
             for _, ends in ways_to_total(np.array([self.least, self.most]), grid.discrete, None):
-                yield Way(at, grid.log_weights(*ends))
+                yield Way(number, grid.log_weights(*ends))
             # Another column may truncate each row.
-            for each in self.beside.values():
-                limit = each[self.rows, None]
-                if (each <= self.column).all() and not grid.discrete:
-                    yield Way(at, grid.log_weights(limit, np.inf))
-        if not self.is_real:
-            return
-        # A density may end in a value with a probability of its own, as a censored one does.
-        at, grid = len(self.grids) - 1, self.grids[-1]
-        tied = [x for x in (self.least, self.most) if x in (0, 1) or (self.column == x).sum() > 1]
-        for atoms in [*zip(tied), *([tuple(tied)] if len(tied) == 2 else [])]:
-            low = self.least if self.least in atoms else 0 if self.least > 0 else -np.inf
-            weights = grid.log_weights(low, self.most if self.most in atoms else np.inf)
+            for other in self.beside.values():
+                if not grid.discrete and (other <= self.column).all():
+                    yield Way(number, grid.log_weights(other[self.rows, None], np.inf))
+        if self.is_real:
+            yield from self._with_atoms()
+
+    def _with_atoms(self) -> Iterator[Way]:
+        """Yield ways for a density that ends in a value with a probability, as if censored."""
+        number, grid, ends = len(self.grids) - 1, self.grids[-1], (self.least, self.most)
+        tied = [end for end in ends if end in (0, 1) or (self.column == end).sum() > 1]
+        choices: list[tuple[float, ...]] = [(end,) for end in tied]
+        if len(tied) == 2:
+            choices.append(ends)
+        usual_low = 0 if self.least > 0 else -np.inf
+        for atoms in choices:
+            low = self.least if self.least in atoms else usual_low
+            log_weights = grid.log_weights(low, self.most if self.most in atoms else np.inf)
             for atom in atoms:
-                weights[np.arange(len(weights)), np.argmax(grid.values == atom, 1)] = 0.0
-            yield Way(at, weights, atoms=atoms)
+                log_weights[np.arange(len(self.rows)), np.argmax(grid.values == atom, 1)] = 0.0
+            yield Way(number, log_weights, atoms=atoms)
 
     def with_factors(self) -> Iterator[Way]:
+        """Yield the ways that first restore a factor that is often left out."""
         seen = self.seen[:, None]
-        for at, grid in enumerate(self.grids):
+        for number, grid in enumerate(self.grids):
             for name, logarithm, low, high in self._factors(grid):
                 if np.all((low <= seen) & (seen <= high)):
-                    weights = grid.log_weights(low, high) + logarithm(grid.values)
-                    yield Way(at, weights, name, logarithm(seen)[:, 0])
+                    log_weights = grid.log_weights(low, high) + logarithm(grid.values)
+                    yield Way(number, log_weights, name, logarithm(seen)[:, 0])
 
     def _factors(self, grid: Grid) -> Sequence[_Factor]:
         if grid.partner is not None:
@@ -184,34 +199,39 @@ class Ways:
     def _counts(self, partner: str | None = None) -> Grid:
         """Return whole numbers around 0 and the observed ones. Each stands for those nearest."""
         around = [self._centres - _COUNT_STEPS, self._centres + _COUNT_STEPS]
-        values = np.round(np.hstack([*around, 0 * self._centres + _COUNT_STEPS]))
+        from_zero = np.tile(_COUNT_STEPS, (len(self.rows), 1))
+        values = np.round(np.hstack([*around, from_zero]))
         if not self.is_real:
             values = np.clip(values, min(self.least, 0), max(self.most, 1))
         spaced, weights = np.zeros((2, len(values), _VALUES))
-        for at, row in enumerate(map(np.unique, values)):
+        for i, row in enumerate(map(np.unique, values)):
             gaps = np.diff(row, prepend=row[0] - 1, append=row[-1] + 1)
-            spaced[at] = np.pad(row, (0, _VALUES - len(row)), "edge")
-            weights[at, : len(row)] = (gaps[1:] + gaps[:-1]) / 2
+            spaced[i] = np.pad(row, (0, _VALUES - len(row)), "edge")
+            weights[i, : len(row)] = (gaps[1:] + gaps[:-1]) / 2
         return Grid(spaced, weights, True, partner)
 
     def _panels(self, finite: np.ndarray) -> Grid:
-        """Return Gauss-Legendre panels that shrink towards each observed value, 0 and 1."""
+        """Return a Gauss-Legendre rule on the panels between `_cuts`."""
+        cuts, count = self._cuts(finite), len(self.rows)
+        half_widths = np.diff(cuts)[..., None] / 2
+        values = (cuts[:, :-1, None] + half_widths * (1 + _NODES)).reshape(count, -1)
+        weights = (half_widths * _WEIGHTS).reshape(count, -1)
+        # The ends of the data come along with no weight, since they may have a probability.
+        spare = np.resize([self.least, self.most], _VALUES - values.shape[1])
+        values = np.hstack([values, np.tile(spare, (count, 1))])
+        weights = np.pad(weights, [(0, 0), (0, len(spare))])
+        order = np.argsort(values, 1, kind="stable")
+        values, weights = (np.take_along_axis(each, order, 1) for each in (values, weights))
+        return Grid(values, weights, discrete=False)
+
+    def _cuts(self, finite: np.ndarray) -> np.ndarray:
+        """Return rows x ends of panels, which shrink towards the observed value, 0 and 1."""
         spread = (self.most - self.least) or max(abs(self.most), 1.0)
         size, count = max(-self.least, self.most, spread), len(self.rows)
         sample = np.sort(finite[:: len(finite) // _SAMPLE + 1])
         quantiles = sample[np.linspace(0, len(sample) - 1, _BULK).astype(int)]
         evenly = np.linspace(self.least, self.most, _BULK)
-        common = np.concatenate([size * _TOWARDS_0, _TOWARDS_1, _USUAL_ENDS, quantiles, evenly])
-        own = [self._centres + side * spread * _PANEL_STEPS for side in (-1, 1)]
-        limits = np.array([self.narrowest(at) for at in range(count)])
-        cuts = np.sort(np.hstack([np.tile(common, (count, 1)), *own, limits]), 1)
-        half = np.diff(cuts)[..., None] / 2
-        values = (cuts[:, :-1, None] + half * (1 + _NODES)).reshape(count, -1)
-        # The ends of the data come along with no weight, since they may have a probability.
-        spare = np.resize([self.least, self.most], _VALUES - values.shape[1])
-        values = np.hstack([values, np.tile(spare, (count, 1))])
-        weights = np.pad((half * _WEIGHTS).reshape(count, -1), [(0, 0), (0, len(spare))])
-        order = np.argsort(values, 1, kind="stable")
-        return Grid(
-            np.take_along_axis(values, order, 1), np.take_along_axis(weights, order, 1), False
-        )
+        common = np.concatenate([size * _TOWARDS_0, _TOWARDS_1, _OTHER_ENDS, quantiles, evenly])
+        around = [self._centres + side * spread * _PANEL_STEPS for side in (-1, 1)]
+        limits = np.array([self.narrowest(i) for i in range(count)])
+        return np.sort(np.hstack([np.tile(common, (count, 1)), *around, limits]), 1)
