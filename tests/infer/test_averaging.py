@@ -4,12 +4,16 @@ import itertools
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from jax.scipy.stats import norm
+from scipy import stats
 
 import akaike as ak
 import reference
-from akaike.models import polynomial, regression
+from akaike.models import distribution, polynomial, regression
+from small_regression import NEW, TABLE
 
 X = np.linspace(0, 2, 20)
 DATA = {"x": X, "y": 1 + 0.4 * X + np.random.default_rng(0).normal(size=20) / 2}
@@ -111,3 +115,39 @@ def test_every_subset_as_a_list_matches_mumin(case):
 
     if "ui" in terms:
         assert result.derived(lambda ui: ui).estimate == pytest.approx(average.params["ui"])
+
+
+@pytest.mark.parametrize("c_hat", [None, 3.0])
+@pytest.mark.parametrize("as_subsets", [False, True])
+def test_averages_take_the_corrected_errors_and_c_hat(as_subsets, c_hat):
+    formulas = ["y ~ 1", "y ~ x", "y ~ u", "y ~ x + u"]
+    models = ak.subsets(regression(formulas[-1])) if as_subsets else map(regression, formulas)
+    result = ak.compare(models, TABLE, "qaic" if c_hat else "aic", c_hat=c_hat)
+    fits = [smf.ols(name, TABLE).fit() for name in result.names]
+
+    def pooled(estimates, errors):
+        mean = result.weight @ np.array(estimates)
+        squares = (c_hat or 1) * np.square(errors) + np.square(estimates - mean)
+        return mean, np.sqrt(result.weight @ squares)
+
+    slopes = pooled(*([getattr(f, k).get("u", 0.0) for f in fits] for k in ("params", "bse")))
+    assert (result.average().params["u"], result.average().se["u"]) == pytest.approx(slopes)
+    found = [each.get_prediction(pd.DataFrame(NEW)) for each in fits]
+    mean, se = pooled([each.predicted_mean for each in found], [each.se_mean for each in found])
+    t = stats.t.isf(0.025, 1 / (result.weight @ [1 / each.df_resid for each in fits]))
+    np.testing.assert_allclose(result.predict(NEW, 0.95), [mean, mean - t * se, mean + t * se])
+
+
+@pytest.mark.parametrize(
+    ("models", "left_out"),
+    [
+        ([regression("y ~ x"), regression("log(y) ~ x")], ["Intercept", "x", "sigma"]),
+        ([regression("y ~ x"), regression("y ~ x", link="log")], ["Intercept", "x"]),
+        ([polynomial(1), polynomial(2, x="u")], ["coef"]),
+        ([distribution(name, "y") for name in ("weibull", "loglogistic")], ["shape", "scale"]),
+    ],
+)
+def test_parameters_on_different_scales_are_not_averaged(models, left_out):
+    average = ak.compare(models, TABLE).average()
+    assert sorted(average.left_out) == sorted(left_out)
+    assert left_out[0] in repr(average).splitlines()[-1]

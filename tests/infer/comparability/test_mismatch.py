@@ -11,7 +11,7 @@ from jax.scipy.stats import norm
 
 import akaike as ak
 from akaike.infer.comparability import mismatch
-from akaike.models import distribution, regression
+from akaike.models import curve, distribution, polynomial, regression
 
 R, P, U = ak.real(), ak.positive(), ak.unit()
 RANDOM, N = np.random.default_rng(0), 60
@@ -102,7 +102,7 @@ UNSOUND = {
     "masked rows": (
         lambda x, y, a=R, s=P: jnp.where(x > 0.5, norm.logpdf(y, a, s), 0.0),
         LINE,
-        "has no term",
+        "has no log-density",
     ),
     "another column": (lambda x, a=R, s=P: norm.logpdf(x, a, s), LINE, "different responses"),
     "a column of logarithms": (
@@ -131,7 +131,7 @@ UNSOUND = {
     "censored rows left out": (
         lambda t, died, k=P, s=P: died * weibull(t, 1, k, s),
         CENSORED,
-        "has no term",
+        "has no log-density",
     ),
     "a threshold of the counts": (
         lambda count, p=U: stats.bernoulli.logpmf(count > 2, p),
@@ -428,3 +428,16 @@ def test_restrictions_of_one_function_are_not_examined(monkeypatch):
     monkeypatch.setattr(mismatch, "Measure", None)
     assert len(ak.compare([KERNEL, KERNEL.fix(a=30)], DATA)) == 2
     assert len(ak.compare([ak.fit(each, DATA) for each in (KERNEL, KERNEL.fix(a=30))])) == 2
+
+
+def test_a_predictor_with_the_name_of_the_response_argument_is_not_the_response():
+    of_x = polynomial(1, x="y", y="x")
+    assert len(ak.compare([mine(lambda x, a=R, s=P: norm.logpdf(x, a, s)), of_x], DATA)) == 2
+    with pytest.raises(ak.DataError, match="different responses"):
+        ak.compare([mine(lambda y, a=R, s=P: norm.logpdf(y, a, s)), of_x], DATA)
+
+
+def test_a_curve_that_is_vouched_for_still_has_exact_rows():
+    level = curve(ak.model(lambda a=R: a, normalised=True), y="t")
+    with pytest.raises(ak.DataError, match="censored"):
+        ak.compare([mine(lambda t, died, s=P: weibull(t, died, 1, s)), level], DATA)

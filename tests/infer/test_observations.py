@@ -1,0 +1,71 @@
+"""Methods that need independent observations refuse the models that have none."""
+
+from dataclasses import replace
+
+import pytest
+from jax.scipy.stats import norm
+
+import akaike as ak
+from akaike.declare.info import IndependentUnit
+from uneven_line import COUNTS, X, Y, counts, summed
+
+
+@ak.model
+def series(y, phi=ak.real()):
+    return norm.logpdf(y[1:], phi * y[:-1])
+
+
+@ak.model(n=lambda w: w.sum())
+def totals(y, w, mean=ak.real()):
+    return norm.logpdf(y, mean, w**-0.5)
+
+
+@pytest.mark.parametrize(
+    ("model", "words"), [(series, "independent"), (totals, "frequencies"), (summed, "summing")]
+)
+def test_models_without_single_observations_are_refused(model, words):
+    data = {"y": Y, "w": COUNTS + 1}
+    fit = ak.fit(model, data)
+    calls = [lambda: fit.tic, lambda: fit.loo, lambda: fit.robust_se, lambda: ak.vuong(fit, fit)]
+    calls += [lambda: ak.compare([fit]).delta_se]
+    for call in calls + [lambda: ak.bootstrap([model], data, 5)] * (model is not summed):
+        with pytest.raises(ak.ModelError, match=words):
+            call()
+
+
+NEED_INDEPENDENT_ROWS = {
+    "tic": lambda fit, model, data: fit.tic,
+    "loo": lambda fit, model, data: fit.loo,
+    "robust_se": lambda fit, model, data: fit.robust_se,
+    "c_hat": lambda fit, model, data: fit.c_hat,
+    "check_density": lambda fit, model, data: fit.check_density("y"),
+    "vuong": lambda fit, model, data: ak.vuong(fit, fit),
+    "delta_se": lambda fit, model, data: ak.compare([fit]).delta_se,
+    "bootstrap": lambda fit, model, data: ak.bootstrap([model], data, 5),
+}
+
+
+def grouped(model, **fields):
+    """Return the model, saying that only the groups of its column x are independent."""
+    unit = IndependentUnit("independent", group="x")
+    return replace(model, info=replace(model.info, unit=unit, **fields))
+
+
+@pytest.mark.parametrize("method", NEED_INDEPENDENT_ROWS)
+def test_a_model_of_independent_groups_is_refused(method):
+    model, data = grouped(counts), {"x": X // 1, "y": COUNTS}
+    fit = ak.fit(model, data)
+    with pytest.raises(ak.ModelError, match="only the groups of 'x' are independent"):
+        NEED_INDEPENDENT_ROWS[method](fit, model, data)
+
+
+def test_a_known_variance_does_not_give_groups_a_c_hat():
+    model = grouped(counts, mean=lambda rate: rate, variance=lambda mean, parameters: mean)
+    with pytest.raises(ak.ModelError, match="only the groups"):
+        ak.fit(model, {"x": X // 1, "y": COUNTS}).c_hat  # noqa: B018
+
+
+def test_groups_keep_what_needs_only_the_likelihood():
+    fits = [ak.fit(model, {"x": X // 1, "y": COUNTS}) for model in (counts, grouped(counts))]
+    for method in ("wald", "profile"):
+        assert fits[1].confint(method=method) == fits[0].confint(method=method)
