@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from akaike.data import Batch, ColumnRequest, Source
+from akaike.data import ColumnRequest, Source
 from akaike.errors import DataError
 
 READERS = [pd.read_csv, pl.read_csv]

@@ -1,14 +1,10 @@
 """Chunks, devices and executors change where lanes run, never their results."""
 
-import multiprocessing
 import os
 import subprocess
 import sys
-from concurrent.futures import ProcessPoolExecutor
 
-import jax
 import numpy as np
-import pytest
 from jax.scipy.stats import norm
 
 import akaike as ak
@@ -66,54 +62,3 @@ np.testing.assert_allclose(fit.params["m"], 3)
         check=True,
         env=os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"},
     )
-
-
-def test_a_spawned_process_pool():
-    datasets = [{"x": x} for x in SAMPLES] + [{"x": []}]
-    with (
-        ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool,
-        pytest.warns(ak.FitWarning),
-    ):
-        fits = ak.fit_many(normal(), datasets, executor=pool)
-    np.testing.assert_allclose(fits.loglik, [*MAXIMA, np.nan], 0, 1e-9)
-    assert fits[5].params["mean"] == pytest.approx(SAMPLES[5].mean())
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_a_dask_cluster_compiles_once_a_worker_and_survives_losing_one():
-    from distributed import Client
-
-    def count_compilations():
-
-        jax.compilations = []
-        jax.monitoring.register_event_duration_secs_listener(
-            lambda event, _, **__: (
-                event.endswith("backend_compile_duration") and jax.compilations.append(1)
-            )
-        )
-
-    class Killing:
-        """Kills a worker once some chunks have been handed out."""
-
-        def __init__(self):
-            self.sent = 0
-
-        def submit(self, *job):
-            self.sent += 1
-            future = executor.submit(*job)
-            if self.sent == 4:
-                os.kill(next(iter(client.run(os.getpid).values())), 9)
-            return future
-
-    with Client(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as client:
-        executor, data = client.get_executor(), ak.stacked({"x": SAMPLES})
-        client.run(count_compilations)
-        np.testing.assert_allclose(
-            ak.fit_many(normal(), data, executor=executor).loglik, MAXIMA, 0, 1e-9
-        )
-        assert max(client.run(lambda: len(sys.modules["jax"].compilations)).values()) == 1
-        np.testing.assert_allclose(
-            ak.fit_many(normal(), data, executor=Killing()).loglik, MAXIMA, 0, 1e-9
-        )

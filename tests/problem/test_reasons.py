@@ -1,6 +1,5 @@
 """The solver's reasons are data, and each has words."""
 
-
 import numpy as np
 import pytest
 from scipy import stats

@@ -11,7 +11,16 @@ import pytest
 from manual import README, ROOT, blocks
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
-CORE = ["api", "plots", "show", "ranking", "fitting", "data", "declare", "models/test_regressions.py"]
+CORE = [
+    "api",
+    "plots",
+    "show",
+    "ranking",
+    "fitting",
+    "data",
+    "declare",
+    "models/test_regressions.py",
+]
 
 
 def run(*command, cwd=None):

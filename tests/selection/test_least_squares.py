@@ -2,7 +2,6 @@
 
 import warnings
 from contextlib import contextmanager
-from unittest import mock
 
 import numpy as np
 import optax
@@ -10,10 +9,10 @@ import pytest
 
 import akaike as ak
 from akaike import shortcuts
-from akaike.shortcuts import Shortcut
 from akaike.linear_algebra import qr_tree
 from akaike.selection.fitter import SubsetFitter
 from akaike.selection.least_squares import LeastSquares
+from akaike.shortcuts import Shortcut
 from subset_problems import KINDS, problem
 
 

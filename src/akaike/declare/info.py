@@ -177,6 +177,8 @@ class ModelInfo:
         absent_is_zero: The parameters whose entries count as 0 in a model that lacks them.
         scales: What gives a parameter its meaning besides its name, such as the link for a slope.
             Parameters whose scales differ between models are not averaged.
+        prepare_remembers_fit: Whether ``prepare`` itself keeps the fit's knots and centres for
+            new data, and so needs no check.
     """
 
     observation: Observation = Observation()
@@ -190,6 +192,7 @@ class ModelInfo:
     absent_is_zero: frozenset[str] = frozenset()
     scales: Mapping[str, Hashable] = field(default_factory=dict)
     conditioning: Conditioning | None = None
+    prepare_remembers_fit: bool = False
 
     @property
     def mean_predictor(self) -> LinearPredictor | None:

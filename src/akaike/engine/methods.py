@@ -1,7 +1,7 @@
 """What the loop needs of an optimiser, and the methods other than Newton's.
 
 A method is made from an `Objective`. `FirstOrder` and `ellipsoid` climb with the gradient alone,
-and `shaking` uses the same loop to measure rounding error.
+and `jittering` uses the same loop to measure rounding error.
 """
 
 from collections.abc import Callable
@@ -133,7 +133,7 @@ def ellipsoid(objective: Objective) -> Method:
     return _keeping_the_best(lambda _: (jnp.eye(size), jnp.zeros(size)), update)
 
 
-def shaking(objective: Objective) -> Method:
+def jittering(objective: Objective) -> Method:
     """Stay in place, and see how far the value moves when each operation is off by a last digit."""
     shape = (_JITTER_TRIALS, len(objective.density.graph.types))
     errors = _LAST_DIGIT * np.random.default_rng(0).choice(_JITTER_DIGITS, shape)

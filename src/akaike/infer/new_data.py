@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from akaike.data import ColumnRequest, Source
-from akaike.declare import Model
 from akaike.declare.arguments import REQUIRED, arguments
 from akaike.declare.prepare import by_argument, made_by
 from akaike.declare.trace import is_unchanging
@@ -56,18 +55,10 @@ def columns_for(
     read = by_argument(model, Source.one(data).read([request])[0], is_required)
     if not made:
         return read.shared
-    if _prepare_remembers_the_fit(model):
+    if model.info.prepare_remembers_fit:
         member = fitted.member(0) if len(fitted.datasets) == 1 else None
         return read.shared | made_by(model, read.levels, read.shared, member)
     return read.shared | Preparation(fitted, made).of(read.shared)
-
-
-def _prepare_remembers_the_fit(model: Model) -> bool:
-    """Say whether ``prepare`` itself keeps the fit's knots and centres, and so needs no check.
-
-    One that builds the design of a formula does, and so does that of a model with no user's code.
-    """
-    return bool(model.info.predictors) or is_unchanging(model.function)
 
 
 class Preparation:

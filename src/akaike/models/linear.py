@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from akaike.linear_algebra import normal_maximum
-from akaike.linear_algebra import ROUNDING, Factor, Projection, project, triangle
+from akaike.linear_algebra import ROUNDING, Factor, Projection, normal_maximum, project, triangle
 from akaike.models.closed_form import Chunk, Closed, Columns
 from akaike.models.formulas.transforms import Steps, forward
 from akaike.problem import Problem, Solution, Status, reasons
@@ -73,7 +72,9 @@ class LinearDesign(Linear):
         factor = factor_design(columns["design"], columns["y"], weights, self.steps, offset)
         if self.error_inflation is None:
             return factor
-        return factor._replace(rounding_error=factor.rounding_error * np.append(self.error_inflation, 1))
+        return factor._replace(
+            rounding_error=factor.rounding_error * np.append(self.error_inflation, 1)
+        )
 
 
 def linear_solution(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, TypeVar
 
-from akaike.tracing.evaluate import is_plain, rounded_constants
+from akaike.tracing.evaluate import is_fusable, rounded_constants
 from akaike.tracing.graph import Graph
 from akaike.tracing.imprint import Imprint
 from akaike.tracing.predictor import Predictor, linear_predictor
@@ -77,7 +77,7 @@ class TracedFunction:
     @cached_property
     def is_fusable(self) -> bool:
         """Whether it runs, and is differentiated, with loops and arithmetic alone."""
-        return all(is_plain(graph, node) for graph in self.graph.walk() for node in graph.nodes)
+        return all(is_fusable(graph, node) for graph in self.graph.walk() for node in graph.nodes)
 
     @cached_property
     def rounded_constants(self) -> list[float]:

@@ -12,13 +12,13 @@ from akaike.declare.trace import is_unchanging
 from akaike.fitting.one_fit import SolvedFit
 from akaike.fitting.run import Run
 from akaike.infer.fitted import Fitted
+from akaike.linear_algebra import upper
 from akaike.problem import Solution
 from akaike.problem.reasons import Reason
 from akaike.selection.branch_and_bound import Counting
 from akaike.selection.fitter import SubsetFitter
 from akaike.selection.formula_terms import FormulaTerms, slots_in_full
 from akaike.selection.least_squares import LeastSquares
-from akaike.linear_algebra import upper
 from akaike.selection.term_restrictions import TermRestrictions
 from akaike.selection.terms import Terms
 from akaike.shortcuts import Shortcut

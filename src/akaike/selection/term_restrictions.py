@@ -1,13 +1,12 @@
 """Leave terms out by holding their parameters, and read estimates under many such restrictions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
 from akaike.declare.restrict import Fix, Tie, restrict
-from akaike.infer.fitted import COMPLEX_STEP, Fitted
+from akaike.infer.fitted import Fitted
 from akaike.problem import Restrictions, Solution
 
 
@@ -61,33 +60,7 @@ class TermRestrictions:
 
     def fitted(self, subsets: np.ndarray, solution: Solution) -> Fitted:
         """Return the estimates of all the full model's parameters, with a row for each subset."""
-        full, rows = self.full, self.restrictions(subsets)
-        solution.no_se |= ~rows.free
-        common = full.bound, full.bucket, full.restricted, np.zeros(len(subsets), int)
-        return _Several(*common, solution, full.options, own_restrictions=rows)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Several(Fitted):
-    """Maxima that each have a restriction of their own, within the one that they share."""
-
-    own_restrictions: Restrictions
-
-    def natural(self, points: np.ndarray) -> np.ndarray:
-        axes = tuple(range(1, points.ndim - 1))
-        rows, sizes = (
-            Restrictions(*(np.expand_dims(a, axes) for a in self.own_restrictions)),
-            self.resolved(0),
-        )
-        return self.space.natural(rows.expand(points), rows.pinned, sizes.low, sizes.high)
-
-    @cached_property
-    def jacobian(self) -> np.ndarray:
-        if not self.space.entrywise.all():
-            return super().jacobian
-        slopes = self.natural(self.solution.point + 1j * COMPLEX_STEP).imag / COMPLEX_STEP
-        return slopes[..., None] * self.own_restrictions.ties()
-
-    @cached_property
-    def undetermined(self) -> np.ndarray:
-        return super().undetermined & np.isnan(self.own_restrictions.pinned)
+        full, restrictions = self.full, self.restrictions(subsets)
+        solution.no_se |= ~restrictions.free
+        datasets = np.zeros(len(subsets), int)
+        return replace(full, datasets=datasets, solution=solution, own_restrictions=restrictions)

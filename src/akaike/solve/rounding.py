@@ -11,7 +11,7 @@ written with `gammaln` has such spikes where its size is above 1e13. They show i
 import numpy as np
 
 from akaike.engine.engine import Engine
-from akaike.engine.methods import shaking
+from akaike.engine.methods import jittering
 from akaike.engine.records import LaneResults, Verdict
 from akaike.solve.thresholds import LAST_DIGITS, MAX_ROUNDING_ERROR
 
@@ -121,7 +121,7 @@ def _error_of_steps(
     blocks: int | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the error of a value that is a step function, and whether that makes it noisy."""
-    effect = engine.run(tasks, point, 0, method=shaking, blocks=blocks).rounding_error
+    effect = engine.run(tasks, point, 0, method=jittering, blocks=blocks).rounding_error
     error, noisy = effect / _OVERSTATEMENT, effect > _MAX_LAST_DIGIT_EFFECT
     # The rows' errors can also cancel in that effect, so it serves to size a move across steps.
     width = np.minimum(_WIDE_MOVE_FACTOR * effect, _MAX_WIDE_MOVE)

@@ -135,7 +135,7 @@ def rounded_constants(graph: Graph) -> list[float]:
     return [number for number in map(first_rounded, arrays) if number is not None]
 
 
-def is_plain(graph: Graph, node: Node) -> bool:
+def is_fusable(graph: Graph, node: Node) -> bool:
     """Say whether a node is fusable: it and its derivatives need nothing of XLA's runtime."""
     return node.name in _FUSABLE or _indexes_short_vector(graph, node)
 

@@ -46,6 +46,7 @@ def reconditioned(
             mean=ready_made(_mean, [hints.steps], ["design", "offset", "coef"]),
             predictors=tuple(each._replace(offset="offset") for each in info.predictors),
             conditioning=None,
+            prepare_remembers_fit=True,
         ),
         prepare=with_signature(prepare, inputs),
         specialize=None,

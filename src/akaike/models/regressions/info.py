@@ -63,6 +63,7 @@ def info_with_data(info: ModelInfo, asked: Specification, layout: Layout) -> Mod
         variance=_variance_function(asked, layout.family_parameters),
         scales={**info.scales, **dict.fromkeys(layout.family_parameters, family_scale)},
         conditioning=layout.designs["mean"].powers,
+        prepare_remembers_fit=True,
     )
 
 
