@@ -14,6 +14,7 @@ from jax.scipy.stats import norm
 
 import akaike as ak
 import reference
+from akaike import shortcuts
 from akaike.models import regression
 from akaike.selection import averages, fitter
 from akaike.shortcuts import Shortcut, turned_off, watched

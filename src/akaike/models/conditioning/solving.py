@@ -33,9 +33,9 @@ def maximum_in_basis(problem: Problem, chunk: Chunk, factor: Factor, basis: Basi
         no_se = free & _is_moved(of_curves, directions * is_redundant[:, None])
     in_powers = fit._replace(
         coef=np.where(free, np.einsum("...ij,...j", of_curves, fit.coef) + of_fixed, 0.0),
-        root=(of_curves @ fit.cov_factor) * free[..., None],
+        cov_factor=(of_curves @ fit.cov_factor) * free[..., None],
         redundant=is_redundant.sum(1),
-        loose=no_se,
+        no_se=no_se,
     )
     return linear_solution(problem, chunk, in_powers, factor.constant)
 
