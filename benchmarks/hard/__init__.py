@@ -1,0 +1,1 @@
+"""Simulated likelihoods with many maxima. `benchmarks/hard_suite.py` runs them."""
