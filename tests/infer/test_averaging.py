@@ -151,3 +151,15 @@ def test_parameters_on_different_scales_are_not_averaged(models, left_out):
     average = ak.compare(models, TABLE).average()
     assert sorted(average.left_out) == sorted(left_out)
     assert left_out[0] in repr(average).splitlines()[-1]
+
+
+@pytest.mark.parametrize("family", ["normal", "poisson"])
+def test_a_coefficient_that_some_model_cannot_determine_has_no_average(family):
+    x, z = np.random.default_rng(0).normal(size=(2, 40))
+    data = {"y": np.random.default_rng(1).poisson(np.exp(x)), "x": x, "twin": x, "z": z}
+    full = ak.models.regression("y ~ x + twin + z", family)
+    for models in (ak.subsets(full), [full, ak.models.regression("y ~ x", family)]):
+        average = ak.compare(models, data).average()
+        assert np.isnan([average.params["x"], average.params["twin"]]).all()
+        assert np.isfinite([average.params["z"], average.params["Intercept"]]).all()
+        assert "No average for x, twin" in repr(average)

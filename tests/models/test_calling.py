@@ -154,7 +154,7 @@ def test_a_called_polynomial_matches_scipy():
         slope = jax.grad(lambda coef: model(X, Y, coef, 1.0).sum())(jnp.zeros(3))
     assert np.asarray(slope) == same(Y @ np.vander(X, 3, increasing=True))
     for coef in ([1, 2], jnp.ones(2), [1, 2, 3, 4]):
-        with pytest.raises(ak.ModelError, match="needs 3 coefficients"):
+        with pytest.raises(ak.ModelError, match="needs 3 values for coef"):
             model(X, Y, coef, 1.0)
 
 

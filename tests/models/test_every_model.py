@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import linalg, signal, special, stats
 
@@ -181,13 +182,14 @@ def test_every_family_is_among_the_cases():
 def test_calling_a_model_gives_its_log_densities(case):
     data = case.draw(np.random.default_rng(1))
     fit = ak.fit(case.model, data)
-    params = {name: fit.all_params.get(name, []) for name in case.model.declarations}
+    params = dict(fit.params)
     if case.model.info.predictors:
-        params["coef"] = {name: fit.params[name] for name in ("Intercept", "x")}
-    with jax.enable_x64(True):
+        params["coef"] = {name: params.pop(name) for name in ("Intercept", "x")}
+    # A curve runs the user's own JAX, in whatever precision that is set to.
+    with jax.enable_x64(case.model.name == "decay"):
         by_name = case.model(**data, **params)
         order = inspect.signature(case.model.function).parameters
-        by_position = case.model(*((data | params)[name] for name in order))
+        by_position = case.model(*((data | params).get(name, []) for name in order))
     for result in (by_name, by_position):
         total = np.hstack(result).sum()
         assert total == pytest.approx(case.loglik(data, *fit.params.values()), abs=1e-7)
@@ -215,3 +217,24 @@ def test_a_batch_equals_single_fits_and_survives_a_bad_data_set(case):
     assert fits.status[1] == "failed"
     for i in (0, 2):
         assert fits.loglik[i] == pytest.approx(ak.fit(case.model, sets[i]).loglik, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "values", "words"),
+    [
+        (mixture("poisson", 2), {"weights": [2, 8], "mean": [1, 5]}, "sum to 1"),
+        (mixture("poisson", 2), {"weights": [0.2, 0.8], "mean": [1, 5, 9]}, "2 values for mean"),
+        (arma(1, 1, "x"), {"mean": 0, "ar": [0.5, 0.1], "ma": 0.2, "sigma": 1}, "1 value for ar"),
+        (distribution("gamma").fix(shape=2), {"rate": 1}, "needs a value for shape"),
+    ],
+)
+def test_a_call_with_wrong_parameters_is_refused(model, values, words):
+    with pytest.raises(ak.ModelError, match=words):
+        model(x=[1, 2, 3], **values)
+
+
+def test_a_call_takes_the_datas_own_names_and_series():
+    table = pd.DataFrame({"time": [1.0, 2.0, 4.0], "died": [1, 0, 1]})
+    model = distribution("exponential", x="time", event="died")
+    expected = table.died * np.log(0.3) - 0.3 * table.time
+    np.testing.assert_allclose(model(**table, rate=0.3), expected, rtol=1e-14)

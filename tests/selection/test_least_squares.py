@@ -74,7 +74,9 @@ def test_least_squares_averages_as_the_fits_would(kind, choices, monkeypatch):
     np.testing.assert_allclose(ours.se, theirs.se, rtol=1e-6)
     np.testing.assert_allclose(our_band, their_band, rtol=1e-6, atol=1e-9)
     scale = theirs.se.fillna(theirs.estimate.abs())
-    assert ((ours.estimate - theirs.estimate).abs() <= 1e-6 * scale).all()
+    is_arbitrary = theirs.estimate.isna()
+    assert ours.estimate.isna().equals(is_arbitrary)
+    assert ((ours.estimate - theirs.estimate).abs() <= 1e-6 * scale)[~is_arbitrary].all()
 
 
 @pytest.mark.parametrize("kind", ["plain", "collinear"])

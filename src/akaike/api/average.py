@@ -1,6 +1,9 @@
 """The result of averaging parameters over models."""
 
+from itertools import compress
 from typing import Any
+
+import numpy as np
 
 from akaike import show
 from akaike.api.display import Displayed, data_frame
@@ -31,5 +34,7 @@ class Average(Displayed):
         for name, reason in self._record.left_out.items():
             names_by_reason.setdefault(reason, []).append(name)
         notes = [f"Left out, as {why}: {listing(names)}." for why, names in names_by_reason.items()]
+        if arbitrary := list(compress(labels, np.isnan(estimate))):
+            notes.append(f"No average for {listing(arbitrary)}, which some model cannot determine.")
         omitted = len(labels) - len(labels[:rows])
         return show.Table("Averaged over models", columns, notes, omitted=omitted)

@@ -34,7 +34,12 @@ def lr_test(small_fit: Fit, big_fit: Fit) -> Outcome:
     _check("lr_test", small_fit, big_fit)
     small, big = small_fit._record, big_fit._record
     df, statistic = big.k - small.k, 2 * (big.loglik - small.loglik)
-    if df <= 0:
+    if df == 0:
+        raise ModelError(
+            f"{small.name} and {big.name} both have k = {big.k}, so lr_test has no degrees of "
+            "freedom. If they are different models that are not nested, use ak.vuong."
+        )
+    if df < 0:
         raise ModelError(
             f"lr_test takes the smaller model first, but {small.name} has k = {small.k} and "
             f"{big.name} has k = {big.k}. For models that are not nested, use ak.vuong."

@@ -9,10 +9,12 @@ import numpy as np
 
 from akaike.data import Batch, ColumnRequest
 from akaike.declare.arguments import REQUIRED, arguments
+from akaike.declare.calling import call_ready_made
 from akaike.declare.info import IndependentUnit, ModelInfo, Observation
 from akaike.declare.parameters import Declaration
 from akaike.declare.resolve import resolve_all
 from akaike.declare.restrict import Fix, Tie, describe, restrict
+from akaike.declare.trace import is_unchanging
 from akaike.errors import ModelError, listing, suggestion
 from akaike.problem import SolverHints
 
@@ -137,7 +139,12 @@ class Model:
         return replace(self, name=stem + describe(shown), restrictions=restrictions)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Call the function itself, so that one model can be built from another."""
+        """Call the function itself, so that one model can be built from another.
+
+        It takes every parameter, since `fix` and `tie` apply only to fits.
+        """
+        if is_unchanging(self.function):
+            return call_ready_made(self.name, self.function, self.renames, args, kwargs)
         return self.function(*args, **kwargs)
 
     def __repr__(self) -> str:

@@ -39,6 +39,9 @@ from akaike.densities.summary import Summary
 from akaike.densities.tails import Tails
 
 LARGEST_COUNT = 1e6  # above it, differences of log-factorials lose digits that the densities keep
+# A negative binomial starts with a variance at least this share above the Poisson's. At the
+# Poisson's own, its size would be infinite.
+_LEAST_EXCESS = 0.1
 
 
 def _log_for(count: Array, value: Array) -> Array:
@@ -217,9 +220,9 @@ def _geometric_maximum(total: Callable[[Any], Any], data: Mapping[str, Any]) -> 
 
 
 def _negative_binomial_start(sample: Summary) -> tuple[float, float]:
-    """Match the mean and the variance, taken as at least a tenth above the Poisson's."""
+    """Match the mean and the variance."""
     mean = sample.positive_mean
-    return mean, mean**2 / max(sample.sd**2 - mean, 0.1 * mean)
+    return mean, mean**2 / max(sample.sd**2 - mean, _LEAST_EXCESS * mean)
 
 
 poisson = register(

@@ -2,7 +2,8 @@
 
 A family is defined once, with `register`, in the file for its support: ``real_line``, ``positive``
 or ``counts``. Its density and tails give it `Family.logpdf` and the rest. A ``start`` makes it
-available to ``distribution`` and ``mixture``, and a ``regression`` to ``regression``.
+available to ``distribution`` and ``mixture``, and a ``regression`` to ``regression``. For mixtures,
+also set ``location`` and ``width``: without a width, no component is refused as too narrow.
 """
 
 import inspect
@@ -29,6 +30,9 @@ _SLIVER_SHARE = 1e-5
 # The midpoint rule needs an interval that is this narrow beside its distance from the end of the
 # support, where the density may have a pole.
 _SLIVER_OF_ROOM = 1e-4
+# Stands in for a value whose result is not used, lest its derivative be NaN. It lies inside the
+# support of every continuous family.
+_INSIDE = 0.5
 
 
 class Support(NamedTuple):
@@ -81,7 +85,7 @@ def evaluate(formula: Callable[..., Array], subject: Any, *values: Any) -> Any:
 def on_support(support: Support, x: Array, formula: Callable[[Array], Array]) -> Array:
     """Return formula(x) on the support and -inf off it, with zero derivatives there."""
     inside = support.contains(x)
-    value = formula(jnp.where(inside, x, 0.0 if support.whole else 0.5))
+    value = formula(jnp.where(inside, x, 0.0 if support.whole else _INSIDE))
     return jnp.where(inside, value, jnp.where(jnp.isnan(x), jnp.nan, -jnp.inf))
 
 
@@ -250,7 +254,7 @@ def _logpdf(family: Family, x: Array, *arguments: Array) -> Array:
 def _both_tails(family: Family, x: Array, *arguments: Array) -> Tails:
     below = x < family.support.low if family.discrete else x <= family.support.low
     above = x >= family.support.high
-    inner = jnp.where(below | above, 0.5, x)
+    inner = jnp.where(below | above, _INSIDE, x)
     tails = family.tails(jnp.floor(inner) if family.discrete else inner, *arguments)
     lower, upper = bounded(below, above, tails)
     return _checked(family, lower, arguments), _checked(family, upper, arguments)
@@ -279,6 +283,6 @@ def _log_interval(family: Family, lower: Array, upper: Array, *arguments: Array)
     width = upper - lower
     room = jnp.minimum(lower - family.support.low, family.support.high - upper)
     sliver = (cut - whole > -_SLIVER_SHARE) & (width > 0) & (width < _SLIVER_OF_ROOM * room)
-    middle = jnp.where(sliver, lower + width / 2, 0.5)
+    middle = jnp.where(sliver, lower + width / 2, _INSIDE)
     midpoint_rule = family.density(middle, *arguments) + log(jnp.where(sliver, width, 1.0))
     return jnp.where(sliver, midpoint_rule, value)

@@ -34,6 +34,9 @@ from akaike.densities.special import (
 from akaike.densities.summary import Summary
 from akaike.densities.tails import Tails
 
+# A beta's start keeps its mean, and a + b, this far from the limits at which a or b would be 0.
+_LEAST_MEAN, _LEAST_TOTAL = 1e-6, 0.1
+
 
 def _lognormal_density(x: Array, meanlog: Array, sdlog: Array) -> Array:
     return normal_density(log(x), meanlog, sdlog) - log(x)
@@ -133,9 +136,9 @@ def _beta_tails(x: Array, a: Array, b: Array) -> Tails:
 
 
 def _beta_start(sample: Summary) -> tuple[float, float]:
-    """Match the mean and the variance, kept off the limits at which a or b would be 0."""
-    mean = np.clip(sample.mean, 1e-6, 1 - 1e-6)
-    total = max(mean * (1 - mean) / sample.sd**2 - 1, 0.1)
+    """Match the mean and the variance."""
+    mean = np.clip(sample.mean, _LEAST_MEAN, 1 - _LEAST_MEAN)
+    total = max(mean * (1 - mean) / sample.sd**2 - 1, _LEAST_TOTAL)
     return mean * total, (1 - mean) * total
 
 

@@ -94,7 +94,7 @@ def _lined_up(name: str, models: Sequence[Fitted]) -> Estimate:
     for i, (fitted, where) in enumerate(zip(models, places, strict=True)):
         if where is not None:
             present: Any = (i, *map(slice, where.shape))
-            estimate[present], se[present] = fitted.entries[0, where], fitted.se[0, where]
+            estimate[present], se[present] = fitted.identified[0, where], fitted.se[0, where]
     return Estimate(estimate, se)
 
 

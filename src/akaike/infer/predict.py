@@ -116,9 +116,9 @@ def evaluate(
     # One more direction shows whether the result moves with an entry that has no standard error.
     # Its parts are irrational and unequal, so that the slopes of a difference do not cancel.
     no_se = np.isnan(fitted.cov_factor).any(-1)
-    probe = no_se * np.sqrt(np.arange(2, 2 + no_se.shape[1]) + np.pi)
+    along_no_se = no_se * np.sqrt(np.arange(2, 2 + no_se.shape[1]) + np.pi)
     factor = np.where(no_se[..., None], 0.0, fitted.cov_factor)
-    value, slopes = traced.run(fitted.entries, np.concatenate([probe[:, None], factor.mT], 1))
+    value, slopes = traced.run(fitted.entries, np.concatenate([along_no_se[:, None], factor.mT], 1))
     error = np.where(slopes[:, 0] == 0, np.sqrt(np.square(slopes[:, 1:]).sum(1)), np.nan)
     df = np.expand_dims(fitted.residual_df, tuple(range(1, value.ndim)))
     quantity = Estimate(value, error, df)

@@ -109,9 +109,6 @@ def _innovations(y: Any, mean: Any, ar: Any, ma: Any) -> tuple[Any, Any]:
 
     This is the Kalman filter in Chandrasekhar's form, which carries vectors in place of a matrix.
     """
-    if len(ar) != len(ma) or not isinstance(ar, jax.Array):  # as a user may call the model
-        size = max(len(ar), len(ma), 1)
-        ar, ma = (jnp.append(jnp.asarray(each), jnp.zeros(size - len(each))) for each in (ar, ma))
     variance, *lags = _autocovariances(list(ar), list(ma))
     weights = ar[::-1]
 

@@ -5,10 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import jax
 import numpy as np
 
-from akaike.criteria import float_arrays
 from akaike.data import Batch
 from akaike.declare import Declaration, Model, model, positive, real
 from akaike.declare.arguments import arguments
@@ -16,7 +14,7 @@ from akaike.declare.info import ModelInfo, Nesting, Observation
 from akaike.declare.prepare import prepared
 from akaike.densities import normal
 from akaike.densities.family import POSITIVE
-from akaike.errors import ModelError, checked_count, counted, listing
+from akaike.errors import ModelError, checked_count, listing
 from akaike.models.building import (
     INDEPENDENT_ROWS,
     column_names,
@@ -69,12 +67,6 @@ def _specialize_polynomial(model: Model, batch: Batch) -> tuple[Model, Batch]:
 
 
 def _horner(size: int, /, x: Any, coef: Any) -> Any:
-    # A user who calls the model may give lists.
-    x, coef = (each if isinstance(each, jax.Array) else float_arrays(each)[1] for each in (x, coef))
-    if coef.shape[:1] != (size,):
-        raise ModelError(
-            f"polynomial({size - 1}) needs {counted(size, 'coefficient')}, in ascending powers."
-        )
     total = 0.0 * x
     for power in reversed(range(size)):
         total = total * x + coef[power]

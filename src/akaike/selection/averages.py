@@ -50,7 +50,9 @@ class SubsetAverager:
         if as_one_fit is None:
             return self._pooled(_entries)
         shortcuts.note(Shortcut.SUBSET_AVERAGE)
-        return first(_entries(as_one_fit))
+        # In least squares, a coefficient lacks a standard error only where it is arbitrary.
+        se = as_one_fit.se[0]
+        return Estimate(np.where(np.isnan(se), np.nan, as_one_fit.entries[0]), se)
 
     def of(self, function: Callable[..., Any] | None, data: Any, se: bool) -> Estimate:
         """Average a function of parameters and columns, or for None the mean."""
@@ -110,7 +112,7 @@ class SubsetAverager:
 
 
 def _entries(fitted: Fitted) -> Estimate:
-    return Estimate(fitted.entries, fitted.se)
+    return Estimate(fitted.identified, fitted.se)
 
 
 def _merged(a: Estimate, weight_a: float, b: Estimate, weight_b: float) -> Estimate:

@@ -8,14 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-import numpy as np
 
-from akaike import runtime
 from akaike.criteria import float_arrays
 from akaike.data import Source
 from akaike.declare import Model
 from akaike.declare.arguments import arguments
+from akaike.declare.calling import in_float64
 from akaike.errors import ModelError, counted, listing
 
 
@@ -40,7 +38,7 @@ def evaluate_call(make_model: Callable[[], Model], /, **values: Any) -> Any:
         parameters[name] = _in_order(model.name, parameters[name], labels)
     data = batch.dataset(0)
     columns = {name: data[name] for name in arguments(model.function) if name not in parameters}
-    return _evaluate(model.function, columns, parameters)
+    return in_float64(model.function, columns | parameters)
 
 
 def _in_order(model_name: str, coef: Any, labels: Sequence[str]) -> Any:
@@ -58,21 +56,3 @@ def _in_order(model_name: str, coef: Any, labels: Sequence[str]) -> Any:
     if xp.atleast_1d(coef).shape != (len(labels),):
         raise ModelError(needs)
     return xp.atleast_1d(coef)
-
-
-def _evaluate(
-    function: Callable[..., Any], columns: Mapping[str, np.ndarray], parameters: Mapping[str, Any]
-) -> Any:
-    """Compute as a family's methods do: in NumPy float64, unless JAX arrays are involved."""
-    xp, *arrays = float_arrays(*parameters.values())
-    values = {**columns, **dict(zip(parameters, arrays, strict=True))}
-
-    def compute() -> Any:
-        # Copies, because JAX may cache one array's conversion across both precisions.
-        return function(**{name: jnp.array(each) for name, each in values.items()})
-
-    if xp is np:
-        with runtime.scope():
-            if not isinstance(result := compute(), jax.core.Tracer):
-                return np.array(result)
-    return compute()
