@@ -34,7 +34,7 @@ def fit(model: Model, data: Any = None, **options: Any) -> Fit:
     Args:
         model: What `akaike.model` returns.
         data: A mapping from names to arrays, or a pandas, Polars or Arrow table.
-        init: A dict of starting values. Other starts are tried too.
+        init: A dict of starting values, or a list of them. Other starts are tried too.
         starts: How many starting points. By default, as many as the model turns out to need.
         seed: Fixes the random starts. The default is 0.
         missing: "raise", or "drop" to use only the complete rows.

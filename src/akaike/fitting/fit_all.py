@@ -4,9 +4,8 @@ Siblings, which are restrictions of one model, share one binding and so one comp
 """
 
 import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import jax
 import numpy as np
@@ -20,7 +19,7 @@ from akaike.fitting.confirmation import is_confirmed
 from akaike.fitting.impossible import explain_impossible
 from akaike.fitting.remote import solve_remotely
 from akaike.fitting.run import Advance, Run
-from akaike.fitting.settings import Settings
+from akaike.fitting.settings import Init, Settings
 from akaike.infer.nesting import restart_from_restrictions
 from akaike.problem import Status
 
@@ -80,7 +79,7 @@ def sets_of_siblings(runs: Sequence[Run]) -> list[list[Run]]:
     return list(by_bound.values())
 
 
-def confirm_or_refit(siblings: list[Run], init: Mapping[str, Any] | None) -> list[Run]:
+def confirm_or_refit(siblings: list[Run], init: Init) -> list[Run]:
     """Return the runs or, if the model as written denies their maxima, new runs of that."""
     if all(is_confirmed(part) for run in siblings for part in run.parts):
         return siblings
@@ -96,7 +95,7 @@ def confirm_or_refit(siblings: list[Run], init: Mapping[str, Any] | None) -> lis
 
 def _solve_here(
     sibling_sets: list[list[Run]],
-    init: Mapping[str, Any] | None,
+    init: Init,
     advance: Advance,
     is_one_dataset: bool,
 ) -> None:

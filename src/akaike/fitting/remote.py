@@ -2,9 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future, as_completed
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from akaike.declare.snapshot import Snapshot
 from akaike.declare.tracer import ModelChanged
 from akaike.errors import FitWarning
 from akaike.fitting.run import Advance, Run
+from akaike.fitting.settings import Init
 from akaike.problem import Solution
 
 # Chunks to aim for in each bucket. With few, workers stand idle and the progress bar jumps.
@@ -24,9 +24,7 @@ _LEAST_IN_CHUNK = 64
 _MOST_IN_CHUNK = 20_000
 
 
-def solve_remotely(
-    runs: Sequence[Run], init: Mapping[str, Any] | None, executor: Executor, advance: Advance
-) -> None:
+def solve_remotely(runs: Sequence[Run], init: Init, executor: Executor, advance: Advance) -> None:
     """Fill in the runs' solutions. A model that computes something else there is solved here."""
     sent: dict[Future, tuple[Run, np.ndarray]] = {}
     try:
@@ -56,9 +54,7 @@ def solve_remotely(
             future.cancel()
 
 
-def _submit(
-    run: Run, init: Mapping[str, Any] | None, executor: Executor
-) -> Iterator[tuple[Future, np.ndarray]]:
+def _submit(run: Run, init: Init, executor: Executor) -> Iterator[tuple[Future, np.ndarray]]:
     """Yield the future of each chunk, and its data sets."""
     import cloudpickle
 

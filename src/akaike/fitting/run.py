@@ -16,6 +16,7 @@ from akaike.declare import BoundModel, Model, bind, restrict
 from akaike.declare.snapshot import Snapshot
 from akaike.engine import Options
 from akaike.fitting.messages import describe
+from akaike.fitting.settings import Init
 from akaike.infer.fitted import Fitted
 from akaike.problem import ParameterSpace, Solution, Status, Tasks
 from akaike.solve import solve
@@ -127,24 +128,24 @@ class Run:
     def _make_parts(self) -> list[Fitted]:
         return _parts_of(self.model, self.bound, self.solutions, self.options)
 
-    def solve(self, init: Mapping[str, Any] | None, advance: Advance = unwatched) -> None:
+    def solve(self, init: Init, advance: Advance = unwatched) -> None:
         """Fill in the solutions of all usable data sets."""
         advance(len(self.unusable))
         for part, members in zip(self.parts, self.members, strict=True):
             rows = part.datasets
             if self.unusable:
                 rows = np.flatnonzero(~np.isin(members, list(self.unusable)))
-            start = self._start(init, part, members[rows]) if init else None
-            tasks = Tasks(rows, part.restricted.restrictions, init=start)
+            starts = self._starts(init, part, members[rows]) if init else None
+            tasks = Tasks(rows, part.restricted.restrictions, init=starts)
             if len(rows):
                 part.solution.put(rows, solve(part.problem, tasks, self.options, advance=advance))
 
-    def _start(self, init: Mapping[str, Any], part: Fitted, datasets: np.ndarray) -> np.ndarray:
-        """Turn the user's values into a point for each data set, whose bounds may be its own."""
-        entries = part.restricted.assign(init, part.space)
+    def _starts(self, init: Init, part: Fitted, datasets: np.ndarray) -> np.ndarray:
+        """Turn the user's values into data sets x starts points. Bounds may differ by data set."""
+        starts = [part.restricted.assign(values, part.space) for values in init]
         resolved = [self.bound.resolved[dataset] for dataset in datasets]
-        points = {parameters: parameters.locate(entries) for parameters in set(resolved)}
-        return np.array([points[parameters] for parameters in resolved])
+        points = {each: [each.locate(entries) for entries in starts] for each in set(resolved)}
+        return np.array([points[each] for each in resolved])
 
     def store(self, datasets: np.ndarray, solution: Solution) -> None:
         """Keep a solution that was found elsewhere for these data sets."""

@@ -1,6 +1,6 @@
 """The keyword options that all fitting calls share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +8,14 @@ from typing import Any
 from akaike.engine import Options
 from akaike.errors import ModelError, checked_count, suggestion
 
+Init = Sequence[Mapping[str, Any]]  # the user's starts, each with values for some parameters
+
 
 @dataclass(frozen=True)
 class Settings:
     """The keyword options of the fitting calls. `akaike.fit` describes them."""
 
-    init: Mapping[str, Any] | None = None
+    init: Init = ()
     starts: int | None = None
     seed: int = 0
     missing: str = "raise"
@@ -33,15 +35,22 @@ class Settings:
                 checked_count("seed=", value, 0)
             elif name in ("starts", "max_steps") and value is not None:
                 checked_count(f"{name}=", value, 1)
-        settings = Settings(**options)
+        settings = Settings(**{**options, "init": _as_list(options.get("init"))})
         if settings.optimizer is not None and not hasattr(settings.optimizer, "update"):
             raise ValueError("optimizer= must be an optax optimiser, such as optax.adam(0.01).")
         if settings.executor is not None and not hasattr(settings.executor, "submit"):
             raise ValueError("executor= must be a concurrent.futures.Executor.")
-        if not isinstance(settings.init, Mapping | None):
-            raise ModelError("init= must be a dict from parameter names to starting values.")
         return settings
 
     @property
     def solver(self) -> Options:
         return Options(self.starts, self.seed, self.optimizer, self.max_steps or Options.max_steps)
+
+
+def _as_list(init: Any) -> Init:
+    starts = init if isinstance(init, list | tuple) else [] if init is None else [init]
+    if not all(isinstance(start, Mapping) for start in starts):
+        raise ModelError(
+            "init= must be a dict from parameter names to starting values, or a list of such dicts."
+        )
+    return [start for start in starts if start]

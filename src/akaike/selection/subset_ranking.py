@@ -88,8 +88,8 @@ def rank_subsets(
 
 
 def _fit_full_model(run: Run, terms: Terms) -> FullModel:
-    run.solve(init=None)
-    (confirmed,) = confirm_or_refit([run], init=None)
+    run.solve(init=())
+    (confirmed,) = confirm_or_refit([run], init=())
     full_model = FullModel(confirmed, terms)
     explain_impossible(full_model.fitted, raising=True)
     return full_model
