@@ -30,6 +30,9 @@ _FORWARD_SLOTS = 3  # up to here, forward over forward is the faster
 _TAPE_SLOTS = 12  # the tape's program grows with their square
 # However few the rows, a step has costs of its own. They count as this many log-densities.
 _LEAST_ROWS = 50
+# Work is what plain models take for each row and pair of slots. In that time, the derivative along
+# one slot gets through about so many of a model's operations.
+_OPERATIONS_PER_WORK = 8
 # A shared design is expanded into the products of its columns. This limits their number, and it
 # takes more than so many tasks to fill the places of a CPU's schedule.
 _MOST_DESIGN_PRODUCTS, _FEW_TASKS = 2_000_000, 32
@@ -63,7 +66,9 @@ class Compiler:
         # A model that returns only a total is judged by its longest column, and a design adds a
         # product with each slot.
         rows = max(density.pointwise_count or longest, longest // (self.size + 1), _LEAST_ROWS)
-        self.work = rows * (self.size + 1) ** 2
+        # Rows alone would miss inner axes, such as simulated draws, and factorisations.
+        by_operations = density.arithmetic * (self.size + 1) // _OPERATIONS_PER_WORK
+        self.work = max(rows * (self.size + 1) ** 2, by_operations)
 
     def climber(self, method: Callable[[Objective], Method], level: int, has_basis: bool) -> Runner:
         """Return the program that runs a method, by the first mode from ``level`` on that works."""
@@ -152,6 +157,7 @@ class Compiler:
             is_one_loop=mode is Mode.TAPE,
             has_scan="scan" in problem.density.operations,
             shares_design=shares_design,
+            largest_factorisation=problem.density.largest_factorisation,
         )
         return hardware.schedule(load)
 

@@ -28,6 +28,9 @@ _ONE_KERNEL_SLOTS = 14  # larger matrix products call XLA's runtime, which one k
 _SMALL_WORK = 16_000
 # A single fit below both of these is over too soon to earn back a longer compilation.
 _BRIEF_WORK, _BRIEF_SLOTS = 4000, 2
+# From this size of matrix on, LAPACK itself makes good use of the cores, and one lane at a time
+# saves memory. Below it, its threads cost more than they do.
+_THREADED_MATRIX = 512
 
 _ASSUMED_BYTES = 1 << 31  # of an accelerator that does not say how much memory it has
 # The lanes' arrays get one such part of the memory, and the values within a step another. Both
@@ -52,6 +55,7 @@ class Load(NamedTuple):
     is_one_loop: bool  # whether a step is one loop over the rows
     has_scan: bool
     shares_design: bool  # whether lanes side by side make one large matrix product
+    largest_factorisation: int  # the size of the matrix, or 0
 
 
 class Schedule(NamedTuple):
@@ -63,6 +67,8 @@ class Schedule(NamedTuple):
     one_kernel: bool = False
     shares_design: bool = False  # as in `Load`
     fast_log: bool = False  # whether to vectorise logarithms, which takes longer to compile
+    shares_cores: bool = False  # whether several calls may run at once, each from its own thread
+    limits_blas: bool = False  # whether BLAS is kept to one thread meanwhile
 
 
 def is_accelerator(device: Any) -> bool:
@@ -98,10 +104,18 @@ def _for_cpu(load: Load, chosen: tuple[Any, ...]) -> Schedule:
     is_brief = not is_batch and load.work < _BRIEF_WORK and load.slots <= _BRIEF_SLOTS
     one_kernel = _wants_one_kernel(load, is_brief) and shortcuts.allows(Shortcut.ONE_KERNEL)
     fast_log = (one_kernel or not is_brief) and shortcuts.allows(Shortcut.FAST_LOG)
-    if is_batch and (load.has_scan or load.shares_design) and not one_kernel:
-        width = min(_CPU_WIDTH, capacity)
-        return Schedule(chosen, capacity, width, False, load.shares_design, fast_log)
-    return Schedule(chosen, capacity, 1, one_kernel, False, fast_log)
+    is_wide = is_batch and (load.has_scan or load.shares_design) and not one_kernel
+    lapack_has_cores = load.largest_factorisation >= _THREADED_MATRIX
+    return Schedule(
+        chosen,
+        capacity,
+        width=min(_CPU_WIDTH, capacity) if is_wide else 1,
+        one_kernel=one_kernel,
+        shares_design=is_wide and load.shares_design,
+        fast_log=fast_log,
+        shares_cores=len(chosen) == 1 and not lapack_has_cores,
+        limits_blas=load.largest_factorisation > 0 and not lapack_has_cores,
+    )
 
 
 def _wants_one_kernel(load: Load, is_brief: bool) -> bool:

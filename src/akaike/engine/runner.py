@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,7 @@ import jax
 import numpy as np
 
 from akaike import runtime, shortcuts
-from akaike.engine import hardware
+from akaike.engine import blas, hardware
 from akaike.engine.derivatives import Mode
 from akaike.engine.hardware import Schedule
 from akaike.engine.loop import Program
@@ -49,7 +50,7 @@ class Runner:
         self.capacity = schedule.capacity * len(devices)
         self.seconds_per_step: float | None = None
         self.on_cpu = not hardware.is_accelerator(devices[0])
-        self.threads = hardware.THREADS if self.on_cpu and len(devices) == 1 else 1
+        self.threads = hardware.THREADS if schedule.shares_cores else 1
         as_one_kernel = jax_compat.as_one_kernel(program) if schedule.one_kernel else None
         run, self.shared_placement = _on_devices(as_one_kernel or program, devices)
         buffers, columns = jax.tree.map(
@@ -70,6 +71,10 @@ class Runner:
         """Run ``count`` lanes of about ``steps`` steps each."""
         for shortcut in self.shortcuts:
             shortcuts.note(shortcut)
+        with blas.one_thread() if self.schedule.limits_blas else nullcontext():
+            return self._run_in_chunks(shared, feed, count, steps)
+
+    def _run_in_chunks(self, shared: Any, feed: Feed, count: int, steps: float) -> np.ndarray:
         first, results = 0, []
         # On a CPU, the first few lanes show how long the others will take. On an accelerator a
         # call takes about as long with few lanes as with many, so each call is filled.

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, TypeVar
 
+from akaike.tracing.cost import arithmetic, largest_factorisation
 from akaike.tracing.evaluate import is_fusable, rounded_constants
 from akaike.tracing.graph import Graph
 from akaike.tracing.imprint import Imprint
@@ -58,6 +59,15 @@ class TracedFunction:
     @cached_property
     def operations(self) -> set[str]:
         return self.graph.operations()
+
+    @cached_property
+    def arithmetic(self) -> int:
+        """The operations on single numbers that one evaluation takes."""
+        return arithmetic(self.graph, self.parameters)
+
+    @cached_property
+    def largest_factorisation(self) -> int:
+        return largest_factorisation(self.graph)
 
     @cached_property
     def units(self) -> Units:
