@@ -29,6 +29,7 @@ class Shortcut(enum.Enum):
     TAPE = "JAX's own derivatives give the Hessian"
     LINEAR_PREDICTOR = "the Hessian is not built from X'WX"
     ONE_KERNEL = "XLA runs each step as many small kernels"
+    LOOP_KERNELS = "XLA runs each trip of a model's loop as many small kernels"
     FAST_LOG = "logarithms are XLA's own"
     PILOTS = "each data set of a batch gets a full search"
     LEARNT_STARTS = "starts are not predicted from the first maxima"

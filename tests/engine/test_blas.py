@@ -56,6 +56,6 @@ def test_fits_that_overlap_restore_the_users_setting():
     ("size", "expected"), [(0, (True, False)), (100, (True, True)), (2000, (False, False))]
 )
 def test_either_lanes_or_lapack_have_the_cores(size, expected):
-    load = hardware.Load(1000, 10**6, 1, 5, False, False, False, False, largest_factorisation=size)
+    load = hardware.Load(1000, 10**6, 1, 5, *[False] * 5, largest_factorisation=size)
     schedule = hardware.schedule(load)
     assert (schedule.shares_cores, schedule.limits_blas) == expected

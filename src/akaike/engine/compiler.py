@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import jax
 import numpy as np
 
 from akaike import runtime, shortcuts
@@ -16,6 +17,7 @@ from akaike.engine.derivatives.tape import TapeDeclined
 from akaike.engine.derivatives.unrollable import can_unroll
 from akaike.engine.hardware import Load, Schedule
 from akaike.engine.loop import Loop, Program, evaluator, maximiser
+from akaike.engine.loop_kernels import LoopKernels, has_suitable_loop
 from akaike.engine.methods import Method
 from akaike.engine.newton import newton
 from akaike.engine.objective import Likelihood, Objective, weights_column
@@ -23,7 +25,7 @@ from akaike.engine.records import lane_packing
 from akaike.engine.runner import Runner
 from akaike.problem import Problem
 from akaike.shortcuts import Shortcut
-from akaike.tracing.jax_compat import NO_DERIVATIVE
+from akaike.tracing.jax_compat import NO_DERIVATIVE, fallbacks
 from akaike.tracing.logarithm import Logarithms
 
 _FORWARD_SLOTS = 3  # up to here, forward over forward is the faster
@@ -142,9 +144,9 @@ class Compiler:
 
     def _schedule(self, floats_per_row: int, is_fusable: bool, mode: Mode) -> Schedule:
         """``floats_per_row`` is what a lane holds for each log-density, beside its columns."""
-        problem = self.problem
+        problem, density = self.problem, self.problem.density
         floats = _LANE_MATRICES * self.size**2 + _LANE_SCALARS
-        floats += floats_per_row * self.blocks * (problem.density.pointwise_count + 1)
+        floats += floats_per_row * self.blocks * (density.pointwise_count + 1)
         column_bytes = sum(column[0].nbytes for column in problem.columns.values())
         shares_design = mode is Mode.LINEAR and self._shares_design
         is_batch = problem.columns or self.weighted or shares_design
@@ -155,9 +157,10 @@ class Compiler:
             slots=self.size,
             is_fusable=is_fusable,
             is_one_loop=mode is Mode.TAPE,
-            has_scan="scan" in problem.density.operations,
+            has_scan="scan" in density.operations,
+            has_small_loop=density.cached("small loop", lambda: has_suitable_loop(density.graph)),
             shares_design=shares_design,
-            largest_factorisation=problem.density.largest_factorisation,
+            largest_factorisation=density.largest_factorisation,
         )
         return hardware.schedule(load)
 
@@ -196,12 +199,19 @@ class Compiler:
             problem.padding,
             mode,
             logarithms,
+            LoopKernels(schedule.loop_kernels),
             schedule.shares_design,
         )
         program = make(Loop(likelihood, self.packing, schedule.width), job)
         lane = np.zeros((1, self.packing.width)), self._lane_columns()
-        with runtime.scope():
-            return Runner(program, likelihood, schedule, dict(problem.shared), lane)
+        try:
+            with runtime.scope():
+                return Runner(program, likelihood, schedule, dict(problem.shared), lane)
+        except jax.errors.JaxRuntimeError:
+            if not likelihood.loop_kernels.has_made_any:
+                raise
+        fallbacks.add("loop kernels")  # XLA documents nothing of what one kernel may hold
+        return self._build(make, job, mode, schedule._replace(loop_kernels=False))
 
     def _lane_columns(self) -> Mapping[str, np.ndarray]:
         """Return arrays with the shapes of the lanes' own columns, but for the first axis."""

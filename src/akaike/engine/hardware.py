@@ -54,6 +54,7 @@ class Load(NamedTuple):
     is_fusable: bool  # whether a step is only loops and arithmetic
     is_one_loop: bool  # whether a step is one loop over the rows
     has_scan: bool
+    has_small_loop: bool  # whether a loop of the model's could be a kernel by itself
     shares_design: bool  # whether lanes side by side make one large matrix product
     largest_factorisation: int  # the size of the matrix, or 0
 
@@ -65,6 +66,7 @@ class Schedule(NamedTuple):
     capacity: int
     width: int
     one_kernel: bool = False
+    loop_kernels: bool = False  # whether at least each of the model's loops is one kernel
     shares_design: bool = False  # as in `Load`
     fast_log: bool = False  # whether to vectorise logarithms, which takes longer to compile
     shares_cores: bool = False  # whether several calls may run at once, each from its own thread
@@ -104,13 +106,18 @@ def _for_cpu(load: Load, chosen: tuple[Any, ...]) -> Schedule:
     is_brief = not is_batch and load.work < _BRIEF_WORK and load.slots <= _BRIEF_SLOTS
     one_kernel = _wants_one_kernel(load, is_brief) and shortcuts.allows(Shortcut.ONE_KERNEL)
     fast_log = (one_kernel or not is_brief) and shortcuts.allows(Shortcut.FAST_LOG)
-    is_wide = is_batch and (load.has_scan or load.shares_design) and not one_kernel
+    loop_kernels = (
+        load.has_small_loop and not one_kernel and shortcuts.allows(Shortcut.LOOP_KERNELS)
+    )
+    gains_by_width = (load.has_scan or load.shares_design) and not (one_kernel or loop_kernels)
+    is_wide = is_batch and gains_by_width
     lapack_has_cores = load.largest_factorisation >= _THREADED_MATRIX
     return Schedule(
         chosen,
         capacity,
         width=min(_CPU_WIDTH, capacity) if is_wide else 1,
         one_kernel=one_kernel,
+        loop_kernels=loop_kernels,
         shares_design=is_wide and load.shares_design,
         fast_log=fast_log,
         shares_cores=len(chosen) == 1 and not lapack_has_cores,

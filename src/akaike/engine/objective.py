@@ -12,6 +12,7 @@ import numpy as np
 from jax import lax
 
 from akaike.engine.derivatives import Mode, autodiff, differences, row_hessian
+from akaike.engine.loop_kernels import LoopKernels
 from akaike.engine.pointwise import Lane, Pointwise
 from akaike.problem import Padding, ParameterSpace, TracedFunction
 from akaike.tracing.logarithm import Logarithms
@@ -36,6 +37,7 @@ class Likelihood(NamedTuple):
     padding: Padding | None
     mode: Mode
     logarithms: Logarithms
+    loop_kernels: LoopKernels
     shares_design: bool
 
 
@@ -109,12 +111,16 @@ class Objective:
 
     def _total(self, of_block: Callable[[Pointwise], jax.Array], shape: tuple[int, ...]) -> Any:
         """Add up over as many blocks as the lane asks for, evenly spaced among all."""
+
+        def run(block: Pointwise) -> jax.Array:
+            return self.likelihood.loop_kernels.run(lambda: of_block(block), self.lane["blocks"])
+
         if self.only_block:
-            return of_block(self.only_block)
+            return run(self.only_block)
         count = self.lane["blocks"].astype(int)
 
         def add(i: jax.Array, total: jax.Array) -> jax.Array:
-            return total + of_block(self._block(i * self.blocks // count))
+            return total + run(self._block(i * self.blocks // count))
 
         return lax.fori_loop(0, count, add, jnp.zeros(shape))
 

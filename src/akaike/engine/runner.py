@@ -63,6 +63,7 @@ class Runner:
             Shortcut.TAPE: self.mode.uses_tape,
             Shortcut.LINEAR_PREDICTOR: self.mode is Mode.LINEAR,
             Shortcut.ONE_KERNEL: as_one_kernel is not None,
+            Shortcut.LOOP_KERNELS: likelihood.loop_kernels.has_made_any,
             Shortcut.FAST_LOG: likelihood.logarithms.has_vectorised,
         }
         self.shortcuts = [shortcut for shortcut, is_built in built.items() if is_built]
@@ -134,8 +135,8 @@ def _dealt(array: np.ndarray, hands: int) -> np.ndarray:
 
 def _cpu_options(schedule: Schedule) -> dict[str, Any]:
     options = jax_compat.quick_options(hardware.THREADS)
-    if schedule.one_kernel or schedule.shares_design:
-        options |= jax_compat.library_options(matrix_products=not schedule.one_kernel)
+    if schedule.one_kernel or schedule.loop_kernels or schedule.shares_design:
+        options |= jax_compat.library_options(matrix_products=schedule.shares_design)
     return options
 
 

@@ -34,7 +34,7 @@ MAX_LOOP_TRIPS = 200_000
 # A vector up to this length is indexed by choosing, which takes one operation for each entry.
 _SHORT_VECTOR = 8
 _JITTERED = {"add", "sub", "mul", "div", "exp", "log", "pow", "lgamma", "logistic", "erf", "tanh"}
-_FUSABLE = ELEMENTWISE.union(
+FUSABLE = ELEMENTWISE.union(
     {"broadcast_in_dim", "concatenate", "custom_jvp_call", "iota", "reduce_max", "reduce_sum"},
     {"reshape", "rev", "scan", "slice", "squeeze", "stack", "unstack"},
 )
@@ -137,7 +137,7 @@ def rounded_constants(graph: Graph) -> list[float]:
 
 def is_fusable(graph: Graph, node: Node) -> bool:
     """Say whether a node is fusable: it and its derivatives need nothing of XLA's runtime."""
-    return node.name in _FUSABLE or _indexes_short_vector(graph, node)
+    return node.name in FUSABLE or _indexes_short_vector(graph, node)
 
 
 def _rescaled_columns(

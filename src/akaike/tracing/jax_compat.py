@@ -100,10 +100,11 @@ def jit_with_options(function: Callable[..., T], options: dict[str, Any]) -> Cal
     return call
 
 
-def as_one_kernel(function: Callable[..., jax.Array]) -> Callable[..., jax.Array] | None:
+def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any] | None:
     """Mark a function for XLA to compile as one kernel, or return None if there is no way to.
 
-    Its last argument must be a count. XLA ignores attributes that it does not know.
+    Its last argument must be a count. If it has several results, the first must be used.
+    XLA ignores attributes that it does not know.
     """
     try:
         set_xla_metadata = importlib.import_module("jax.experimental.xla_metadata").set_xla_metadata
@@ -112,17 +113,22 @@ def as_one_kernel(function: Callable[..., jax.Array]) -> Callable[..., jax.Array
         return None
 
     @jax.jit
-    def reading_all(*inputs: Any) -> jax.Array:
+    def reading_all(*inputs: Any) -> Any:
         """XLA aborts if one kernel has an input that it never reads, so each is read here."""
-        results, never = function(*inputs), inputs[-1] < 0
+        (results, *others), tree = jax.tree.flatten(function(*inputs))
+        never = inputs[-1] < 0
         read = sum(array.ravel()[:1].sum(dtype=float) for array in jax.tree.leaves(inputs))
         corner = (slice(1),) * results.ndim
         first = jax.lax.select(never, results[corner] + read, results[corner])
-        return jax.lax.dynamic_update_slice(results, first, (0,) * results.ndim)
+        results = jax.lax.dynamic_update_slice(results, first, (0,) * results.ndim)
+        return tree.unflatten([results, *others])
 
-    return lambda *inputs: set_xla_metadata(
-        reading_all(*inputs), xla_cpu_small_call="true", inlineable="false"
-    )
+    def marked(*inputs: Any) -> Any:
+        (first, *others), tree = jax.tree.flatten(reading_all(*inputs))
+        first = set_xla_metadata(first, xla_cpu_small_call="true", inlineable="false")
+        return tree.unflatten([first, *others])
+
+    return marked
 
 
 # Jaxprs. Versions differ in whether one holds its constants, so these go by attributes.
