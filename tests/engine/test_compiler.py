@@ -4,10 +4,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.scipy.stats import norm
+from jax.scipy.stats import multivariate_normal, norm
 
 import akaike as ak
 from akaike import shortcuts
+from akaike.engine.compiler import Compiler
 from akaike.engine.derivatives import Mode, partials
 from akaike.engine.runner import Runner
 from akaike.shortcuts import Shortcut
@@ -180,3 +181,39 @@ def test_a_linear_predictor_changes_nothing():
     assert Shortcut.LINEAR_PREDICTOR not in taken
     np.testing.assert_allclose(fast.loglik, general.loglik, 0, 1e-8)
     np.testing.assert_allclose(fast.cov, general.cov, 1e-3, 1e-6)
+
+
+@pytest.fixture
+def compiler_of(monkeypatch):
+    """Begin a fit, and stop it before anything is compiled."""
+
+    def stop(compiler, *_):
+        raise SystemExit(compiler)
+
+    def begin(model, data):
+        with pytest.raises(SystemExit) as stopped:
+            ak.fit(model, data)
+        return stopped.value.code
+
+    monkeypatch.setattr(Compiler, "_compiled", stop)
+    return begin
+
+
+def test_work_counts_an_inner_axis_that_no_column_has(compiler_of):
+    def work(draws):
+        nodes = np.linspace(-2, 2, draws)
+        model = ak.model(lambda x, sd=P: jnp.log(norm.pdf(x[:, None], nodes, sd).mean(1)))
+        return compiler_of(model, {"x": X}).work
+
+    assert work(400) == pytest.approx(10 * work(40), rel=0.1)
+
+
+def test_a_large_factorisation_is_differentiated_in_reverse_however_few_the_slots(compiler_of):
+    def first_mode(size):
+        @ak.model
+        def exchangeable(x, own=P, common=P):
+            return multivariate_normal.logpdf(x, np.zeros(size), own * np.eye(size) + common)
+
+        return compiler_of(exchangeable, {"x": np.tile(X[:size], (7, 1))}).modes[0]
+
+    assert (first_mode(3), first_mode(50)) == (Mode.FORWARD, Mode.REVERSE)

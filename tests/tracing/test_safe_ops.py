@@ -8,6 +8,8 @@ from jax.scipy.stats import norm
 from scipy import optimize
 
 import akaike as ak
+from akaike import shortcuts
+from akaike.shortcuts import Shortcut
 from akaike.tracing.evaluate import stage
 from akaike.tracing.graph import flatten
 from declared import normal_maximum
@@ -64,3 +66,14 @@ def test_the_logarithm_of_a_signed_base_under_where():
     lag = np.arange(8.0)
     fit = ak.fit(signed, {"lag": lag, "y": (-0.6) ** lag})
     assert fit.params["rho"] == pytest.approx(-0.6)
+
+
+def test_parameters_may_be_the_bounds_of_a_clamp():
+    @ak.model
+    def clipped(x, y, low=ak.real(init=2.0), high=ak.real(init=6.0)):
+        return -0.5 * (y - jax.lax.clamp(low, x, high)) ** 2
+
+    x = np.arange(10.0)
+    with shortcuts.turned_off(Shortcut.TAPE):
+        fit = ak.fit(clipped, {"x": x, "y": np.clip(x, 2.5, 6.5)})
+    assert fit.params == pytest.approx({"low": 2.5, "high": 6.5})

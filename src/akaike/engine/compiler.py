@@ -29,6 +29,8 @@ from akaike.tracing.jax_compat import NO_DERIVATIVE, fallbacks
 from akaike.tracing.logarithm import Logarithms
 
 _FORWARD_SLOTS = 3  # up to here, forward over forward is the faster
+# Unless a matrix of more rows than this is factorised. Each further slope of it is then the cost.
+_FORWARD_MATRIX = 32
 _TAPE_SLOTS = 12  # the tape's program grows with their square
 # However few the rows, a step has costs of its own. They count as this many log-densities.
 _LEAST_ROWS = 50
@@ -106,7 +108,9 @@ class Compiler:
         return self._general_modes()
 
     def _general_modes(self) -> list[Mode]:
-        if self.size > _FORWARD_SLOTS and "while" not in self.problem.density.operations:
+        density = self.problem.density
+        forward_slots = 1 if density.largest_factorisation > _FORWARD_MATRIX else _FORWARD_SLOTS
+        if self.size > forward_slots and "while" not in density.operations:
             return [Mode.REVERSE, *_SLOWEST_MODES]
         return list(_SLOWEST_MODES)
 

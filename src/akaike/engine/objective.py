@@ -14,6 +14,7 @@ from jax import lax
 from akaike.engine.derivatives import Mode, autodiff, differences, row_hessian
 from akaike.engine.loop_kernels import LoopKernels
 from akaike.engine.pointwise import Lane, Pointwise
+from akaike.engine.waves import WAVES
 from akaike.problem import Padding, ParameterSpace, TracedFunction
 from akaike.tracing.logarithm import Logarithms
 
@@ -145,6 +146,7 @@ class Objective:
             weights,
             is_resampled=bool(self.weight_columns),
             logarithms=self.likelihood.logarithms,
+            faster_forms={} if self.mode.uses_tape else WAVES,  # the tape is one kernel anyway
         )
 
     def _weights(self, output: int, columns: Mapping[str, jax.Array], number: Any) -> Any:

@@ -1,7 +1,7 @@
 """One lane's log-densities on one block of the data, as a function of the point."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
@@ -53,13 +53,14 @@ class Pointwise:
         output_weights: list[Any],
         is_resampled: bool,
         logarithms: Logarithms,
+        faster_forms: Mapping[str, Callable[[Any], Any]],
     ) -> None:
         self.density, self.space, self.lane, self.columns = density, space, lane, columns
         self.output_weights, self.weights = output_weights, _flat(output_weights)
         self.is_resampled, self.logarithms = is_resampled, logarithms
         max_loop_trips = lane["max_loop_trips"] if "while" in density.operations else np.inf
         arrays = [columns[name] for name in density.columns]
-        self._function = stage(graph, arrays, max_loop_trips, logarithms)
+        self._function = stage(graph, arrays, max_loop_trips, logarithms, faster_forms)
 
     def __call__(self, point: jax.Array, jitter: Any = None) -> jax.Array:
         """``jitter`` imitates rounding errors, as `stage` describes."""

@@ -57,7 +57,7 @@ class Runner:
             lambda array: jax.ShapeDtypeStruct((self.capacity, *array.shape[1:]), array.dtype), lane
         )
         lowered = jax.jit(run).lower(shared, buffers, columns, np.zeros(len(devices), np.int64))
-        options = _cpu_options(schedule) if self.on_cpu else {}
+        options = _cpu_options(schedule, self.mode) if self.on_cpu else {}
         self.compiled = jax_compat.with_accepted_options(lowered.compile, options)
         built = {
             Shortcut.TAPE: self.mode.uses_tape,
@@ -133,10 +133,12 @@ def _dealt(array: np.ndarray, hands: int) -> np.ndarray:
     return array.reshape(-1, hands, *array.shape[1:]).swapaxes(0, 1).reshape(array.shape)
 
 
-def _cpu_options(schedule: Schedule) -> dict[str, Any]:
+def _cpu_options(schedule: Schedule, mode: Mode) -> dict[str, Any]:
     options = jax_compat.quick_options(hardware.THREADS)
-    if schedule.one_kernel or schedule.loop_kernels or schedule.shares_design:
-        options |= jax_compat.library_options(matrix_products=schedule.shares_design)
+    has_kernels = schedule.one_kernel or schedule.loop_kernels
+    # Only the tape has no sums along short axes, such as those over a mixture's components.
+    if has_kernels or schedule.shares_design or not mode.uses_tape:
+        options |= jax_compat.library_options(matrix_products=not has_kernels)
     return options
 
 

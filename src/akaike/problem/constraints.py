@@ -171,17 +171,20 @@ class Covariance(Constraint):
 
     def combine(self, slots: Any, pinned: Any, xp: Any) -> Any:
         size = math.isqrt(pinned.shape[-1])
-        place = np.zeros((size, size), int)
-        place[np.tril_indices(size)] = np.arange(slots.shape[-1])
-        identity, diagonal = np.eye(size), np.arange(size) * (size + 1)
-        below = xp.where(np.tri(size, k=-1, dtype=bool), slots[..., place], 0.0)
+        # Slices, since the derivative of indexing is a loop that is slow to compile. Each row runs
+        # on into the next, beyond its diagonal.
+        firsts, identity = np.arange(size).cumsum(), np.eye(size)
+        square = xp.stack([slots[..., first : first + size] for first in firsts], -2)
+        below = xp.where(np.tri(size, k=-1, dtype=bool), square, 0.0)
         remaining = xp.exp(0.5 * xp.log1p(-below * below) @ np.tri(size, k=-1).T)
         factor = (below + identity) * remaining
         # With entries pinned, the slots are ordinary correlations, so that each gives one entry.
         whole = xp.isnan(pinned).all(-1)[..., None, None]
         correlation = xp.where(whole, factor @ factor.mT, below + below.mT + identity)
-        variance = pinned[..., diagonal]
-        sd = xp.where(xp.isnan(variance), slots[..., np.diag(place)], xp.sqrt(variance))
+        variance = pinned[..., :: size + 1]
+        sd = xp.where(
+            xp.isnan(variance), xp.where(identity, square, 0.0).sum(-1), xp.sqrt(variance)
+        )
         matrix = correlation * sd[..., None] * sd[..., None, :]
         return super().combine(matrix.reshape(*matrix.shape[:-2], -1), pinned, xp)
 

@@ -45,12 +45,14 @@ def stage(
     columns: Sequence[Any],
     max_loop_trips: Any = np.inf,
     logarithms: Logarithms = XLA_LOGARITHMS,
+    faster_forms: Mapping[str, Callable[[Any], Any]] | None = None,
 ) -> Callable[..., list[Any]]:
     """Fix the last inputs of a graph, and return it as a function of the others.
 
     Whatever depends on the columns alone is computed here, outside the fitting loop. A while
     loop that makes more than ``max_loop_trips`` trips gives NaN, so a wild start cannot hang a fit.
     The function also takes ``jitter``, a relative error for each value, to stand for rounding.
+    ``faster_forms`` are functions of a real array, by the name of the operation that they replace.
     """
     parameters = graph.inputs[: len(graph.inputs) - len(columns)]
     varying = graph.downstream(parameters)
@@ -68,6 +70,7 @@ def stage(
                 results = _apply_widened(graph, node, operands)
             fixed.update(zip(node.outputs, results, strict=True))
     rescaled = {} if graph.verbatim else dict(_rescaled_columns(graph, fixed, log_of_data))
+    forms = faster_forms if faster_forms and not graph.verbatim else {}
 
     def function(values: Sequence[Any], jitter: Any = None) -> list[Any]:
         known = fixed | _jittered(parameters, values, jitter)
@@ -77,7 +80,10 @@ def stage(
                 if parts is not None:
                     parts = parts._replace(scalar=known[parts.scalar])
                 operands = [known[value] for value in node.inputs]
-                results = apply(graph, max_loop_trips, node, operands, parts)
+                if node.name in forms and operands[0].dtype == float and operands[0].ndim:
+                    results: Sequence[Any] = [forms[node.name](*operands)]
+                else:
+                    results = apply(graph, max_loop_trips, node, operands, parts)
                 errors = jitter if node.name in _JITTERED else None
                 known.update(_jittered(node.outputs, results, errors))
         return [known[value] for value in graph.outputs]
@@ -106,6 +112,9 @@ def apply(
         if not node.bodies[0].operations().isdisjoint(CALLBACKS):
             return _with_own_rule(node)(*operands)
         return node.apply(operands)
+    if node.name == "clamp":  # JAX cannot take slopes along several slots of scalar bounds
+        shape = graph.shape(node.outputs[0])
+        operands = [x if np.shape(x) == shape else lax.broadcast(x, shape) for x in operands]
     if node.name == "lgamma":
         return [lgamma(*operands)]
     is_real_power = node.name == "pow" and _is_real(graph, node) and not graph.verbatim

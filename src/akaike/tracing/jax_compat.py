@@ -121,12 +121,12 @@ def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any] | None:
         corner = (slice(1),) * results.ndim
         first = jax.lax.select(never, results[corner] + read, results[corner])
         results = jax.lax.dynamic_update_slice(results, first, (0,) * results.ndim)
-        return tree.unflatten([results, *others])
+        return jax.tree.unflatten(tree, [results, *others])
 
     def marked(*inputs: Any) -> Any:
         (first, *others), tree = jax.tree.flatten(reading_all(*inputs))
         first = set_xla_metadata(first, xla_cpu_small_call="true", inlineable="false")
-        return tree.unflatten([first, *others])
+        return jax.tree.unflatten(tree, [first, *others])
 
     return marked
 
