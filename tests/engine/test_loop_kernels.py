@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from jax import lax
 from jax.scipy.stats import multivariate_normal, norm
@@ -62,6 +63,17 @@ def test_derivatives_are_those_of_jax(function, derivative):
     entry = compiled.as_text().partition("\nENTRY ")[2]
     assert kernels.has_made_any
     assert " while(" not in entry
+
+
+def test_a_kernel_that_is_given_constants_does_not_abort_the_process():
+    def loop(a):
+        return lax.fori_loop(0, 3, lambda _, total: 0.5 * total + a * Y[:, 0], jnp.zeros(len(Y)))
+
+    model = ak.model(lambda y, a=ak.real(): norm.logpdf(y, loop(a)))
+    with shortcuts.watched() as taken:
+        fit = ak.fit(model, {"y": 3.5 * Y[:, 0]}, optimizer=optax.lbfgs())
+    assert Shortcut.LOOP_KERNELS in taken
+    assert fit.params["a"] == pytest.approx(2)
 
 
 def autoregression():

@@ -4,7 +4,8 @@
 `runner.py` compiles and feeds as `hardware.py` says. Within a program, `loop.py` steps a method
 (`newton/` or `methods.py`) on an `Objective`, which adds up the model's `Pointwise`
 log-densities and takes their derivatives in one of the ways of `derivatives/`. On a CPU,
-`loop_kernels.py` and `small_matrices.py` speed up the model's own loops, and `blas.py` its LAPACK.
+`loop_kernels.py` and `small_matrices.py` speed up the model's own loops, `waves.py` its sines, and
+`blas.py` its calls of LAPACK.
 """
 
 from akaike.engine.engine import Engine, Options

@@ -50,7 +50,8 @@ class LoopKernels:
         """
         if not self.is_wanted:
             return function()
-        zeros = []
+        zeros: list[jax.Array] = []
+        from_kernels: set[int] = set()
 
         def run_node(graph: Graph, node: Node, operands: list[Any]) -> Sequence[Any]:
             def loop(*inputs: Any) -> list[Any]:
@@ -60,7 +61,12 @@ class LoopKernels:
             if kernel is None:
                 return node.apply(operands)
             self.has_made_any = True
-            zero, *results = kernel(*operands, count)
+            inputs = [
+                operand if value in from_kernels else _unforeseeable(operand, count)
+                for value, operand in zip(node.inputs, operands, strict=True)
+            ]
+            zero, *results = kernel(*inputs, count)
+            from_kernels.update(node.outputs)
             zeros.append(zero[0])
             return results
 
@@ -82,6 +88,16 @@ def _suits_one_kernel(graph: Graph, node: Node) -> bool:
     are_readable = all(each.size and getattr(each.dtype, "kind", "?") in "fiub" for each in types)
     are_short = all(arithmetic(body, body.inputs) < _LONG_TRIP for body in node.bodies)
     return are_readable and are_short and _needs_no_runtime(graph, node)
+
+
+def _unforeseeable(array: Any, count: jax.Array) -> jax.Array:
+    """Return the array, such that XLA cannot tell that it is a constant.
+
+    It would copy a constant into the kernel, which then has an input that it never reads, and
+    that aborts the process.
+    """
+    never = lax.convert_element_type(count < 0, array.dtype)
+    return (lax.bitwise_or if array.dtype == bool else lax.sub)(array, never)
 
 
 def _needs_no_runtime(graph: Graph, node: Node) -> bool:
