@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,7 @@ import jax
 import numpy as np
 
 from akaike import runtime, shortcuts
-from akaike.engine import hardware
+from akaike.engine import blas, hardware
 from akaike.engine.derivatives import Mode
 from akaike.engine.hardware import Schedule
 from akaike.engine.loop import Program
@@ -49,19 +50,20 @@ class Runner:
         self.capacity = schedule.capacity * len(devices)
         self.seconds_per_step: float | None = None
         self.on_cpu = not hardware.is_accelerator(devices[0])
-        self.threads = hardware.THREADS if self.on_cpu and len(devices) == 1 else 1
+        self.threads = hardware.THREADS if schedule.shares_cores else 1
         as_one_kernel = jax_compat.as_one_kernel(program) if schedule.one_kernel else None
         run, self.shared_placement = _on_devices(as_one_kernel or program, devices)
         buffers, columns = jax.tree.map(
             lambda array: jax.ShapeDtypeStruct((self.capacity, *array.shape[1:]), array.dtype), lane
         )
         lowered = jax.jit(run).lower(shared, buffers, columns, np.zeros(len(devices), np.int64))
-        options = _cpu_options(schedule) if self.on_cpu else {}
+        options = _cpu_options(schedule, self.mode) if self.on_cpu else {}
         self.compiled = jax_compat.with_accepted_options(lowered.compile, options)
         built = {
             Shortcut.TAPE: self.mode.uses_tape,
             Shortcut.LINEAR_PREDICTOR: self.mode is Mode.LINEAR,
             Shortcut.ONE_KERNEL: as_one_kernel is not None,
+            Shortcut.LOOP_KERNELS: likelihood.loop_kernels.has_made_any,
             Shortcut.FAST_LOG: likelihood.logarithms.has_vectorised,
         }
         self.shortcuts = [shortcut for shortcut, is_built in built.items() if is_built]
@@ -70,6 +72,10 @@ class Runner:
         """Run ``count`` lanes of about ``steps`` steps each."""
         for shortcut in self.shortcuts:
             shortcuts.note(shortcut)
+        with blas.one_thread() if self.schedule.limits_blas else nullcontext():
+            return self._run_in_chunks(shared, feed, count, steps)
+
+    def _run_in_chunks(self, shared: Any, feed: Feed, count: int, steps: float) -> np.ndarray:
         first, results = 0, []
         # On a CPU, the first few lanes show how long the others will take. On an accelerator a
         # call takes about as long with few lanes as with many, so each call is filled.
@@ -127,10 +133,12 @@ def _dealt(array: np.ndarray, hands: int) -> np.ndarray:
     return array.reshape(-1, hands, *array.shape[1:]).swapaxes(0, 1).reshape(array.shape)
 
 
-def _cpu_options(schedule: Schedule) -> dict[str, Any]:
+def _cpu_options(schedule: Schedule, mode: Mode) -> dict[str, Any]:
     options = jax_compat.quick_options(hardware.THREADS)
-    if schedule.one_kernel or schedule.shares_design:
-        options |= jax_compat.library_options(matrix_products=not schedule.one_kernel)
+    has_kernels = schedule.one_kernel or schedule.loop_kernels
+    # Only the tape has no sums along short axes, such as those over a mixture's components.
+    if has_kernels or schedule.shares_design or not mode.uses_tape:
+        options |= jax_compat.library_options(matrix_products=not has_kernels)
     return options
 
 
