@@ -14,7 +14,7 @@ from akaike.densities.summary import Summary
 from akaike.errors import checked_count
 from akaike.models.building import column_names, ready_made, with_signature
 from akaike.models.checks import all_within
-from akaike.models.stationary import Stationary, step_down
+from akaike.models.stationary import Stationary, partials_of, recur, step_down
 from akaike.problem import SolverHints
 
 _LOW_ORDER = 2  # the commonest orders get a program that is twice as fast
@@ -85,23 +85,30 @@ def _explained(p: int, y: np.ndarray) -> float:
     return float(_yule_walker(p, y) @ _correlations(p, y))
 
 
-def _autocovariances(ar: list[Any], ma: list[Any]) -> list[Any]:
+def _autocovariances(ar: Any, ma: Any) -> Any:
     """Return lags 0 to m for unit errors: those of the autoregression, filtered by the average."""
-    size, orders = len(ar), step_down(ar)
-    variance: Any = 1.0
-    for order in orders:
-        variance = jnp.where(jnp.abs(order[-1]) < 1, variance / (1 - order[-1] ** 2), jnp.nan)
-    pure: list[Any] = [variance]
-    for coef in orders + [ar] * size:
-        pure.append(sum(c * g for c, g in zip(coef, pure[::-1], strict=False)))
-    filter_ = [1.0, *ma]
-    overlap = [
-        sum(a * b for a, b in zip(filter_, filter_[j:], strict=False)) for j in range(size + 1)
-    ]
-    return [
-        sum(overlap[abs(j)] * pure[abs(lag + j)] for j in range(-size, size + 1))
-        for lag in range(size + 1)
-    ]
+    size, orders = len(ar), step_down(ar, jnp)
+    # NaN unless stationary. As a product it would keep the program from being one kernel.
+    variance = jnp.exp(-jnp.log(1 - partials_of(orders, jnp) ** 2).sum())
+
+    def step(earlier: Any, coef: Any) -> Any:
+        correlation = (coef * earlier).sum()
+        return jnp.concatenate([correlation[None], earlier[:-1]]), correlation
+
+    by_lag = jnp.concatenate([orders, jnp.broadcast_to(ar, (size, size))])
+    pure = recur(step, jnp.eye(size)[0], (by_lag,), jnp)
+    two_sided = jnp.concatenate([pure[:size][::-1], jnp.ones(1), pure])
+    filter_ = jnp.concatenate([jnp.ones(1), ma])
+    return variance * _sliding_sums(_sliding_sums(two_sided, filter_), filter_[::-1])
+
+
+def _sliding_sums(values: Any, weights: Any) -> Any:
+    """Return ``np.correlate(values, weights)``. XLA's own is slow, and so are its derivatives."""
+    length, count = len(values), len(values) - len(weights) + 1
+    # Copies of the values, read in rows that are one longer, shift by one from each row to the next.
+    copies = jnp.broadcast_to(values, (count + 1, length)).ravel()
+    windows = copies[: count * (length + 1)].reshape(count, length + 1)[:, : len(weights)]
+    return (windows * weights).sum(1)
 
 
 def _innovations(y: Any, mean: Any, ar: Any, ma: Any) -> tuple[Any, Any]:
@@ -112,8 +119,7 @@ def _innovations(y: Any, mean: Any, ar: Any, ma: Any) -> tuple[Any, Any]:
     if len(ar) != len(ma) or not isinstance(ar, jax.Array):  # as a user may call the model
         size = max(len(ar), len(ma), 1)
         ar, ma = (jnp.append(jnp.asarray(each), jnp.zeros(size - len(each))) for each in (ar, ma))
-    variance, *lags = _autocovariances(list(ar), list(ma))
-    weights = ar[::-1]
+    lags, weights = _autocovariances(ar, ma), ar[::-1]
 
     def advance(vector: Any) -> Any:
         return jnp.concatenate([vector[1:], (weights * vector).sum(keepdims=True)])
@@ -130,7 +136,7 @@ def _innovations(y: Any, mean: Any, ar: Any, ma: Any) -> tuple[Any, Any]:
         )
         return following, (error, variance)
 
-    gain = jnp.stack(lags)
+    variance, gain = lags[0], lags[1:]
     return jax.lax.scan(step, (jnp.zeros_like(gain), gain, gain, variance), y - mean)[1]
 
 
