@@ -14,11 +14,15 @@ from akaike.densities.summary import Summary
 from akaike.errors import checked_count
 from akaike.models.building import column_names, ready_made, with_signature
 from akaike.models.checks import all_within
+from akaike.models.series_starts import Series
 from akaike.models.stationary import Stationary, partials_of, recur, step_down
-from akaike.problem import SolverHints
+from akaike.problem import Problem, SolverHints
 
 _LOW_ORDER = 2  # the commonest orders get a program that is twice as fast
 _ORDERS_A_PROGRAM = 3  # higher orders share programs by threes, so that a comparison compiles few
+# The partial autocorrelations of so few coefficients fill a small cube, which the few dozen starts
+# of the first two stages cover. With more, one wide stage follows.
+_FEW_COEFFICIENTS, _NARROW_STAGES = 3, 2
 
 
 def arma(p: int, q: int, y: str = "y") -> Model:
@@ -52,7 +56,7 @@ def arma(p: int, q: int, y: str = "y") -> Model:
         ),
         renames=column_names(y=y),
         specialize=partial(all_within, ["y"]),
-        hints=_SeriesHints(),
+        hints=_AverageHints(p, q) if q else _AutoregressionHints(),
     )
 
 
@@ -66,8 +70,32 @@ def ar(p: int, y: str = "y") -> Model:
     return arma(p, 0, y).named(f"ar({p})")
 
 
-class _SeriesHints(SolverHints):
-    stages = 2  # partial autocorrelations fill a small cube, which a few dozen starts cover
+class _AutoregressionHints(SolverHints):
+    stages = _NARROW_STAGES
+
+
+class _AverageHints(SolverHints):
+    """Starts from the series, for a model with a moving average."""
+
+    def __init__(self, p: int, q: int) -> None:
+        self.p, self.q = p, q
+        self.stages = _NARROW_STAGES + (p + q > _FEW_COEFFICIENTS)
+
+    def starts(self, problem: Problem, dataset: int) -> np.ndarray:
+        y, space = problem.dataset(dataset)["y"], problem.space
+        mean, sd = y.mean(), y.std() or 1.0
+        series = Series((y - mean) / sd, self.p + self.q)
+        processes = series.proposals(self.p, self.q)
+        entries = np.zeros((len(processes), space.entry_count))
+        for row, process in zip(entries, processes, strict=True):
+            row[space.entries_named("mean")] = mean
+            row[space.entries_named("ar")][: self.p] = -process.ar[1:]
+            row[space.entries_named("ma")][: self.q] = process.ma[1:]
+            row[space.entries_named("sigma")] = sd * (series.error_sd(process) or 1.0)
+        pairs = zip(space.parameters, space.entries, strict=True)
+        slots = np.hstack([each.constraint.separate(entries[:, at]) for each, at in pairs])
+        points = space.unconstrain(slots, problem.low[dataset], problem.high[dataset])
+        return np.where(np.isfinite(points), points, 0.0)
 
 
 def _correlations(p: int, y: np.ndarray) -> np.ndarray:

@@ -1,0 +1,126 @@
+"""Starts for ARMA models, from the series.
+
+A model with more orders than the series needs has many maxima. In each, the spare roots of its
+two polynomials nearly cancel, and so make one narrow peak or trough in the spectrum, where the
+periodogram happens to have one. Random starts rarely find the best. So each start here is a fit of
+a lower order, with such roots added where they gain most by Whittle's approximation.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+# The radii of the inverse roots of the autoregression and the average, in a pair that nearly
+# cancel. A trough's maximum mostly has its roots of the average on the unit circle.
+_PEAKS = (0.98, 0.9), (0.93, 0.75)
+_TROUGHS = (0.93, 0.99), (0.8, 0.98)
+# For a root of the average alone. It is near enough to the circle to climb to a maximum on it.
+_UNIT_RADIUS = 0.97
+# How many frequencies get a start for each pair of radii, and how many of the best of those starts
+# get a further pair of roots, where the orders leave room.
+_FREQUENCIES = 4
+_EXTENDED = 2
+# The frequencies that are tried, for each value of the series and at most. Roots of these radii
+# make no feature narrower than a few steps of the finest grid.
+_GRID_PER_VALUE, _FINEST_GRID = 2, 512
+# A fit's inverse roots are pulled in to this radius, to leave it stationary and invertible.
+_LARGEST_RADIUS = 0.99
+# A share of the normal equations' diagonal, added so that a short or regular series has a solution.
+_RIDGE = 1e-8
+
+
+class Process(NamedTuple):
+    """The polynomials of the autoregression and the average, in rising powers of the lag from 1."""
+
+    ar: np.ndarray
+    ma: np.ndarray
+
+    def times(self, ar: np.ndarray, ma: np.ndarray) -> "Process":
+        return Process(np.convolve(self.ar, ar), np.convolve(self.ma, ma))
+
+
+class Series:
+    """A series with a mean of 0 and a variance of 1, and what is needed to propose processes."""
+
+    def __init__(self, y: np.ndarray, longest_lag: int) -> None:
+        self.y = y
+        self.grid = min(_GRID_PER_VALUE * len(y), _FINEST_GRID) + longest_lag
+        self.angles = np.arange(2 * self.grid) * (np.pi / self.grid)
+        # The periodogram, summed into the cells of the grid.
+        per_cell = len(y) // self.grid + 1 | 1
+        fine = np.abs(np.fft.fft(y, 2 * self.grid * per_cell)) ** 2
+        self.power = np.roll(fine, per_cell // 2).reshape(-1, per_cell).mean(1) / len(y)
+        lags = _lags(y, longest_lag + int(np.log(len(y) + 1) ** 1.5))
+        self.errors = y - lags @ _regress(y, lags)
+
+    def proposals(self, p: int, q: int) -> list[Process]:
+        """Return processes of these orders, whose number depends on the orders alone."""
+        found = [self.hannan_rissanen(p, q), *self._with_real_roots(p, q)]
+        if min(p, q) >= 2:
+            found += self._with_pairs(p, q)
+        return found
+
+    def error_sd(self, process: Process) -> float:
+        """Return the sd of a process's one-step errors, by Whittle's approximation."""
+        return float(np.sqrt(self._error_power(process).mean()))
+
+    def hannan_rissanen(self, p: int, q: int) -> Process:
+        """Regress on earlier values, and on the earlier errors of a long autoregression."""
+        coef = _regress(self.y, np.hstack([_lags(self.y, p), _lags(self.errors, q)]))
+        return Process(_stable(np.append(1, -coef[:p])), _stable(np.append(1, coef[p:])))
+
+    def _with_real_roots(self, p: int, q: int) -> list[Process]:
+        """Add a trough, and perhaps a peak, at the lowest frequency or at the highest."""
+        lower = self.hannan_rissanen(max(p - 1, 0), q - 1)
+        if p == 0:
+            return [lower.times(np.ones(1), np.array([1, s * _UNIT_RADIUS])) for s in (-1, 1)]
+        return [
+            lower.times(np.array([1, sign * ar]), np.array([1, sign * ma]))
+            for ar, ma in (_PEAKS[1], _TROUGHS[1])
+            for sign in (-1, 1)
+        ]
+
+    def _with_pairs(self, p: int, q: int) -> list[Process]:
+        """Add complex roots to the fit of two orders less, and to the best that have some already."""
+        found = self._add_pair(self.hannan_rissanen(p - 2, q - 2), _FREQUENCIES)
+        if min(p, q) >= 4:
+            for lower in sorted(self._with_pairs(p - 2, q - 2), key=self.error_sd)[:_EXTENDED]:
+                found += self._add_pair(lower, 1)
+        return found
+
+    def _add_pair(self, lower: Process, count: int) -> list[Process]:
+        """Return, for each pair of radii, the process with roots at its ``count`` best frequencies."""
+        power, half = self._error_power(lower), slice(1, self.grid)
+        found = []
+        for radii in _PEAKS + _TROUGHS:
+            ar, ma = (1 + r * r - 2 * r * np.cos(self.angles) for r in radii)
+            # One root's effect on each frequency, and that of its conjugate, for each angle.
+            shifted = np.lib.stride_tricks.sliding_window_view(np.tile(ar / ma, 2), len(power))
+            variance = np.einsum("aw,aw,w->a", shifted[half], shifted[::-1][half], power)
+            is_dip = (variance <= np.roll(variance, 1)) & (variance <= np.roll(variance, -1))
+            for angle in np.resize(self.angles[half][np.lexsort([variance, ~is_dip])], count):
+                pair = (np.array([1, -2 * r * np.cos(angle), r * r]) for r in radii)
+                found.append(lower.times(*pair))
+        return found
+
+    def _error_power(self, process: Process) -> np.ndarray:
+        ar, ma = (np.abs(np.fft.fft(each, len(self.power))) ** 2 for each in process)
+        return self.power * ar / ma
+
+
+def _lags(values: np.ndarray, count: int) -> np.ndarray:
+    """Return values x lags from 1 to ``count``, with 0 for what came before the first value."""
+    padded = np.append(np.zeros(count), values)
+    return np.lib.stride_tricks.sliding_window_view(padded, count)[:-1, ::-1]
+
+
+def _regress(y: np.ndarray, design: np.ndarray) -> np.ndarray:
+    gram = np.einsum("ti,tj->ij", design, design)  # BLAS would leave its threads spinning
+    ridge = _RIDGE * len(y) * np.eye(len(gram))
+    return np.linalg.solve(gram + ridge, np.einsum("ti,t->i", design, y))
+
+
+def _stable(polynomial: np.ndarray) -> np.ndarray:
+    """Shrink all the inverse roots alike, until they lie inside the unit circle."""
+    radius = np.abs(np.roots(polynomial)).max(initial=_LARGEST_RADIUS)
+    return polynomial * (_LARGEST_RADIUS / radius) ** np.arange(len(polynomial))
