@@ -5,8 +5,9 @@ returns a *result* for each lane (`LaneResults`). Arrays have tasks along their 
 
 Which tasks get how much work:
     `batch` is the way in. `full_search` searches tasks one slice at a time, and `pilots` spares
-    most tasks of a large batch that search, with the help of `learnt_starts`. `warm` and `restart`
-    are for callers that know a point near the maximum.
+    most tasks of a large batch that search, with the help of `learnt_starts`. `recheck` searches
+    the riskiest of those after all. `warm` and `restart` are for callers that know a point near
+    the maximum.
 The search for the highest maximum:
     `multistart` runs it in stages, from `starts` (with `start_draws`) and `perturb`. `finish`
     completes the climbs that could win, with `nonsmooth` for those that stall. `leaderboard` keeps

@@ -1,0 +1,85 @@
+"""Search the riskiest of the tasks that got only a cheap climb, for as long as there is cause.
+
+Nothing at a maximum proves that there is no higher one, and a second maximum that one task in a
+hundred has will seldom show in the pilots. So the tasks are put in order of risk, and searched in
+that order. A higher maximum is rare, but its warnings are several times as common, and each
+warning makes the search go much further down the order. In an easy batch there are none. In a batch
+with many, every task is searched.
+"""
+
+import numpy as np
+
+from akaike.problem import Status
+from akaike.solve.full_search import FullSearch
+from akaike.solve.ranking import same_value
+
+# So many of the riskiest tasks are searched in any case. Easy batches pay for these.
+_ALWAYS_SEARCHED = 18
+# After a warning, the search goes on to so many times its place in the order. Risk falls slowly
+# along the order: where the first tasks have a higher maximum, so do some in the middle.
+_GROWTH = 25
+# In log-likelihood. Where one task has a second maximum this close, another's may be the higher.
+_RIVAL_WITHIN = 30.0
+# The share of the tasks that are searched if a second maximum has shown, but only far below.
+_SHARE_IF_MULTIMODAL = 0.05
+# If this share of a batch has no interior maximum, its other tasks are only just determined. Noisy
+# dose-response curves begin to have second maxima there.
+_IRREGULAR_SHARE = 0.003
+# About so many tasks give the medians that oddness is measured from. More would add only time.
+_MEDIAN_SAMPLE = 500
+
+
+def recheck(search: FullSearch, climbed: np.ndarray, searched: np.ndarray) -> None:
+    """Search some of the ``climbed`` tasks. The ``searched`` ones are the rest of the batch."""
+    solution = search.solution
+    queue = climbed[_order_of_risk(search, climbed)]
+    climbed_loglik = solution.loglik[queue]
+    irregular_share = np.sum(solution.status[searched] != Status.OK) / (len(queue) + len(searched))
+    is_warned = irregular_share > _IRREGULAR_SHARE or has_rival(search, searched).any()
+    done, depth = 0, _depth_after_warning(0) if is_warned else _ALWAYS_SEARCHED
+    while len(part := queue[done:depth]):
+        search.run(part, counted=False)
+        rose = ~same_value(climbed_loglik[done:depth], solution.loglik[part])
+        warnings = done + np.flatnonzero(rose | has_rival(search, part))
+        done, searched = depth, np.append(searched, part)
+        if len(warnings):
+            depth = max(depth, _depth_after_warning(warnings[-1]))
+        elif np.isfinite(search.second_best[searched]).any():
+            depth = max(depth, min(int(_SHARE_IF_MULTIMODAL * len(queue)), _depth_after_warning(0)))
+
+
+def _depth_after_warning(place: int) -> int:
+    return _GROWTH * max(place, _ALWAYS_SEARCHED)
+
+
+def has_rival(search: FullSearch, tasks: np.ndarray, within: float = _RIVAL_WITHIN) -> np.ndarray:
+    """Say which of these searched tasks have a second maximum ``within`` so much of their best."""
+    solution = search.solution
+    return (search.second_best[tasks] > solution.loglik[tasks] - within) & solution.ranked[tasks]
+
+
+def _order_of_risk(search: FullSearch, tasks: np.ndarray) -> np.ndarray:
+    """Return positions among the tasks, the riskiest first. Three measures of risk take turns.
+
+    A second maximum is likeliest where the data say least: about all slots together, or about one.
+    And a climb that went to a far lower maximum has a result unlike the others.
+    """
+    engine, solution = search.engine, search.solution
+    cov_factor, free = solution.cov_factor[tasks], engine.free(tasks)
+    # The factor is triangular, so its diagonal gives the volume of the confidence region.
+    log_volume = np.log(np.abs(np.einsum("tii->ti", cov_factor))).sum(1, where=free)
+    log_variances = np.log(np.einsum("tij,tij->ti", cov_factor, cov_factor))
+    n = np.nan_to_num(engine.problem.n[engine.tasks.dataset[tasks]], nan=1.0)
+    results = np.column_stack([solution.loglik[tasks] / n, np.nan_to_num(solution.point[tasks])])
+    risks = [log_volume, _deviations(log_variances).max(1), np.abs(_deviations(results)).max(1)]
+    in_turns = np.argsort(-np.array(risks)).T.ravel()
+    first_turn = np.full(len(tasks), len(in_turns))
+    np.minimum.at(first_turn, in_turns, np.arange(len(in_turns)))
+    return in_turns[np.sort(first_turn)]
+
+
+def _deviations(features: np.ndarray) -> np.ndarray:
+    """Return how far tasks x features lie above their medians, in median absolute deviations."""
+    sample = slice(None, None, len(features) // _MEDIAN_SAMPLE + 1)
+    excess = features - np.median(features[sample], 0)
+    return np.nan_to_num(excess / np.median(np.abs(excess[sample]), 0), posinf=0.0, neginf=0.0)
