@@ -10,6 +10,7 @@ from akaike.tracing.evaluate import is_fusable, rounded_constants
 from akaike.tracing.graph import Graph
 from akaike.tracing.imprint import Imprint
 from akaike.tracing.predictor import Predictor, linear_predictor
+from akaike.tracing.roles import Site, find_sites
 from akaike.tracing.units import Units, units
 
 T = TypeVar("T")
@@ -62,6 +63,15 @@ class TracedFunction:
     @cached_property
     def units(self) -> Units:
         return units(self.graph, len(self.parameters))
+
+    @cached_property
+    def sites(self) -> list[Site]:
+        return find_sites(self.graph, len(self.parameters))
+
+    @property
+    def needs_scan(self) -> bool:
+        """Whether it has a frequency or a place, which a start from other data does not find."""
+        return bool(self.sites)
 
     @cached_property
     def predictor(self) -> Predictor | None:
