@@ -8,6 +8,7 @@ from akaike.engine.engine import Engine
 from akaike.problem import Solution
 from akaike.solve.long_data import is_long, search_long_data
 from akaike.solve.multistart import MAX_STAGES, Multistart
+from akaike.solve.scans import is_scanned, search_with_scans
 from akaike.solve.status import classify
 
 Advance = Callable[[int], None]  # is told how many more tasks are done
@@ -26,6 +27,13 @@ _MAX_SLICE = 256
 def lane_bytes(engine: Engine) -> int:
     """Return about the size of a lane's result: a matrix and a few vectors of float64."""
     return 8 * (engine.size + 4) ** 2
+
+
+def _ordinary_search(search: Multistart, known: np.ndarray | None, stages: int) -> None:
+    if is_long(search.engine):
+        search_long_data(search, known, stages)
+    else:
+        search.run(known, stages)
 
 
 class FullSearch:
@@ -54,10 +62,10 @@ class FullSearch:
         for first in range(0, len(tasks), size):
             part = tasks[first : first + size]
             search = Multistart(engine, part)
-            if is_long(engine) and not engine.options.starts:
-                search_long_data(search, self._known_points(part), stages)
+            if is_scanned(engine):
+                search_with_scans(search, self._known_points(part), stages, _ordinary_search)
             else:
-                search.run(self._known_points(part), stages)
+                _ordinary_search(search, self._known_points(part), stages)
             self.solution.put(part, classify(search))
             self.second_best[part] = search.board.second_best
             self.last_stage[part] = search.board.stage

@@ -54,6 +54,8 @@ def search_long_data(search: Multistart, warm_starts: np.ndarray | None, stages:
     on_sample.run(warm_starts, stages)
     sample = on_sample.board
 
+    # A scan has seen all rows, and its dials explain why the starts disagree.
+    was_scanned = np.isfinite(ranking_value(board.best))
     search.blocks, search.centre = engine.blocks, on_sample.centre
     search.enter(rows, _climb_on_all_rows(engine, search.tasks, sample.top))
     board.tried, board.agreed, board.stage = sample.tried, sample.agreed, sample.stage
@@ -61,7 +63,7 @@ def search_long_data(search: Multistart, warm_starts: np.ndarray | None, stages:
     # The sample can miss a rare level or a narrow peak.
     irregular = (board.best.stop != Stop.REGULAR) | (sample.best.stop != Stop.REGULAR)
     rugged = sample.independent_agreed < _RUGGED_SHARE * sample.independent_tried
-    rows = rows[irregular | rugged]
+    rows = rows[(irregular | rugged) & ~was_scanned]
     for stage in _STAGES_ON_ALL_ROWS[:stages]:
         if not len(rows):
             break

@@ -1,0 +1,12 @@
+"""Find frequencies and places, which have too many maxima for random starts.
+
+A *place* is a change point, a knot or the centre of a peak. `tracing.roles` says which parameters
+may be either. A *dial* (`dials`) is one such slot, with the means to set it to a given frequency or
+place. `sweeps` scans each dial in turn, by the rules of `waves` or of `places`. Those look in
+`unexplained` for where to try, and `trials` lets the other slots adapt there. `searching` is the
+way in, and joins this to the ordinary search.
+"""
+
+from akaike.solve.scans.searching import is_scanned, search_with_scans
+
+__all__ = ["is_scanned", "search_with_scans"]

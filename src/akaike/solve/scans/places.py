@@ -1,0 +1,140 @@
+"""Scan the place of a peak, a knot or a change point along its column.
+
+A *gap* lies between two neighbouring values of the column. A step's likelihood is constant within
+each gap, and a knot's can have a maximum in each.
+"""
+
+import numpy as np
+
+from akaike.engine.engine import WARM
+from akaike.engine.records import LaneResults
+from akaike.solve.ranking import same_value
+from akaike.solve.scans import unexplained
+from akaike.solve.scans.dials import Dial
+from akaike.solve.scans.trials import Trials, best_first
+from akaike.tracing.roles import Role
+
+# The evenly spaced gaps that are tried first for a break, and for a peak.
+_BREAK_GRID, _PEAK_GRID = 24, 4
+# The stretches of rows, worst explained first, in which a peak is tried, from each kind of series.
+_STRETCHES = 4
+# Each zoom tries so many gaps on either side, around so many of the best results.
+_ZOOM_GAPS, _ZOOMED = 6, 2
+# The gaps that are tried from a step's exact scan, in which the other slots did not adapt.
+_STEP_GAPS = 12
+# Steps for the other slots after a small move. They are mostly linear, and need two or three.
+_ADAPTING_STEPS = 8
+
+
+def scan_peak(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
+    """Return climbs from peaks where the rows are worst explained, and from a few more."""
+    gaps = _gaps(dial, best.point)
+    places = [gaps[_grid(len(gaps), _PEAK_GRID)]]
+    order = np.argsort(dial.positions)[: np.isfinite(dial.positions).sum()]
+    level = np.ones((1, len(order)))
+    for series in (unexplained.scores(trials, dial, best), unexplained.columns(trials, dial)):
+        rows = worst_stretches(unexplained.standardised(series[:, order], level))
+        places.append(dial.positions[order[rows]])
+    points = dial.turned(best.point, np.concatenate(places))
+    return trials.release(trials.race(trials.varied(dial, points), trials.held(dial)))
+
+
+def worst_stretches(series: np.ndarray) -> np.ndarray:
+    """Return the middle rows of separate stretches, of any length, whose sums are furthest from 0."""
+    count = series.shape[1]
+    totals, rows = np.pad(series.cumsum(1), ((0, 0), (1, 0))), np.arange(count)
+    strength, reach = np.zeros(count), np.zeros(count, int)
+    for half in 2 ** np.arange(max(count.bit_length() - 3, 1)):  # up to a quarter of the rows
+        first, last = np.maximum(rows - half, 0), np.minimum(rows + half + 1, count)
+        squares = np.square(totals[:, last] - totals[:, first]).max(0, initial=0) / (last - first)
+        reach[squares > strength] = half
+        strength = np.maximum(strength, squares)
+    found: list[int] = []
+    while len(found) < _STRETCHES and strength.any():
+        found.append(row := int(strength.argmax()))
+        strength[np.abs(rows - row) <= np.maximum(reach, reach[row])] = 0
+    return np.array(found, int)
+
+
+def scan_break(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
+    """Return climbs from the best gaps: of a grid, and then of ever finer ones around its best."""
+    gaps = _gaps(dial, best.point)
+    # A climb stalls where any knot meets a row, so all are held while gaps are compared.
+    hold = trials.held(*(each for each in trials.dials if each.role is Role.BREAK))
+    grid = np.union1d(_grid(len(gaps), _BREAK_GRID), _near_the_ends(len(gaps)))
+    points = dial.turned(best.point, gaps[grid])
+    found = best_first(trials.race(_revived(trials, dial, points), hold), best[None])
+
+    def with_trials(points: list[np.ndarray]) -> LaneResults:
+        climbed = trials.climb(np.concatenate(points), hold, _ADAPTING_STEPS, damping=WARM)
+        return _distinct(best_first(climbed, found))
+
+    is_step = not trials.climb(found.point[:1], trials.waiting & ~dial.held, 0).score_squares[
+        0, dial.slot
+    ]
+    spacing = len(gaps) / _BREAK_GRID
+    while True:
+        leaders = found.point[:_ZOOMED]
+        if is_step:
+            found = with_trials([_best_steps(trials, dial, gaps, point) for point in leaders])
+        spacing = max(spacing / _ZOOM_GAPS, 1)
+        found = with_trials([_around(dial, gaps, point, spacing) for point in leaders])
+        if spacing == 1:
+            break
+    if is_step:
+        found = with_trials([_best_steps(trials, dial, gaps, found.point[0])])
+    return best_first(trials.climb(trials.release(found).point, hold, _ADAPTING_STEPS), found)
+
+
+def _gaps(dial: Dial, point: np.ndarray) -> np.ndarray:
+    """Return the middle of each gap that the slot's bounds allow, or of the part that they do."""
+    values = np.unique(np.clip(dial.positions[np.isfinite(dial.positions)], *dial.reach(point)))
+    return (values[1:] + values[:-1]) / 2 if len(values) > 1 else values
+
+
+def _grid(count: int, size: int) -> np.ndarray:
+    return np.unique(((np.arange(size) + 0.5) * count / size).astype(int))
+
+
+def _near_the_ends(count: int) -> np.ndarray:
+    """Return gaps that crowd towards both ends, where a few rows decide a whole segment."""
+    inwards = 3 ** np.arange(int(np.log(max(count / _BREAK_GRID, 1)) / np.log(3)) + 1)
+    return np.clip(np.r_[inwards, count - 1 - inwards], 0, count - 1)
+
+
+def _revived(trials: Trials, dial: Dial, points: np.ndarray) -> np.ndarray:
+    """Vary the companions if any has a bound, from which no climb comes back."""
+    is_bounded = (dial.companions & trials.engine.problem.space.bounded).any()
+    return trials.varied(dial, points) if is_bounded else points
+
+
+def _around(
+    dial: Dial, gaps: np.ndarray, point: np.ndarray, spacing: float
+) -> np.ndarray:
+    """Return points with the break in the gaps around its own, so many gaps apart."""
+    here = np.abs(gaps - dial.reading(point)).argmin()
+    near = np.round(here + spacing * np.arange(-_ZOOM_GAPS, _ZOOM_GAPS + 1)).astype(int)
+    return dial.turned(point, gaps[np.unique(np.clip(near, 0, len(gaps) - 1))])
+
+
+def _best_steps(trials: Trials, dial: Dial, gaps: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """Return points with a step in the best of all gaps, given the other slots.
+
+    A row has one log-density before the step and one after it, so a running sum of their
+    differences gives the likelihood in every gap. Where rows are dependent, that is only a guide.
+    """
+    low, high = dial.between_neighbours(point)
+    gaps = gaps[(gaps > low) & (gaps < high)]
+    if len(gaps) < 2:
+        return point[None]
+    values = unexplained.row_values(trials, dial.turned(point, gaps[[0, -1]]), len(dial.positions))
+    if values is None:
+        return point[None]
+    gains = np.nan_to_num(values[1] - values[0], posinf=0, neginf=0)
+    profile = np.bincount(np.searchsorted(gaps, dial.positions), gains, len(gaps))[: len(gaps)]
+    return dial.turned(point, gaps[unexplained.highest_peaks(profile.cumsum(), _STEP_GAPS)])
+
+
+def _distinct(results: LaneResults) -> LaneResults:
+    """Drop the repeats from results that are in order."""
+    return results[np.r_[True, ~same_value(results.value[1:], results.value[:-1])]]

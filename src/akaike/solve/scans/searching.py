@@ -1,0 +1,73 @@
+"""Join the scans to the ordinary search.
+
+The scans go first. Random starts then have a high result to beat, so few of their climbs are worth
+finishing. They are still needed, for the maxima that the other slots may have.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from akaike.engine.engine import MANY_SLOTS, Engine
+from akaike.solve.multistart import Multistart
+from akaike.solve.ranking import ranking_value, same_maximum
+from akaike.solve.scans.dials import find_dials
+from akaike.solve.scans.sweeps import NEW_MAXIMUM, sweep, sweep_from_starts
+from akaike.solve.scans.trials import Trials
+from akaike.solve.stopping import FIRST_WIDE_STAGE
+
+# Runs the ordinary search, from tasks x any x slots known points, for at most so many stages.
+Search = Callable[[Multistart, np.ndarray | None, int], None]
+
+# The starts from which the other slots are first fitted, and the first of them at which a slot is
+# moved to see what it does.
+_STARTS, _PROBED_STARTS = 6, 3
+# If the scans' result stands for so many stages, it is taken. Random starts seldom agree on it,
+# and would go on for long for that reason alone.
+_STAGES_TO_STAND = FIRST_WIDE_STAGE + 1
+# In log-likelihood. Random starts that beat the scans by this have found what those do not cover.
+_BEATEN = 0.1
+
+
+def is_scanned(engine: Engine) -> bool:
+    """Scans take Newton steps, which cost too much with many slots."""
+    is_small = engine.size < MANY_SLOTS
+    return is_small and not engine.hints.concave and engine.problem.density.needs_scan
+
+
+def search_with_scans(
+    search: Multistart, known: np.ndarray | None, stages: int, ordinary: Search
+) -> None:
+    """Do the work of ``ordinary``, with scans before it, and after it where it finds more."""
+    engine, board, rows = search.engine, search.board, np.arange(len(search.tasks))
+    starts = search.starts.draw(search.tasks, _STARTS, 0)
+    trials = []
+    for task, points in zip(search.tasks.tolist(), starts, strict=True):
+        dials = list(find_dials(engine, task, points[:_PROBED_STARTS]))
+        trials.append(Trials(engine, search.starts, task, dials))
+    has_dials = np.array([bool(each.dials) for each in trials])
+    for row in rows[has_dials].tolist():
+        _enter(search, row, sweep_from_starts(trials[row], starts[row]).point)
+    if not has_dials.any():  # they are fixed, or their column has too few values
+        ordinary(search, known, stages)
+        return
+    scanned = board.best[rows]
+
+    ordinary(search, known, min(stages, _STAGES_TO_STAND))
+    beaten = ~(ranking_value(board.best) <= ranking_value(scanned) + _BEATEN) | ~has_dials
+    if beaten.any() and stages > _STAGES_TO_STAND:
+        longer = Multistart(engine, search.tasks[beaten], search.starts)
+        ordinary(longer, board.best.point[beaten, None], stages)
+        search.enter(rows[beaten], longer.board.top[:, :1])
+    higher = ranking_value(board.best) > ranking_value(scanned) + NEW_MAXIMUM
+    for row in rows[higher & has_dials].tolist():
+        _enter(search, row, sweep(trials[row], board.best[row]).point)
+
+    # A random start may reach an alias, and lead by a rounding error.
+    tied = same_maximum(scanned, board.best) & (scanned.stop == board.best.stop)
+    board.best[tied] = scanned[tied]
+
+
+def _enter(search: Multistart, row: int, point: np.ndarray) -> None:
+    if np.isfinite(point).all():
+        search.climb(np.array([row]), point[None, None].copy())

@@ -1,0 +1,79 @@
+"""Short climbs on one task, which show how good a frequency or a place is."""
+
+import numpy as np
+
+from akaike.engine.engine import WARM, Engine
+from akaike.engine.records import LaneResults
+from akaike.solve.scans.dials import Dial
+from akaike.solve.starts import Starts
+
+# Newton steps. The first show which trials are promising, and so many of those take the second.
+_FIRST_STEPS, _MORE_STEPS = 6, 20
+_PROMISING = 8
+# So many of those then move their dials too, for so many steps.
+_RELEASED, _RELEASED_STEPS = 4, 40
+# A wild trial can make a model's while loop run for seconds, and is given up after so many trips.
+_LOOP_TRIPS = 1000
+
+# In trials x `Engine.work`, what one dial may spend on fresh companions: about a tenth of a second.
+_VARIATION_WORK = 1e7
+# The sets of companions that are tried with each reading. About half of all phases lead to the
+# maximum, and fewer of the widths of a peak.
+_FEWEST_VARIATIONS, _MOST_VARIATIONS = 3, 8
+
+
+class Trials:
+    """Climbs for one task. Points have one leading axis, and results come back best first.
+
+    Attributes:
+        waiting: Slots that stay held in every climb, since their turn has not come.
+    """
+
+    def __init__(self, engine: Engine, starts: Starts, task: int, dials: list[Dial]) -> None:
+        self.engine, self.task, self.dials = engine, task, dials
+        self.waiting = np.zeros(engine.size, bool)
+        self._fresh = starts.draw(np.array([task]), _MOST_VARIATIONS**2, 1)[0]
+        self._used = 0
+
+    def held(self, *dials: Dial) -> np.ndarray:
+        return np.any([self.waiting, *(dial.held for dial in dials)], 0)
+
+    def climb(self, points: np.ndarray, hold: np.ndarray, steps: int, **options: float) -> LaneResults:
+        engine = self.engine
+        points = points[np.isfinite(points).all(1)]
+        if not len(points):
+            return LaneResults.nowhere((1,), engine.size)
+        tasks, limit = np.full(len(points), self.task), min(steps, engine.options.max_steps)
+        return best_first(
+            engine.run(tasks, points, limit, hold=hold, max_loop_trips=_LOOP_TRIPS, **options)  # type: ignore[arg-type]
+        )
+
+    def race(self, points: np.ndarray, hold: np.ndarray) -> LaneResults:
+        """Climb a little from all points, and further from the best. Return those."""
+        promising = self.climb(points, hold, _FIRST_STEPS)[:_PROMISING]
+        return self.climb(promising.point, hold, _MORE_STEPS)
+
+    def release(self, results: LaneResults) -> LaneResults:
+        """Climb from the best results with the dials free."""
+        return self.climb(results.point[:_RELEASED], self.waiting, _RELEASED_STEPS, damping=WARM)
+
+    def varied(self, dial: Dial, points: np.ndarray) -> np.ndarray:
+        """Return the points, and copies with the dial's companions drawn afresh.
+
+        At a wrong frequency or place, a height has shrunk to nothing and a phase means nothing.
+        """
+        companions = dial.companions & self.engine.free(np.array(self.task))
+        companions &= ~np.any([other.held for other in self.dials], 0)
+        if not companions.any():
+            return points
+        affordable = _VARIATION_WORK / (max(len(points), 1) * self.engine.work * self.engine.blocks)
+        count = int(np.clip(affordable, _FEWEST_VARIATIONS, _MOST_VARIATIONS))
+        copies = np.repeat(points, count - 1, 0)
+        fresh = self._fresh.take(self._used + np.arange(len(copies)), 0, mode="wrap")
+        self._used += len(copies)
+        return np.concatenate([points, np.where(companions, fresh, copies)])
+
+
+def best_first(*results: LaneResults) -> LaneResults:
+    joined = LaneResults(np.concatenate([each.buffer for each in results]), results[0].slots)
+    return joined[np.argsort(-joined.value, kind="stable")]

@@ -1,0 +1,117 @@
+"""Scan a frequency, from the periodograms of what the fit leaves unexplained.
+
+The likelihood has about one maximum for each cycle over the span of the data, so a grid of climbs
+would cost the square of the rows. A transform finds the few that are worth a climb.
+"""
+
+import numpy as np
+
+from akaike.engine.records import LaneResults
+from akaike.solve.scans import unexplained
+from akaike.solve.scans.dials import Dial
+from akaike.solve.scans.trials import Trials
+from akaike.tracing.roles import Role
+
+# Frequencies for each cycle over the span. With fewer, a peak between two would lose its rank.
+_OVERSAMPLING = 4
+# Uneven times are rounded to so many bins in the fastest cycle, which costs it a fifth of its power.
+_BINS_PER_CYCLE = 4
+# Uneven times have no Nyquist limit. Without a bound, the scan ends at so many cycles in the median
+# gap. It always ends at the second number over the span, or one for each row if that is more.
+_CYCLES_PER_GAP = 4
+_MOST_CYCLES = 1 << 15
+# Times are evenly spaced, perhaps with some missing, if they are this near to whole steps.
+_OFF_STEP = 1e-3
+# In cycles over the span. A slower wave is a trend, to which a climb from this one leads.
+_SLOWEST = 0.25
+
+# The peaks that are tried from each periodogram, if they have this share of the highest's power.
+_PEAKS = 5
+_LEAST_POWER = 0.4
+# The highest peak may be a harmonic, as it is of a squared sine or of an eccentric orbit.
+_HARMONICS = np.array([2, 3])
+# In cycles over the span. Frequencies that are nearer than this lead to the same maximum.
+_SAME_PEAK = 0.2
+
+
+def scan_wave(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
+    """Return climbs from the likeliest frequencies. Each is held until its phase has settled."""
+    points = dial.turned(best.point, _likely_cycles(trials, dial, best))
+    return trials.release(trials.race(trials.varied(dial, points), trials.held(dial)))
+
+
+def _likely_cycles(trials: Trials, dial: Dial, best: LaneResults) -> np.ndarray:
+    times = dial.positions - dial.positions.min()
+    steps = whole_steps(times)
+    low, high = _band(times, steps, *dial.reach(best.point))
+    trend = np.vander(times, 2).T
+    known = np.concatenate([trend, *_other_waves(trials, dial, best.point)])
+    found = [np.zeros(0)]
+    for series in (
+        unexplained.standardised(unexplained.scores(trials, dial, best), trend),
+        unexplained.standardised(unexplained.columns(trials, dial), known),
+    ):
+        if len(series) and low < high:
+            peaks = _peaks(*periodogram(times, series, steps, low, high))
+            found += [peaks, (peaks[:1, None] / _HARMONICS).ravel()]
+    cycles = np.concatenate(found)
+    is_repeat = np.tril(np.abs(cycles[:, None] - cycles) < _SAME_PEAK, -1).any(1)
+    return cycles[~is_repeat]
+
+
+def _other_waves(trials: Trials, dial: Dial, point: np.ndarray) -> list[np.ndarray]:
+    """Return the sine and cosine of each wave that the fit has already, which would hide more."""
+    angles = [
+        2 * np.pi * other.reading(point) * other.positions
+        for other in trials.dials
+        if other is not dial and other.role is Role.WAVE and not trials.waiting[other.slot]
+    ]
+    usable = [each for each in angles if len(each) == len(dial.positions) and np.isfinite(each[0])]
+    return [np.stack([np.sin(angle), np.cos(angle)]) for angle in usable]
+
+
+def whole_steps(times: np.ndarray) -> int | None:
+    """Return the number of equal steps from 0 to 1 on which all times lie, if there is one."""
+    gaps = np.diff(np.unique(times))
+    least = gaps[gaps > _OFF_STEP * np.median(gaps)].min()
+    steps = int(np.round(gaps / least).sum())
+    if steps > 2 * max(_MOST_CYCLES, 2 * len(times)):
+        return None
+    return steps if np.abs(times * steps - np.round(times * steps)).max() < _OFF_STEP else None
+
+
+def _band(times: np.ndarray, steps: int | None, least: float, most: float) -> tuple[float, float]:
+    """Return the cycles to scan. Of aliases, which fit equally well, that takes the slowest."""
+    low, limit = max(least, _SLOWEST), max(_MOST_CYCLES, len(times))
+    if steps is not None:
+        return low, min(most, steps / 2 if low < steps / 2 else low + steps)
+    if most > limit:
+        most = min(_CYCLES_PER_GAP / np.median(np.diff(np.unique(times))), limit)
+    return low, most
+
+
+def periodogram(
+    times: np.ndarray, series: np.ndarray, steps: int | None, low: float, high: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a grid of cycles over times from 0 to 1, and the most power that any series has."""
+    bins = steps or int(_BINS_PER_CYCLE * high) + 1
+    size = 1 << int(_OVERSAMPLING * bins).bit_length()
+    where = np.round(times * bins).astype(int)
+    power = np.zeros(size // 2 + 1)
+    for each in series:
+        power = np.maximum(power, np.abs(np.fft.rfft(np.bincount(where, each), size)) ** 2)
+    grid = np.arange(int(np.ceil(low * size / bins)), int(high * size / bins) + 1)
+    folded = np.minimum(grid % size, -grid % size)  # beyond Nyquist's limit the power repeats
+    return grid * (bins / size), power[folded]
+
+
+def _peaks(cycles: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """Return the highest peaks, each at the top of the parabola through its neighbours.
+
+    Where times are far from 0, a climb can correct the frequency only by turning the phase too.
+    """
+    at = unexplained.highest_peaks(power, _PEAKS)
+    at = at[power[at] >= _LEAST_POWER * power.max(initial=0)]
+    before, after = power.take(at - 1, mode="clip"), power.take(at + 1, mode="clip")
+    shift = np.nan_to_num((after - before) / (2 * (2 * power[at] - before - after)))
+    return np.interp(at + shift, np.arange(len(cycles)), cycles) if len(at) else cycles[:0]
