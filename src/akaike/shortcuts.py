@@ -30,6 +30,7 @@ class Shortcut(enum.Enum):
     LINEAR_PREDICTOR = "the Hessian is not built from X'WX"
     ONE_KERNEL = "XLA runs each step as many small kernels"
     FAST_LOG = "logarithms are XLA's own"
+    RACE = "Newton's method climbs from every start, however dear its Hessian"
     PILOTS = "each data set of a batch gets a full search"
     LEARNT_STARTS = "starts are not predicted from the first maxima"
     SUBSET_LEAST_SQUARES = "subsets of a linear model are solved one by one"

@@ -44,9 +44,12 @@ def finish_contenders(
     blocks: int | None,
     *,
     has_declared_start: bool,
-    is_first_stage: np.ndarray,
+    from_declared: int,
 ) -> None:
-    """Finish, in place, the tasks x starts results that could beat each task's ``incumbent``."""
+    """Finish, in place, the tasks x starts results that could beat each task's ``incumbent``.
+
+    The first ``from_declared`` of them are climbs from the user's own starts.
+    """
     lanes = np.broadcast_to(tasks[:, None], results.value.shape)
     best_regular = np.where(results.stop == Stop.REGULAR, ranking_value(results), -np.inf).max(1)
     to_beat = np.maximum(best_regular, ranking_value(incumbent))[:, None]
@@ -55,8 +58,8 @@ def finish_contenders(
     climbing = (results.stop == Stop.STILL_CLIMBING) & not_vetoed
     if climbing.any() and engine.options.max_steps > EXPLORING_STEPS:
         # A slow climb may still be behind, most of all the one from the user's own start.
-        slow = _highest(results, climbing & ~same_value(results.value, to_beat), _SLOW_CLIMBS)
-        slow[:, 0] |= climbing[:, 0] & is_first_stage & has_declared_start
+        slow = highest(results, climbing & ~same_value(results.value, to_beat), _SLOW_CLIMBS)
+        slow[:, :from_declared] |= climbing[:, :from_declared]
         limit = engine.options.max_steps // (1 if has_declared_start else _RANDOM_START_DIVISOR)
         results[slow] = engine.run(lanes[slow], results.point[slow], limit, blocks=blocks)
 
@@ -88,14 +91,14 @@ def _finish_leaders(
         # Around a kink every start stalls, and only those that are finished can agree.
         may_be_kink = (leading.any(1) | has_kink) & ~tried.any(1)
         stalled = may_be_kink[:, None] & waiting & (results.stop == Stop.STALLED)
-        chosen = _highest(results, leading, count) | _highest(results, stalled, _FINISHED_AT_KINK)
+        chosen = highest(results, leading, count) | highest(results, stalled, _FINISHED_AT_KINK)
         if not chosen.any():
             break
         results[chosen] = finish_stalled(engine, lanes[chosen], results[chosen], blocks)
         tried |= chosen
 
 
-def _highest(results: LaneResults, among: np.ndarray, count: int) -> np.ndarray:
+def highest(results: LaneResults, among: np.ndarray, count: int) -> np.ndarray:
     """Mark the ``count`` highest of each task's marked results."""
     order = np.argsort(np.where(among, -results.value, np.inf), 1, kind="stable")
     return among & (np.argsort(order, 1) < count)

@@ -7,8 +7,9 @@ import numpy as np
 from akaike.engine.engine import Engine
 from akaike.problem import Solution
 from akaike.solve.long_data import is_long, search_long_data
-from akaike.solve.multistart import MAX_STAGES, Multistart
+from akaike.solve.multistart import Multistart
 from akaike.solve.status import classify
+from akaike.solve.stopping import MAX_STAGES
 
 Advance = Callable[[int], None]  # is told how many more tasks are done
 
@@ -54,10 +55,11 @@ class FullSearch:
         for first in range(0, len(tasks), size):
             part = tasks[first : first + size]
             search = Multistart(engine, part)
-            if is_long(engine) and not engine.options.starts:
+            if is_long(engine):
                 search_long_data(search, self._known_points(part), stages)
             else:
                 search.run(self._known_points(part), stages)
+            search.add_requested_starts()
             self.solution.put(part, classify(search))
             self.second_best[part] = search.board.second_best
             self.last_stage[part] = search.board.stage

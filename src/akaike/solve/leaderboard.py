@@ -4,6 +4,7 @@ import numpy as np
 
 from akaike.engine.records import LaneResults, Stop
 from akaike.solve.ranking import ranking_value, same_maximum, same_value
+from akaike.solve.thresholds import ROUGHLY_SAME
 
 # The distinct results kept for each task. The lower ones are perturbed too, and on long data they
 # may overtake the best once all rows count.
@@ -13,6 +14,8 @@ KEPT = 4
 # of it. Both are ten times the tolerances of `same_value`, so that no near miss counts as one.
 _OTHER_ABSOLUTE = 1e-4
 _OTHER_RELATIVE = 1e-9
+# In log-likelihood. Climbs to one limit end about this far apart, since each stops somewhere else.
+_CREEP = 1e-3
 
 
 class Leaderboard:
@@ -23,9 +26,10 @@ class Leaderboard:
         regular: The highest regular maximum, unless all the first starts agreed.
         rejected: The highest result that is not sound.
         second_best: The value of the highest maximum other than the best.
-        tried, agreed: The starts so far, and those that reached the best result.
-        independent_tried, independent_agreed: The same for the random starts alone, without those
-            that have no finite value.
+        tried, defined, agreed: The independent starts so far, those of them that had a finite
+            value, and those that reached the best result. A start that was made from an earlier
+            result is no evidence for it, and does not count.
+        is_blank: Whether nothing has been recorded yet.
         found_in, stage: The stage that found the best result, and the last that ran.
     """
 
@@ -34,9 +38,8 @@ class Leaderboard:
         self.regular = LaneResults.nowhere((count,), slots)
         self.rejected = LaneResults.nowhere((count,), slots)
         self.second_best = np.full(count, -np.inf)
-        self.tried, self.agreed, self.found_in, self.stage = np.zeros((4, count), int)
-        self.independent_tried = np.zeros(count, int)
-        self.independent_agreed = np.zeros(count, int)
+        self.tried, self.defined, self.agreed, self.found_in, self.stage = np.zeros((5, count), int)
+        self.is_blank = np.ones(count, bool)
 
     @property
     def best(self) -> LaneResults:
@@ -51,14 +54,11 @@ class Leaderboard:
         best = self.top[rows, 0]
 
         # A new best result starts its count of agreement from 0.
-        unchanged = same_maximum(incumbent, best)
+        unchanged = same_maximum(incumbent, best) | _has_only_crept(incumbent, best)
         agrees = same_maximum(results, self.top[rows, :1])
         self.found_in[rows] = np.where(unchanged, self.found_in[rows], self.stage[rows])
-        self.agreed[rows[~unchanged]] = self.independent_agreed[rows[~unchanged]] = 0
-        self.tried[rows] += results.value.shape[1]
-        self.agreed[rows] += agrees.sum(1)
-        self.independent_tried[rows] += np.isfinite(results.value[:, :independent]).sum(1)
-        self.independent_agreed[rows] += agrees[:, :independent].sum(1)
+        self.agreed[rows[~unchanged]] = 0
+        self._count(rows, results.value[:, :independent], agrees[:, :independent])
 
         self.second_best[rows] = np.maximum(self.second_best[rows], _highest_other(pool, best))
         _keep_highest(self.rejected, rows, results, np.isinf(ranking_value(results)))
@@ -69,8 +69,35 @@ class Leaderboard:
     def record_unanimous(self, rows: np.ndarray, results: LaneResults, independent: int) -> None:
         """Do `record`'s work sooner, for first results that are all one regular maximum."""
         self.top[rows, 0] = results[np.arange(len(rows)), results.decrement.argmin(1)]
-        self.tried[rows] = self.agreed[rows] = results.value.shape[1]
-        self.independent_tried[rows] = self.independent_agreed[rows] = independent
+        self.tried[rows] = self.defined[rows] = self.agreed[rows] = independent
+        self.is_blank[rows] = False
+
+    def record_rough(
+        self, rows: np.ndarray, values: np.ndarray, arrived: np.ndarray, independent: int
+    ) -> None:
+        """Count the rows x starts values of a race, whose leaders have been recorded already."""
+        behind = self.top.value[rows, :1] - values
+        self._count(rows, values[:, :independent], np.abs(behind[:, :independent]) < ROUGHLY_SAME)
+        others = np.where(arrived & (behind > ROUGHLY_SAME), values, -np.inf)
+        self.second_best[rows] = np.maximum(self.second_best[rows], others.max(1))
+
+    def take_counts(self, other: "Leaderboard") -> None:
+        """Take over the evidence of a search of the same tasks on a sample of their rows."""
+        self.tried, self.defined, self.agreed = other.tried, other.defined, other.agreed
+        self.stage = other.stage
+
+    def _count(self, rows: np.ndarray, values: np.ndarray, agrees: np.ndarray) -> None:
+        self.tried[rows] += values.shape[1]
+        self.defined[rows] += np.isfinite(values).sum(1)
+        self.agreed[rows] += agrees.sum(1)
+        self.is_blank[rows] = False
+
+
+def _has_only_crept(incumbent: LaneResults, best: LaneResults) -> np.ndarray:
+    """Say where the best result has merely moved on along a tail or a ridge, which is no news."""
+    with np.errstate(invalid="ignore"):
+        is_near = np.abs(best.value - incumbent.value) < _CREEP
+    return is_near & incumbent.is_sound & (incumbent.stop != Stop.REGULAR)
 
 
 def _highest_other(pool: LaneResults, best: LaneResults) -> np.ndarray:

@@ -56,11 +56,11 @@ def search_long_data(search: Multistart, warm_starts: np.ndarray | None, stages:
 
     search.blocks, search.centre = engine.blocks, on_sample.centre
     search.enter(rows, _climb_on_all_rows(engine, search.tasks, sample.top))
-    board.tried, board.agreed, board.stage = sample.tried, sample.agreed, sample.stage
+    board.take_counts(sample)
 
     # The sample can miss a rare level or a narrow peak.
     irregular = (board.best.stop != Stop.REGULAR) | (sample.best.stop != Stop.REGULAR)
-    rugged = sample.independent_agreed < _RUGGED_SHARE * sample.independent_tried
+    rugged = sample.agreed < _RUGGED_SHARE * sample.defined
     rows = rows[irregular | rugged]
     for stage in _STAGES_ON_ALL_ROWS[:stages]:
         if not len(rows):

@@ -3,24 +3,31 @@
 Stage 0 climbs from a handful of starts, and stage 1 from a few dozen. Each later, *wide* stage
 tries hundreds for a few steps each, half of them changes to the best so far, and climbs from the
 most promising. After each stage the results go on a `Leaderboard`, and `stopping` says which tasks
-are done. Methods take ``rows``, which are positions among this search's tasks.
+are done. Where a Hessian is dear, the starts of every stage `race` instead, and Newton's method
+climbs only from the leaders. Methods take ``rows``, which are positions among this search's tasks.
 """
 
 import numpy as np
 
-from akaike.engine.engine import MANY_SLOTS, Engine
+from akaike.engine.engine import COLD, MANY_SLOTS, WARM, Engine
 from akaike.engine.methods import FirstOrder
 from akaike.engine.records import LaneResults, Stop
 from akaike.solve.finish import EXPLORING_STEPS, finish_contenders
 from akaike.solve.leaderboard import Leaderboard
-from akaike.solve.perturb import perturbed_starts
-from akaike.solve.ranking import same_value
+from akaike.solve.likely_starts import has_components
+from akaike.solve.perturb import perturbed_starts, revived_starts
+from akaike.solve.race import has_arrived, is_collapsing, is_worth_racing, next_leaders, race
+from akaike.solve.ranking import ranking_value, same_value
 from akaike.solve.starts import Starts
-from akaike.solve.stopping import FIRST_WIDE_STAGE, is_over, without_gradient
+from akaike.solve.stopping import (
+    FIRST_WIDE_STAGE,
+    MAX_STAGES,
+    is_over,
+    is_race_over,
+    without_gradient,
+)
+from akaike.solve.thresholds import EXPLORING_LOOP_TRIPS, ROUGHLY_SAME
 from akaike.solve.verdicts import apply_vetoes
-
-# The most stages. Only a search that keeps finding higher maxima gets this far.
-MAX_STAGES = 16
 
 # In starts x `Engine.work`, what a wide stage may spend. It comes to about a second.
 _STAGE_WORK = 1e7
@@ -44,9 +51,14 @@ _MIN_WIDE_STARTS = 2
 _CANDIDATES_PER_START = 8
 _CANDIDATE_STEPS = 5
 
-# Trips of a while loop in the model. A wild start can make an ODE solver take seconds, and is
-# better given up.
-_EXPLORING_LOOP_TRIPS = 1000
+# The starts of a race, and how often they are halved: in stage 0, in stage 1, and in a wide stage.
+# Stage 0 drops none, since it must show whether they all agree.
+_RACE_STARTS = (6, 32, 32)
+_RACE_HALVINGS = (0, 1, 2)
+# The most leaders of a race that Newton's method climbs from. One is enough unless it is rejected.
+_MAX_LEADERS = 4
+# The starts of a wide stage that bring lost slots back, if there are any.
+_REVIVED_STARTS = 8
 
 # Steps of a first-order method before Newton's takes over. The user's own optimiser may be one
 # with small steps, so it gets more than L-BFGS.
@@ -76,10 +88,11 @@ class Multistart:
         self.board = Leaderboard(len(tasks), engine.size)
         self.centre = np.zeros((len(tasks), engine.size))
         self.stages = 0
+        self.races = is_worth_racing(engine)
 
     def run(self, warm_starts: np.ndarray | None, stages: int) -> None:
         """Search, also from tasks x any x slots warm starts."""
-        self.stages = 1 if self.engine.options.starts else stages
+        self.stages = stages
         self._run_stages(np.arange(len(self.tasks)), 0, warm_starts)
 
     def resume(self, rows: np.ndarray) -> None:
@@ -88,12 +101,21 @@ class Multistart:
             stopped_early = self.board.stage[rows] < FIRST_WIDE_STAGE
             self._run_stages(rows[stopped_early], FIRST_WIDE_STAGE, None)
 
+    def add_requested_starts(self) -> None:
+        """Climb from as many more random starts as the user asked for, after the usual search."""
+        count, rows = self.engine.options.starts, np.arange(len(self.tasks))
+        if count and self.races:
+            self._race(rows, self.starts.mostly_likely(self.tasks, count, MAX_STAGES), count, 0)
+        elif count:
+            self.climb(rows, self._random_starts(self.tasks, count, MAX_STAGES), count)
+
     def _run_stages(self, rows: np.ndarray, first: int, warm_starts: np.ndarray | None) -> None:
         for stage in range(first, self.stages):
             if not len(rows):
                 break
             self.run_stage(rows, stage, warm_starts)
-            rows = rows[~is_over(self.engine, self.tasks[rows], self.board, rows, stage)]
+            rule = is_race_over if self.races else is_over
+            rows = rows[~rule(self.engine, self.tasks[rows], self.board, rows, stage)]
 
     def run_stage(self, rows: np.ndarray, stage: int, warm_starts: np.ndarray | None) -> None:
         engine = self.engine
@@ -101,11 +123,22 @@ class Multistart:
         affordable = int(_STAGE_WORK / (engine.work * (self.blocks or engine.blocks)))
         if stage == 0:
             self._first_stage(rows, affordable, warm_starts)
+        elif self.races:
+            self._racing_stage(rows, stage)
         elif stage < FIRST_WIDE_STAGE:
             count = max(_MIN_STARTS, min(_STAGE_STARTS, _STAGE_1_ALLOWANCE * affordable))
-            self.climb(rows, self.starts.draw(self.tasks[rows], count, stage), count)
+            self.climb(rows, self._random_starts(self.tasks[rows], count, stage), count)
         else:
             self._wide_stage(rows, stage, max(_MIN_WIDE_STARTS, min(_STAGE_STARTS, affordable)))
+        if stage >= FIRST_WIDE_STAGE:
+            self._revive(rows, stage)
+
+    def _random_starts(self, tasks: np.ndarray, count: int, stage: int) -> np.ndarray:
+        """Draw starts for Newton's method, half of them likely ones if the model has components."""
+        points = self.starts.draw(tasks, count, stage)
+        if count > 1 and has_components(self.engine.problem):
+            points[:, : count // 2] = self.starts.likely(tasks, count // 2, stage)
+        return points
 
     def _first_stage(
         self, rows: np.ndarray, affordable: int, warm_starts: np.ndarray | None
@@ -113,13 +146,23 @@ class Multistart:
         engine, tasks = self.engine, self.tasks[rows]
         wanted = _STAGE_0_STARTS + _STAGE_0_STARTS_PER_SLOT * int(engine.free(tasks).sum(-1).max())
         count = max(_MIN_STARTS, min(wanted, _STAGE_0_MAX_STARTS, _STAGE_0_ALLOWANCE * affordable))
-        count = engine.options.starts or (1 if engine.hints.concave else count)
-        random_starts = self.starts.draw(tasks, count, 0)
+        if self.races:
+            random_starts = self.starts.mostly_likely(tasks, _RACE_STARTS[0], 0)
+        else:
+            random_starts = self.starts.draw(tasks, 1 if engine.hints.concave else count, 0)
         self.centre[rows] = random_starts[:, 0]
-        points = [random_starts, *self.starts.suggested(tasks)]
-        if warm_starts is not None:
-            points.append(warm_starts[rows])
-        self.climb(rows, np.concatenate(points, 1), count)
+
+        further = self.starts.further_declared(tasks)
+        declared = further.shape[1] + self.starts.is_declared()
+        independent = further.shape[1] + random_starts.shape[1]
+        known = [] if warm_starts is None else [warm_starts[rows]]
+        points = np.concatenate([further, random_starts, *self.starts.suggested(tasks), *known], 1)
+        if not self.races:
+            self.climb(rows, points, independent, declared)
+        else:
+            if declared:  # the user's own starts deserve the surer method
+                self.climb(rows, points[:, :declared], declared, declared)
+            self._race(rows, points[:, declared:], independent - declared, _RACE_HALVINGS[0])
 
         if (self.board.top.stop[rows, 0] == Stop.REGULAR).all():
             return
@@ -152,19 +195,84 @@ class Multistart:
         winner = candidates.value.argmax(2)[..., None, None]
         self.climb(rows, np.take_along_axis(candidates.point, winner, 2)[:, :, 0], count)
 
-    def climb(self, rows: np.ndarray, points: np.ndarray, independent: int = 0) -> None:
-        """Climb from rows x starts x slots points, the first ``independent`` of them random."""
+    def _racing_stage(self, rows: np.ndarray, stage: int) -> None:
+        """Race from random starts, and in a wide stage from half as many perturbed ones."""
+        tasks, kind = self.tasks[rows], min(stage, FIRST_WIDE_STAGE)
+        count = _RACE_STARTS[kind]
+        points = self.starts.mostly_likely(tasks, count, stage)
+        if stage >= FIRST_WIDE_STAGE:
+            pairs = points.reshape(len(rows), -1, 2, self.engine.size)
+            changed = perturbed_starts(self.engine, tasks, self.board.top[rows], pairs, stage)
+            points = np.concatenate([points, changed[:, :, 0]], 1)
+        self._race(rows, points, count, _RACE_HALVINGS[kind])
+
+    def _revive(self, rows: np.ndarray, stage: int) -> None:
+        """Climb again from the best results that have lost slots, with those drawn anew."""
+        rows = rows[self.board.top.stop[rows, 0] != Stop.REGULAR]
+        if not len(rows) or not (self.races or has_components(self.engine.problem)):
+            return
+        points, has_lost = revived_starts(
+            self.starts,
+            self.tasks[rows],
+            self.board.best[rows],
+            _REVIVED_STARTS,
+            stage,
+            self.blocks,
+        )
+        if has_lost.any() and self.races:
+            self._race(rows[has_lost], points[has_lost], 0, 0)
+        elif has_lost.any():
+            self.climb(rows[has_lost], points[has_lost])
+
+    def _race(self, rows: np.ndarray, points: np.ndarray, independent: int, halvings: int) -> None:
+        """Do the work of `climb`, with Newton's method for the leaders alone."""
+        engine, board, tasks = self.engine, self.board, self.tasks[rows]
+        rough = race(engine, tasks, points, self.starts.sizes(tasks, points), halvings, self.blocks)
+        values, shortfall = rough.value.copy(), np.zeros(len(rows))
+        waiting = ~is_collapsing(
+            engine, points, rough, ranking_value(board.best[rows]), self.blocks
+        )
+        for _ in range(_MAX_LEADERS):
+            is_ranked = np.isfinite(ranking_value(board.best[rows]))
+            best = np.where(is_ranked, board.best.value[rows], -np.inf)
+            row, lane = next_leaders(rough, waiting, best, shortfall).nonzero()
+            if not len(row):
+                break
+            leader = rough[row, lane][:, None]
+            results = self._explore(tasks[row], leader.point, EXPLORING_STEPS, WARM)
+            self.enter(rows[row], results)
+            alike = np.abs(rough.value[row] - leader.value) < ROUGHLY_SAME
+            values[row] = np.where(alike, results.value, values[row])
+            waiting[row] &= ~alike
+            gain = np.where(results.is_sound, results.value - leader.value, 0.0)[:, 0]
+            shortfall[row] = np.maximum(shortfall[row], gain)
+        board.record_rough(rows, values, has_arrived(rough), independent)
+
+        # Where the race led to nothing sound, Newton's method may, or else it shows why not.
+        if (failed := np.isinf(ranking_value(board.best[rows]))).any():
+            self.climb(rows[failed], points[failed, :_MIN_STARTS])
+
+    def climb(
+        self, rows: np.ndarray, points: np.ndarray, independent: int = 0, declared: int = 0
+    ) -> None:
+        """Climb from rows x starts x slots points.
+
+        The first ``independent`` owe nothing to earlier results, and the first ``declared`` of
+        those are the user's own.
+        """
         engine, tasks, optimizer = self.engine, self.tasks[rows], self.engine.options.optimizer
         if optimizer is not None or engine.size >= MANY_SLOTS:
             steps = _LBFGS_STEPS if optimizer is None else _USER_OPTIMIZER_STEPS
             limit, method = min(engine.options.max_steps, steps), FirstOrder(optimizer)
             points = engine.run(tasks, points, limit, method=method, blocks=self.blocks).point
-        self.enter(rows, self._explore(tasks, points, EXPLORING_STEPS), independent)
+        self.enter(rows, self._explore(tasks, points, EXPLORING_STEPS), independent, declared)
 
-    def enter(self, rows: np.ndarray, results: LaneResults, independent: int = 0) -> None:
+    def enter(
+        self, rows: np.ndarray, results: LaneResults, independent: int = 0, declared: int = 0
+    ) -> None:
         """Finish the rows x starts results that could be the best, and record them all."""
         engine, board, tasks = self.engine, self.board, self.tasks[rows]
-        if not board.tried[rows].any() and _is_unanimous(engine, tasks, results):
+        if board.is_blank[rows].all() and _is_unanimous(engine, tasks, results):
             board.record_unanimous(rows, results, independent)
             return
         apply_vetoes(engine, tasks, results)
@@ -176,19 +284,26 @@ class Multistart:
                 board.top[rows, 0],
                 self.blocks,
                 has_declared_start=self.starts.is_declared(),
-                is_first_stage=board.stage[rows] == 0,
+                from_declared=declared,
             )
             apply_vetoes(engine, tasks, results)
         board.record(rows, results, independent)
 
-    def _explore(self, tasks: np.ndarray, points: np.ndarray, limit: int) -> LaneResults:
+    def _explore(
+        self, tasks: np.ndarray, points: np.ndarray, limit: int, damping: float = COLD
+    ) -> LaneResults:
         engine = self.engine
         limit = min(limit, engine.options.max_steps)
         results = engine.run(
-            tasks, points, limit, blocks=self.blocks, max_loop_trips=_EXPLORING_LOOP_TRIPS
+            tasks,
+            points,
+            limit,
+            damping=damping,
+            blocks=self.blocks,
+            max_loop_trips=EXPLORING_LOOP_TRIPS,
         )
         if engine.loops and np.isinf(results.value).all():  # the model's loops are long by nature
-            return engine.run(tasks, points, limit, blocks=self.blocks)
+            return engine.run(tasks, points, limit, damping=damping, blocks=self.blocks)
         return results
 
 

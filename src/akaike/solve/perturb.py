@@ -9,7 +9,9 @@ import numpy as np
 
 from akaike.engine.engine import Engine
 from akaike.engine.records import LaneResults
+from akaike.problem import Simplex
 from akaike.solve.leaderboard import KEPT
+from akaike.solve.starts import Starts
 from akaike.solve.stopping import without_gradient
 
 # The chance that a start comes from the best result, and not from any of those that are kept.
@@ -21,6 +23,10 @@ _CHANGE_CHANCES = [0, 0.25, 0.5]
 _SMALL_CHANGE = 0.3
 _SMALL_CHANGE_SHARE = 0.5
 _SMALL_CHANGE_RANGE = 30
+
+# In squared log-likelihood, summed over the rows. A slot that changes the log-densities by less
+# when it moves by its size has lost its meaning: not even one row depends on it.
+_LOST = 0.01
 
 
 def perturbed_starts(
@@ -53,3 +59,24 @@ def perturbed_starts(
     new_values = np.where(shrinkage < 1, close_by, random_starts)
     perturbed = np.where(changed[:, :, None], new_values, parents)
     return np.where(np.isnan(parents), random_starts, perturbed)
+
+
+def revived_starts(
+    starts: Starts, tasks: np.ndarray, best: LaneResults, count: int, stage: int, blocks: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return tasks x count x slots changes to the best results, and which have lost any slot.
+
+    A component that has died, or a probability at 0, has no slope to bring it back, though the
+    likelihood may be higher with it. Such slots are drawn again, and locations at rows far from the
+    living ones. So are all shares, since one that has gone to 0 would keep its component dead.
+    """
+    engine, space = starts.engine, starts.problem.space
+    point = np.nan_to_num(best.point)
+    here = engine.run(tasks, point, 0, blocks=blocks)
+    lost = here.score_squares * starts.sizes(tasks, point[:, None])[:, 0] ** 2 < _LOST
+    lost &= engine.free(tasks)
+    fresh = starts.likely(tasks, count, stage, np.where(lost, np.nan, point))
+    is_share = np.zeros(engine.size, bool)
+    for parameter, slots in zip(space.parameters, space.slots, strict=True):
+        is_share[slots] = isinstance(parameter.constraint, Simplex)
+    return np.where((lost | is_share)[:, None], fresh, point[:, None]), lost.any(-1)

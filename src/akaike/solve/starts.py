@@ -14,6 +14,7 @@ import numpy as np
 
 from akaike.engine.engine import Engine
 from akaike.problem import SolverHints
+from akaike.solve.likely_starts import LikelyGuesses, has_components
 from akaike.solve.start_draws import Draws, start_draws
 
 # The quantiles that stand for a source's values. An odd number includes the median, and values
@@ -28,6 +29,11 @@ _LARGEST = 1e150
 _LOGIT_SD = 1.5
 # A normal draw times this has a fraction that is as good as uniform, and unrelated to its size.
 _FAR_DIGITS = 1000
+# Likely starts of components have shares and correlations that vary only this share as much, so
+# that each component has some rows to begin with.
+_EVEN_COMPONENTS = 0.3
+# Of likely starts, every so many is an ordinary one instead, in case the roles mislead.
+_ORDINARY_EVERY = 4
 
 
 class _Scales(NamedTuple):
@@ -48,21 +54,58 @@ class Starts:
         if len(tasks) > 1:
             self.datasets, self.row_of_task[tasks] = np.unique(self.datasets, return_inverse=True)
         self.scales = self._measure()
+        self._likely: dict[int, LikelyGuesses] = {}  # by data set
 
     def draw(self, tasks: np.ndarray, count: int, stage: int) -> np.ndarray:
         """Return tasks x count x slots starts, which grow wilder by stage.
 
         The first of stage 0 is the centre: the declared start, or else a guess with no randomness.
         """
-        problem, rows = self.problem, self.row_of_task[tasks]
-        draws = start_draws(problem.density, problem.space, self.engine.options.seed, count, stage)
+        points = self._random(tasks, count, stage)
+        if stage == 0 and self.is_declared():
+            points[:, 0] = _finite(self._declared(tasks, points[:, 0])[:, 0])
+        return points
+
+    def likely(
+        self, tasks: np.ndarray, count: int, stage: int, living: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return tasks x count x slots starts by `likely_starts`, and by `draw` where it is silent.
+
+        ``living`` is tasks x slots: locations that the others should keep away from, or NaN.
+        """
+        problem, rows, seed = self.problem, self.row_of_task[tasks], self.engine.options.seed
+        space, draws = (
+            problem.space,
+            start_draws(problem.density, problem.space, seed, count, stage),
+        )
+        kept: Any = [None] * len(tasks)
+        if living is not None:
+            datasets, kept = self.datasets[rows], np.full((len(tasks), space.entry_count), np.nan)
+            natural = space.constrain(living, problem.low[datasets], problem.high[datasets])
+            kept[:, space.owners] = np.where(space.entrywise, natural, np.nan)
+        guessers = zip(self._guessers(tasks), kept, strict=True)
+        guesses = np.array([each.draw(count, [seed, stage, 2], alive) for each, alive in guessers])
+        normal = draws.normal.copy()
+        if has_components(problem):
+            normal[:, space.owners[~space.entrywise]] *= _EVEN_COMPONENTS
         with np.errstate(all="ignore"):
             entries, sizes = self._guess_entries(rows, draws)
-            points = self._to_points(rows, entries, sizes, draws.normal)
-        if stage == 0:
-            for declared in self._declared(tasks):
-                points[:, 0] = np.where(np.isnan(declared), points[:, 0], declared)
-        return np.where(np.isnan(points), 0.0, np.minimum(np.maximum(points, -_LARGEST), _LARGEST))
+            entries = np.where(np.isnan(guesses), entries, guesses)
+            return _finite(self._to_points(rows, entries, sizes, normal))
+
+    def mostly_likely(self, tasks: np.ndarray, count: int, stage: int) -> np.ndarray:
+        """Return `likely` starts, with some from `draw` among them. The first is one of those."""
+        points = self.likely(tasks, count, stage)
+        ordinary = points[:, ::_ORDINARY_EVERY]
+        ordinary[:] = self.draw(tasks, ordinary.shape[1], stage)
+        return points
+
+    def sizes(self, tasks: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Return, for tasks x starts x slots points, a change in each slot that matters."""
+        space = self.problem.space
+        by_role = np.array([each.sizes for each in self._guessers(tasks)])[:, None, space.owners]
+        sizes = np.where(np.isfinite(by_role), by_role, np.abs(points))
+        return np.where(space.bounded | (sizes == 0), 1.0, sizes)
 
     def suggested(self, tasks: np.ndarray) -> list[np.ndarray]:
         """Return the starts that the model's hints suggest, if any."""
@@ -71,18 +114,40 @@ class Starts:
             return []
         return [self._each_dataset(partial(hints.starts, self.problem), tasks)]
 
+    def further_declared(self, tasks: np.ndarray) -> np.ndarray:
+        """Return tasks x any x slots: the call's starts but the first, which is the centre."""
+        init = self.engine.tasks.init
+        if init is None or np.ndim(init) < 3 or init.shape[1] == 1:
+            return np.zeros((len(tasks), 0, self.engine.size))
+        return self._declared(tasks, self._random(tasks, 1, 0)[:, 0])[:, 1:]
+
     def is_declared(self) -> bool:
         """Say whether the user gave a start."""
         return self.problem.init is not None or self.engine.tasks.init is not None
 
-    def _declared(self, tasks: np.ndarray) -> list[np.ndarray]:
-        """Return the model's declared starts, and then the call's, with NaN where there is none."""
-        declared = []
+    def _random(self, tasks: np.ndarray, count: int, stage: int) -> np.ndarray:
+        problem, rows = self.problem, self.row_of_task[tasks]
+        draws = start_draws(problem.density, problem.space, self.engine.options.seed, count, stage)
+        with np.errstate(all="ignore"):
+            entries, sizes = self._guess_entries(rows, draws)
+            return _finite(self._to_points(rows, entries, sizes, draws.normal))
+
+    def _declared(self, tasks: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        """Return tasks x any x slots: the call's starts, filled in from the model's or ``centre``."""
         if self.problem.init is not None:
-            declared.append(self._each_dataset(self.problem.init, tasks))
-        if (init := self.engine.tasks.init) is not None:
-            declared.append(np.broadcast_to(init, (self.engine.count, self.engine.size))[tasks])
-        return declared
+            declared = self._each_dataset(self.problem.init, tasks)
+            centre = np.where(np.isnan(declared), centre, declared)
+        if (init := self.engine.tasks.init) is None:
+            return centre[:, None]
+        init = init if init.ndim == 3 else init[..., None, :]  # one start for each task, or for all
+        init = np.broadcast_to(init, (self.engine.count, *init.shape[-2:]))[tasks]
+        return np.where(np.isnan(init), centre[:, None], init)
+
+    def _guessers(self, tasks: np.ndarray) -> list[LikelyGuesses]:
+        datasets = self.engine.tasks.dataset[tasks].tolist()
+        for dataset in set(datasets) - set(self._likely):
+            self._likely[dataset] = LikelyGuesses(self.problem, dataset)
+        return [self._likely[dataset] for dataset in datasets]
 
     def _each_dataset(self, function: Callable[[int], Any], tasks: np.ndarray) -> np.ndarray:
         datasets = self.engine.tasks.dataset[tasks].tolist()
@@ -151,6 +216,10 @@ class Starts:
         log_spread = np.where(quantiles[..., 0] < quantiles[..., -1], log_spread, log_size)
         log_spread = np.where(np.isfinite(log_spread), log_spread, 0.0)
         return _Scales(quantiles, log_spread, np.log(count + 1))
+
+
+def _finite(points: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(points), 0.0, np.minimum(np.maximum(points, -_LARGEST), _LARGEST))
 
 
 def _quantiles(values: np.ndarray) -> np.ndarray:

@@ -10,9 +10,12 @@ import numpy as np
 from akaike.engine.engine import Engine
 from akaike.engine.records import LaneResults, Stop
 from akaike.solve.leaderboard import Leaderboard
+from akaike.solve.likely_starts import has_components
 
 # Stages 0 and 1 climb from every start. From this stage on, many are tried and few are climbed.
 FIRST_WIDE_STAGE = 2
+# The most stages. Only a search that keeps finding higher maxima gets this far.
+MAX_STAGES = 16
 
 # Stage 0 is enough if so many starts agree, and they are this share. Around a kink most starts
 # stall, and only a few are finished, so fewer can agree.
@@ -38,6 +41,15 @@ _STAGES_IF_RARE = 5
 _STAGES_IF_NO_GRADIENT = 4  # no climb moves a slot such as a change point, so only trying finds it
 _STAGES_IF_UNDEFINED = 3  # no start has had a finite value yet
 
+# A race is over once so many independent starts have reached its best result: the first number
+# after stage 1, and one fewer for each wide stage that has left it unchanged.
+_RACE_AGREED = 5
+
+# A best result is in doubt if fewer independent starts reached it, and another maximum is within
+# this much log-likelihood. One that stands far above all others has found what is in the data.
+_CONVINCING_AGREED = 2
+_CLOSE_RIVAL = 3.0
+
 
 def is_over(
     engine: Engine, tasks: np.ndarray, board: Leaderboard, rows: np.ndarray, stage: int
@@ -50,8 +62,8 @@ def is_over(
         arrived = is_maximum | (best.stop == Stop.STATIONARY) | (best.stop == Stop.TAIL)
         return arrived | (stage >= FIRST_WIDE_STAGE)
 
-    agreed = board.independent_agreed[rows]
-    share = agreed / np.maximum(board.independent_tried[rows], 1)
+    agreed = board.agreed[rows]
+    share = agreed / np.maximum(board.defined[rows], 1)
     unrivalled = np.isinf(board.second_best[rows]) & np.isinf(board.rejected.value[rows])
     if stage == 0:
         enough = share >= np.where(at_kink, _STAGE_0_SHARE_AT_KINK, _STAGE_0_SHARE)
@@ -77,6 +89,33 @@ def is_over(
         _STAGES_IF_RARE,
     )
     return np.minimum(stages_unchanged, wide_stages) >= needed_stages
+
+
+def is_race_over(
+    engine: Engine, tasks: np.ndarray, board: Leaderboard, rows: np.ndarray, stage: int
+) -> np.ndarray:
+    """Do the work of `is_over` for a search that races, in which each start costs much more.
+
+    Whether the best result is regular does not matter here: with many slots, some are often at a
+    limit. `status` resumes a search that has ended on a plateau.
+    """
+    best, agreed = board.top[rows, 0], board.agreed[rows]
+    is_stuck = without_gradient(engine, tasks, best).any(-1)
+    if stage == 0:
+        # Components can be arranged in many ways, of which a few starts may all find the likeliest.
+        unrivalled = np.isinf(board.second_best[rows]) & (not has_components(engine.problem))
+        enough = agreed >= np.maximum(_STAGE_0_SHARE * board.defined[rows], _STAGE_0_AGREED)
+        return unrivalled & enough & ~is_stuck
+    stages_unchanged = stage - np.maximum(board.found_in[rows], FIRST_WIDE_STAGE - 1)
+    is_sought = ~is_stuck | (stages_unchanged >= _STAGES_IF_NO_GRADIENT)
+    return is_sought & (agreed + stages_unchanged >= _RACE_AGREED)
+
+
+def is_in_doubt(board: Leaderboard) -> np.ndarray:
+    """Say for which tasks a higher maximum may well exist, though their search has ended."""
+    has_close_rival = board.second_best > board.best.value - _CLOSE_RIVAL
+    is_rare = has_close_rival & (board.agreed < _CONVINCING_AGREED)
+    return is_rare | (board.stage >= MAX_STAGES - 1)
 
 
 def without_gradient(engine: Engine, tasks: np.ndarray, results: LaneResults) -> np.ndarray:

@@ -21,11 +21,18 @@ CONVERGED_DECREMENT = 1e-7
 # twice `CONVERGED_DECREMENT`, so that what a finished result may still lack does not count.
 WORTHWHILE_GAIN = 2e-7
 
+# In log-likelihood. A rough result of a race that is so near a maximum has reached it.
+ROUGHLY_SAME = 0.01
+
 # As a share of a number: a few units in the last place of a float64.
 LAST_DIGITS = 1e-15
 
 # Added to a divisor that may be 0, and too small to change any other.
 TINY = 1e-300
+
+# Trips of a while loop in the model. A wild start can make an ODE solver take seconds, and is
+# better given up.
+EXPLORING_LOOP_TRIPS = 1000
 
 # Newton steps with some slots held, from a point at which the others are near their best.
 HELD_STEPS = 100

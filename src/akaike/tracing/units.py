@@ -5,7 +5,8 @@ unit, a product of powers of parameters and of data. Sums and exponentials give 
 units, and solving them places the starting points. It is a guess, and only starts depend on it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,7 +69,7 @@ class Units(NamedTuple):
     known: np.ndarray
 
 
-class _Value(NamedTuple):
+class Value(NamedTuple):
     unit: Unit | None = None  # None matches anything
     recipe: Recipe | None = None  # how to compute it from the columns, if it is data alone
     logarithm_of: Unit | None = None  # if it is a logarithm, the unit of the argument
@@ -77,36 +78,67 @@ class _Value(NamedTuple):
 
 def units(graph: Graph, parameters: int) -> Units:
     """Analyse a graph whose first inputs are parameters and whose others are columns."""
-    reader = _Reader()
-    inputs = [_Value({(parameter, None): 1.0}) for parameter in range(parameters)]
-    for column, value in enumerate(graph.inputs[parameters:]):
-        is_flag = graph.types[value].dtype == bool
-        inputs.append(_Value({}) if is_flag else reader.source(lambda data, i=column: data[i]))  # type: ignore[misc]
-    columns = len(reader.sources)
-    reader.read(graph, inputs)
+    reader = Reader()
+    columns = reader.read_model(graph, parameters)
     sizes = [int(np.prod(graph.shape(value))) for value in graph.inputs[:parameters]]
     entries = [(parameter, entry) for parameter, size in enumerate(sizes) for entry in range(size)]
-    return _solve(reader, entries, columns)
+    used = sorted({*range(min(columns, _GUESSED_COLUMNS)), *reader.sources_in_equations()})
+    powers = np.zeros((_READINGS, len(entries), len(used)))
+    known = np.zeros((_READINGS, len(entries)), bool)
+    random = np.random.default_rng(0)
+    for reading in range(_READINGS):
+        by_key = reader.solve(used, reading * _SHUFFLE, random)
+        for position, (parameter, entry) in enumerate(entries):
+            row = by_key.get((parameter, entry), by_key.get((parameter, None)))
+            if row is not None:
+                powers[reading, position], known[reading, position] = row, True
+    return Units([reader.sources[key] for key in used], powers, known)
 
 
-class _Reader:
+class Reader:
     """Gives each value of a graph a unit, and collects the sources and equations on the way."""
 
     def __init__(self) -> None:
         self.sources: list[Recipe] = []
         self.equations: list[Unit] = []
 
-    def source(self, recipe: Recipe, logarithm_of: Unit | None = None) -> _Value:
-        self.sources.append(recipe)
-        return _Value({len(self.sources) - 1: 1.0}, recipe, logarithm_of)
+    def read_model(self, graph: Graph, parameters: int) -> int:
+        """Read a whole model, and return how many of the sources are its columns."""
+        inputs = [Value({(parameter, None): 1.0}) for parameter in range(parameters)]
+        for column, value in enumerate(graph.inputs[parameters:]):
+            is_flag = graph.types[value].dtype == bool
+            inputs.append(Value({}) if is_flag else self.source(itemgetter(column)))
+        columns = len(self.sources)
+        self.read(graph, inputs)
+        return columns
 
-    def constant(self, array: Any) -> _Value:
+    def sources_in_equations(self) -> set[int]:
+        return {key for unit in self.equations for key in unit if not isinstance(key, tuple)}
+
+    def solve(
+        self, sources: list[int], shuffle: float, random: np.random.Generator
+    ) -> dict[Any, np.ndarray]:
+        """Return the powers of these sources in each unknown that the equations settle."""
+        equations = list({tuple(unit.items()): unit for unit in self.equations}.values())
+        keys = dict.fromkeys(key for equation in equations for key in equation)
+        unknowns = [key for key in keys if isinstance(key, tuple)]
+        matrix = np.array(
+            [[unit.get(key, 0.0) for key in unknowns + sources] for unit in equations]
+        )
+        order = np.argsort(np.arange(len(matrix)) + shuffle * random.normal(size=len(matrix)))
+        return {unknowns[i]: row for i, row in _eliminate(matrix[order], len(unknowns)).items()}
+
+    def source(self, recipe: Recipe, logarithm_of: Unit | None = None) -> Value:
+        self.sources.append(recipe)
+        return Value({len(self.sources) - 1: 1.0}, recipe, logarithm_of)
+
+    def constant(self, array: Any) -> Value:
         if not isinstance(array, np.ndarray) or array.dtype.kind not in "fiu" or not array.size:
-            return _Value()
+            return Value()
         if array.size > _MOST_PURE_NUMBERS:
             return self.source(lambda data: array)
         number = float(array.flat[0])
-        return _Value({} if _NEGLIGIBLE_CONSTANT < abs(number) < np.inf else None, number=number)
+        return Value({} if _NEGLIGIBLE_CONSTANT < abs(number) < np.inf else None, number=number)
 
     def equate(self, first: Unit | None, second: Unit | None) -> None:
         if first is not None and second is not None:
@@ -114,19 +146,19 @@ class _Reader:
             if equation and any(isinstance(key, tuple) for key in equation):
                 self.equations.append(equation)
 
-    def read(self, graph: Graph, inputs: Sequence[_Value]) -> list[_Value]:
-        def rule(node: Node, operands: list[_Value]) -> list[_Value]:
+    def read(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
+        def rule(node: Node, operands: list[Value]) -> list[Value]:
             if not node.outputs:
                 return []
             if node.bodies:
                 return self.call(node, operands)
             value = self.data_alone(node, operands) or self.operation(graph, node, operands)
             is_flag = getattr(graph.types[node.outputs[0]], "dtype", None) == bool  # noqa: E721
-            return [_Value({}) if is_flag else value] * len(node.outputs)
+            return [Value({}) if is_flag else value] * len(node.outputs)
 
         return graph.propagate(inputs, self.constant, rule)
 
-    def call(self, node: Node, operands: list[_Value]) -> list[_Value]:
+    def call(self, node: Node, operands: list[Value]) -> list[Value]:
         body = node.bodies[-1]
         arguments = operands[len(operands) - len(body.inputs) :]
         if node.name not in ("scan", "while"):
@@ -136,18 +168,22 @@ class _Reader:
         else:
             first, count = node.params["body_nconsts"], len(body.outputs)
         for _ in range(_LOOP_TRIPS):
-            carry = [_Value(value.unit) for value in arguments[first : first + count]]
+            carry = [Value(value.unit) for value in arguments[first : first + count]]
             results = self.read(body, [*arguments[:first], *carry, *arguments[first + count :]])
             arguments[first : first + count] = results[:count]
         return results
 
-    def data_alone(self, node: Node, operands: list[_Value]) -> _Value | None:
+    def data_alone(self, node: Node, operands: list[Value]) -> Value | None:
         """Follow arithmetic on columns, so that ``log(dose)`` or ``year - 1900`` is a source."""
         function = _IN_NUMPY.get(node.name)
         if function is None or not any(value.recipe for value in operands):
             return None
         if not all(value.recipe or value.number is not None for value in operands):
             return None
+        # Differences within one column, as in ``t[:, None] - t``, have its scales. A recipe, which
+        # skips reshaping, would make them 0.
+        if node.name == "sub" and operands[0].recipe is operands[1].recipe:
+            return operands[0]
 
         def recipe(data: Sequence[np.ndarray]) -> np.ndarray:
             arrays: list[Any] = [
@@ -162,10 +198,10 @@ class _Reader:
         inherited = operands[0].logarithm_of if scaled else None
         return self.source(recipe, operands[0].unit if node.name == "log" else inherited)
 
-    def operation(self, graph: Graph, node: Node, operands: list[_Value]) -> _Value:
+    def operation(self, graph: Graph, node: Node, operands: list[Value]) -> Value:
         name = node.name
         if not operands:
-            return _Value({})
+            return Value({})
         first = operands[0]
         if part := self.part_of(graph, node, first):
             return part
@@ -180,34 +216,34 @@ class _Reader:
         if name in _PURE_ARGUMENT:
             for argument in operands:
                 if argument.logarithm_of is not None:
-                    return _Value(argument.logarithm_of)
+                    return Value(argument.logarithm_of)
                 self.equate(argument.unit, {})
-            return _Value({})
+            return Value({})
         if name == "log":
-            return _Value({}, logarithm_of=first.unit)
+            return Value({}, logarithm_of=first.unit)
         if name in ("mul", "dot_general", "div"):
             second = operands[1]
             logarithm = first.logarithm_of or second.logarithm_of
             unit = _product(first.unit, second.unit, -1 if name == "div" else 1)
-            return _Value({} if logarithm else unit, logarithm_of=logarithm)
+            return Value({} if logarithm else unit, logarithm_of=logarithm)
         if name == "triangular_solve":
-            return _Value(_product(operands[1].unit, first.unit, -1))
+            return Value(_product(operands[1].unit, first.unit, -1))
         if name == "pow" and operands[1].number is None:
             self.equate(operands[1].unit, {})
-            return _Value(first.unit)  # as if the unknown exponent were 1
+            return Value(first.unit)  # as if the unknown exponent were 1
         if name in ("pow", "integer_pow", *_POWERS):
             exponent: Any = _POWERS.get(name) or node.params.get("y", operands[-1].number)
-            return _Value(_product({}, first.unit, exponent))
-        return _Value()
+            return Value(_product({}, first.unit, exponent))
+        return Value()
 
-    def part_of(self, graph: Graph, node: Node, whole: _Value) -> _Value | None:
+    def part_of(self, graph: Graph, node: Node, whole: Value) -> Value | None:
         """Read an entry of a parameter, some columns of a source, or a summary of one."""
         is_slice, rank = node.name == "slice", len(graph.shape(node.inputs[0]))
         shape, params, recipe = graph.shape(node.outputs[0]), node.params, whole.recipe
         if is_slice and rank == 1 and whole.unit:
             (key, exponent), *others = whole.unit.items()
             if not others and isinstance(key, tuple) and shape == (1,):
-                return _Value({(key[0], params["start_indices"][0]): exponent})
+                return Value({(key[0], params["start_indices"][0]): exponent})
         if recipe is None:
             return None
         if is_slice and rank > 1:
@@ -219,18 +255,18 @@ class _Reader:
             return whole._replace(recipe=lambda data: np.asarray(pick(recipe(data))))
         return None
 
-    def match(self, name: str, first: _Value, second: _Value) -> _Value:
+    def match(self, name: str, first: Value, second: Value) -> Value:
         """Read an operation whose two operands must have one unit."""
         if first.logarithm_of is not None and second.logarithm_of is not None:
             unit = _product(first.logarithm_of, second.logarithm_of, -1 if name == "sub" else 1)
             if name == "sub" and (first.recipe or second.recipe):
                 self.equate(unit, {})
-            return _Value({}, logarithm_of=unit)
+            return Value({}, logarithm_of=unit)
         if name in ("add", "add_any", "sub") or (first.number is None and second.number is None):
             self.equate(first.unit, second.unit)
         ranked = sorted((first, second), key=lambda v: (v.unit is None, v.number is not None))
         chosen = second if second.recipe and not first.recipe else ranked[0]
-        return _Value(chosen.unit)
+        return Value(chosen.unit)
 
 
 def _columns_of(array: np.ndarray, where: tuple[slice, ...]) -> np.ndarray:
@@ -245,28 +281,6 @@ def _product(first: Unit | None, second: Unit | None, power: float) -> Unit | No
     for key, exponent in second.items():
         total[key] = total.get(key, 0.0) + power * exponent
     return {key: exponent for key, exponent in total.items() if exponent}
-
-
-def _solve(reader: _Reader, entries: list[tuple[int, int]], columns: int) -> Units:
-    equations = list({tuple(unit.items()): unit for unit in reader.equations}.values())
-    keys = list(dict.fromkeys(key for equation in equations for key in equation))
-    unknowns = [key for key in keys if isinstance(key, tuple)]
-    sources = [key for key in keys if not isinstance(key, tuple)]
-    used = sorted({*range(min(columns, _GUESSED_COLUMNS)), *sources})
-    matrix = np.array([[unit.get(key, 0.0) for key in unknowns + used] for unit in equations])
-    powers = np.zeros((_READINGS, len(entries), len(used)))
-    known = np.zeros((_READINGS, len(entries)), bool)
-    random = np.random.default_rng(0)
-    for reading in range(_READINGS):
-        moves = reading * random.normal(size=len(matrix)) * _SHUFFLE
-        order = np.argsort(np.arange(len(matrix)) + moves)
-        solved = _eliminate(matrix[order], len(unknowns))
-        by_key: Mapping[Any, np.ndarray] = {unknowns[i]: row for i, row in solved.items()}
-        for position, (parameter, entry) in enumerate(entries):
-            row = by_key.get((parameter, entry), by_key.get((parameter, None)))
-            if row is not None:
-                powers[reading, position], known[reading, position] = row, True
-    return Units([reader.sources[key] for key in used], powers, known)
 
 
 def _eliminate(matrix: np.ndarray, unknowns: int) -> dict[int, np.ndarray]:

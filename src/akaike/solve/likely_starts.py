@@ -1,0 +1,127 @@
+"""Guess at parameters as someone would who knows what each is to the data (`tracing.roles`).
+
+The draws of `start_draws` span every scale, and each entry is drawn on its own. With dozens of
+entries, some are then always far off, and a component that starts far from the data dies. Here
+each component starts at a row of the data, with a scale well below the data's.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from akaike.problem import Problem
+from akaike.tracing.roles import Roles, roles
+
+# So many rows, evenly spaced, stand for a source. More would cost time, and place no start better.
+_ROWS = 512
+# As a share of the data's spread: the scale of one of several components, which must not cover the
+# others, and that of the only one, part of whose spread the model will explain.
+_COMPONENT_SCALE, _ONLY_SCALE = 1 / 3, 0.7
+# The standard deviation of a scale's logarithm.
+_SCALE_JITTER = 0.25
+# In spreads: a location's distance from its row, so that tied rows give different components.
+_LOCATION_JITTER = 0.03
+# The standard deviation of a coefficient, in its own units, and that of a pure number.
+_COEFFICIENT_SD, _PURE_SD = 0.5, 1.0
+
+
+class LikelyGuesses:
+    """The guesses for one data set.
+
+    Attributes:
+        sizes: For each entry, a change that matters, or NaN if its units are not known.
+    """
+
+    def __init__(self, problem: Problem, dataset: int) -> None:
+        self.roles = role = roles_of(problem)
+        by_name = problem.dataset(dataset)
+        columns = [by_name[name] for name in problem.density.columns]
+        with np.errstate(all="ignore"):
+            sampled = [_even_rows(source(columns)) for source in role.sources]
+        self.rows = np.reshape(sampled, (len(sampled), _ROWS))
+        self.is_real = np.ones(problem.space.entry_count, bool)
+        self.is_real[problem.space.owners] = ~problem.space.bounded
+
+        self.locations = _locations(role)
+        self.per_source = self.locations.sum(0)
+        # A coefficient multiplies its column's values, and a scale is set against their spread.
+        magnitude = np.hypot.reduce(self.rows, 1, initial=0.0) / np.sqrt(_ROWS)
+        spread = np.where(np.ptp(self.rows, 1) > 0, self.rows.std(1), magnitude)
+        self.spread = np.where(spread > 0, spread, 1.0)
+        scale = np.where((self.per_source > 0) | (magnitude == 0), self.spread, magnitude)
+        self._natural_sizes = np.where(role.known, np.exp(role.powers @ np.log(scale)), np.nan)
+        self.sizes = np.where(role.is_logarithm, 1.0, self._natural_sizes)
+
+    def draw(self, count: int, seed: Sequence[int], living: np.ndarray | None = None) -> np.ndarray:
+        """Return count x entries guesses, with NaN where the roles say nothing.
+
+        ``living`` holds entries that are to stay, and NaN for the others. The rows for the others
+        are then taken far from those.
+        """
+        role, random = self.roles, np.random.default_rng(seed)
+        normal = random.normal(size=(count, len(role.known)))
+        share = np.where(self.per_source > 1, _COMPONENT_SCALE, _ONLY_SCALE)
+        shrinkage = np.exp(role.powers @ np.log(np.where(self.per_source > 0, share, 1.0)))
+        scales = self._natural_sizes * shrinkage * np.exp(_SCALE_JITTER * normal)
+        has_units = role.powers.any(1)
+        coefficients = self.sizes * normal * np.where(has_units, _COEFFICIENT_SD, _PURE_SD)
+
+        is_scale = role.is_logarithm | role.powers[:, self.per_source > 0].any(1)
+        guesses = np.where(is_scale, scales, np.nan)
+        guesses = np.where(self.is_real & ~role.is_logarithm, coefficients, guesses)
+        guesses[:, role.is_location] = self._at_rows(count, random, living)
+        with np.errstate(all="ignore"):
+            guesses = np.where(role.is_logarithm, np.log(guesses), guesses)
+        return np.where(np.isfinite(guesses), guesses, np.nan)
+
+    def _at_rows(
+        self, count: int, random: np.random.Generator, living: np.ndarray | None
+    ) -> np.ndarray:
+        """Return count x locations. The k-th locations of all sources come from one row.
+
+        In every other start, a row is the likelier the further it is from the components so far
+        (as in k-means++), so that a small group that stands apart gets one.
+        """
+        entry, source = self.locations.nonzero()
+        component = (self.locations.cumsum(0) - 1)[entry, source]
+        values = np.full((count, len(entry)), np.nan)
+        if living is not None:
+            values[:] = np.where(self.roles.is_logarithm, np.exp(living), living)[entry]
+        spreads_out = (np.arange(count) % 2 == 0) | (living is not None)
+        groups = [np.flatnonzero(component == k) for k in np.unique(component)]
+        nearest = np.full((count, _ROWS), np.inf)
+        for own in sorted(groups, key=lambda own: np.isnan(values[0, own]).any()):
+            rows, spread = self.rows[source[own]].T, self.spread[source[own]]
+            chances = np.where(spreads_out[:, None] & np.isfinite(nearest), nearest, 1.0).cumsum(1)
+            row = (chances < random.random((count, 1)) * chances[:, -1:]).sum(1)
+            jitter = _LOCATION_JITTER * spread * random.normal(size=(count, len(own)))
+            values[:, own] = np.where(np.isnan(values[:, own]), rows[row] + jitter, values[:, own])
+            nearest = np.minimum(nearest, (((rows - values[:, None, own]) / spread) ** 2).sum(-1))
+        return values
+
+
+def roles_of(problem: Problem) -> Roles:
+    density = problem.density
+    return density.cached("roles", lambda: roles(density.graph, len(density.parameters)))
+
+
+def has_components(problem: Problem) -> bool:
+    """Say whether several locations compete for one column, as the means of a mixture do."""
+    return bool((_locations(roles_of(problem)).sum(0) > 1).any())
+
+
+def _locations(role: Roles) -> np.ndarray:
+    """Say, for entries x sources, which is a location in which."""
+    return role.is_location[:, None] & (role.powers == 1)
+
+
+def _even_rows(values: np.ndarray) -> np.ndarray:
+    """Return `_ROWS` values, from the same rows for all columns of one length."""
+    values = np.ravel(values).astype(float)
+    finite = values[np.isfinite(values)]
+    if not len(finite):
+        return np.zeros(_ROWS)
+    # A random place in each stretch, so that rows in a repeating order are not all of one kind.
+    places = (np.arange(_ROWS) + np.random.default_rng(0).random(_ROWS)) * len(values) / _ROWS
+    chosen = values[places.astype(int)]
+    return np.where(np.isfinite(chosen), chosen, finite[len(finite) // 2])
