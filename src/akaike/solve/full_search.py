@@ -7,9 +7,10 @@ import numpy as np
 from akaike.engine.engine import Engine
 from akaike.problem import Solution
 from akaike.solve.long_data import is_long, search_long_data
-from akaike.solve.multistart import MAX_STAGES, Multistart
+from akaike.solve.multistart import Multistart
 from akaike.solve.scans import is_scanned, search_with_scans
 from akaike.solve.status import classify
+from akaike.solve.stopping import MAX_STAGES
 
 Advance = Callable[[int], None]  # is told how many more tasks are done
 
@@ -66,6 +67,7 @@ class FullSearch:
                 search_with_scans(search, self._known_points(part), stages, _ordinary_search)
             else:
                 _ordinary_search(search, self._known_points(part), stages)
+            search.add_requested_starts()
             self.solution.put(part, classify(search))
             self.second_best[part] = search.board.second_best
             self.last_stage[part] = search.board.stage

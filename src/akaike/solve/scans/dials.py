@@ -10,9 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from akaike.engine.engine import Engine
-from akaike.engine.sites import SiteValues
+from akaike.engine.site_values import SiteValues
 from akaike.problem import Ordered
-from akaike.tracing.roles import Role
+from akaike.tracing.sites import Role
 
 # The values among which a reading is bracketed: of a slot with a bound, and of one with none. Both
 # cover 30 decades. Positive ones come first, so that a frequency of either sign is made positive.

@@ -12,7 +12,7 @@ from akaike.solve.ranking import same_value
 from akaike.solve.scans import unexplained
 from akaike.solve.scans.dials import Dial
 from akaike.solve.scans.trials import Trials, best_first
-from akaike.tracing.roles import Role
+from akaike.tracing.sites import Role
 
 # The evenly spaced gaps that are tried first for a break, and for a peak.
 _BREAK_GRID, _PEAK_GRID = 24, 4
@@ -69,9 +69,7 @@ def scan_break(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
         climbed = trials.climb(np.concatenate(points), hold, _ADAPTING_STEPS, damping=WARM)
         return _distinct(best_first(climbed, found))
 
-    is_step = not trials.climb(found.point[:1], trials.waiting & ~dial.held, 0).score_squares[
-        0, dial.slot
-    ]
+    is_step = trials.is_step(dial, found.point[0])
     spacing = len(gaps) / _BREAK_GRID
     while True:
         leaders = found.point[:_ZOOMED]
@@ -108,9 +106,7 @@ def _revived(trials: Trials, dial: Dial, points: np.ndarray) -> np.ndarray:
     return trials.varied(dial, points) if is_bounded else points
 
 
-def _around(
-    dial: Dial, gaps: np.ndarray, point: np.ndarray, spacing: float
-) -> np.ndarray:
+def _around(dial: Dial, gaps: np.ndarray, point: np.ndarray, spacing: float) -> np.ndarray:
     """Return points with the break in the gaps around its own, so many gaps apart."""
     here = np.abs(gaps - dial.reading(point)).argmin()
     near = np.round(here + spacing * np.arange(-_ZOOM_GAPS, _ZOOM_GAPS + 1)).astype(int)

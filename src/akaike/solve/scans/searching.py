@@ -8,13 +8,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from akaike.engine.engine import MANY_SLOTS, Engine
+from akaike.engine.engine import MANY_SLOTS, WARM, Engine
+from akaike.engine.records import LaneResults, Stop
 from akaike.solve.multistart import Multistart
 from akaike.solve.ranking import ranking_value, same_maximum
 from akaike.solve.scans.dials import find_dials
 from akaike.solve.scans.sweeps import NEW_MAXIMUM, sweep, sweep_from_starts
 from akaike.solve.scans.trials import Trials
 from akaike.solve.stopping import FIRST_WIDE_STAGE
+from akaike.solve.thresholds import POLISHING_STEPS
+from akaike.solve.verdicts import apply_vetoes
 
 # Runs the ordinary search, from tasks x any x slots known points, for at most so many stages.
 Search = Callable[[Multistart, np.ndarray | None, int], None]
@@ -47,7 +50,7 @@ def search_with_scans(
         trials.append(Trials(engine, search.starts, task, dials))
     has_dials = np.array([bool(each.dials) for each in trials])
     for row in rows[has_dials].tolist():
-        _enter(search, row, sweep_from_starts(trials[row], starts[row]).point)
+        _enter(search, row, trials[row], sweep_from_starts(trials[row], starts[row]).point)
     if not has_dials.any():  # they are fixed, or their column has too few values
         ordinary(search, known, stages)
         return
@@ -61,13 +64,32 @@ def search_with_scans(
         search.enter(rows[beaten], longer.board.top[:, :1])
     higher = ranking_value(board.best) > ranking_value(scanned) + NEW_MAXIMUM
     for row in rows[higher & has_dials].tolist():
-        _enter(search, row, sweep(trials[row], board.best[row]).point)
+        _enter(search, row, trials[row], sweep(trials[row], board.best[row]).point)
 
     # A random start may reach an alias, and lead by a rounding error.
     tied = same_maximum(scanned, board.best) & (scanned.stop == board.best.stop)
     board.best[tied] = scanned[tied]
 
 
-def _enter(search: Multistart, row: int, point: np.ndarray) -> None:
-    if np.isfinite(point).all():
-        search.climb(np.array([row]), point[None, None].copy())
+def _enter(search: Multistart, row: int, trials: Trials, point: np.ndarray) -> None:
+    """Finish the climb from a point, and put the result on the leaderboard."""
+    rows = np.array([row])
+    if (settled := _settled_between_steps(trials, point)) is not None:
+        apply_vetoes(search.engine, search.tasks[rows], settled[None])
+        search.board.record(rows, settled[None], 0)
+    elif np.isfinite(point).all():
+        search.climb(rows, point[None, None].copy())
+
+
+def _settled_between_steps(trials: Trials, point: np.ndarray) -> LaneResults | None:
+    """Return the result, if the model has steps and the maximum is regular in all other slots.
+
+    It needs no verdict, and could get a wrong one. Where rows are close together, the tiny moves
+    that measure rounding error carry a step across some, and the jumps would pass for noise.
+    """
+    steps = [dial for dial in trials.dials if trials.is_step(dial, point)]
+    if not steps:
+        return None
+    held = trials.climb(point[None], trials.held(*steps), POLISHING_STEPS, WARM)
+    free = trials.climb(held.point, trials.held(), POLISHING_STEPS, WARM)
+    return free if held.stop[0] == Stop.REGULAR and free.stop[0] == Stop.STATIONARY else None

@@ -8,7 +8,7 @@ from akaike.engine.records import LaneResults
 from akaike.solve.scans.places import scan_break, scan_peak
 from akaike.solve.scans.trials import Trials
 from akaike.solve.scans.waves import scan_wave
-from akaike.tracing.roles import Role
+from akaike.tracing.sites import Role
 
 _SCANS = {Role.WAVE: scan_wave, Role.BREAK: scan_break, Role.PEAK: scan_peak}
 # In log-likelihood. A smaller gain only polishes the same maximum, and gives no reason to go on.

@@ -10,7 +10,7 @@ from akaike.engine.records import LaneResults
 from akaike.solve.scans import unexplained
 from akaike.solve.scans.dials import Dial
 from akaike.solve.scans.trials import Trials
-from akaike.tracing.roles import Role
+from akaike.tracing.sites import Role
 
 # Frequencies for each cycle over the span. With fewer, a peak between two would lose its rank.
 _OVERSAMPLING = 4

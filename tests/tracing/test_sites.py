@@ -10,7 +10,7 @@ from jax.scipy import stats
 from jax.scipy.stats import norm
 
 from akaike.tracing.graph import flatten
-from akaike.tracing.roles import Role, find_sites
+from akaike.tracing.sites import Role, find_sites
 
 
 def sites_of(function):

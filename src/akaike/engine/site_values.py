@@ -1,6 +1,6 @@
 """Evaluate the sites of a model: the angle of each wave, and the offset from each place.
 
-These are two small programs, compiled only for a model that has sites. `tracing.roles` finds them.
+These are two small programs, compiled only for a model that has sites. `tracing.sites` finds them.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ from akaike import runtime
 from akaike.problem import Problem, TracedFunction
 from akaike.tracing.evaluate import MAX_LOOP_TRIPS, stage
 from akaike.tracing.graph import Graph
-from akaike.tracing.roles import Site
+from akaike.tracing.sites import Site
 
 _CHUNK = 64  # sets of entries in one call. It is fixed, so that one compilation serves all calls
 
