@@ -133,7 +133,7 @@ def _autocovariances(ar: Any, ma: Any) -> Any:
 def _sliding_sums(values: Any, weights: Any) -> Any:
     """Return ``np.correlate(values, weights)``. XLA's own is slow, and so are its derivatives."""
     length, count = len(values), len(values) - len(weights) + 1
-    # Copies of the values, read in rows that are one longer, shift by one from each row to the next.
+    # Copies of the values, read in rows that are one longer, shift by one with each row.
     copies = jnp.broadcast_to(values, (count + 1, length)).ravel()
     windows = copies[: count * (length + 1)].reshape(count, length + 1)[:, : len(weights)]
     return (windows * weights).sum(1)

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 # The radii of the inverse roots of the autoregression and the average, in a pair that nearly
-# cancel. A trough's maximum mostly has its roots of the average on the unit circle.
+# cancel. A trough's maximum mostly has its roots of the average on the unit circle. The last of each
+# is the widest, and serves for real roots too.
 _PEAKS = (0.98, 0.9), (0.93, 0.75)
 _TROUGHS = (0.93, 0.99), (0.8, 0.98)
 # For a root of the average alone. It is near enough to the circle to climb to a maximum on it.
@@ -76,12 +77,12 @@ class Series:
             return [lower.times(np.ones(1), np.array([1, s * _UNIT_RADIUS])) for s in (-1, 1)]
         return [
             lower.times(np.array([1, sign * ar]), np.array([1, sign * ma]))
-            for ar, ma in (_PEAKS[1], _TROUGHS[1])
+            for ar, ma in (_PEAKS[-1], _TROUGHS[-1])
             for sign in (-1, 1)
         ]
 
     def _with_pairs(self, p: int, q: int) -> list[Process]:
-        """Add complex roots to the fit of two orders less, and to the best that have some already."""
+        """Add complex roots to the fit of two orders less, and to the best that have some."""
         found = self._add_pair(self.hannan_rissanen(p - 2, q - 2), _FREQUENCIES)
         if min(p, q) >= 4:
             for lower in sorted(self._with_pairs(p - 2, q - 2), key=self.error_sd)[:_EXTENDED]:
@@ -89,7 +90,7 @@ class Series:
         return found
 
     def _add_pair(self, lower: Process, count: int) -> list[Process]:
-        """Return, for each pair of radii, the process with roots at its ``count`` best frequencies."""
+        """Return, for each pair of radii, processes with roots at its ``count`` best angles."""
         power, half = self._error_power(lower), slice(1, self.grid)
         found = []
         for radii in _PEAKS + _TROUGHS:

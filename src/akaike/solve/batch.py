@@ -8,6 +8,7 @@ from akaike.problem import Problem, Solution, Status, Tasks, reasons
 from akaike.shortcuts import Shortcut
 from akaike.solve.full_search import Advance, FullSearch
 from akaike.solve.pilots import solve_with_pilots
+from akaike.solve.scans import is_scanned
 
 # Up to so many tasks are each searched in full. Pilots and the recheck would take most of them.
 _SMALL_BATCH = 32
@@ -41,7 +42,9 @@ def solve(
     with np.errstate(all="ignore"):
         if engine.size == 0:
             return _without_parameters(engine)
-        if is_large and not user_chose_search and shortcuts.allows(Shortcut.PILOTS):
+        # Each data set has its own frequency or change point, which no other's maximum leads to.
+        may_share_starts = is_large and not user_chose_search and not is_scanned(engine)
+        if may_share_starts and shortcuts.allows(Shortcut.PILOTS):
             solve_with_pilots(search, unsolved)
         else:
             search.run(unsolved)

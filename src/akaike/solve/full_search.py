@@ -42,7 +42,7 @@ class FullSearch:
 
     Attributes:
         warm_starts: Points that are probably near the maxima: tasks x slots, or one for all.
-        second_best, last_stage: For each task, those of its latest search. See `Leaderboard`.
+        second_best: For each task, that of its latest search. See `Leaderboard`.
     """
 
     def __init__(
@@ -51,7 +51,6 @@ class FullSearch:
         self.engine, self.solution = engine, solution
         self.warm_starts, self.advance = warm_starts, advance
         self.second_best = np.empty(engine.count)
-        self.last_stage = np.empty(engine.count, int)
 
     def run(self, tasks: np.ndarray, stages: int = MAX_STAGES, counted: bool = True) -> None:
         """Search tasks, also from where they are. ``counted`` says whether that is progress."""
@@ -70,7 +69,6 @@ class FullSearch:
             search.add_requested_starts()
             self.solution.put(part, classify(search))
             self.second_best[part] = search.board.second_best
-            self.last_stage[part] = search.board.stage
             self.advance(len(part) if counted else 0)
 
     def warm_starts_of(self, tasks: np.ndarray) -> np.ndarray:

@@ -20,16 +20,14 @@ from akaike.shortcuts import Shortcut
 from akaike.solve.full_search import SLICE_WORK, FullSearch, lane_bytes
 from akaike.solve.learnt_starts import StartsFromScores
 from akaike.solve.ranking import same_value
-from akaike.solve.recheck import has_rival, recheck
+from akaike.solve.recheck import Sample, has_rival, recheck
 from akaike.solve.regular import store_if_regular
 from akaike.solve.starts import Starts
 from akaike.solve.thresholds import TINY, WARM_STEPS
 
-# Each pilot costs as much as dozens of cheap climbs. Twelve notice trouble that is common, and
+# Each pilot costs as much as dozens of cheap climbs. A few notice trouble that is common, and
 # `recheck` looks for what is rare.
-_PILOTS = 12
-# In log-likelihood. A second maximum this close may be the first in another data set.
-_CLOSE_SECOND = 10.0
+_PILOTS = Sample(0.01, 6, 12)
 # The share of pilots that a cheap climb must bring to a regular maximum. Every other task pays for
 # both the climb and a search.
 _MIN_SUCCESS = 0.7
@@ -93,13 +91,14 @@ class _CheapClimb:
 def solve_with_pilots(search: FullSearch, tasks: np.ndarray) -> None:
     """Fill in the solution of these tasks."""
     engine, solution = search.engine, search.solution
-    chosen = np.random.default_rng(engine.options.seed).choice(len(tasks), _PILOTS, replace=False)
+    random = np.random.default_rng(engine.options.seed)
+    chosen = random.choice(len(tasks), _PILOTS.of(tasks), replace=False)
     pilots, rest = tasks[np.sort(chosen)], np.delete(tasks, chosen)
     search.run(pilots)
     engine.fallbacks[rest] = np.median(engine.fallbacks[pilots])
 
     ok_pilots = pilots[solution.status[pilots] == Status.OK]
-    is_rugged = has_rival(search, pilots, _CLOSE_SECOND).any()
+    is_rugged = has_rival(search, pilots).any()
     climb = None if is_rugged or not len(ok_pilots) else _cheapest_safe_climb(search, ok_pilots)
     if climb is None:
         search.run(rest)

@@ -2,10 +2,12 @@
 
 Nothing at a maximum proves that there is no higher one, and a second maximum that one task in a
 hundred has will seldom show in the pilots. So the tasks are put in order of risk, and searched in
-that order. A higher maximum is rare, but its warnings are several times as common, and each
-warning makes the search go much further down the order. In an easy batch there are none. In a batch
-with many, every task is searched.
+that order. A higher maximum is rare, but close second maxima, and tasks with no interior maximum,
+are several times as common. Each such *warning* takes the search much further down the order. An
+easy batch gives none, and in a batch that gives many, every task is searched.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,15 +15,28 @@ from akaike.problem import Status
 from akaike.solve.full_search import FullSearch
 from akaike.solve.ranking import same_value
 
-# So many of the riskiest tasks are searched in any case. Easy batches pay for these.
-_ALWAYS_SEARCHED = 18
+
+class Sample(NamedTuple):
+    """How many of a batch's tasks to search: a share of them, within limits."""
+
+    share: float
+    fewest: int
+    most: int
+
+    def of(self, tasks: np.ndarray) -> int:
+        return min(max(int(self.share * len(tasks)), self.fewest), self.most)
+
+
+# The riskiest tasks that are searched in any case. Easy batches pay 30 cheap climbs for each.
+_ALWAYS = Sample(0.005, 12, 30)
+# Those that are searched if a second maximum has shown, but only far below the first.
+_IF_MULTIMODAL = Sample(0.05, 100, 500)
 # After a warning, the search goes on to so many times its place in the order. Risk falls slowly
 # along the order: where the first tasks have a higher maximum, so do some in the middle.
 _GROWTH = 25
+_LEAST_AFTER_WARNING = 500  # tasks. Enough to meet the next warning, if one in a hundred gives one
 # In log-likelihood. Where one task has a second maximum this close, another's may be the higher.
-_RIVAL_WITHIN = 30.0
-# The share of the tasks that are searched if a second maximum has shown, but only far below.
-_SHARE_IF_MULTIMODAL = 0.05
+_RIVAL_WITHIN = 10.0
 # If this share of a batch has no interior maximum, its other tasks are only just determined. Noisy
 # dose-response curves begin to have second maxima there.
 _IRREGULAR_SHARE = 0.003
@@ -36,26 +51,23 @@ def recheck(search: FullSearch, climbed: np.ndarray, searched: np.ndarray) -> No
     climbed_loglik = solution.loglik[queue]
     irregular_share = np.sum(solution.status[searched] != Status.OK) / (len(queue) + len(searched))
     is_warned = irregular_share > _IRREGULAR_SHARE or has_rival(search, searched).any()
-    done, depth = 0, _depth_after_warning(0) if is_warned else _ALWAYS_SEARCHED
+    done, depth = 0, _LEAST_AFTER_WARNING if is_warned else _ALWAYS.of(queue)
     while len(part := queue[done:depth]):
         search.run(part, counted=False)
         rose = ~same_value(climbed_loglik[done:depth], solution.loglik[part])
         warnings = done + np.flatnonzero(rose | has_rival(search, part))
         done, searched = depth, np.append(searched, part)
         if len(warnings):
-            depth = max(depth, _depth_after_warning(warnings[-1]))
+            depth = max(depth, _GROWTH * warnings[-1], _LEAST_AFTER_WARNING)
         elif np.isfinite(search.second_best[searched]).any():
-            depth = max(depth, min(int(_SHARE_IF_MULTIMODAL * len(queue)), _depth_after_warning(0)))
+            depth = max(depth, _IF_MULTIMODAL.of(queue))
 
 
-def _depth_after_warning(place: int) -> int:
-    return _GROWTH * max(place, _ALWAYS_SEARCHED)
-
-
-def has_rival(search: FullSearch, tasks: np.ndarray, within: float = _RIVAL_WITHIN) -> np.ndarray:
-    """Say which of these searched tasks have a second maximum ``within`` so much of their best."""
+def has_rival(search: FullSearch, tasks: np.ndarray) -> np.ndarray:
+    """Say which of these searched tasks have a second maximum close to their best."""
     solution = search.solution
-    return (search.second_best[tasks] > solution.loglik[tasks] - within) & solution.ranked[tasks]
+    is_close = search.second_best[tasks] > solution.loglik[tasks] - _RIVAL_WITHIN
+    return is_close & solution.ranked[tasks]
 
 
 def _order_of_risk(search: FullSearch, tasks: np.ndarray) -> np.ndarray:
