@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 # The radii of the inverse roots of the autoregression and the average, in a pair that nearly
-# cancel. A trough's maximum mostly has its roots of the average on the unit circle. The last of each
-# is the widest, and serves for real roots too.
+# cancel. A trough's maximum mostly has its roots of the average on the unit circle. The last of
+# each is the widest, and serves for real roots too.
 _PEAKS = (0.98, 0.9), (0.93, 0.75)
 _TROUGHS = (0.93, 0.99), (0.8, 0.98)
 # For a root of the average alone. It is near enough to the circle to climb to a maximum on it.

@@ -44,6 +44,7 @@ _IRREGULAR_SHARE = 0.003
 _MEDIAN_SAMPLE = 500
 
 
+@np.errstate(all="ignore")
 def recheck(search: FullSearch, climbed: np.ndarray, searched: np.ndarray) -> None:
     """Search some of the ``climbed`` tasks. The ``searched`` ones are the rest of the batch."""
     solution = search.solution
