@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.scipy import stats
+from scipy import signal
 
 import akaike as ak
 from akaike.engine import Engine
@@ -47,6 +48,7 @@ class ScriptedSearch(FullSearch):
         solution.point[:, 0] = np.geomspace(1e6, 1, COUNT)
         super().__init__(engine, solution, None, lambda count: None)
         self.second_best[:], self.rises, self.searched = -np.inf, rises, []
+        self.runner_up[:] = -np.inf
         self.second_best[list(gaps)] = -np.array(list(gaps.values()))
 
     def run(self, tasks, counted=True):
@@ -79,3 +81,18 @@ def test_each_warning_takes_the_search_further(engine, gaps, rises, irregular, d
     recheck(search, np.arange(COUNT - 100), np.arange(COUNT - 100, COUNT))
     assert search.searched[:12] == list(range(12))
     assert len(search.searched) == len(set(search.searched)) == depth
+
+
+@pytest.mark.parametrize(("close", "depth"), [(3, 30), (30, 750), (300, 18_750)])
+def test_limits_just_below_the_maxima_warn_only_where_they_are_common(engine, close, depth):
+    search = ScriptedSearch(engine, {}, [])
+    search.runner_up[:close] = -12.0
+    recheck(search, np.arange(COUNT - 100), np.arange(COUNT - 100, COUNT))
+    assert len(search.searched) == depth
+
+
+@pytest.mark.slow
+def test_series_whose_roots_nearly_cancel_are_all_searched():
+    noise = np.random.default_rng(10).normal(size=(100, 150))
+    y = signal.lfilter([1, 0.2], [1, -0.4], noise)[:, 50:]
+    assert min(fit.starts for fit in ak.fit_many(ak.models.arma(1, 1), ak.stacked({"y": y}))) > 1

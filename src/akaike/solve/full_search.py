@@ -5,9 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from akaike.engine.engine import Engine
+from akaike.engine.records import LaneResults
 from akaike.problem import Solution
 from akaike.solve.long_data import is_long, search_long_data
 from akaike.solve.multistart import Multistart
+from akaike.solve.ranking import is_unfinished, ranking_value, same_maximum
 from akaike.solve.scans import is_scanned, search_with_scans
 from akaike.solve.status import classify
 from akaike.solve.stopping import MAX_STAGES
@@ -37,12 +39,19 @@ def _ordinary_search(search: Multistart, known: np.ndarray | None, stages: int) 
         search.run(known, stages)
 
 
+def _runner_up(top: LaneResults) -> np.ndarray:
+    """Return the value of each task's highest finished result other than its best."""
+    is_other = ~same_maximum(top, top[:, :1]) & ~is_unfinished(top)
+    return np.where(is_other, ranking_value(top), -np.inf)[:, 1:].max(1)
+
+
 class FullSearch:
     """Searches some of an engine's tasks, and writes what it finds into the solution of all.
 
     Attributes:
         warm_starts: Points that are probably near the maxima: tasks x slots, or one for all.
         second_best: For each task, that of its latest search. See `Leaderboard`.
+        runner_up: The same, but it may also be a limit or a plateau.
     """
 
     def __init__(
@@ -50,7 +59,7 @@ class FullSearch:
     ) -> None:
         self.engine, self.solution = engine, solution
         self.warm_starts, self.advance = warm_starts, advance
-        self.second_best = np.empty(engine.count)
+        self.second_best, self.runner_up = np.empty((2, engine.count))
 
     def run(self, tasks: np.ndarray, stages: int = MAX_STAGES, counted: bool = True) -> None:
         """Search tasks, also from where they are. ``counted`` says whether that is progress."""
@@ -69,6 +78,8 @@ class FullSearch:
             search.add_requested_starts()
             self.solution.put(part, classify(search))
             self.second_best[part] = search.board.second_best
+            if engine.count > 1:  # only a batch asks, and a single fit is spared the time
+                self.runner_up[part] = _runner_up(search.board.top)
             self.advance(len(part) if counted else 0)
 
     def warm_starts_of(self, tasks: np.ndarray) -> np.ndarray:

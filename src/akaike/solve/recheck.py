@@ -2,9 +2,9 @@
 
 Nothing at a maximum proves that there is no higher one, and a second maximum that one task in a
 hundred has will seldom show in the pilots. So the tasks are put in order of risk, and searched in
-that order. A higher maximum is rare, but close second maxima, and tasks with no interior maximum,
-are several times as common. Each such *warning* takes the search much further down the order. An
-easy batch gives none, and in a batch that gives many, every task is searched.
+that order. A higher maximum is rare, but close second maxima, close limits, and tasks with no
+interior maximum are many times as common. Each such *warning* takes the search much further down
+the order. An easy batch gives none, and in a batch that gives many, every task is searched.
 """
 
 from typing import NamedTuple
@@ -37,6 +37,9 @@ _GROWTH = 25
 _LEAST_AFTER_WARNING = 500  # tasks. Enough to meet the next warning, if one in a hundred gives one
 # In log-likelihood. Where one task has a second maximum this close, another's may be the higher.
 _RIVAL_WITHIN = 10.0
+# A limit or a plateau this close to the maximum, in log-likelihood, may turn into a higher maximum
+# in another task. Easy batches have a few too, so it takes this share of the searched to warn.
+_LIMIT_WITHIN, _LIMIT_SHARE = 15.0, 0.1
 # If this share of a batch has no interior maximum, its other tasks are only just determined. Noisy
 # dose-response curves begin to have second maxima there.
 _IRREGULAR_SHARE = 0.003
@@ -58,7 +61,9 @@ def recheck(search: FullSearch, climbed: np.ndarray, searched: np.ndarray) -> No
         rose = ~same_value(climbed_loglik[done:depth], solution.loglik[part])
         warnings = done + np.flatnonzero(rose | has_rival(search, part))
         done, searched = depth, np.append(searched, part)
-        if len(warnings):
+        if _are_limits_close(search, searched):
+            depth = max(_GROWTH * done, _LEAST_AFTER_WARNING)
+        elif len(warnings):
             depth = max(depth, _GROWTH * warnings[-1], _LEAST_AFTER_WARNING)
         elif np.isfinite(search.second_best[searched]).any():
             depth = max(depth, _IF_MULTIMODAL.of(queue))
@@ -69,6 +74,12 @@ def has_rival(search: FullSearch, tasks: np.ndarray) -> np.ndarray:
     solution = search.solution
     is_close = search.second_best[tasks] > solution.loglik[tasks] - _RIVAL_WITHIN
     return is_close & solution.ranked[tasks]
+
+
+def _are_limits_close(search: FullSearch, tasks: np.ndarray) -> bool:
+    """Say whether many of these searched tasks have a climb that ended not far below their best."""
+    is_close = search.runner_up[tasks] > search.solution.loglik[tasks] - _LIMIT_WITHIN
+    return bool(is_close.mean() > _LIMIT_SHARE)
 
 
 def _order_of_risk(search: FullSearch, tasks: np.ndarray) -> np.ndarray:
