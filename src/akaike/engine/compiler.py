@@ -19,6 +19,7 @@ from akaike.engine.loop import Loop, Program, evaluator, maximiser
 from akaike.engine.methods import Method
 from akaike.engine.newton import newton
 from akaike.engine.objective import Likelihood, Objective, weights_column
+from akaike.engine.quasi_newton import quasi_newton
 from akaike.engine.records import lane_packing
 from akaike.engine.runner import Runner
 from akaike.problem import Problem
@@ -77,7 +78,7 @@ class Compiler:
         if modes[0].uses_tape and (has_basis or method is not newton):
             modes = self._general_modes()
         is_fusable = (
-            method is newton
+            method in (newton, quasi_newton)
             and modes[0] is not Mode.DIFFERENCES
             and self.problem.density.is_fusable
             and self._has_fusable_constraints

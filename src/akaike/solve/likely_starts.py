@@ -5,11 +5,12 @@ entries, some are then always far off, and a component that starts far from the 
 each component starts at a row of the data, with a scale well below the data's.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from akaike.problem import Problem
+from akaike.problem import Problem, Simplex
 from akaike.tracing.roles import Roles, roles
 
 # So many rows, evenly spaced, stand for a source. More would cost time, and place no start better.
@@ -23,6 +24,8 @@ _SCALE_JITTER = 0.25
 _LOCATION_JITTER = 0.03
 # The standard deviation of a coefficient, in its own units, and that of a pure number.
 _COEFFICIENT_SD, _PURE_SD = 0.5, 1.0
+# In logits: how far a start leans one way. It makes one outcome 12 times as likely as each other.
+_LEAN = 2.5
 
 
 class LikelyGuesses:
@@ -64,7 +67,7 @@ class LikelyGuesses:
         shrinkage = np.exp(role.powers @ np.log(np.where(self.per_source > 0, share, 1.0)))
         scales = self._natural_sizes * shrinkage * np.exp(_SCALE_JITTER * normal)
         has_units = role.powers.any(1)
-        coefficients = self.sizes * normal * np.where(has_units, _COEFFICIENT_SD, _PURE_SD)
+        coefficients = normal * np.where(has_units, _COEFFICIENT_SD * self.sizes, _PURE_SD)
 
         is_scale = role.is_logarithm | role.powers[:, self.per_source > 0].any(1)
         guesses = np.where(is_scale, scales, np.nan)
@@ -108,6 +111,40 @@ def roles_of(problem: Problem) -> Roles:
 def has_components(problem: Problem) -> bool:
     """Say whether several locations compete for one column, as the means of a mixture do."""
     return bool((_locations(roles_of(problem)).sum(0) > 1).any())
+
+
+def leanings(problem: Problem) -> np.ndarray:
+    """Return any x slots moves of the pure numbers all together. The first is no move.
+
+    Hidden states mostly persist, and starts that say so find maxima which others do not. As the
+    model is written, that means low logits, high ones, or a high diagonal, and only the likelihood
+    can tell which.
+    """
+    space, is_pure = problem.space, pure_slots(problem)
+    moves = [np.zeros(space.size)]
+    if "scan" not in problem.density.operations:  # nothing is carried from row to row
+        return np.array(moves)
+    diagonal, shares = np.zeros(space.size), defaultdict(list)
+    for parameter, slots in zip(space.parameters, space.slots, strict=True):
+        shape = parameter.shape
+        if isinstance(parameter.constraint, Simplex):
+            shares[shape[0]].append(slots)
+        elif len(shape) == 2 and shape[0] == shape[1] and parameter.constraint.entrywise:
+            diagonal[slots] = is_pure[slots] * np.eye(shape[0]).ravel()
+    # The rows of a matrix may be declared one by one, before or after other shares.
+    for length, rows in shares.items():
+        for first in range(len(rows) - length + 1):
+            moves.append(np.zeros(space.size))
+            for slots, row in zip(rows[first:], np.eye(length), strict=False):
+                moves[-1][slots] = row[:-1] - row[-1]
+    together = 1.0 * (is_pure & space.entrywise)
+    moves += [move for move in (together, -together, diagonal) if move.any()]
+    return _LEAN * np.array(moves)
+
+
+def pure_slots(problem: Problem) -> np.ndarray:
+    """Say which slots have no units of the data, as far as is known."""
+    return ~roles_of(problem).powers.any(1)[problem.space.owners]
 
 
 def _locations(role: Roles) -> np.ndarray:

@@ -16,7 +16,14 @@ from akaike.solve.finish import EXPLORING_STEPS, finish_contenders
 from akaike.solve.leaderboard import Leaderboard
 from akaike.solve.likely_starts import has_components
 from akaike.solve.perturb import perturbed_starts, revived_starts
-from akaike.solve.race import has_arrived, is_collapsing, is_worth_racing, next_leaders, race
+from akaike.solve.race import (
+    has_arrived,
+    is_collapsing,
+    is_worth_racing,
+    leaning_best,
+    next_leaders,
+    race,
+)
 from akaike.solve.ranking import ranking_value, same_value
 from akaike.solve.starts import Starts
 from akaike.solve.stopping import (
@@ -55,6 +62,8 @@ _CANDIDATE_STEPS = 5
 # Stage 0 drops none, since it must show whether they all agree.
 _RACE_STARTS = (6, 32, 32)
 _RACE_HALVINGS = (0, 1, 2)
+# Of those starts, every so many is not a likely one, in case the roles mislead.
+_ORDINARY_EVERY = 6
 # The most leaders of a race that Newton's method climbs from. One is enough unless it is rejected.
 _MAX_LEADERS = 4
 # The starts of a wide stage that bring lost slots back, if there are any.
@@ -105,7 +114,7 @@ class Multistart:
         """Climb from as many more random starts as the user asked for, after the usual search."""
         count, rows = self.engine.options.starts, np.arange(len(self.tasks))
         if count and self.races:
-            self._race(rows, self.starts.mostly_likely(self.tasks, count, MAX_STAGES), count, 0)
+            self._race(rows, self._racing_starts(self.tasks, count, MAX_STAGES), count, 0)
         elif count:
             self.climb(rows, self._random_starts(self.tasks, count, MAX_STAGES), count)
 
@@ -133,6 +142,15 @@ class Multistart:
         if stage >= FIRST_WIDE_STAGE:
             self._revive(rows, stage)
 
+    def _racing_starts(self, tasks: np.ndarray, count: int, stage: int) -> np.ndarray:
+        """Return likely starts, and a few ordinary ones. The first is one of those."""
+        points = leaning_best(
+            self.engine, tasks, self.starts.likely(tasks, count, stage), self.blocks
+        )
+        ordinary = points[:, ::_ORDINARY_EVERY]
+        ordinary[:] = self.starts.draw(tasks, ordinary.shape[1], stage)
+        return points
+
     def _random_starts(self, tasks: np.ndarray, count: int, stage: int) -> np.ndarray:
         """Draw starts for Newton's method, half of them likely ones if the model has components."""
         points = self.starts.draw(tasks, count, stage)
@@ -147,7 +165,7 @@ class Multistart:
         wanted = _STAGE_0_STARTS + _STAGE_0_STARTS_PER_SLOT * int(engine.free(tasks).sum(-1).max())
         count = max(_MIN_STARTS, min(wanted, _STAGE_0_MAX_STARTS, _STAGE_0_ALLOWANCE * affordable))
         if self.races:
-            random_starts = self.starts.mostly_likely(tasks, _RACE_STARTS[0], 0)
+            random_starts = self._racing_starts(tasks, _RACE_STARTS[0], 0)
         else:
             random_starts = self.starts.draw(tasks, 1 if engine.hints.concave else count, 0)
         self.centre[rows] = random_starts[:, 0]
@@ -199,7 +217,7 @@ class Multistart:
         """Race from random starts, and in a wide stage from half as many perturbed ones."""
         tasks, kind = self.tasks[rows], min(stage, FIRST_WIDE_STAGE)
         count = _RACE_STARTS[kind]
-        points = self.starts.mostly_likely(tasks, count, stage)
+        points = self._racing_starts(tasks, count, stage)
         if stage >= FIRST_WIDE_STAGE:
             pairs = points.reshape(len(rows), -1, 2, self.engine.size)
             changed = perturbed_starts(self.engine, tasks, self.board.top[rows], pairs, stage)

@@ -15,12 +15,12 @@ from akaike.engine.quasi_newton import quasi_newton
 from akaike.engine.records import LaneResults, Stop
 from akaike.shortcuts import Shortcut
 from akaike.solve.finish import highest
+from akaike.solve.likely_starts import leanings
 from akaike.solve.thresholds import EXPLORING_LOOP_TRIPS, ROUGHLY_SAME
-from akaike.tracing.graph import Graph
 
 # A Hessian costs about two gradients for each slot. With up to the first number of slots, Newton's
 # few steps make up for that. Up to the second, a race saves less than its compilation costs, unless
-# slots x the numbers in one evaluation come to the third.
+# slots x the operations in one evaluation come to the third.
 _FEW_SLOTS, _SEVERAL_SLOTS, _DEAR_WORK = 3, 8, 1e5
 
 # The gradients in a lap: so many, and one more for every so many slots, since BFGS has to learn
@@ -44,20 +44,9 @@ def is_worth_racing(engine: Engine) -> bool:
         return False
     if has_own_method or engine.hints.concave:
         return False
-    density = engine.problem.density
-    work = engine.size * density.cached("numbers", lambda: _numbers(density.graph))
+    work = engine.size * engine.problem.density.arithmetic
     is_dear = engine.size > _SEVERAL_SLOTS or work >= _DEAR_WORK or engine.loops
     return is_dear and shortcuts.takes(Shortcut.RACE)
-
-
-def _numbers(graph: Graph) -> int:
-    """Return how many numbers one evaluation computes."""
-    return sum(
-        node.params.get("length", 1) * _numbers(node.bodies[-1])
-        if node.bodies
-        else sum(math.prod(graph.shape(value)) for value in node.outputs)
-        for node in graph.nodes
-    )
 
 
 def race(
@@ -71,30 +60,60 @@ def race(
     """Return rough results for tasks x starts x slots points, whose slots have these sizes."""
     lanes = np.broadcast_to(tasks[:, None], points.shape[:2])
     lap = _LAP_STEPS + engine.size // _SLOTS_PER_LAP_STEP
-    limits = np.minimum([*[lap] * halvings, lap * _LAST_LAPS], engine.options.max_steps).tolist()
-    settings = {"method": quasi_newton, "blocks": blocks, "max_loop_trips": EXPLORING_LOOP_TRIPS}
+    limits = [*[lap] * halvings, lap * _LAST_LAPS]
 
     # Each row tells a slot to about its size, so this basis is about one standard error long.
     root = math.sqrt(_rows(engine, blocks))
     basis, damping = sizes[..., None] * np.eye(engine.size) / root, 1 / (_FIRST_STEP * root)
-    results = engine.run(tasks, points, limits[0], basis=basis, damping=damping, **settings)  # type: ignore[arg-type]
+    results = _climb(engine, tasks, points, limits[0], basis, damping, blocks)
     for halving, limit in enumerate(limits[1:], 1):
         going = highest(results, np.isfinite(results.value), -(-points.shape[1] // 2**halving))
         going &= results.stop == Stop.STILL_CLIMBING
         ahead = results[going]
-        results[going] = engine.run(
-            lanes[going],
-            ahead.point,
-            limit,
-            basis=ahead.cov_factor,
-            damping=0.0,
-            **settings,  # type: ignore[arg-type]
+        results[going] = _climb(
+            engine, lanes[going], ahead.point, limit, ahead.cov_factor, 0.0, blocks
         )
     return results
 
 
+def leaning_best(
+    engine: Engine, tasks: np.ndarray, points: np.ndarray, blocks: int | None
+) -> np.ndarray:
+    """Move each of tasks x starts x slots points by the best of the model's `leanings`."""
+    moves = leanings(engine.problem)
+    if len(moves) == 1:
+        return points
+    values = _climb(engine, tasks, points[:, :, None] + moves, 0, None, 0.0, blocks).value
+    return points + moves[values.argmax(2)]
+
+
+def _climb(
+    engine: Engine,
+    tasks: np.ndarray,
+    points: np.ndarray,
+    limit: int,
+    basis: np.ndarray | None,
+    damping: float,
+    blocks: int | None,
+) -> LaneResults:
+    return engine.run(
+        tasks,
+        points,
+        min(limit, engine.options.max_steps),
+        method=quasi_newton,
+        damping=damping,
+        basis=basis,
+        blocks=blocks,
+        max_loop_trips=EXPLORING_LOOP_TRIPS,
+    )
+
+
 def _rows(engine: Engine, blocks: int | None) -> int:
-    return engine.work // (engine.size + 1) ** 2 * (blocks or engine.blocks)
+    """Return the number of log-densities, or the longest column if the model gives only a total."""
+    density = engine.problem.density
+    columns = density.graph.inputs[len(density.parameters) :]
+    longest = max((math.prod(density.graph.shape(each)[:1]) for each in columns), default=1)
+    return (density.pointwise_count or longest) * (blocks or engine.blocks)
 
 
 def has_arrived(rough: LaneResults) -> np.ndarray:

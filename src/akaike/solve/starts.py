@@ -32,8 +32,6 @@ _FAR_DIGITS = 1000
 # Likely starts of components have shares and correlations that vary only this share as much, so
 # that each component has some rows to begin with.
 _EVEN_COMPONENTS = 0.3
-# Of likely starts, every so many is an ordinary one instead, in case the roles mislead.
-_ORDINARY_EVERY = 4
 
 
 class _Scales(NamedTuple):
@@ -93,19 +91,12 @@ class Starts:
             entries = np.where(np.isnan(guesses), entries, guesses)
             return _finite(self._to_points(rows, entries, sizes, normal))
 
-    def mostly_likely(self, tasks: np.ndarray, count: int, stage: int) -> np.ndarray:
-        """Return `likely` starts, with some from `draw` among them. The first is one of those."""
-        points = self.likely(tasks, count, stage)
-        ordinary = points[:, ::_ORDINARY_EVERY]
-        ordinary[:] = self.draw(tasks, ordinary.shape[1], stage)
-        return points
-
     def sizes(self, tasks: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Return, for tasks x starts x slots points, a change in each slot that matters."""
         space = self.problem.space
         by_role = np.array([each.sizes for each in self._guessers(tasks)])[:, None, space.owners]
-        sizes = np.where(np.isfinite(by_role), by_role, np.abs(points))
-        return np.where(space.bounded | (sizes == 0), 1.0, sizes)
+        sizes = np.where(np.isfinite(by_role), by_role, np.maximum(np.abs(points), 1))
+        return np.where(space.bounded, 1.0, sizes)
 
     def suggested(self, tasks: np.ndarray) -> list[np.ndarray]:
         """Return the starts that the model's hints suggest, if any."""

@@ -10,7 +10,7 @@ import numpy as np
 from akaike.engine.engine import Engine
 from akaike.engine.records import LaneResults, Stop
 from akaike.solve.leaderboard import Leaderboard
-from akaike.solve.likely_starts import has_components
+from akaike.solve.likely_starts import has_components, pure_slots
 
 # Stages 0 and 1 climb from every start. From this stage on, many are tried and few are climbed.
 FIRST_WIDE_STAGE = 2
@@ -100,7 +100,8 @@ def is_race_over(
     limit. `status` resumes a search that has ended on a plateau.
     """
     best, agreed = board.top[rows, 0], board.agreed[rows]
-    is_stuck = without_gradient(engine, tasks, best).any(-1)
+    # A pure number without a gradient is no change point, but a logit that has run far out.
+    is_stuck = (without_gradient(engine, tasks, best) & ~pure_slots(engine.problem)).any(-1)
     if stage == 0:
         # Components can be arranged in many ways, of which a few starts may all find the likeliest.
         unrivalled = np.isinf(board.second_best[rows]) & (not has_components(engine.problem))

@@ -50,7 +50,7 @@ def roles(graph: Graph, parameters: int) -> Roles:
         value, shape = graph.inputs[key[0]], reader.shapes[key[0]]
         within = np.arange(math.prod(shape)) if key[1] is None else np.atleast_1d(key[1])
         entries = ends[key[0]] + within
-        known[entries], is_logarithm[entries] = True, _EXP in key
+        known[entries], is_logarithm[entries] = True, _EXP in key and solved[key].any()
         is_location[entries] = key in reader.locations and _is_one_source(solved[key])
         for column_powers in powers.values():
             column_powers[entries] = 0

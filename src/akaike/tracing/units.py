@@ -101,6 +101,9 @@ class Reader:
     def __init__(self) -> None:
         self.sources: list[Recipe] = []
         self.equations: list[Unit] = []
+        # Values that are put in one array may share a unit. That only settles what nothing else does.
+        self.hunches: list[Unit] = []
+        self.loop_depth = 0
 
     def read_model(self, graph: Graph, parameters: int) -> int:
         """Read a whole model, and return how many of the sources are its columns."""
@@ -120,12 +123,19 @@ class Reader:
     ) -> dict[Any, np.ndarray]:
         """Return the powers of these sources in each unknown that the equations settle."""
         equations = list({tuple(unit.items()): unit for unit in self.equations}.values())
+        order = np.argsort(np.arange(len(equations)) + shuffle * random.normal(size=len(equations)))
+        hunches = [
+            unit
+            for unit in self.hunches
+            if all(isinstance(key, tuple) or key in sources for key in unit)
+        ]
+        order = np.append(order, len(equations) + np.arange(len(hunches)))
+        equations += hunches
         keys = dict.fromkeys(key for equation in equations for key in equation)
         unknowns = [key for key in keys if isinstance(key, tuple)]
         matrix = np.array(
             [[unit.get(key, 0.0) for key in unknowns + sources] for unit in equations]
         )
-        order = np.argsort(np.arange(len(matrix)) + shuffle * random.normal(size=len(matrix)))
         return {unknowns[i]: row for i, row in _eliminate(matrix[order], len(unknowns)).items()}
 
     def source(self, recipe: Recipe, logarithm_of: Unit | None = None) -> Value:
@@ -167,10 +177,13 @@ class Reader:
             first, count = scan_counts(node.equation)
         else:
             first, count = node.params["body_nconsts"], len(body.outputs)
+        self.loop_depth += 1
         for _ in range(_LOOP_TRIPS):
-            carry = [Value(value.unit) for value in arguments[first : first + count]]
+            carried = arguments[first : first + count]
+            carry = [Value(value.unit, logarithm_of=value.logarithm_of) for value in carried]
             results = self.read(body, [*arguments[:first], *carry, *arguments[first + count :]])
             arguments[first : first + count] = results[:count]
+        self.loop_depth -= 1
         return results
 
     def data_alone(self, node: Node, operands: list[Value]) -> Value | None:
@@ -184,6 +197,8 @@ class Reader:
         # skips reshaping, would make them 0.
         if node.name == "sub" and operands[0].recipe is operands[1].recipe:
             return operands[0]
+        if node.name == "mul" and any(value.number == 0 for value in operands):
+            return Value()  # ``0 * y`` only lends its shape
 
         def recipe(data: Sequence[np.ndarray]) -> np.ndarray:
             arrays: list[Any] = [
@@ -205,11 +220,14 @@ class Reader:
         first = operands[0]
         if part := self.part_of(graph, node, first):
             return part
+        if name.startswith("scatter") and first.unit is None:  # into zeros
+            return operands[-1]
         if name in _KEEPING:
             return first
         if name in _CHOOSING:
             options = operands[1:] if name == "select_n" else operands
             usable = [case for case in options if case.unit is not None and case.number is None]
+            self.hunches += [_product(case.unit, usable[-1].unit, -1) or {} for case in usable]
             return (usable or options)[-1]._replace(number=None)
         if name in _MATCHING:
             return self.match(name, first, operands[1])
@@ -266,7 +284,9 @@ class Reader:
             self.equate(first.unit, second.unit)
         ranked = sorted((first, second), key=lambda v: (v.unit is None, v.number is not None))
         chosen = second if second.recipe and not first.recipe else ranked[0]
-        return Value(chosen.unit)
+        # A step of a logarithm, as in an ODE on that scale, leaves it the logarithm of the same.
+        is_step = name == "add" and self.loop_depth > 0
+        return Value(chosen.unit, logarithm_of=first.logarithm_of if is_step else None)
 
 
 def _columns_of(array: np.ndarray, where: tuple[slice, ...]) -> np.ndarray:
