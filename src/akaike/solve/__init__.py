@@ -8,7 +8,8 @@ Which tasks get how much work:
     most tasks of a large batch that search, with the help of `learnt_starts`. `warm` and `restart`
     are for callers that know a point near the maximum.
 The search for the highest maximum:
-    `multistart` runs it in stages, from `starts` (with `start_draws`) and `perturb`. `finish`
+    `multistart` runs it in stages, from `starts` (with `start_draws` and `likely_starts`) and
+    `perturb`. `climbs` takes them up, by a `race` where a Hessian is dear. `finish`
     completes the climbs that could win, with `nonsmooth` for those that stall. `leaderboard` keeps
     the best results in the order of `ranking`, and `stopping` ends the search. `long_data` runs
     it on a sample of the rows.

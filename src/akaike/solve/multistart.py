@@ -9,32 +9,24 @@ climbs only from the leaders. Methods take ``rows``, which are positions among t
 
 import numpy as np
 
-from akaike.engine.engine import COLD, MANY_SLOTS, WARM, Engine
-from akaike.engine.methods import FirstOrder
-from akaike.engine.records import LaneResults, Stop
-from akaike.solve.finish import EXPLORING_STEPS, finish_contenders
-from akaike.solve.leaderboard import Leaderboard
+from akaike.engine.engine import Engine
+from akaike.engine.records import Stop
+from akaike.solve.climbs import Climbs
 from akaike.solve.likely_starts import has_components
 from akaike.solve.perturb import perturbed_starts, revived_starts
 from akaike.solve.race import (
-    has_arrived,
-    is_collapsing,
     is_worth_racing,
     leaning_best,
-    next_leaders,
-    race,
 )
-from akaike.solve.ranking import ranking_value, same_value
 from akaike.solve.starts import Starts
 from akaike.solve.stopping import (
     FIRST_WIDE_STAGE,
     MAX_STAGES,
     is_over,
     is_race_over,
+    is_settled,
     without_gradient,
 )
-from akaike.solve.thresholds import EXPLORING_LOOP_TRIPS, ROUGHLY_SAME
-from akaike.solve.verdicts import apply_vetoes
 
 # In starts x `Engine.work`, what a wide stage may spend. It comes to about a second.
 _STAGE_WORK = 1e7
@@ -58,31 +50,23 @@ _MIN_WIDE_STARTS = 2
 _CANDIDATES_PER_START = 8
 _CANDIDATE_STEPS = 5
 
-# The starts of a race, and how often they are halved: in stage 0, in stage 1, and in a wide stage.
-# Stage 0 drops none, since it must show whether they all agree.
-_RACE_STARTS = (6, 32, 32)
-_RACE_HALVINGS = (0, 1, 2)
+# The starts of a race in stage 0, which drops none, since it must show whether they all agree.
+_STAGE_0_RACE_STARTS = 6
+# The random starts of a later race. Stage 1 runs a first heat of them, which often settles it.
+_RACE_STARTS, _FIRST_HEAT = 34, 10
 # Of those starts, every so many is not a likely one, in case the roles mislead.
 _ORDINARY_EVERY = 6
-# The most leaders of a race that Newton's method climbs from. One is enough unless it is rejected.
-_MAX_LEADERS = 4
 # The starts of a wide stage that bring lost slots back, if there are any.
 _REVIVED_STARTS = 8
 
-# Steps of a first-order method before Newton's takes over. The user's own optimiser may be one
-# with small steps, so it gets more than L-BFGS.
-_LBFGS_STEPS = 300
-_USER_OPTIMIZER_STEPS = 3000
 
-
-class Multistart:
+class Multistart(Climbs):
     """The state of a search over some tasks.
 
     Attributes:
-        board: What has been found.
         centre: Each task's first start, from which a slot's travel is measured.
-        blocks: The blocks of rows that count, or None for all.
         stages: The most stages to run.
+        races: Whether the starts race, since Newton's method is too dear for them all.
     """
 
     def __init__(
@@ -92,9 +76,7 @@ class Multistart:
         starts: Starts | None = None,
         blocks: int | None = None,
     ) -> None:
-        self.engine, self.tasks, self.blocks = engine, tasks, blocks
-        self.starts = starts or Starts(engine, tasks)
-        self.board = Leaderboard(len(tasks), engine.size)
+        super().__init__(engine, tasks, starts or Starts(engine, tasks), blocks)
         self.centre = np.zeros((len(tasks), engine.size))
         self.stages = 0
         self.races = is_worth_racing(engine)
@@ -114,9 +96,9 @@ class Multistart:
         """Climb from as many more random starts as the user asked for, after the usual search."""
         count, rows = self.engine.options.starts, np.arange(len(self.tasks))
         if count and self.races:
-            self._race(rows, self._racing_starts(self.tasks, count, MAX_STAGES), count, 0)
+            self.race(rows, self._racing_starts(self.tasks, count, MAX_STAGES), count, halvings=0)
         elif count:
-            self.climb(rows, self._random_starts(self.tasks, count, MAX_STAGES), count)
+            self.climb(rows, self._random_starts(self.tasks, count, MAX_STAGES, count // 2), count)
 
     def _run_stages(self, rows: np.ndarray, first: int, warm_starts: np.ndarray | None) -> None:
         for stage in range(first, self.stages):
@@ -136,7 +118,7 @@ class Multistart:
             self._racing_stage(rows, stage)
         elif stage < FIRST_WIDE_STAGE:
             count = max(_MIN_STARTS, min(_STAGE_STARTS, _STAGE_1_ALLOWANCE * affordable))
-            self.climb(rows, self._random_starts(self.tasks[rows], count, stage), count)
+            self.climb(rows, self._random_starts(self.tasks[rows], count, stage, count // 2), count)
         else:
             self._wide_stage(rows, stage, max(_MIN_WIDE_STARTS, min(_STAGE_STARTS, affordable)))
         if stage >= FIRST_WIDE_STAGE:
@@ -151,11 +133,11 @@ class Multistart:
         ordinary[:] = self.starts.draw(tasks, ordinary.shape[1], stage)
         return points
 
-    def _random_starts(self, tasks: np.ndarray, count: int, stage: int) -> np.ndarray:
-        """Draw starts for Newton's method, half of them likely ones if the model has components."""
+    def _random_starts(self, tasks: np.ndarray, count: int, stage: int, likely: int) -> np.ndarray:
+        """Draw starts for Newton's method. If the model has components, some are likely ones."""
         points = self.starts.draw(tasks, count, stage)
-        if count > 1 and has_components(self.engine.problem):
-            points[:, : count // 2] = self.starts.likely(tasks, count // 2, stage)
+        if likely and has_components(self.engine.problem):
+            points[:, :likely] = self.starts.likely(tasks, likely, stage)
         return points
 
     def _first_stage(
@@ -165,7 +147,7 @@ class Multistart:
         wanted = _STAGE_0_STARTS + _STAGE_0_STARTS_PER_SLOT * int(engine.free(tasks).sum(-1).max())
         count = max(_MIN_STARTS, min(wanted, _STAGE_0_MAX_STARTS, _STAGE_0_ALLOWANCE * affordable))
         if self.races:
-            random_starts = self._racing_starts(tasks, _RACE_STARTS[0], 0)
+            random_starts = self._racing_starts(tasks, _STAGE_0_RACE_STARTS, 0)
         else:
             random_starts = self.starts.draw(tasks, 1 if engine.hints.concave else count, 0)
         self.centre[rows] = random_starts[:, 0]
@@ -180,7 +162,7 @@ class Multistart:
         else:
             if declared:  # the user's own starts deserve the surer method
                 self.climb(rows, points[:, :declared], declared, declared)
-            self._race(rows, points[:, declared:], independent - declared, _RACE_HALVINGS[0])
+            self.race(rows, points[:, declared:], independent - declared, halvings=0)
 
         if (self.board.top.stop[rows, 0] == Stop.REGULAR).all():
             return
@@ -205,24 +187,28 @@ class Multistart:
     def _wide_stage(self, rows: np.ndarray, stage: int, count: int) -> None:
         """Climb from ``count`` random starts and as many perturbed ones."""
         engine, tasks = self.engine, self.tasks[rows]
-        points = self.starts.draw(tasks, 2 * count * _CANDIDATES_PER_START, stage)
+        each_kind = count * _CANDIDATES_PER_START
+        points = self._random_starts(tasks, 2 * each_kind, stage, likely=each_kind // 2)
         points = points.reshape(len(rows), 2 * count, _CANDIDATES_PER_START, engine.size)
         top = self.board.top[rows]
         points[:, count:] = perturbed_starts(engine, tasks, top, points[:, count:], stage)
-        candidates = self._explore(tasks, points, _CANDIDATE_STEPS)
+        candidates = self.explore(tasks, points, _CANDIDATE_STEPS)
         winner = candidates.value.argmax(2)[..., None, None]
         self.climb(rows, np.take_along_axis(candidates.point, winner, 2)[:, :, 0], count)
 
     def _racing_stage(self, rows: np.ndarray, stage: int) -> None:
         """Race from random starts, and in a wide stage from half as many perturbed ones."""
-        tasks, kind = self.tasks[rows], min(stage, FIRST_WIDE_STAGE)
-        count = _RACE_STARTS[kind]
-        points = self._racing_starts(tasks, count, stage)
+        tasks = self.tasks[rows]
+        points = self._racing_starts(tasks, _RACE_STARTS, stage)
         if stage >= FIRST_WIDE_STAGE:
             pairs = points.reshape(len(rows), -1, 2, self.engine.size)
             changed = perturbed_starts(self.engine, tasks, self.board.top[rows], pairs, stage)
-            points = np.concatenate([points, changed[:, :, 0]], 1)
-        self._race(rows, points, count, _RACE_HALVINGS[kind])
+            self.race(rows, np.concatenate([points, changed[:, :, 0]], 1), _RACE_STARTS, halvings=2)
+            return
+        first, rest = np.split(points, [_FIRST_HEAT], 1)
+        self.race(rows, first, _FIRST_HEAT, halvings=1)
+        if (is_open := ~is_settled(self.board, rows)).any():
+            self.race(rows[is_open], rest[is_open], rest.shape[1], halvings=1)
 
     def _revive(self, rows: np.ndarray, stage: int) -> None:
         """Climb again from the best results that have lost slots, with those drawn anew."""
@@ -238,97 +224,6 @@ class Multistart:
             self.blocks,
         )
         if has_lost.any() and self.races:
-            self._race(rows[has_lost], points[has_lost], 0, 0)
+            self.race(rows[has_lost], points[has_lost], 0, halvings=0)
         elif has_lost.any():
             self.climb(rows[has_lost], points[has_lost])
-
-    def _race(self, rows: np.ndarray, points: np.ndarray, independent: int, halvings: int) -> None:
-        """Do the work of `climb`, with Newton's method for the leaders alone."""
-        engine, board, tasks = self.engine, self.board, self.tasks[rows]
-        rough = race(engine, tasks, points, self.starts.sizes(tasks, points), halvings, self.blocks)
-        values, shortfall = rough.value.copy(), np.zeros(len(rows))
-        waiting = ~is_collapsing(
-            engine, points, rough, ranking_value(board.best[rows]), self.blocks
-        )
-        for _ in range(_MAX_LEADERS):
-            is_ranked = np.isfinite(ranking_value(board.best[rows]))
-            best = np.where(is_ranked, board.best.value[rows], -np.inf)
-            row, lane = next_leaders(rough, waiting, best, shortfall).nonzero()
-            if not len(row):
-                break
-            leader = rough[row, lane][:, None]
-            results = self._explore(tasks[row], leader.point, EXPLORING_STEPS, WARM)
-            self.enter(rows[row], results)
-            alike = np.abs(rough.value[row] - leader.value) < ROUGHLY_SAME
-            values[row] = np.where(alike, results.value, values[row])
-            waiting[row] &= ~alike
-            gain = np.where(results.is_sound, results.value - leader.value, 0.0)[:, 0]
-            shortfall[row] = np.maximum(shortfall[row], gain)
-        board.record_rough(rows, values, has_arrived(rough), independent)
-
-        # Where the race led to nothing sound, Newton's method may, or else it shows why not.
-        if (failed := np.isinf(ranking_value(board.best[rows]))).any():
-            self.climb(rows[failed], points[failed, :_MIN_STARTS])
-
-    def climb(
-        self, rows: np.ndarray, points: np.ndarray, independent: int = 0, declared: int = 0
-    ) -> None:
-        """Climb from rows x starts x slots points.
-
-        The first ``independent`` owe nothing to earlier results, and the first ``declared`` of
-        those are the user's own.
-        """
-        engine, tasks, optimizer = self.engine, self.tasks[rows], self.engine.options.optimizer
-        if optimizer is not None or engine.size >= MANY_SLOTS:
-            steps = _LBFGS_STEPS if optimizer is None else _USER_OPTIMIZER_STEPS
-            limit, method = min(engine.options.max_steps, steps), FirstOrder(optimizer)
-            points = engine.run(tasks, points, limit, method=method, blocks=self.blocks).point
-        self.enter(rows, self._explore(tasks, points, EXPLORING_STEPS), independent, declared)
-
-    def enter(
-        self, rows: np.ndarray, results: LaneResults, independent: int = 0, declared: int = 0
-    ) -> None:
-        """Finish the rows x starts results that could be the best, and record them all."""
-        engine, board, tasks = self.engine, self.board, self.tasks[rows]
-        if board.is_blank[rows].all() and _is_unanimous(engine, tasks, results):
-            board.record_unanimous(rows, results, independent)
-            return
-        apply_vetoes(engine, tasks, results)
-        if (results.stop != Stop.REGULAR).any():
-            finish_contenders(
-                engine,
-                tasks,
-                results,
-                board.top[rows, 0],
-                self.blocks,
-                has_declared_start=self.starts.is_declared(),
-                from_declared=declared,
-            )
-            apply_vetoes(engine, tasks, results)
-        board.record(rows, results, independent)
-
-    def _explore(
-        self, tasks: np.ndarray, points: np.ndarray, limit: int, damping: float = COLD
-    ) -> LaneResults:
-        engine = self.engine
-        limit = min(limit, engine.options.max_steps)
-        results = engine.run(
-            tasks,
-            points,
-            limit,
-            damping=damping,
-            blocks=self.blocks,
-            max_loop_trips=EXPLORING_LOOP_TRIPS,
-        )
-        if engine.loops and np.isinf(results.value).all():  # the model's loops are long by nature
-            return engine.run(tasks, points, limit, damping=damping, blocks=self.blocks)
-        return results
-
-
-def _is_unanimous(engine: Engine, tasks: np.ndarray, results: LaneResults) -> bool:
-    """Say whether, as is usual, all the starts of each task found one regular maximum."""
-    return bool(
-        (results.stop == Stop.REGULAR).all()
-        and same_value(results.value, results.value[:, :1]).all()
-        and not engine.is_degenerate(tasks, results.point[:, 0]).any()
-    )

@@ -18,10 +18,11 @@ from akaike.solve.finish import highest
 from akaike.solve.likely_starts import leanings
 from akaike.solve.thresholds import EXPLORING_LOOP_TRIPS, ROUGHLY_SAME
 
-# A Hessian costs about two gradients for each slot. With up to the first number of slots, Newton's
-# few steps make up for that. Up to the second, a race saves less than its compilation costs, unless
-# slots x the operations in one evaluation come to the third.
-_FEW_SLOTS, _SEVERAL_SLOTS, _DEAR_WORK = 3, 8, 1e5
+# A Hessian costs about two gradients for each slot, and a race has to be compiled. It pays from so
+# many slots on, or else from so many slots x operations of one evaluation. With few slots, Newton's
+# few steps nearly make up for their cost, and it takes far more.
+_SEVERAL_SLOTS, _DEAR_WORK = 9, 1.5e5
+_FEW_SLOTS, _DEAR_WORK_IF_FEW = 3, 1e6
 
 # The gradients in a lap: so many, and one more for every so many slots, since BFGS has to learn
 # the curvature before a value says where a start leads.
@@ -40,12 +41,13 @@ _EXACT_FIT_GAIN = 3
 def is_worth_racing(engine: Engine) -> bool:
     """Say whether a Hessian is so dear that the search should explore without one."""
     has_own_method = engine.options.optimizer is not None or engine.size >= MANY_SLOTS
-    if engine.modes[0].uses_tape or engine.size <= _FEW_SLOTS:
-        return False
-    if has_own_method or engine.hints.concave:
+    if engine.modes[0].uses_tape or has_own_method or engine.hints.concave or engine.size == 1:
         return False
     work = engine.size * engine.problem.density.arithmetic
-    is_dear = engine.size > _SEVERAL_SLOTS or work >= _DEAR_WORK or engine.loops
+    if engine.size <= _FEW_SLOTS:
+        is_dear = work >= _DEAR_WORK_IF_FEW
+    else:  # a while loop may make any number of trips
+        is_dear = engine.size >= _SEVERAL_SLOTS or work >= _DEAR_WORK or engine.loops
     return is_dear and shortcuts.takes(Shortcut.RACE)
 
 

@@ -112,10 +112,19 @@ def is_race_over(
     return is_sought & (agreed + stages_unchanged >= _RACE_AGREED)
 
 
+def is_settled(board: Leaderboard, rows: np.ndarray) -> np.ndarray:
+    """Say where the first heat of a race makes the rest of its stage needless."""
+    is_common = board.agreed[rows] >= _STAGE_1_SHARE * board.tried[rows]
+    return is_common & ~_has_close_rival(board)[rows]
+
+
+def _has_close_rival(board: Leaderboard) -> np.ndarray:
+    return board.second_best > board.best.value - _CLOSE_RIVAL
+
+
 def is_in_doubt(board: Leaderboard) -> np.ndarray:
     """Say for which tasks a higher maximum may well exist, though their search has ended."""
-    has_close_rival = board.second_best > board.best.value - _CLOSE_RIVAL
-    is_rare = has_close_rival & (board.agreed < _CONVINCING_AGREED)
+    is_rare = _has_close_rival(board) & (board.agreed < _CONVINCING_AGREED)
     return is_rare | (board.stage >= MAX_STAGES - 1)
 
 
