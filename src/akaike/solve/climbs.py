@@ -16,7 +16,8 @@ from akaike.solve.starts import Starts
 from akaike.solve.thresholds import EXPLORING_LOOP_TRIPS, ROUGHLY_SAME
 from akaike.solve.verdicts import apply_vetoes
 
-# The most leaders of a race that Newton's method climbs from. One is enough unless it is rejected.
+# One leader of a race is enough for Newton's method, unless it is rejected. After so many, only
+# those that have arrived at a maximum get a turn, since the others cost many steps each.
 _MAX_LEADERS = 4
 
 # Steps of a first-order method before Newton's takes over. The user's own optimiser may be one
@@ -47,7 +48,9 @@ class Climbs:
         waiting = ~is_collapsing(
             engine, points, rough, ranking_value(board.best[rows]), self.blocks
         )
-        for _ in range(_MAX_LEADERS):
+        for turn in range(points.shape[1]):
+            if turn == _MAX_LEADERS:
+                waiting &= has_arrived(rough)
             is_ranked = np.isfinite(ranking_value(board.best[rows]))
             best = np.where(is_ranked, board.best.value[rows], -np.inf)
             row, lane = next_leaders(rough, waiting, best, shortfall).nonzero()

@@ -136,7 +136,8 @@ def is_collapsing(
     travel = np.abs(rough.point - points)[..., engine.problem.space.bounded].max(-1, initial=0.0)
     arrived = np.where(has_arrived(rough), rough.value, -np.inf).max(1)
     exact_fit = np.maximum(best, arrived)[:, None] + _EXACT_FIT_GAIN * _rows(engine, blocks)
-    return (travel > _COLLAPSING_TRAVEL) & ~has_arrived(rough) & (rough.value < exact_fit)
+    still_gains = ~(rough.decrement < ROUGHLY_SAME)
+    return (travel > _COLLAPSING_TRAVEL) & still_gains & (rough.value < exact_fit)
 
 
 def next_leaders(

@@ -124,7 +124,7 @@ class Starts:
             return _finite(self._to_points(rows, entries, sizes, draws.normal))
 
     def _declared(self, tasks: np.ndarray, centre: np.ndarray) -> np.ndarray:
-        """Return tasks x any x slots: the call's starts, filled in from the model's or ``centre``."""
+        """Return tasks x any x slots: the call's starts, with the model's or ``centre`` for NaN."""
         if self.problem.init is not None:
             declared = self._each_dataset(self.problem.init, tasks)
             centre = np.where(np.isnan(declared), centre, declared)

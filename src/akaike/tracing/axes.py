@@ -44,7 +44,7 @@ class Axes:
             return
         body = node.bodies[-1]
         for outer, inner in ((node.inputs, body.inputs), (node.outputs, body.outputs)):
-            # From the end, since a loop has operands of its own first, and an axis of its own first.
+            # From the end, since a loop's own operands and its own axis come first.
             for value, other in zip(outer[::-1], inner[::-1], strict=False):
                 self._join(
                     graph, value, body, other, _from_last(graph.shape(value), body.shape(other))

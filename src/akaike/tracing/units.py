@@ -101,7 +101,7 @@ class Reader:
     def __init__(self) -> None:
         self.sources: list[Recipe] = []
         self.equations: list[Unit] = []
-        # Values that are put in one array may share a unit. That only settles what nothing else does.
+        # Values in one array may share a unit. These equations settle only what no other does.
         self.hunches: list[Unit] = []
         self.loop_depth = 0
 
