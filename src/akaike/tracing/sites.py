@@ -112,8 +112,8 @@ class _Reader:
         parameters = frozenset[int]().union(*(each.parameters for each in operands))
         if not parameters:
             return [self._data_alone(node, operands)] * len(node.outputs)
-        if node.name == "gather" and operands[0].is_parameter and operands[1].is_data:
-            return [operands[0]]  # a parameter for each group
+        if _chooses_by_group(node, operands):
+            return [_Flow(parameters)]
 
         marks = self._new_marks(node, operands)
         for position, operand in enumerate(operands):
@@ -193,7 +193,7 @@ class _Reader:
             next_role = Role.PEAK if _falls_away(node, position) else role
         elif any(each.is_infinite for each in others):  # the end of a support
             return None
-        elif self._explains_other_data(node, operands, position):
+        elif self._explains_other_data(node, operands, position, site):
             site.role = site.role or role
             return None
         else:
@@ -202,11 +202,15 @@ class _Reader:
             site.companions.update(*(each.parameters for each in others))
         return next_role
 
-    def _explains_other_data(self, node: Node, operands: list[_Flow], position: int) -> bool:
+    def _explains_other_data(
+        self, node: Node, operands: list[_Flow], position: int, site: Site
+    ) -> bool:
         """Say whether a shape meets another column here, other than in a sum of log-densities."""
         if node.outputs[0] in self.summands and node.name in _ADDING:
             return False
-        if node.name == "select_n" and position > 0:  # as where a flag says what is censored
+        # A flag that chooses between p and 1 - p is explained, and one that marks censoring is not.
+        is_in_all = all(any(mark[0] is site for mark in each.marks) for each in operands[1:])
+        if node.name == "select_n" and position > 0 and not is_in_all:
             return False
         own = operands[position].data
         return any(
@@ -220,6 +224,14 @@ def _constant(array: Any) -> _Flow:
         return _Flow(data=frozenset({("constant", id(array))}))
     is_float = isinstance(array, np.ndarray) and array.dtype.kind == "f"
     return _Flow(is_infinite=is_float and not np.isfinite(array).any())
+
+
+def _chooses_by_group(node: Node, operands: list[_Flow]) -> bool:
+    """Recognise ``place[group]`` and ``where(flag, a, b)``, which are parameters still."""
+    if node.name == "gather":
+        return operands[0].is_parameter and operands[1].is_data
+    is_choice = node.name == "select_n" and operands[0].is_data
+    return is_choice and not any(each.data for each in operands[1:])
 
 
 def _is_linear(node: Node, operands: list[_Flow]) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from akaike.engine.engine import MANY_SLOTS, WARM, Engine
 from akaike.engine.records import LaneResults, Stop
+from akaike.solve.likely_starts import has_components
 from akaike.solve.multistart import Multistart
 from akaike.solve.ranking import ranking_value, same_maximum
 from akaike.solve.scans.dials import find_dials
@@ -18,6 +19,7 @@ from akaike.solve.scans.trials import Trials
 from akaike.solve.stopping import FIRST_WIDE_STAGE
 from akaike.solve.thresholds import POLISHING_STEPS
 from akaike.solve.verdicts import apply_vetoes
+from akaike.tracing.sites import Role
 
 # Runs the ordinary search, from tasks x any x slots known points, for at most so many stages.
 Search = Callable[[Multistart, np.ndarray | None, int], None]
@@ -56,9 +58,10 @@ def search_with_scans(
         return
     scanned = board.best[rows]
 
-    ordinary(search, known, min(stages, _STAGES_TO_STAND))
+    to_stand = _stages_to_stand(search)
+    ordinary(search, known, min(stages, to_stand))
     beaten = ~(ranking_value(board.best) <= ranking_value(scanned) + _BEATEN) | ~has_dials
-    if beaten.any() and stages > _STAGES_TO_STAND:
+    if beaten.any() and stages > to_stand:
         longer = Multistart(engine, search.tasks[beaten], search.starts)
         ordinary(longer, board.best.point[beaten, None], stages)
         search.enter(rows[beaten], longer.board.top[:, :1])
@@ -69,6 +72,14 @@ def search_with_scans(
     # A random start may reach an alias, and lead by a rounding error.
     tied = same_maximum(scanned, board.best) & (scanned.stop == board.best.stop)
     board.best[tied] = scanned[tied]
+
+
+def _stages_to_stand(search: Multistart) -> int:
+    """Where starts are dear, and frequencies the only known cause of many maxima, one will do."""
+    problem = search.engine.problem
+    has_only_waves = all(site.role is Role.WAVE for site in problem.density.sites)
+    is_spared = search.races and has_only_waves and not has_components(problem)
+    return 1 if is_spared else _STAGES_TO_STAND
 
 
 def _enter(search: Multistart, row: int, trials: Trials, point: np.ndarray) -> None:

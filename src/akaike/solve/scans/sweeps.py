@@ -23,7 +23,8 @@ def sweep_from_starts(trials: Trials, starts: np.ndarray) -> LaneResults:
     Until its turn each is held, or it would settle on noise, or on an alias.
     """
     trials.waiting = trials.held(*trials.dials)
-    return sweep(trials, trials.race(starts, trials.waiting)[0])
+    first = trials.race(starts, trials.waiting).point[:1]
+    return sweep(trials, trials.climb(first, trials.waiting, 0)[0])
 
 
 def sweep(trials: Trials, best: LaneResults) -> LaneResults:

@@ -4,6 +4,7 @@ import numpy as np
 
 from akaike.engine.engine import COLD, WARM, Engine
 from akaike.engine.records import LaneResults
+from akaike.solve.race import is_worth_racing, race
 from akaike.solve.scans.dials import Dial
 from akaike.solve.starts import Starts
 from akaike.solve.thresholds import EXPLORING_LOOP_TRIPS
@@ -14,6 +15,10 @@ _FIRST_STEPS, _MORE_STEPS = 6, 20
 _PROMISING = 8
 # So many of those then move their dials too, for so many steps.
 _RELEASED, _RELEASED_STEPS = 4, 40
+# Where a Hessian is dear, waves are tried by gradients alone, and the trials are halved so often.
+_HALVINGS = 2
+# A frequency's first steps are then this share of another slot's, to stay on their own peak.
+_DIAL_SCALE = 0.01
 
 # In trials x `Engine.work`, what one dial may spend on fresh companions: about a tenth of a second.
 _VARIATION_WORK = 3e6
@@ -27,13 +32,18 @@ class Trials:
 
     Attributes:
         waiting: Slots that stay held in every climb, since their turn has not come.
+        unattached: Slots that belong to no wave or peak, such as a level or the noise.
     """
 
     def __init__(self, engine: Engine, starts: Starts, task: int, dials: list[Dial]) -> None:
         self.engine, self.task, self.dials = engine, task, dials
         self.waiting = np.zeros(engine.size, bool)
+        belongs = [self.waiting, *(dial.held | dial.companions for dial in dials)]
+        self.unattached = ~np.any(belongs, 0)
+        self._centre = starts.draw(np.array([task]), 1, 0)[0, 0]
         self._fresh = starts.draw(np.array([task]), _MOST_VARIATIONS**2, 1)[0]
-        self._used = 0
+        self._starts, self._used = starts, 0
+        self._is_dear = is_worth_racing(engine) and all(dial.role is Role.WAVE for dial in dials)
 
     def held(self, *dials: Dial) -> np.ndarray:
         return np.any([self.waiting, *(dial.held for dial in dials)], 0)
@@ -65,17 +75,34 @@ class Trials:
 
     def race(self, points: np.ndarray, hold: np.ndarray) -> LaneResults:
         """Climb a little from all points, and further from the best. Return those."""
+        if self._is_dear:
+            return self._race_without_hessians(points, np.where(hold, 0.0, 1.0), _HALVINGS)
         promising = self.climb(points, hold, _FIRST_STEPS)[:_PROMISING]
         return self.climb(promising.point, hold, _MORE_STEPS)
 
     def release(self, results: LaneResults) -> LaneResults:
         """Climb from the best results with the dials free."""
-        return self.climb(results.point[:_RELEASED], self.waiting, _RELEASED_STEPS, damping=WARM)
+        points = results.point[:_RELEASED]
+        if self._is_dear:
+            scale = np.select([self.waiting, self.held(*self.dials)], [0.0, _DIAL_SCALE], 1.0)
+            points = self._race_without_hessians(points, scale, 0).point[:1]
+        return self.climb(points, self.waiting, _RELEASED_STEPS, damping=WARM)
+
+    def _race_without_hessians(
+        self, points: np.ndarray, scale: np.ndarray, halvings: int
+    ) -> LaneResults:
+        """Return rough results. ``scale`` multiplies the size of each slot, and 0 holds it."""
+        tasks, points = np.array([self.task]), points[None, np.isfinite(points).all(1)]
+        if not points.size:
+            return LaneResults.nowhere((1,), self.engine.size)
+        sizes = self._starts.sizes(tasks, points) * scale
+        return best_first(race(self.engine, tasks, points, sizes, halvings, None)[0])
 
     def varied(self, dial: Dial, points: np.ndarray) -> np.ndarray:
         """Return the points, and copies with the dial's companions drawn afresh.
 
         At a wrong frequency or place, a height has shrunk to nothing and a phase means nothing.
+        One copy starts from the centre, in case the noise has adapted to the wrong fit too.
         """
         companions = dial.companions & self.engine.free(np.array(self.task))
         companions &= ~np.any([other.held for other in self.dials], 0)
@@ -84,10 +111,11 @@ class Trials:
         affordable = _VARIATION_WORK / (max(len(points), 1) * self.engine.work * self.engine.blocks)
         most = _MOST_PHASES if dial.role is Role.WAVE else _MOST_VARIATIONS
         count = int(np.clip(affordable, _FEWEST_VARIATIONS, most))
-        copies = np.repeat(points, count - 1, 0)
+        copies = np.repeat(points, count - 2, 0)
         fresh = self._fresh.take(self._used + np.arange(len(copies)), 0, mode="wrap")
         self._used += len(copies)
-        return np.concatenate([points, np.where(companions, fresh, copies)])
+        central = np.where(companions | self.unattached, self._centre, points)
+        return np.concatenate([points, central, np.where(companions, fresh, copies)])
 
 
 def best_first(*results: LaneResults) -> LaneResults:

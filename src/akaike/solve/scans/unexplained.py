@@ -36,9 +36,8 @@ def row_values(trials: Trials, points: np.ndarray, count: int) -> np.ndarray | N
 
 def scores(trials: Trials, dial: Dial, best: LaneResults) -> np.ndarray:
     """Return series x rows: the scores of the slots that belong to no wave or peak."""
-    belongs = np.any([each.held | each.companions for each in trials.dials], 0)
-    slots = np.flatnonzero(~belongs & (best.score_squares > 0))[:_MOST_SERIES]
-    moves = np.eye(len(belongs))[slots] * _NUDGE / np.sqrt(best.score_squares[slots, None])
+    slots = np.flatnonzero(trials.unattached & (best.score_squares > 0))[:_MOST_SERIES]
+    moves = np.eye(len(best.point))[slots] * _NUDGE / np.sqrt(best.score_squares[slots, None])
     points = np.concatenate([best.point[None], best.point + moves])
     values = row_values(trials, points, len(dial.positions))
     return np.zeros((0, len(dial.positions))) if values is None else values[1:] - values[0]
