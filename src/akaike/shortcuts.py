@@ -32,6 +32,7 @@ class Shortcut(enum.Enum):
     FAST_LOG = "logarithms are XLA's own"
     PILOTS = "each data set of a batch gets a full search"
     LEARNT_STARTS = "starts are not predicted from the first maxima"
+    PLAIN_LIMITS = "each slot at a limit is profiled"
     SUBSET_LEAST_SQUARES = "subsets of a linear model are solved one by one"
     SUBSET_AVERAGE = "an average over subsets solves each of them"
     KEPT_SOLUTIONS = "a subset's covariance is computed again when it is asked for"

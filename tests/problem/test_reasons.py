@@ -10,7 +10,7 @@ from akaike.problem import reasons
 
 LABELS = ["mean", "sd"]
 WORDS = {
-    reasons.AtLimit((0, 1), limits=(-np.inf, np.nan)): "mean goes to -inf, sd goes to its limit",
+    reasons.AtLimit((0, 1), limits=(-np.inf, np.nan)): "to minus infinity, sd goes to its limit",
     reasons.AtEdge((0,)): "where mean can go no further",
     reasons.AtKink(): "at a kink",
     reasons.Flat((1,), redundant=0): "does not depend on sd, which still counts",

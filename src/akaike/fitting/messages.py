@@ -17,7 +17,7 @@ def _words(reason: reasons.Reason, labels: list[str]) -> str:
     match reason:
         case reasons.AtLimit(limits=limits):
             moves = (
-                f"{label} goes to {'its limit' if math.isnan(limit) else f'{limit:g}'}"
+                f"{label} goes to {_destination(limit)}"
                 for label, limit in zip(labels, limits, strict=True)
             )
             return (
@@ -84,6 +84,12 @@ def _words(reason: reasons.Reason, labels: list[str]) -> str:
                 "found. Raise starts= or max_steps=, or give init=."
             )
     raise TypeError(f"There are no words for {reason}.")
+
+
+def _destination(limit: float) -> str:
+    if math.isinf(limit):
+        return "infinity" if limit > 0 else "minus infinity"
+    return "its limit" if math.isnan(limit) else f"{limit:g}"
 
 
 def _places(arrays: Sequence[Sequence[int]]) -> str:

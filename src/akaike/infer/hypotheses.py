@@ -14,7 +14,7 @@ from akaike.infer.nesting import are_siblings
 from akaike.infer.observations import log_densities
 from akaike.infer.pinning import Pinning
 from akaike.infer.wald import Scale
-from akaike.problem import Simplex, Status
+from akaike.problem import Simplex, Solution, Status
 
 # On a logarithmic scale: a factor of about a million from the estimate, which is close to the
 # limit, yet clear of rounding error.
@@ -89,7 +89,7 @@ def _pinned_on_bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
     regular = _flat_count(small) <= _flat_count(big)
     if labels and regular and big.solution.k[0] - small.solution.k[0] > 1:
         entries = np.array([entry_of[label] for label in labels])
-        on_bound = Pinning(big).solve(entries, pinned[entries])
+        on_bound = _solve_on_bounds(Pinning(big), small, entries, pinned[entries])
         regular = not (on_bound.ranked & (on_bound.k < big.solution.k[0] - 1)).any()
     return labels, regular
 
@@ -114,7 +114,7 @@ def _reached_at_bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
         scale = Scale(*big.limits[:, 0, entry])
         if not scale.bounded:
             continue
-        loglik, k = _maxima_at_bounds(pinning, entry, scale)
+        loglik, k = _maxima_at_bounds(pinning, small, entry, scale)
         gain = loglik - small.solution.loglik[0]
         # With other extra parameters still free, the big model may do better than the small.
         is_reached = (gain > -_SAME_MAXIMUM) & ((gain < _SAME_MAXIMUM) | (df > 1))
@@ -124,12 +124,21 @@ def _reached_at_bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
     return labels, regular
 
 
-def _maxima_at_bounds(pinning: Pinning, entry: int, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
+def _maxima_at_bounds(
+    pinning: Pinning, small: Fitted, entry: int, scale: Scale
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the log-likelihoods and k with an entry near and at each end of its range."""
     fitted = pinning.fitted
     if fitted.undetermined[0, entry] and fitted.solution.status[0] == Status.BOUNDARY:
         return fitted.solution.loglik, fitted.solution.k  # it is there already
     near = scale.forward(fitted.entries[0, entry]) + np.array([-_NEAR_BOUND, _NEAR_BOUND])
     values = np.array([*scale.back(near), *filter(np.isfinite, scale)])
-    solution = pinning.solve(np.full(len(values), entry), values)
+    solution = _solve_on_bounds(pinning, small, np.full(len(values), entry), values)
     return np.where(solution.ranked, solution.loglik, -np.inf), solution.k
+
+
+def _solve_on_bounds(
+    pinning: Pinning, small: Fitted, entries: np.ndarray, values: np.ndarray
+) -> Solution:
+    """Only maxima as high as the small model's matter, and those lie near one of the two fits."""
+    return pinning.solve(entries, values, small, small.solution.loglik[0] - _SAME_MAXIMUM)

@@ -17,7 +17,7 @@ from akaike.problem import (
     SolverHints,
     Tasks,
 )
-from akaike.solve.warm import solve_warm
+from akaike.solve.nearby import solve_nearby
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,25 @@ class Pinning:
         tasks = Tasks(self.fitted.datasets.repeat(len(entries)), self.restrictions(entries, values))
         return Engine(self.problem, tasks, self.fitted.options)
 
-    def solve(self, entries: np.ndarray, values: np.ndarray) -> Solution:
-        return solve_warm(self.engine(entries, values), self.origins(entries))
+    def solve(
+        self, entries: np.ndarray, values: np.ndarray, like: Fitted, to_reach: float
+    ) -> Solution:
+        """Return the maxima near this fit's estimates, or near those of a model ``like`` it.
+
+        Those that are below ``to_reach`` count as failed.
+        """
+        origins = self.origins(entries)
+        borrowed = self._borrowed_point(like)
+        points = np.stack([origins, np.where(np.isfinite(borrowed), borrowed, origins)], 1)
+        return solve_nearby(self.engine(entries, values), points, to_reach)
+
+    def _borrowed_point(self, other: Fitted) -> np.ndarray:
+        """Return the slots that give entries the values of their namesakes, and NaN elsewhere."""
+        space, dataset = self.problem.space, self.fitted.datasets[0]
+        estimates = dict(zip(other.space.labels, other.entries[0].tolist(), strict=True))
+        natural = np.array([estimates.get(space.labels[entry], np.nan) for entry in space.owners])
+        point = space.unconstrain(natural, self.problem.low[dataset], self.problem.high[dataset])
+        return np.where(space.entrywise, point, np.nan)
 
 
 def _pinnable(problem: Problem) -> Problem:

@@ -15,9 +15,11 @@ The search for the highest maximum:
 Whether a result can be believed:
     `verdicts` decides, from `rounding` and `divergence`.
 What the best result is:
-    `status` decides, and is the place to start reading. `boundary` has the rule for a boundary,
-    which is applied to what `flatness`, `probes` and `limits` find. `regular`, `irregular` and
-    `failures` fill in the solution, and `extrapolation` estimates a supremum.
+    `status` decides, and is the place to start reading. `survey` finds what is flat: first
+    `plain_limits` and `ridges`, from `curvature` and `redundancy`, and else by the profiles of
+    `flatness` and `probes`, which `limits` sorts by the rule in `boundary`. `regular`, `irregular`
+    and `failures` fill in the solution, `destinations` says where a limit lies, and
+    `extrapolation` estimates a supremum. `nearby` does all this for given points, with no search.
 
 A threshold stands beside its use, or in `thresholds` if several files share it.
 """

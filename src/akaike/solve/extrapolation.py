@@ -98,7 +98,7 @@ def supremum_along_valleys(
         -heading[row, slot, None] * _FACTORS_BACK,
         results.point[row, slot, None] * np.expm1(-_FACTORS_BACK),
     )
-    starts = probe_starts(engine, results.point[row], slot, covariance, moves)[:, -1]
+    starts = probe_starts(engine, tasks[row], results.point[row], slot, covariance, moves)[:, -1]
     held = (hold[row] | (np.arange(engine.size) == slot[:, None]))[:, None]
     limit = min(HELD_STEPS, engine.options.max_steps)
     values = engine.run(tasks[row], starts, limit, hold=held).value

@@ -105,7 +105,9 @@ def find_flat_directions(
     local_moves = curvature.step[row, slot, None] * PROBE_MULTIPLES
     distant_moves = typical[row, :_DISTANT_PROBES, slot] - results.point[row, slot, None]
     moves = np.concatenate([local_moves, distant_moves], 1)
-    points = probe_starts(engine, probed.point, slot, curvature.covariance[row, slot], moves)
+    points = probe_starts(
+        engine, tasks[row], probed.point, slot, curvature.covariance[row, slot], moves
+    )
     held = (hold[row] | (np.arange(engine.size) == slot[:, None]))[:, None, None]
     probes = engine.run(tasks[row], points, probe_limit(engine), hold=held)
 

@@ -11,22 +11,23 @@ import numpy as np
 from akaike.engine.engine import WARM, Engine
 from akaike.engine.records import LaneResults, Stop
 from akaike.problem import Solution, reasons
-from akaike.solve.boundary import FlatDirections, status_of
+from akaike.solve.boundary import status_of
+from akaike.solve.destinations import limit_reason
 from akaike.solve.divergence import is_near_collapse
 from akaike.solve.extrapolation import supremum_along_valleys
 from akaike.solve.limits import find_limits
 from akaike.solve.multistart import Multistart
 from akaike.solve.nonsmooth import find_edges, keep_better
+from akaike.solve.probes import typical_points
 from akaike.solve.ranking import ranking_value
 from akaike.solve.regular import regular_solution
+from akaike.solve.survey import Survey
 from akaike.solve.thresholds import NOTICEABLE_ROUNDING_ERROR, POLISHING_STEPS, TINY
 from akaike.solve.verdicts import examine
 
 # A slot's curvature, as a share of its squared scores. The two are about equal at a smooth
 # maximum, and below this the curvature is only rounding error.
 _NO_CURVATURE = 1e-12
-# A slot so far out that its parameter is at its bound, or overflows: e^-1000 is 0 in float64.
-_AT_LIMIT = 1e3
 
 
 class _Findings(NamedTuple):
@@ -40,14 +41,14 @@ class _Findings(NamedTuple):
     at_kink: np.ndarray
 
 
-def irregular_solution(search: Multistart, rows: np.ndarray, flat: FlatDirections) -> Solution:
+def irregular_solution(search: Multistart, rows: np.ndarray, found: Survey) -> Solution:
     """Return the solution at these rows' best results, which must be sound and finished.
 
     Some may turn out to be no maximum. Their best result on the leaderboard is then unsound.
     """
     engine, board, tasks = search.engine, search.board, search.tasks[rows]
-    results, is_flat = board.best[rows], flat.either_way
-    at_limit, redundant = find_limits(engine, search.starts, tasks, results, flat)
+    results, flat, is_flat = board.best[rows], found.flat, found.flat.either_way | found.on_ridge
+    at_limit, redundant = find_limits(engine, search.starts, tasks, results, found)
     at_kink = _find_kinks(engine, tasks, results, is_flat)
     has_no_score = engine.free(tasks) & ~redundant & (results.score_squares == 0)
     # With nothing else to explain it, a result is irregular because its valley is narrow.
@@ -55,8 +56,9 @@ def irregular_solution(search: Multistart, rows: np.ndarray, flat: FlatDirection
     on_edge = np.zeros(is_flat.shape, bool)
     if len(kinks := np.flatnonzero(results.stop == Stop.KINK)):
         on_edge[kinks] = find_edges(engine, tasks[kinks], results[kinks])
-    # A slot that is level both ways is taken to head on in the direction that it has come.
-    upward = np.where(flat.above == flat.below, results.point > search.centre[rows], flat.above)
+    # A slot that is level both ways is taken to head on, away from its typical values.
+    is_high = results.point > np.median(typical_points(search.starts, tasks), 1)
+    upward = np.where(flat.above == flat.below, is_high, flat.above)
     findings = _Findings(is_flat, at_limit, upward, redundant, on_edge, at_kink)
     _reject_false_limits(search, rows, findings)
 
@@ -77,7 +79,7 @@ def irregular_solution(search: Multistart, rows: np.ndarray, flat: FlatDirection
             solution.cov_factor[row] = _cov_factor_from_scores(
                 engine, task, results.point[row], solution.no_se[row]
             )
-        if why := _reasons(engine, task, findings, row):
+        if why := _reasons(engine, task, results.point[row], findings, row):
             solution.reasons[row] = why
     return solution
 
@@ -120,13 +122,13 @@ def _reject_false_limits(search: Multistart, rows: np.ndarray, findings: _Findin
 
 
 def _reasons(
-    engine: Engine, task: int, findings: _Findings, row: int
+    engine: Engine, task: int, point: np.ndarray, findings: _Findings, row: int
 ) -> tuple[reasons.Reason, ...]:
     space, at_limit, on_edge = engine.problem.space, findings.at_limit[row], findings.on_edge[row]
     why: list[reasons.Reason] = []
     if at_limit.any():
-        limits = _limits(engine, task, findings.upward[row])[at_limit]
-        why.append(reasons.AtLimit(space.entries_of(at_limit), limits=tuple(limits.tolist())))
+        heading = np.where(findings.upward[row], 1, -1) * at_limit
+        why.append(limit_reason(engine, task, point, heading))
     if on_edge.any():
         why.append(reasons.AtEdge(space.entries_of(on_edge)))
     if (only_flat := findings.is_flat[row] & ~at_limit).any():
@@ -135,15 +137,6 @@ def _reasons(
     if findings.at_kink[row] and not on_edge.any():
         why.append(reasons.AtKink())
     return tuple(why)
-
-
-def _limits(engine: Engine, task: int, upward: np.ndarray) -> np.ndarray:
-    """Return where each slot leads its entry: to a bound or infinity. NaN is no single number."""
-    problem, space, dataset = engine.problem, engine.problem.space, engine.tasks.dataset[task]
-    far_out = np.where(upward, _AT_LIMIT, -_AT_LIMIT)
-    bounds = space.constrain(far_out, problem.low[dataset], problem.high[dataset])
-    limits = np.where(space.bounded, bounds, np.where(upward, np.inf, -np.inf))
-    return np.where(space.entrywise, limits, np.nan)
 
 
 def _cov_factor_from_scores(

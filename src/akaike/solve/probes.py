@@ -46,25 +46,34 @@ def covariance_of(results: LaneResults, moving: np.ndarray) -> np.ndarray:
     return factor @ factor.mT
 
 
+def large_steps(engine: Engine, point: np.ndarray, typical: np.ndarray) -> np.ndarray:
+    """Return a move of each slot that is large, whatever its units."""
+    size = np.maximum(np.abs(point), np.median(np.abs(typical), 1))
+    return np.where(engine.problem.space.bounded, _BOUNDED_STEP, _STEP_SHARE * size)
+
+
 def probe_steps(
     engine: Engine, results: LaneResults, typical: np.ndarray, newton_step: np.ndarray
 ) -> np.ndarray:
-    """Return a move of each slot that is large, whatever its units."""
-    size = np.maximum(np.abs(results.point), np.median(np.abs(typical), 1))
-    step = np.where(engine.problem.space.bounded, _BOUNDED_STEP, _STEP_SHARE * size)
+    """Return `large_steps`, shortened along a tail that rounding would spoil further on."""
+    step = large_steps(engine, results.point, typical)
     is_rough_tail = (results.stop == Stop.TAIL) & (results.rounding_error > _TAIL_ROUNDING_ERROR)
     along_tail = is_rough_tail[:, None] & (np.abs(newton_step) > _MOVES_WITH_TAIL * step)
     return np.where(along_tail, np.minimum(step, _TAIL_STEP * np.abs(newton_step)), step)
 
 
 def probe_starts(
-    engine: Engine, point: np.ndarray, slot: np.ndarray, covariance: np.ndarray, moves: np.ndarray
+    engine: Engine,
+    tasks: np.ndarray,
+    point: np.ndarray,
+    slot: np.ndarray,
+    covariance: np.ndarray,
+    moves: np.ndarray,
 ) -> np.ndarray:
-    """Return, for each ``slot`` and its ``moves``, three guesses of where the other slots go.
+    """Return, for each ``slot`` and its ``moves``, two guesses of where the other slots go.
 
-    They stay, or follow in a straight line, or follow as powers of the moved slot. The last suits
-    a valley that leads to infinity, such as that of a constant a * k, which is straight in
-    logarithms. ``covariance`` is that of every slot with the moved one. The shape returned is
+    They stay, or they follow by whichever of several laws gives the highest likelihood.
+    ``covariance`` is that of every slot with the moved one. The shape returned is
     moved slots x guesses x moves x slots.
     """
     point, covariance, moves = point[:, None], covariance[:, None], moves[..., None]
@@ -76,9 +85,36 @@ def probe_starts(
     slope = np.where(np.isfinite(slope) & ~is_moved, slope, is_moved)
     straight = point + moves * slope
 
-    # A bounded slot is a logarithm already. Another is taken to its logarithm and back.
-    log_moves = np.where(is_real, point * np.log1p(moves / point), moves)
-    change = slope * log_moves.sum(-1, keepdims=True, where=is_moved)
-    as_powers = np.where(is_real, point * np.exp(change / point), point + change)
-    as_powers = np.where(np.isfinite(as_powers) & ~is_moved, as_powers, straight)
-    return np.stack([alone, straight, as_powers], 1)
+    # A bounded slot is a logarithm already. Another is taken to its logarithm.
+    log_move = np.where(is_real, np.log1p(moves / point), moves).sum(
+        -1, keepdims=True, where=is_moved
+    )
+    by_log = slope * np.where(is_real, point, 1.0).sum(-1, keepdims=True, where=is_moved)
+    curved = [
+        _as_powers(point, is_real, by_log * log_move),
+        _in_proportion(point, is_real, by_log, log_move),
+        _in_proportion(point, is_real, -by_log, -log_move),
+    ]
+    laws = np.stack(
+        [straight, *(np.where(np.isfinite(each) & ~is_moved, each, straight) for each in curved)], 1
+    )
+    best = engine.values(tasks, laws, None).argmax(1)[:, None, :, None]
+    return np.concatenate([alone[:, None], np.take_along_axis(laws, best, 1)], 1)
+
+
+def _as_powers(point: np.ndarray, is_real: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """Follow a valley that is straight in logarithms, such as that of a constant a * k."""
+    return np.where(is_real, point * np.exp(change / point), point + change)
+
+
+def _in_proportion(
+    point: np.ndarray, is_real: np.ndarray, slope: np.ndarray, log_growth: np.ndarray
+) -> np.ndarray:
+    """Follow a valley in which parameters grow in step, and others shrink as powers.
+
+    A scale and a shift keep their sum as both grow, and that sum depends on where the data lie.
+    Powers miss it by more the further the data are from 0. ``slope`` is by ``log_growth``.
+    """
+    linear = slope * np.expm1(log_growth)
+    logarithms = np.where(slope > 0, np.log1p(linear), slope * log_growth)
+    return point + np.where(is_real, linear, logarithms)

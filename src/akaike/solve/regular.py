@@ -20,6 +20,13 @@ _DECREMENT_FLOOR = 1e-11
 # As a share of the curvature: the most that it may change over those steps.
 _CURVATURE_CHANGE = 0.3
 
+# A slot's inflation is its variance times its squared scores. Beside a ridge that bends, the slope
+# that is left passes for curvature: inflation times the root of the decrement is then about the
+# ridge's radius in standard errors, and so above the first. Within the tolerance of a regular
+# maximum, inflation itself is above the second.
+_LEAST_RADIUS = 0.3
+_RIDGE_INFLATION = 1e4
+
 
 def regular_solution(engine: Engine, tasks: np.ndarray, results: LaneResults) -> Solution:
     """Return the solution at these results, were they all regular maxima."""
@@ -47,8 +54,29 @@ def store_if_regular(
     Those are the regular maxima that the model does not veto. The caller must search the other
     tasks, whose rows hold only a point to start from.
     """
+    demote_ridges(engine, tasks, results)
     solution.put(tasks, regular_solution(engine, tasks, results))
     return (results.stop == Stop.REGULAR) & ~engine.is_degenerate(tasks, results.point)
+
+
+@np.errstate(all="ignore")
+def demote_ridges(engine: Engine, tasks: np.ndarray, results: LaneResults) -> np.ndarray:
+    """Demote to stationary, in place, regular results that lie beside a ridge. Return their rows.
+
+    Their least curvature held still for a step by chance, and vanishes as they near the ridge.
+    """
+    variance = (np.square(results.elimination) / results.pivots[..., None]).sum(-2)
+    inflation = (variance * results.score_squares).max(-1, initial=0.0)
+    if not len(rows := np.flatnonzero(inflation > _RIDGE_INFLATION)):
+        return rows
+    is_doubtful = inflation[rows] * np.sqrt(results.decrement[rows]) > _LEAST_RADIUS
+    if not len(rows := rows[is_doubtful & (results.stop[rows] == Stop.REGULAR)]):
+        return rows
+    onward = engine.run(tasks[rows], results.point[rows], _CONFIRMING_STEPS, damping=WARM)
+    change = np.einsum("tij,tij->ti", *[onward.cov_factor] * 2) / variance[rows] - 1
+    rows = rows[(np.abs(change) > _CURVATURE_CHANGE).any(-1, where=engine.free(tasks[rows]))]
+    results.stop[rows] = Stop.STATIONARY
+    return rows
 
 
 def confirm_regular(

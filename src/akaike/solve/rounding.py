@@ -12,8 +12,8 @@ import numpy as np
 
 from akaike.engine.engine import Engine
 from akaike.engine.methods import jittering
-from akaike.engine.records import LaneResults, Verdict
-from akaike.solve.thresholds import LAST_DIGITS, MAX_ROUNDING_ERROR
+from akaike.engine.records import LaneResults, Stop, Verdict
+from akaike.solve.thresholds import LAST_DIGITS, MAX_ROUNDING_ERROR, NOTICEABLE_ROUNDING_ERROR
 
 # In standard errors. Over much larger moves, the likelihood's own shape would pass for rounding.
 _TINY_MOVE = 1e-6
@@ -35,6 +35,10 @@ _DIRECTION_ANGLE = 2.4
 # In log-likelihood. Only a result that leads by more than this gets the second test, which has
 # to be compiled. A smaller lead is a tie.
 _LEAD_TO_TEST = 1e-6
+# Nor does one whose Newton decrement is below the first, in log-likelihood, and whose pivots are
+# all above the second, as shares of their slots' squared scores.
+_SPENT_DECREMENT = 1e-8
+_WIDE_VALLEY = 1e-3
 # In log-likelihood. A value that the last digits of its operations change by more is noisy.
 _MAX_LAST_DIGIT_EFFECT = 0.3
 # That change is the worst of several, with the same error in every row, so it overstates the
@@ -69,7 +73,8 @@ def measure_rounding(
     nearby = _values_nearby(engine, tasks, results.point, move, blocks)
     error, noisy = _roughness(nearby)
 
-    leading = np.flatnonzero((results.value > to_beat + _LEAD_TO_TEST) & ~noisy)
+    is_plain = _has_spent_slopes(results, here) & (error < NOTICEABLE_ROUNDING_ERROR)
+    leading = np.flatnonzero((results.value > to_beat + _LEAD_TO_TEST) & ~noisy & ~is_plain)
     if len(leading):
         step_error, noisy[leading] = _error_of_steps(
             engine, tasks[leading], results.point[leading], standard_error[leading], blocks
@@ -78,6 +83,15 @@ def measure_rounding(
     results.rounding_error[:] = error
     results.verdict[:] = np.where(noisy, Verdict.NOISY, Verdict.SOUND)
     return nearby
+
+
+def _has_spent_slopes(results: LaneResults, here: LaneResults) -> np.ndarray:
+    """Say which results are stationary, in no narrow valley, and so need no second test.
+
+    Where a step function is off, its derivative is off by as much, which leaves a slope.
+    """
+    is_wide = (here.pivots > _WIDE_VALLEY * here.score_squares).all(-1)
+    return (results.stop == Stop.STATIONARY) & is_wide & (here.decrement < _SPENT_DECREMENT)
 
 
 def last_digits_move(engine: Engine, tasks: np.ndarray, point: np.ndarray) -> np.ndarray:

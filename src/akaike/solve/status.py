@@ -13,7 +13,8 @@ boundary
     distribution. **The rule is in `boundary`.**
 unidentified
     The likelihood is flat along some parameters, and none of them heads for a limit. In
-    ``a * b * x`` only the product matters, so k is also one less. See `limits`.
+    ``a * b * x`` only the product matters, so k is also one less. See `ridges` and
+    `limits`.
 unbounded
     The likelihood has no upper limit, as for a normal distribution on equal values. A finite
     maximum is preferred if there is one, as in a mixture, unless the model fits all the data
@@ -37,16 +38,15 @@ import numpy as np
 
 from akaike.engine.records import Stop
 from akaike.problem import Solution
-from akaike.solve.boundary import FlatDirections
 from akaike.solve.divergence import fits_exactly, is_near_collapse
 from akaike.solve.failures import mark_failure
-from akaike.solve.flatness import find_flat_directions
 from akaike.solve.irregular import irregular_solution
 from akaike.solve.leaderboard import Leaderboard
 from akaike.solve.multistart import Multistart
 from akaike.solve.ranking import is_unfinished, ranking_value, supremum
-from akaike.solve.regular import confirm_regular, regular_solution
+from akaike.solve.regular import confirm_regular, demote_ridges, regular_solution
 from akaike.solve.stopping import FIRST_WIDE_STAGE
+from akaike.solve.survey import Survey, survey
 from akaike.solve.thresholds import ROUNDING_MARGIN, WORTHWHILE_GAIN
 from akaike.solve.verdicts import examine
 
@@ -69,13 +69,14 @@ _SPENT_DECREMENT = 1e-6
 def classify(search: Multistart) -> Solution:
     """Return the solution of a finished search."""
     board = search.board
+    _demote_ridges(search, slice(None))
     if board.stage.any():
         _confirm_narrow_maxima(search, np.flatnonzero(board.stage))
     if (board.best.stop == Stop.REGULAR).all() and np.isinf(board.rejected.value).all():
         return _as_if_regular(search)
 
     _prefer_regular_to_collapse(search)
-    probed, flat = _probe_and_resume(search)
+    probed, found = _probe_and_resume(search)
     solution = _as_if_regular(search)
 
     has_no_maximum = np.isinf(ranking_value(board.best)) | is_unfinished(board.best)
@@ -85,7 +86,7 @@ def classify(search: Multistart) -> Solution:
     irregular = ~has_no_maximum[probed] & (board.best.stop[probed] != Stop.REGULAR)
     if irregular.any():
         rows = probed[irregular]
-        solution.put(rows, irregular_solution(search, rows, flat.take(irregular)))
+        solution.put(rows, irregular_solution(search, rows, found.take(irregular)))
         has_no_maximum |= np.isinf(ranking_value(board.best))  # that closer look rejects some
 
     for row in np.flatnonzero(has_no_maximum).tolist():
@@ -97,6 +98,14 @@ def _as_if_regular(search: Multistart) -> Solution:
     solution = regular_solution(search.engine, search.tasks, search.board.best)
     solution.starts, solution.agreed = search.board.tried, search.board.agreed
     return solution
+
+
+def _demote_ridges(search: Multistart, rows: np.ndarray | slice) -> None:
+    """Examine the best results that pass for regular beside a ridge."""
+    tasks, best = search.tasks[rows], search.board.best[rows]
+    if len(demoted := demote_ridges(search.engine, tasks, best)):
+        best[demoted] = examine(search.engine, tasks[demoted], best[demoted])
+        search.board.best[rows] = best
 
 
 def _confirm_narrow_maxima(search: Multistart, rows: np.ndarray) -> None:
@@ -122,26 +131,27 @@ def _prefer_regular_to_collapse(search: Multistart) -> None:
     board.best[rows[stalled]] = board.regular[rows[stalled]]
 
 
-def _probe_and_resume(search: Multistart) -> tuple[np.ndarray, FlatDirections]:
+def _probe_and_resume(search: Multistart) -> tuple[np.ndarray, Survey]:
     """Probe the irregular results, and search further where that shows the search was too short.
 
-    Return the rows that were probed last, and their flat directions.
+    Return the rows that were probed last, and what was found around them.
     """
     board = search.board
     rows = _irregular_rows(board)
     value_before = board.best.value[rows]
-    flat = _probe_until_highest(search, rows)
+    found = _probe_until_highest(search, rows)
 
     # Starts can agree on a plateau, where several slots do nothing, or miss what a probe finds.
-    on_plateau = (flat.above & flat.below).sum(-1) > 1
+    on_plateau = (found.flat.above & found.flat.below).sum(-1) > 1
     missed = board.best.value[rows] > value_before + _MISSED_GAIN
     too_short = rows[(on_plateau | missed) & (board.stage[rows] < FIRST_WIDE_STAGE)]
     if len(too_short):
         search.resume(too_short)
+        _demote_ridges(search, too_short)
         _confirm_narrow_maxima(search, too_short)
         rows = _irregular_rows(board)
-        flat = _probe_until_highest(search, rows)
-    return rows, flat
+        found = _probe_until_highest(search, rows)
+    return rows, found
 
 
 def _irregular_rows(board: Leaderboard) -> np.ndarray:
@@ -150,40 +160,39 @@ def _irregular_rows(board: Leaderboard) -> np.ndarray:
     return np.flatnonzero(is_ranked & (board.best.stop != Stop.REGULAR))
 
 
-def _probe_until_highest(search: Multistart, rows: np.ndarray) -> FlatDirections:
+def _probe_until_highest(search: Multistart, rows: np.ndarray) -> Survey:
     """Probe around the best results, and move on for as long as that finds higher ground."""
     engine, board = search.engine, search.board
-    above, below, everywhere = np.zeros((3, len(rows), engine.size), bool)
-    flat = FlatDirections(above, below, everywhere)
+    found = Survey.blank(len(rows), engine.size)
     rising = np.arange(len(rows))
     for _ in range(_MAX_PROBING_ROUNDS):
         if not len(rising):
             break
         latest, rose = _probe_once(search, rows[rising])
-        flat.put(rising, latest)
+        found.put(rising, latest)
         rising = rising[rose]
 
     best = board.best[rows]
-    spent = flat.either_way.any(-1) & (best.decrement < _SPENT_DECREMENT) & is_unfinished(best)
+    is_flat = found.flat.either_way | found.on_ridge
+    spent = is_flat.any(-1) & (best.decrement < _SPENT_DECREMENT) & is_unfinished(best)
     board.best.stop[rows[spent]] = Stop.STATIONARY
     board.best.stop[rows[rising]] = Stop.STILL_CLIMBING
     board.best.decrement[rows[rising]] = np.inf
-    return flat
+    return found
 
 
-def _probe_once(search: Multistart, rows: np.ndarray) -> tuple[FlatDirections, np.ndarray]:
+def _probe_once(search: Multistart, rows: np.ndarray) -> tuple[Survey, np.ndarray]:
     """Probe, and climb from any higher probe. Also say which rose to another irregular result."""
     before = search.board.best[rows]
-    hold = np.zeros(before.point.shape, bool)
-    flat, highest = find_flat_directions(
-        search.engine, search.starts, search.tasks[rows], before, hold
-    )
+    found, highest = survey(search.engine, search.starts, search.tasks[rows], before)
+    search.board.best[rows] = before
     least_gain = np.where(is_unfinished(before), _GAIN_IF_UNFINISHED, WORTHWHILE_GAIN)
     least_gain += ROUNDING_MARGIN * before.rounding_error
     higher = highest.value > supremum(before) + least_gain
     if higher.any():
         search.climb(rows[higher], highest.point[higher, None])
+        _demote_ridges(search, rows[higher])
         _confirm_narrow_maxima(search, rows[higher])
     after = search.board.best[rows]
     rose = ranking_value(after) > ranking_value(before) + least_gain
-    return flat, rose & (after.stop != Stop.REGULAR)
+    return found, rose & (after.stop != Stop.REGULAR)

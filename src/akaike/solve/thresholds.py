@@ -21,6 +21,9 @@ CONVERGED_DECREMENT = 1e-7
 # twice `CONVERGED_DECREMENT`, so that what a finished result may still lack does not count.
 WORTHWHILE_GAIN = 2e-7
 
+# In log-likelihood. Holding redundant slots costs nothing, so a climb that loses more went astray.
+LOSS_FROM_HOLDING = 1e-6
+
 # As a share of a number: a few units in the last place of a float64.
 LAST_DIGITS = 1e-15
 

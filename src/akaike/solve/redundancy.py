@@ -1,0 +1,61 @@
+"""Count the directions that are flat by the model's structure, from the rank of its scores.
+
+In ``a * b * x`` only the product matters, whatever the data. One of the two is *redundant*, and
+does not count in k. A slot that is flat only at this result, such as the phase of a wave whose
+amplitude is 0, still counts. A redundant direction changes no log-density at unrelated parameter
+values either, so the pointwise scores lack full rank everywhere.
+"""
+
+import numpy as np
+
+from akaike.engine.engine import Engine
+from akaike.solve.thresholds import TINY
+
+# The scores are taken at several points, since at any one they may lack rank by accident: beside
+# the result, by this share of the gap between two typical points; at some typical points; and at
+# others shrunk towards 0, in case the likelihood saturates at the typical ones.
+_BESIDE_RESULT = 0.05
+_TYPICAL = slice(0, 4)
+_SHRUNK = slice(4, 6)
+_SHRINKAGE = 0.1
+# As a share of the largest pivot of the scores, the pivots that count as 0. Scores by finite
+# differences, or through a loop that stops at a tolerance, have fewer digits.
+_RANK_TOLERANCE = 1e-11
+_ROUGH_RANK_TOLERANCE = 1e-7
+
+
+def redundant_by_scores(
+    engine: Engine, tasks: np.ndarray, point: np.ndarray, typical: np.ndarray, among: np.ndarray
+) -> np.ndarray:
+    """Mark one of the slots ``among`` for each direction in which their scores always cancel."""
+    redundant = np.zeros(among.shape, bool)
+    beside = point[:, None] + _BESIDE_RESULT * (typical[:, :1] - typical[:, 1:2])
+    points = np.concatenate([beside, typical[:, _TYPICAL], _SHRINKAGE * typical[:, _SHRUNK]], 1)
+    for row, (task, task_points) in enumerate(zip(tasks, points, strict=True)):
+        slots = np.flatnonzero(among[row])
+        pointwise = engine.pointwise(np.full(len(task_points), task), task_points, scores=True)
+        is_rough = engine.by_differences(task) or engine.loops
+        tolerance = _ROUGH_RANK_TOLERANCE if is_rough else _RANK_TOLERANCE
+        choices = [_dependent_slots(scores, tolerance) for scores in pointwise[:, 1 + slots]]
+        choices_made = [choice for choice in choices if choice is not None]
+        if choices_made:
+            redundant[row, slots[min(choices_made, key=len)]] = True
+    return redundant
+
+
+def _dependent_slots(scores: np.ndarray, tolerance: float) -> np.ndarray | None:
+    """Return the rows of slots x observations scores that the other rows span.
+
+    Return None if no observation has finite scores.
+    """
+    from scipy.linalg import qr
+
+    scores = scores[:, np.isfinite(scores).all(0)]
+    if not scores.size:
+        return None
+    # Scale slots, observations and slots again, so that neither units nor outliers set the rank.
+    for axis in (1, 0, 1):
+        scores = scores / np.maximum(np.abs(scores).max(axis, keepdims=True), TINY)
+    triangle, order = qr(scores.T, mode="r", pivoting=True)
+    pivots = np.abs(np.diag(triangle))
+    return order[np.count_nonzero(pivots > tolerance * pivots[0]) :]
