@@ -34,6 +34,7 @@ class Shortcut(enum.Enum):
     RACE = "Newton's method climbs from every start, however dear its Hessian"
     PILOTS = "each data set of a batch gets a full search"
     LEARNT_STARTS = "starts are not predicted from the first maxima"
+    PLAIN_LIMITS = "each slot at a limit is profiled"
     SUBSET_LEAST_SQUARES = "subsets of a linear model are solved one by one"
     SUBSET_AVERAGE = "an average over subsets solves each of them"
     KEPT_SOLUTIONS = "a subset's covariance is computed again when it is asked for"

@@ -24,6 +24,9 @@ WORTHWHILE_GAIN = 2e-7
 # In log-likelihood. A rough result of a race that is so near a maximum has reached it.
 ROUGHLY_SAME = 0.01
 
+# In log-likelihood. Holding redundant slots costs nothing, so a climb that loses more went astray.
+LOSS_FROM_HOLDING = 1e-6
+
 # As a share of a number: a few units in the last place of a float64.
 LAST_DIGITS = 1e-15
 
