@@ -8,6 +8,7 @@ from jax.scipy.stats import multivariate_normal, norm
 from scipy import optimize, special, stats
 
 import akaike as ak
+from poor_search import one_start
 
 Z = stats.norm.ppf(0.975)
 RANDOM = np.random.default_rng(0)
@@ -153,7 +154,8 @@ def test_a_profile_that_finds_a_higher_maximum_says_so():
     def humps(x, m=ak.real(init=-1.0)):
         return -((m * m - 1) ** 2) + 0.3 * m + 0 * x
 
-    fit = ak.fit(humps, {"x": [1.0]}, starts=1)
+    with one_start():
+        fit = ak.fit(humps, {"x": [1.0]})
     assert fit.params["m"] == pytest.approx(min(np.roots([-4, 0, 4, 0.3])))  # the lower hump
     with pytest.raises(ak.FitError, match="higher maximum"):
         fit.confint(method="profile")

@@ -7,6 +7,7 @@ from scipy import stats
 import akaike as ak
 from akaike.fitting.messages import describe
 from akaike.problem import reasons
+from poor_search import one_start
 
 LABELS = ["mean", "sd"]
 WORDS = {
@@ -38,6 +39,7 @@ def test_no_reason_is_without_words():
 def test_a_reason_follows_its_component_when_a_mixture_is_put_in_order():
     counts = np.r_[np.zeros(30), stats.poisson(9).rvs(30, random_state=0)]
     start = {"mean": [9.0, 0.01]}
-    fit = ak.fit(ak.models.mixture("poisson", 2), {"x": counts}, init=start, starts=1)
+    with one_start():
+        fit = ak.fit(ak.models.mixture("poisson", 2), {"x": counts}, init=start)
     assert fit.params["mean"][0] < 1e-6
     assert "mean[0] goes to 0" in fit.message

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import akaike as ak
+from poor_search import one_start
 from statuses import lognormal, normal, refusal
 
 
@@ -21,7 +22,8 @@ def test_data_outside_the_support_are_named():
 
 def test_too_few_steps_are_not_ranked():
     x = np.random.default_rng(0).lognormal(3, 2, 50)
-    assert refusal(lognormal, {"x": x}, max_steps=1, starts=1).status == "failed"
+    with one_start():
+        assert refusal(lognormal, {"x": x}, max_steps=1).status == "failed"
 
 
 def test_bad_lanes_change_no_other():

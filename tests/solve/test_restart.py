@@ -6,6 +6,7 @@ import pytest
 from jax.scipy.stats import norm
 
 import akaike as ak
+from poor_search import one_start
 
 
 def test_a_model_that_its_restriction_beats_is_restarted():
@@ -15,6 +16,7 @@ def test_a_model_that_its_restriction_beats_is_restarted():
 
     x = np.linspace(0, 50, 200)
     data = {"x": x, "y": np.sin(3.3 * x)}
-    assert ak.fit(wave, data, starts=1).params["rate"] < 1
-    result = ak.compare([wave, wave.fix(rate=3.29)], data, starts=1)
+    with one_start():
+        assert ak.fit(wave, data).params["rate"] < 1
+        result = ak.compare([wave, wave.fix(rate=3.29)], data)
     assert result["wave"].params["rate"] == pytest.approx(3.3)
