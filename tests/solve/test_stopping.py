@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import akaike as ak
-from akaike.engine.records import LaneResults, Stop
+from akaike.engine.records import LaneResults, Stop, Verdict
 from akaike.problem import Tasks
 from akaike.solve import solve
 from akaike.solve.leaderboard import Leaderboard
@@ -14,9 +14,10 @@ from poor_search import one_start
 ROW = np.arange(1)
 
 
-def record(board, values, independent, stop=Stop.REGULAR):
+def record(board, values, independent, stop=Stop.REGULAR, verdict=Verdict.SOUND):
     results = LaneResults.nowhere((1, len(values)), 1)
     results.value[:], results.stop[:], results.point[:] = values, stop, 0
+    results.verdict[:] = verdict
     board.record(ROW, results, independent)
     return board
 
@@ -33,6 +34,12 @@ def test_creeping_along_a_tail_is_no_new_maximum():
     assert (board.found_in[0], board.agreed[0]) == (0, 2)
     record(board, [-4], 0, Stop.STATIONARY)
     assert (board.found_in[0], board.agreed[0]) == (3, 0)
+
+
+def test_more_collapses_do_not_keep_a_search_going():
+    board = record(Leaderboard(1, 1), [900], 1, Stop.STALLED, Verdict.DIVERGED)
+    board.stage[:] = 3
+    assert record(board, [950], 1, Stop.STALLED, Verdict.DIVERGED).found_in[0] == 0
 
 
 @pytest.mark.parametrize(

@@ -53,15 +53,18 @@ class Leaderboard:
         self.top[rows] = _distinct_best(pool)
         best = self.top[rows, 0]
 
+        _keep_highest(self.rejected, rows, results, np.isinf(ranking_value(results)))
+
         # A new best result starts its count of agreement from 0.
         unchanged = same_maximum(incumbent, best) | _has_only_crept(incumbent, best)
+        # Nor is it news that every climb is still rejected, as when the data are fitted exactly.
+        unchanged |= np.isinf(ranking_value(best)) & np.isfinite(self.rejected.value[rows])
         agrees = same_maximum(results, self.top[rows, :1])
         self.found_in[rows] = np.where(unchanged, self.found_in[rows], self.stage[rows])
         self.agreed[rows[~unchanged]] = 0
         self._count(rows, results.value[:, :independent], agrees[:, :independent])
 
         self.second_best[rows] = np.maximum(self.second_best[rows], _highest_other(pool, best))
-        _keep_highest(self.rejected, rows, results, np.isinf(ranking_value(results)))
         # A result with a measured error became regular only after it had stalled.
         is_regular = (pool.stop == Stop.REGULAR) & pool.is_sound & (pool.rounding_error == 0)
         _keep_highest(self.regular, rows, pool, is_regular)
