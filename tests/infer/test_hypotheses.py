@@ -3,10 +3,11 @@
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.scipy.stats import norm
+from jax.scipy.stats import norm, poisson
 from scipy import stats
 
 import akaike as ak
+from statuses import negative_binomial
 from uneven_line import DATA, RESIDUAL, X, Y, line
 
 
@@ -63,3 +64,13 @@ def test_a_useless_parameter_gets_a_footnote():
     assert "Arnold" in repr(ak.compare([line, line.fix(b=0)], data))
     assert "Arnold" not in repr(ak.compare([line, line.fix(b=0)], DATA))
     assert "Arnold" not in repr(ak.compare([line.fix(a=0), line.fix(a=0.1, b=0)], data))
+
+
+def test_a_bound_is_found_without_a_search(monkeypatch):
+    y = np.random.default_rng(0).negative_binomial(5, 0.5, 60)
+    counts = ak.model(lambda y, mean=ak.positive(): poisson.logpmf(y, mean))
+    small, big = ak.fit(counts, {"y": y}), ak.fit(negative_binomial, {"y": y})
+    monkeypatch.setattr("akaike.solve.multistart.Multistart.run", None)
+    with pytest.warns(ak.FitWarning, match="size on a bound"):
+        test = ak.lr_test(small, big)
+    assert test.p_value == pytest.approx(stats.chi2.sf(test.statistic, 1) / 2)

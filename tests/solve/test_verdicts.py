@@ -1,24 +1,16 @@
 """A verdict says whether a result may be a maximum. Its rounding error is only a measurement."""
 
-import warnings
-
 import numpy as np
 import pytest
 
-import akaike as ak
 from akaike.engine.records import LaneResults, Stop, Verdict
 from akaike.problem import SolverHints
 from akaike.solve.ranking import is_unfinished, ranking_value, same_maximum
 from akaike.solve.verdicts import apply_vetoes, examine
-from statuses import negative_binomial, normal, shifted_weibull
+from statuses import engine_of, negative_binomial, normal, shifted_weibull
 
 TASK = np.array([0])
 SAMPLE = np.random.default_rng(0).normal(size=20)
-
-
-def engine_of(model, data):
-    with warnings.catch_warnings(action="ignore", category=ak.FitWarning):
-        return ak.compare({"model": model}, data)["model"]._run.parts[0].engine
 
 
 def examined(model, data, start, steps):

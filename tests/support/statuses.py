@@ -1,5 +1,7 @@
 """Checks of a fit's status, and likelihoods written by hand that the solver's tests share."""
 
+import warnings
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -13,6 +15,11 @@ import reference
 def expect(fit, status, loglik, k):
     assert (fit.status, fit.k) == (status, k), fit.message
     assert fit.loglik == reference.loglik(loglik, status)
+
+
+def engine_of(model, data):
+    with warnings.catch_warnings(action="ignore", category=ak.FitWarning):
+        return ak.compare({"model": model}, data)["model"]._run.parts[0].engine
 
 
 def refusal(model, data, **options):

@@ -92,7 +92,9 @@ def _is_collapsing(
 
     # A collapse can also be smooth all the way. A slot without units may be the user's logarithm.
     has_no_units = (units.known[0] & ~units.powers[0].any(-1))[space.owners]
-    is_huge_logarithm = (space.bounded | has_no_units) & (np.abs(point) > _HUGE_LOGARITHM)
+    # But one that is merely large also has a slope on the wall of a valley, with no pull one way.
+    is_logarithm = space.bounded | (has_no_units & is_pulled(here))
+    is_huge_logarithm = is_logarithm & (np.abs(point) > _HUGE_LOGARITHM)
     smooth = is_huge_logarithm & (here.gradient * point > _STEADY_GAIN)
     smooth |= here.score_squares > _HUGE_SCORE_SQUARES
 

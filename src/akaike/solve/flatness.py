@@ -12,6 +12,7 @@ import numpy as np
 from akaike.engine.engine import MANY_SLOTS, Engine
 from akaike.engine.records import LaneResults, Stop
 from akaike.solve.boundary import (
+    DISTANT,
     FURTHER,
     NEAR,
     PROBE_MULTIPLES,
@@ -64,12 +65,19 @@ _DISTANT_PROBES = 3
 # A squared correlation. Slots that are less alike can hardly make up for each other's moves.
 _COUPLED = 0.01
 
+# In its own probe steps, how far a slot must be dragged along. The user's own logarithm moves by
+# only the second, which counts if that move alone would cost about the third, in log-likelihood.
+_DRAGGED_FAR = 0.5
+_DRAGGED = 0.02
+_FOLLOWING_FALL = 100
+
 
 class _Curvature(NamedTuple):
     """What the derivatives at the results say, for tasks x slots."""
 
     covariance: np.ndarray
     variance: np.ndarray
+    score_squares: np.ndarray
     inflation: np.ndarray
     step: np.ndarray  # the probe step
     fall: np.ndarray  # of the profile over one probe step; 0 where it cannot be predicted
@@ -110,6 +118,7 @@ def find_flat_directions(
     )
     held = (hold[row] | (np.arange(engine.size) == slot[:, None]))[:, None, None]
     probes = engine.run(tasks[row], points, probe_limit(engine), hold=held)
+    _retry_impossible(engine, tasks[row], probes, points, held, typical[row])
 
     flat.put((row, slot), _read_probes(engine, probed, slot, probes))
     _mark_dragged_slots(flat, results, curvature, row, slot, probes)
@@ -127,7 +136,7 @@ def _curvature(
     at_kink = (results.stop == Stop.KINK)[:, None]
     unknown = at_kink | (here.score_squares == 0) | (inflation > _SINGULAR_INFLATION)
     fall = np.where(unknown, 0.0, np.nan_to_num(step**2 / (2 * variance)))
-    return _Curvature(covariance, variance, inflation, step, fall)
+    return _Curvature(covariance, variance, here.score_squares, inflation, step, fall)
 
 
 def _suspects(
@@ -171,6 +180,26 @@ def _move_alone(
     return FlatDirections(above, below, np.zeros(len(row), bool)), decided
 
 
+def _retry_impossible(
+    engine: Engine,
+    tasks: np.ndarray,
+    probes: LaneResults,
+    points: np.ndarray,
+    held: np.ndarray,
+    typical: np.ndarray,
+) -> None:
+    """Start again from typical values, in place, the distant probes that had no finite value.
+
+    From far along a valley no guess finds the way back, and that would pass for flatness.
+    """
+    moved, distant = np.nonzero(np.isinf(probes.value[:, :, DISTANT]).all(1))
+    if len(moved):
+        place, hold = (moved, 0, DISTANT.start + distant), held[moved, 0, 0]
+        starts = np.where(hold[:, None], points[place][:, None], typical[moved])
+        starts = starts[np.arange(len(moved)), engine.values(tasks[moved], starts, None).argmax(1)]
+        probes[place] = engine.run(tasks[moved], starts, probe_limit(engine), hold=hold)
+
+
 def _read_probes(
     engine: Engine, probed: LaneResults, slot: np.ndarray, probes: LaneResults
 ) -> FlatDirections:
@@ -198,16 +227,22 @@ def _mark_dragged_slots(
     """Mark the slots that a probe dragged along on its way to a limit.
 
     Where large summands cancel, the curvature is spoilt, and can hide that such a slot is flat.
+    Its own probes may also fail, if the others must follow it to many digits.
     """
     cancels = (curvature.inflation > _SINGULAR_INFLATION).any(-1)
     cancels &= results.rounding_error > NOTICEABLE_ROUNDING_ERROR
-    distance = np.abs(probes.point[:, :, NEAR] - results.point[row, None, None])
-    floor = lowest_level(results.value, results.rounding_error)
-    level = probes.value[:, :, NEAR] > floor[row, None, None]
-    went_along = ((distance > curvature.step[row, None, None] / 2) & level[..., None]).any((1, 2))
+    local, each = probes[:, :, : DISTANT.start], (row, None, None)
+    is_level = local.value > lowest_level(results.value, results.rounding_error)[each]
+    on_way = local.value > (results.value - ROUNDING_MARGIN * results.rounding_error)[each]
+    distance = np.abs(local.point - results.point[each])
+    is_far = distance > _DRAGGED_FAR * curvature.step[each]
+    had_to_follow = distance**2 * curvature.score_squares[each] > _FOLLOWING_FALL
+    had_to_follow &= distance > _DRAGGED * curvature.step[each]
+    went_along = ((is_far | had_to_follow) & on_way[..., None]).any((1, 2))
+    went_along |= (is_far & is_level[..., None])[:, :, NEAR].any((1, 2)) & cancels[row, None]
     leads = heads_for_limit(flat)[row, slot, None]
     probe, dragged = np.nonzero(went_along & leads & ~flat.either_way[row])
-    flat.above[row[probe], dragged] = flat.below[row[probe], dragged] = cancels[row[probe]]
+    flat.above[row[probe], dragged] = flat.below[row[probe], dragged] = True
 
 
 def _highest_probes(probes: LaneResults, row: np.ndarray, count: int) -> LaneResults:

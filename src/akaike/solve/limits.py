@@ -93,7 +93,7 @@ def _further_redundant(
     redundant = np.zeros(is_flat.shape, bool)
     if len(rows := np.flatnonzero((has_several | has_flat_everywhere) & ~found.is_complete)):
         typical = typical_points(starts, tasks[rows])
-        redundant[rows] = redundant_by_scores(
+        redundant[rows], _ = redundant_by_scores(
             engine, tasks[rows], results.point[rows], typical, is_flat[rows]
         )
     return redundant

@@ -21,9 +21,9 @@ from akaike.solve.thresholds import (
 # Newton steps for the other slots to show that they are at a regular maximum already.
 _SETTLING_STEPS = 4
 # In log-likelihood. A slot is drawn back until its tail predicts the first loss, which is small
-# enough for the others to respond linearly. The true loss must be above the second.
+# enough for the others to respond linearly. The true loss must lie between the others.
 _AIMED_LOSS = 1e-3
-_LEAST_LOSS = 1e-6
+_LEAST_LOSS, _MOST_LOSS = 1e-6, 0.1
 # The share of that loss which the other slots may make up for. On a ridge they make up for all.
 _MADE_UP = 0.5
 # A relative difference. Slots whose scores are proportional differ only by rounding.
@@ -88,4 +88,4 @@ def _stays_level(further: LaneResults, here: LaneResults) -> np.ndarray:
 def _loses_for_good(back: LaneResults, here: LaneResults) -> np.ndarray:
     """Say where a Newton step of the other slots would not regain what a move back has lost."""
     loss = here.value - back.value
-    return (loss > _LEAST_LOSS) & np.isfinite(loss) & (back.decrement / 2 < _MADE_UP * loss)
+    return (loss > _LEAST_LOSS) & (loss < _MOST_LOSS) & (back.decrement / 2 < _MADE_UP * loss)

@@ -22,13 +22,18 @@ _SHRINKAGE = 0.1
 # differences, or through a loop that stops at a tolerance, have fewer digits.
 _RANK_TOLERANCE = 1e-11
 _ROUGH_RANK_TOLERANCE = 1e-7
+# In those tolerances. A slot that is needed by less to span a redundant one has no part in that.
+_LEAST_PART = 1e3
 
 
 def redundant_by_scores(
     engine: Engine, tasks: np.ndarray, point: np.ndarray, typical: np.ndarray, among: np.ndarray
-) -> np.ndarray:
-    """Mark one of the slots ``among`` for each direction in which their scores always cancel."""
-    redundant = np.zeros(among.shape, bool)
+) -> tuple[np.ndarray, np.ndarray]:
+    """Find the directions in which the scores of the slots ``among`` always cancel.
+
+    Mark one slot for each direction, and then all the slots that take part.
+    """
+    redundant, involved = np.zeros((2, *among.shape), bool)
     beside = point[:, None] + _BESIDE_RESULT * (typical[:, :1] - typical[:, 1:2])
     points = np.concatenate([beside, typical[:, _TYPICAL], _SHRINKAGE * typical[:, _SHRUNK]], 1)
     for row, (task, task_points) in enumerate(zip(tasks, points, strict=True)):
@@ -39,16 +44,17 @@ def redundant_by_scores(
         choices = [_dependent_slots(scores, tolerance) for scores in pointwise[:, 1 + slots]]
         choices_made = [choice for choice in choices if choice is not None]
         if choices_made:
-            redundant[row, slots[min(choices_made, key=len)]] = True
-    return redundant
+            spanned, spanning = min(choices_made, key=lambda choice: len(choice[0]))
+            redundant[row, slots[spanned]] = involved[row, slots[spanning]] = True
+    return redundant, redundant | involved
 
 
-def _dependent_slots(scores: np.ndarray, tolerance: float) -> np.ndarray | None:
-    """Return the rows of slots x observations scores that the other rows span.
+def _dependent_slots(scores: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the rows of slots x observations scores that others span, and those others.
 
     Return None if no observation has finite scores.
     """
-    from scipy.linalg import qr
+    from scipy.linalg import qr, solve_triangular
 
     scores = scores[:, np.isfinite(scores).all(0)]
     if not scores.size:
@@ -58,4 +64,6 @@ def _dependent_slots(scores: np.ndarray, tolerance: float) -> np.ndarray | None:
         scores = scores / np.maximum(np.abs(scores).max(axis, keepdims=True), TINY)
     triangle, order = qr(scores.T, mode="r", pivoting=True)
     pivots = np.abs(np.diag(triangle))
-    return order[np.count_nonzero(pivots > tolerance * pivots[0]) :]
+    rank = np.count_nonzero(pivots > tolerance * pivots[0])
+    parts = solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
+    return order[rank:], order[:rank][(np.abs(parts) > _LEAST_PART * tolerance).any(1)]

@@ -20,12 +20,9 @@ _DECREMENT_FLOOR = 1e-11
 # As a share of the curvature: the most that it may change over those steps.
 _CURVATURE_CHANGE = 0.3
 
-# A slot's inflation is its variance times its squared scores. Beside a ridge that bends, the slope
-# that is left passes for curvature: inflation times the root of the decrement is then about the
-# ridge's radius in standard errors, and so above the first. Within the tolerance of a regular
-# maximum, inflation itself is above the second.
-_LEAST_RADIUS = 0.3
-_RIDGE_INFLATION = 1e4
+# A slot's variance times its pivot, which is 1 if no later slot can make up for it. Above this,
+# the least curvature is within a thousand last digits of 0. A gamma with a shape of 200,000 has 1e6.
+_SINGULAR = 1e12
 
 
 def regular_solution(engine: Engine, tasks: np.ndarray, results: LaneResults) -> Solution:
@@ -59,24 +56,24 @@ def store_if_regular(
     return (results.stop == Stop.REGULAR) & ~engine.is_degenerate(tasks, results.point)
 
 
-@np.errstate(all="ignore")
 def demote_ridges(engine: Engine, tasks: np.ndarray, results: LaneResults) -> np.ndarray:
-    """Demote to stationary, in place, regular results that lie beside a ridge. Return their rows.
+    """Demote to stationary, in place, results that only rounding makes regular. Return their rows.
 
-    Their least curvature held still for a step by chance, and vanishes as they near the ridge.
+    If the last slot of a ridge has a small part in it, its pivot magnifies the rounding error of
+    the others, and passes for a curvature.
     """
-    variance = (np.square(results.elimination) / results.pivots[..., None]).sum(-2)
-    inflation = (variance * results.score_squares).max(-1, initial=0.0)
-    if not len(rows := np.flatnonzero(inflation > _RIDGE_INFLATION)):
-        return rows
-    is_doubtful = inflation[rows] * np.sqrt(results.decrement[rows]) > _LEAST_RADIUS
-    if not len(rows := rows[is_doubtful & (results.stop[rows] == Stop.REGULAR)]):
-        return rows
-    onward = engine.run(tasks[rows], results.point[rows], _CONFIRMING_STEPS, damping=WARM)
-    change = np.einsum("tij,tij->ti", *[onward.cov_factor] * 2) / variance[rows] - 1
-    rows = rows[(np.abs(change) > _CURVATURE_CHANGE).any(-1, where=engine.free(tasks[rows]))]
-    results.stop[rows] = Stop.STATIONARY
+    rows = np.flatnonzero(_is_singular(results) & (results.stop == Stop.REGULAR))
+    if len(rows):  # the climb may have used other axes than the slots
+        rows = rows[_is_singular(engine.run(tasks[rows], results.point[rows], 0))]
+        results.stop[rows] = Stop.STATIONARY
     return rows
+
+
+@np.errstate(all="ignore")
+def _is_singular(results: LaneResults) -> np.ndarray:
+    pivots, elimination = np.abs(results.pivots), results.elimination
+    variance = np.einsum("tij,tij,ti->tj", elimination, elimination, 1 / pivots)
+    return (variance * pivots > _SINGULAR).any(-1)
 
 
 def confirm_regular(

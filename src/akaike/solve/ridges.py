@@ -25,6 +25,12 @@ _POSSIBLE_PART = 1e-5
 _CLEAR_PART = 1e-3
 # As a share of a probe step, the walk along a ridge. A longer one could pass the ridge's end.
 _WALK = 0.1
+# In units of a bounded slot, how far from its typical value a faint one is put back. Any nearer,
+# and a climb could end at the other end of a short ridge.
+_INSIDE = 3.0
+# As a share of a probe step. A lone sum has no scores at its very maximum, where every slot would
+# pass for idle, so climbs along the ridges start this far off.
+_NUDGE = 1e-9
 # A slot is far out if it is so many times beyond all of its typical values.
 _FAR_OUT = 100
 # Slots that head for infinity together are as high at this multiple of their values.
@@ -44,30 +50,50 @@ def find_ridges(
 ) -> Ridges:
     """Return the ridges through these results. ``typical`` has their `typical_points`."""
     here = _away_from_bounds(engine, tasks, results, typical)
-    step, information = large_steps(engine, here.point, typical), information_of(here)
-    null = null_directions(information, engine.free(tasks) & ~is_faint(here, information, step))
-    part = np.linalg.norm(null, axis=-1)
-    along, redundant = part > _CLEAR_PART, _slots_to_hold(null)
+    step = large_steps(engine, here.point, typical)
+    null, units = _null_directions(engine, tasks, here, typical)
+    part, redundant = np.linalg.norm(null, axis=-1), _slots_to_hold(null)
 
     is_ridge = redundant.any(-1)
     if len(rows := np.flatnonzero(is_ridge)):
-        walk = _walk(null[rows], information[rows], step[rows])
-        is_ridge[rows] = _is_level(
-            engine, tasks[rows], results[rows], here[rows], walk, redundant[rows]
-        )
+        walk = _walk(null[rows] * units[rows], step[rows])
+        points = here.point[rows, None] + np.stack([walk, -walk], 1)
+        hold = redundant[rows, None]
+        walked = engine.run(tasks[rows], points, probe_limit(engine), hold=hold, damping=WARM)
+        floor = results.value - LOSS_FROM_HOLDING - ROUNDING_MARGIN * results.rounding_error
+        is_ridge[rows] = is_level = walked.value.min(1) > floor[rows]
+        # A slot that is at its highest on the ridge stands still here, but not further along.
+        if len(rows := rows[is_level]):
+            there = engine.run(tasks[rows], walked.point[is_level, 0], 0)
+            null_there, _ = _null_directions(engine, tasks[rows], there, typical[rows])
+            part[rows] = np.maximum(part[rows], np.linalg.norm(null_there, axis=-1))
+
+    ridges = Ridges(here.point + _NUDGE * step, part > _CLEAR_PART, redundant)
     # The scores of a few sums lack rank anyway, so they prove nothing.
-    has_scores = along.sum(-1) <= engine.problem.density.pointwise_count
+    has_scores = ridges.along.sum(-1) <= engine.problem.density.pointwise_count
     if len(rows := np.flatnonzero(is_ridge & has_scores)):
-        involved = part[rows] > _POSSIBLE_PART
-        by_scores = redundant_by_scores(
-            engine, tasks[rows], here.point[rows], typical[rows], involved
+        among = part[rows] > _POSSIBLE_PART
+        by_scores, involved = redundant_by_scores(
+            engine, tasks[rows], here.point[rows], typical[rows], among
         )
         is_ridge[rows] = by_scores.sum(-1) >= redundant[rows].sum(-1)
+        ridges.along[rows] |= involved
     if len(rows := np.flatnonzero(is_ridge & ~has_scores)):
-        is_ridge[rows] = ~_may_be_valley(
-            engine, tasks[rows], here[rows], typical[rows], along[rows]
-        )
-    return Ridges(here.point, along & is_ridge[:, None], redundant & is_ridge[:, None])
+        along = ridges.along[rows]
+        is_ridge[rows] = ~_may_be_valley(engine, tasks[rows], here[rows], typical[rows], along)
+    ridges.along[~is_ridge] = ridges.redundant[~is_ridge] = False
+    return ridges
+
+
+def _null_directions(
+    engine: Engine, tasks: np.ndarray, here: LaneResults, typical: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `null_directions` of the slots that are not faint, and a column of their units."""
+    information = information_of(here)
+    faint = is_faint(here, information, large_steps(engine, here.point, typical))
+    among = engine.free(tasks) & ~faint
+    units = np.where(among, np.abs(np.einsum("tii->ti", information)) ** -0.5, 0.0)
+    return null_directions(information, among), units[..., None]
 
 
 def _away_from_bounds(
@@ -79,9 +105,11 @@ def _away_from_bounds(
     """
     here = engine.run(tasks, results.point, 0)
     faint = is_faint(here, information_of(here), large_steps(engine, here.point, typical))
-    at_bound = faint & engine.problem.space.bounded & engine.free(tasks)
+    at_bound = (faint | _is_far_out(engine, here.point, typical)) & engine.problem.space.bounded & engine.free(tasks)
     if len(rows := np.flatnonzero(at_bound.any(-1))):
-        inside = np.where(at_bound, np.median(typical, 1), here.point)[rows]
+        middle = np.median(typical, 1)
+        inside = np.clip(here.point, middle - _INSIDE, middle + _INSIDE)
+        inside = np.where(at_bound, inside, here.point)[rows]
         again = engine.run(tasks[rows], inside, probe_limit(engine))
         same = np.abs(again.value - results.value[rows]) < LOSS_FROM_HOLDING
         here[rows[same]] = engine.run(tasks[rows[same]], again.point[same], 0)
@@ -100,38 +128,26 @@ def _slots_to_hold(null: np.ndarray) -> np.ndarray:
     return held
 
 
-def _walk(null: np.ndarray, information: np.ndarray, step: np.ndarray) -> np.ndarray:
-    """Return a short move of the slots that goes along all the null directions at once."""
-    in_steps = null / (np.sqrt(np.abs(np.einsum("tii->ti", information))) * step)[..., None]
-    in_steps = np.where(np.isfinite(in_steps), in_steps, 0.0)
+def _walk(directions: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """Return a short move that goes along all of tasks x slots x directions at once."""
+    in_steps = np.nan_to_num(directions / step[..., None], posinf=0.0, neginf=0.0)
     in_steps = np.nan_to_num(in_steps / np.abs(in_steps).max(1, keepdims=True)).sum(-1)
     return _WALK * step * in_steps
-
-
-def _is_level(
-    engine: Engine,
-    tasks: np.ndarray,
-    results: LaneResults,
-    here: LaneResults,
-    walk: np.ndarray,
-    hold: np.ndarray,
-) -> np.ndarray:
-    """Say where a walk either way loses nothing, once the slots that are not held have adapted."""
-    points = here.point[:, None] + np.stack([walk, -walk], 1)
-    walked = engine.run(tasks, points, probe_limit(engine), hold=hold[:, None], damping=WARM)
-    floor = results.value - LOSS_FROM_HOLDING - ROUNDING_MARGIN * results.rounding_error
-    return walked.value.min(1) > floor
 
 
 def _may_be_valley(
     engine: Engine, tasks: np.ndarray, here: LaneResults, typical: np.ndarray, along: np.ndarray
 ) -> np.ndarray:
     """Say where a level direction may only be the far end of a valley that leads to a limit."""
-    margin = np.log(_FAR_OUT)
-    far_out = np.where(
-        engine.problem.space.bounded,
-        (here.point < typical.min(1) - margin) | (here.point > typical.max(1) + margin),
-        np.abs(here.point) > _FAR_OUT * np.abs(typical).max(1),
-    )
+    is_far_out = (_is_far_out(engine, here.point, typical) & along).any(-1)
     on_ray = engine.values(tasks, np.where(along, _ALONG_RAY, 1) * here.point, None)
-    return (far_out & along).any(-1) | (on_ray > lowest_level(here.value, here.rounding_error))
+    return is_far_out | (on_ray > lowest_level(here.value, here.rounding_error))
+
+
+def _is_far_out(engine: Engine, point: np.ndarray, typical: np.ndarray) -> np.ndarray:
+    margin = np.log(_FAR_OUT)
+    return np.where(
+        engine.problem.space.bounded,
+        (point < typical.min(1) - margin) | (point > typical.max(1) + margin),
+        np.abs(point) > _FAR_OUT * np.abs(typical).max(1),
+    )

@@ -101,7 +101,7 @@ def _as_if_regular(search: Multistart) -> Solution:
 
 
 def _demote_ridges(search: Multistart, rows: np.ndarray | slice) -> None:
-    """Examine the best results that pass for regular beside a ridge."""
+    """Examine the best results that pass for regular on a ridge."""
     tasks, best = search.tasks[rows], search.board.best[rows]
     if len(demoted := demote_ridges(search.engine, tasks, best)):
         best[demoted] = examine(search.engine, tasks[demoted], best[demoted])
