@@ -7,7 +7,7 @@ from jax.scipy.stats import norm
 from scipy import stats
 
 import akaike as ak
-from declared import normal_maximum
+from declared import least_squares_maximum, normal_maximum
 from statuses import expect, shifted_weibull
 
 SKEWED_LEFT = 25 - np.random.default_rng(0).gamma(2, 2, 40)
@@ -31,6 +31,33 @@ def test_a_logarithm_that_is_dragged_along_goes_to_infinity_too():
     supremum = normal_maximum(SKEWED_LEFT - SKEWED_LEFT.mean())
     assert (fit.status, fit.loglik) == ("boundary", pytest.approx(supremum, abs=1e-4))
     assert "mu goes to infinity, sd goes to 0, start goes to minus infinity" in fit.message
+
+
+def logarithmic(declare):
+    return ak.model(
+        lambda t, y, a=ak.real(), b=declare(), start=ak.real(), sd=ak.positive(): norm.logpdf(
+            y, a + b * jnp.log(t - start), sd
+        )
+    )
+
+
+TIMES = np.random.default_rng(1).uniform(1, 10, 60)
+CONVEX = 5 + 3 * TIMES + 0.1 * TIMES**2 + np.random.default_rng(2).normal(size=60)
+
+
+@pytest.mark.parametrize("shift", [0, 1000])
+def test_a_logarithmic_curve_at_its_linear_limit(shift):
+    fit = ak.fit(logarithmic(ak.real), {"t": TIMES + shift, "y": CONVEX})
+    supremum = least_squares_maximum(TIMES, CONVEX, 1)
+    assert (fit.status, fit.loglik) == ("boundary", pytest.approx(supremum, abs=1e-3))
+    assert "start goes to minus infinity" in fit.message
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::akaike.FitWarning")
+def test_a_large_parameter_on_the_wall_of_a_valley_is_no_collapse():
+    result = ak.compare({"curve": logarithmic(ak.positive)}, {"t": TIMES, "y": CONVEX})
+    assert result["curve"].status != "unbounded"
 
 
 @pytest.mark.parametrize("empty", range(3))

@@ -23,8 +23,9 @@ distant values, while the other slots adapt. `read_profiles` says what those *pr
 >>> heads_for_limit(flat).tolist()
 [False, True, False]
 
-`limits` then amends that in two cases. A slot that is redundant is held, and the others are
-profiled again. And slots that are each level everywhere may head for infinity together.
+Large models are spared the profiles where `plain_limits` can tell their outcome. The rule is
+amended in two cases. A slot that is redundant is held (see `ridges` and `limits`), and only the
+others are profiled. And slots that are each level everywhere may head for infinity together.
 
 A slot **lies on an edge** if the least move makes the data impossible, as for the ends of a
 uniform distribution. `nonsmooth.find_edges` tests that.

@@ -26,6 +26,8 @@ from akaike.solve.probes import (
     probe_limit,
     probe_starts,
     probe_steps,
+    retry_impossible,
+    retry_in_better_axes,
     typical_points,
 )
 from akaike.solve.ranking import supremum
@@ -118,7 +120,9 @@ def find_flat_directions(
     )
     held = (hold[row] | (np.arange(engine.size) == slot[:, None]))[:, None, None]
     probes = engine.run(tasks[row], points, probe_limit(engine), hold=held)
-    _retry_impossible(engine, tasks[row], probes, points, held, typical[row])
+    retry_impossible(engine, tasks[row], probes, points, held, typical[row])
+    is_singular = curvature.inflation[row, slot] > _SINGULAR_INFLATION
+    retry_in_better_axes(engine, tasks[row], probed, probes, held, is_singular)
 
     flat.put((row, slot), _read_probes(engine, probed, slot, probes))
     _mark_dragged_slots(flat, results, curvature, row, slot, probes)
@@ -178,26 +182,6 @@ def _move_alone(
     is_independent = (curvature.covariance[row, slot] ** 2 > least_coupled).sum(-1) <= 1
     decided = ~finds_higher & ~(above & below) & (above | below | is_independent)
     return FlatDirections(above, below, np.zeros(len(row), bool)), decided
-
-
-def _retry_impossible(
-    engine: Engine,
-    tasks: np.ndarray,
-    probes: LaneResults,
-    points: np.ndarray,
-    held: np.ndarray,
-    typical: np.ndarray,
-) -> None:
-    """Start again from typical values, in place, the distant probes that had no finite value.
-
-    From far along a valley no guess finds the way back, and that would pass for flatness.
-    """
-    moved, distant = np.nonzero(np.isinf(probes.value[:, :, DISTANT]).all(1))
-    if len(moved):
-        place, hold = (moved, 0, DISTANT.start + distant), held[moved, 0, 0]
-        starts = np.where(hold[:, None], points[place][:, None], typical[moved])
-        starts = starts[np.arange(len(moved)), engine.values(tasks[moved], starts, None).argmax(1)]
-        probes[place] = engine.run(tasks[moved], starts, probe_limit(engine), hold=hold)
 
 
 def _read_probes(

@@ -1,12 +1,14 @@
 """Where to put a probe: a climb with one slot held away from a result, while the others adapt.
 
-Nothing here depends on the units of a slot. `flatness` and `extrapolation` run the probes.
+Nothing here depends on the units of a slot. `flatness` and `extrapolation` run the probes. One
+that falls only because the others could not follow is tried again.
 """
 
 import numpy as np
 
-from akaike.engine.engine import Engine
+from akaike.engine.engine import WARM, Engine
 from akaike.engine.records import LaneResults, Stop
+from akaike.solve.boundary import DISTANT, NEAR, lowest_level
 from akaike.solve.starts import Starts
 
 # Newton steps for the other slots to adapt. They start near their best, and probes are many.
@@ -118,3 +120,48 @@ def _in_proportion(
     linear = slope * np.expm1(log_growth)
     logarithms = np.where(slope > 0, np.log1p(linear), slope * log_growth)
     return point + np.where(is_real, linear, logarithms)
+
+
+def retry_impossible(
+    engine: Engine,
+    tasks: np.ndarray,
+    probes: LaneResults,
+    points: np.ndarray,
+    held: np.ndarray,
+    typical: np.ndarray,
+) -> None:
+    """Start again from typical values, in place, the distant probes that had no finite value.
+
+    From far along a valley no guess finds the way back, and that would pass for flatness.
+    """
+    moved, distant = np.nonzero(np.isinf(probes.value[:, :, DISTANT]).all(1))
+    if len(moved):
+        place, hold = (moved, 0, DISTANT.start + distant), held[moved, 0, 0]
+        starts = np.where(hold[:, None], points[place][:, None], typical[moved])
+        starts = starts[np.arange(len(moved)), engine.values(tasks[moved], starts, None).argmax(1)]
+        probes[place] = engine.run(tasks[moved], starts, probe_limit(engine), hold=hold)
+
+
+def retry_in_better_axes(
+    engine: Engine,
+    tasks: np.ndarray,
+    probed: LaneResults,
+    probes: LaneResults,
+    held: np.ndarray,
+    is_singular: np.ndarray,
+) -> None:
+    """Climb on, in place, from the local probes of slots that are singular and yet fell each way.
+
+    So far along a valley, the others can only follow in axes along which the curvature is 1.
+    """
+    floor = lowest_level(probed.value, probed.rounding_error)
+    fell = probes.value[:, :, NEAR].max((1, 2)) < floor
+    if len(moved := np.flatnonzero(is_singular & fell)):
+        local = probes[moved, :, : DISTANT.start]
+        basis, limit = np.nan_to_num(local.cov_factor), probe_limit(engine)
+        again = engine.run(
+            tasks[moved], local.point, limit, hold=held[moved], basis=basis, damping=WARM
+        )
+        higher = again.value > local.value
+        local[higher] = again[higher]
+        probes[moved, :, : DISTANT.start] = local

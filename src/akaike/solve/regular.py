@@ -21,7 +21,7 @@ _DECREMENT_FLOOR = 1e-11
 _CURVATURE_CHANGE = 0.3
 
 # A slot's variance times its pivot, which is 1 if no later slot can make up for it. Above this,
-# the least curvature is within a thousand last digits of 0. A gamma with a shape of 200,000 has 1e6.
+# the least curvature is within a thousand last digits of 0. A gamma of shape 200,000 has 1e6.
 _SINGULAR = 1e12
 
 

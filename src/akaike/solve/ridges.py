@@ -54,7 +54,7 @@ def find_ridges(
     null, units = _null_directions(engine, tasks, here, typical)
     part, redundant = np.linalg.norm(null, axis=-1), _slots_to_hold(null)
 
-    is_ridge = redundant.any(-1)
+    is_ridge = redundant.sum(-1) > 0
     if len(rows := np.flatnonzero(is_ridge)):
         walk = _walk(null[rows] * units[rows], step[rows])
         points = here.point[rows, None] + np.stack([walk, -walk], 1)
@@ -105,7 +105,11 @@ def _away_from_bounds(
     """
     here = engine.run(tasks, results.point, 0)
     faint = is_faint(here, information_of(here), large_steps(engine, here.point, typical))
-    at_bound = (faint | _is_far_out(engine, here.point, typical)) & engine.problem.space.bounded & engine.free(tasks)
+    at_bound = (
+        (faint | _is_far_out(engine, here.point, typical))
+        & engine.problem.space.bounded
+        & engine.free(tasks)
+    )
     if len(rows := np.flatnonzero(at_bound.any(-1))):
         middle = np.median(typical, 1)
         inside = np.clip(here.point, middle - _INSIDE, middle + _INSIDE)
