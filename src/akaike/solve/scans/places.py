@@ -6,9 +6,7 @@ each gap, and a knot's can have a maximum in each.
 
 import numpy as np
 
-from akaike.engine.engine import WARM
 from akaike.engine.records import LaneResults
-from akaike.solve.ranking import same_value
 from akaike.solve.scans import unexplained
 from akaike.solve.scans.dials import Dial
 from akaike.solve.scans.trials import Trials, best_first
@@ -18,12 +16,16 @@ from akaike.tracing.sites import Role
 _BREAK_GRID, _PEAK_GRID = 24, 4
 # The stretches of rows, worst explained first, in which a peak is tried, from each kind of series.
 _STRETCHES = 4
+# A peak is tried on either side of each other one, at these shares of the rows from it.
+_BESIDE = np.array([-0.05, -0.012, 0.012, 0.05])
 # Each zoom tries so many gaps on either side, around so many of the best results.
 _ZOOM_GAPS, _ZOOMED = 6, 2
 # The gaps that are tried from a step's exact scan, in which the other slots did not adapt.
 _STEP_GAPS = 12
 # Steps for the other slots after a small move. They are mostly linear, and need two or three.
 _ADAPTING_STEPS = 8
+# Their first damping. Far from 0 a level and a slope are nearly collinear, and any more holds back.
+_UNDAMPED = 1e-7
 
 
 def scan_peak(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
@@ -36,7 +38,16 @@ def scan_peak(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
         rows = worst_stretches(unexplained.standardised(series[:, order], level))
         places.append(dial.positions[order[rows]])
     points = dial.turned(best.point, np.concatenate(places))
-    return trials.release(trials.race(trials.varied(dial, points), trials.held(dial)))
+    found = trials.release(trials.race(trials.varied(dial, points), trials.held(dial)))
+    return best_first(found, _split_another(trials, dial, gaps, best.point))
+
+
+def _split_another(trials: Trials, dial: Dial, gaps: np.ndarray, point: np.ndarray) -> LaneResults:
+    """Climb from beside each other peak, which may be covering two. Both must be free to move."""
+    others = [other.reading(point) for other in trials.placed_besides(dial)]
+    beside = np.searchsorted(gaps, others)[:, None] + np.round(_BESIDE * len(gaps)).astype(int)
+    points = dial.turned(point, gaps.take(beside.ravel(), mode="clip"))
+    return trials.release(trials.race(trials.varied(dial, points), trials.held()))
 
 
 def worst_stretches(series: np.ndarray) -> np.ndarray:
@@ -63,11 +74,11 @@ def scan_break(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
     hold = trials.held(*(each for each in trials.dials if each.role is Role.BREAK))
     grid = np.union1d(_grid(len(gaps), _BREAK_GRID), _near_the_ends(len(gaps)))
     points = dial.turned(best.point, gaps[grid])
-    found = best_first(trials.race(_revived(trials, dial, points), hold), best[None])
+    found = best_first(trials.race(_revived(trials, dial, points), hold, _UNDAMPED), best[None])
 
     def with_trials(points: list[np.ndarray]) -> LaneResults:
-        climbed = trials.climb(np.concatenate(points), hold, _ADAPTING_STEPS, damping=WARM)
-        return _distinct(best_first(climbed, found))
+        climbed = trials.climb(np.concatenate(points), hold, _ADAPTING_STEPS, _UNDAMPED)
+        return best_first(climbed, found)
 
     is_step = trials.is_step(dial, found.point[0])
     spacing = len(gaps) / _BREAK_GRID
@@ -81,7 +92,9 @@ def scan_break(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
             break
     if is_step:
         found = with_trials([_best_steps(trials, dial, gaps, found.point[0])])
-    return best_first(trials.climb(trials.release(found).point, hold, _ADAPTING_STEPS), found)
+    return best_first(
+        trials.climb(trials.release(found).point, hold, _ADAPTING_STEPS, _UNDAMPED), found
+    )
 
 
 def _gaps(dial: Dial, point: np.ndarray) -> np.ndarray:
@@ -129,8 +142,3 @@ def _best_steps(trials: Trials, dial: Dial, gaps: np.ndarray, point: np.ndarray)
     gains = np.nan_to_num(values[1] - values[0], posinf=0, neginf=0)
     profile = np.bincount(np.searchsorted(gaps, dial.positions), gains, len(gaps))[: len(gaps)]
     return dial.turned(point, gaps[unexplained.highest_peaks(profile.cumsum(), _STEP_GAPS)])
-
-
-def _distinct(results: LaneResults) -> LaneResults:
-    """Drop the repeats from results that are in order."""
-    return results[np.r_[True, ~same_value(results.value[1:], results.value[:-1])]]

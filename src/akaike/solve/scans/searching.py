@@ -8,16 +8,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from akaike.engine.engine import MANY_SLOTS, WARM, Engine
-from akaike.engine.records import LaneResults, Stop
+from akaike.engine.engine import MANY_SLOTS, Engine
+from akaike.engine.records import Stop
 from akaike.solve.likely_starts import has_components
 from akaike.solve.multistart import Multistart
-from akaike.solve.ranking import ranking_value, same_maximum
+from akaike.solve.ranking import is_unfinished, ranking_value, same_maximum
 from akaike.solve.scans.dials import find_dials
+from akaike.solve.scans.settling import settled
 from akaike.solve.scans.sweeps import NEW_MAXIMUM, sweep, sweep_from_starts
 from akaike.solve.scans.trials import Trials
 from akaike.solve.stopping import FIRST_WIDE_STAGE
-from akaike.solve.thresholds import POLISHING_STEPS
 from akaike.solve.verdicts import apply_vetoes
 from akaike.tracing.sites import Role
 
@@ -70,37 +70,28 @@ def search_with_scans(
         _enter(search, row, trials[row], sweep(trials[row], board.best[row]).point)
 
     # A random start may reach an alias, and lead by a rounding error.
-    tied = same_maximum(scanned, board.best) & (scanned.stop == board.best.stop)
+    is_as_finished = (scanned.stop == Stop.REGULAR) | (board.best.stop != Stop.REGULAR)
+    tied = same_maximum(scanned, board.best) & is_as_finished & ~is_unfinished(scanned)
     board.best[tied] = scanned[tied]
 
 
 def _stages_to_stand(search: Multistart) -> int:
-    """Where starts are dear, and frequencies the only known cause of many maxima, one will do."""
+    """Spare the wide stage where only frequencies are known to make many maxima.
+
+    It serves to move several slots at once, as peaks and breaks may need. Dear starts spare more.
+    """
     problem = search.engine.problem
     has_only_waves = all(site.role is Role.WAVE for site in problem.density.sites)
-    is_spared = search.races and has_only_waves and not has_components(problem)
-    return 1 if is_spared else _STAGES_TO_STAND
+    if not has_only_waves or has_components(problem):
+        return _STAGES_TO_STAND
+    return 1 if search.races else FIRST_WIDE_STAGE
 
 
 def _enter(search: Multistart, row: int, trials: Trials, point: np.ndarray) -> None:
     """Finish the climb from a point, and put the result on the leaderboard."""
     rows = np.array([row])
-    if (settled := _settled_between_steps(trials, point)) is not None:
-        apply_vetoes(search.engine, search.tasks[rows], settled[None])
-        search.board.record(rows, settled[None], 0)
+    if (result := settled(trials, point)) is not None:
+        apply_vetoes(search.engine, search.tasks[rows], result[None])
+        search.board.record(rows, result[None], 0)
     elif np.isfinite(point).all():
         search.climb(rows, point[None, None].copy())
-
-
-def _settled_between_steps(trials: Trials, point: np.ndarray) -> LaneResults | None:
-    """Return the result, if the model has steps and the maximum is regular in all other slots.
-
-    It needs no verdict, and could get a wrong one. Where rows are close together, the tiny moves
-    that measure rounding error carry a step across some, and the jumps would pass for noise.
-    """
-    steps = [dial for dial in trials.dials if trials.is_step(dial, point)]
-    if not steps:
-        return None
-    held = trials.climb(point[None], trials.held(*steps), POLISHING_STEPS, WARM)
-    free = trials.climb(held.point, trials.held(), POLISHING_STEPS, WARM)
-    return free if held.stop[0] == Stop.REGULAR and free.stop[0] == Stop.STATIONARY else None

@@ -5,6 +5,7 @@ import numpy as np
 from akaike.engine.engine import COLD, WARM, Engine
 from akaike.engine.records import LaneResults
 from akaike.solve.race import is_worth_racing, race
+from akaike.solve.ranking import same_value
 from akaike.solve.scans.dials import Dial
 from akaike.solve.starts import Starts
 from akaike.solve.thresholds import EXPLORING_LOOP_TRIPS
@@ -33,6 +34,7 @@ class Trials:
     Attributes:
         waiting: Slots that stay held in every climb, since their turn has not come.
         unattached: Slots that belong to no wave or peak, such as a level or the noise.
+        is_dear: Whether trials do without Hessians.
     """
 
     def __init__(self, engine: Engine, starts: Starts, task: int, dials: list[Dial]) -> None:
@@ -43,10 +45,15 @@ class Trials:
         self._centre = starts.draw(np.array([task]), 1, 0)[0, 0]
         self._fresh = starts.draw(np.array([task]), _MOST_VARIATIONS**2, 1)[0]
         self._starts, self._used = starts, 0
-        self._is_dear = is_worth_racing(engine) and all(dial.role is Role.WAVE for dial in dials)
+        self.is_dear = is_worth_racing(engine) and all(dial.role is Role.WAVE for dial in dials)
 
     def held(self, *dials: Dial) -> np.ndarray:
         return np.any([self.waiting, *(dial.held for dial in dials)], 0)
+
+    def placed_besides(self, dial: Dial) -> list[Dial]:
+        """Return the other dials of the same role that have had a turn."""
+        alike = (other for other in self.dials if other is not dial and other.role is dial.role)
+        return [other for other in alike if not self.waiting[other.slot]]
 
     def climb(
         self, points: np.ndarray, hold: np.ndarray, steps: int, damping: float = COLD
@@ -73,17 +80,17 @@ class Trials:
             return False
         return not self.climb(point[None], ~dial.held, 0).score_squares[0, dial.slot]
 
-    def race(self, points: np.ndarray, hold: np.ndarray) -> LaneResults:
+    def race(self, points: np.ndarray, hold: np.ndarray, damping: float = COLD) -> LaneResults:
         """Climb a little from all points, and further from the best. Return those."""
-        if self._is_dear:
+        if self.is_dear:
             return self._race_without_hessians(points, np.where(hold, 0.0, 1.0), _HALVINGS)
-        promising = self.climb(points, hold, _FIRST_STEPS)[:_PROMISING]
-        return self.climb(promising.point, hold, _MORE_STEPS)
+        promising = self.climb(points, hold, _FIRST_STEPS, damping)[:_PROMISING]
+        return self.climb(promising.point, hold, _MORE_STEPS, damping)
 
     def release(self, results: LaneResults) -> LaneResults:
         """Climb from the best results with the dials free."""
         points = results.point[:_RELEASED]
-        if self._is_dear:
+        if self.is_dear:
             scale = np.select([self.waiting, self.held(*self.dials)], [0.0, _DIAL_SCALE], 1.0)
             points = self._race_without_hessians(points, scale, 0).point[:1]
         return self.climb(points, self.waiting, _RELEASED_STEPS, damping=WARM)
@@ -119,5 +126,7 @@ class Trials:
 
 
 def best_first(*results: LaneResults) -> LaneResults:
+    """Join results and put them in order, with no repeats of one maximum."""
     joined = LaneResults(np.concatenate([each.buffer for each in results]), results[0].slots)
-    return joined[np.argsort(-joined.value, kind="stable")]
+    ranked = joined[np.argsort(-joined.value, kind="stable")]
+    return ranked[np.r_[True, ~same_value(ranked.value[1:], ranked.value[:-1])]]

@@ -9,8 +9,7 @@ import numpy as np
 from akaike.engine.records import LaneResults
 from akaike.solve.scans import unexplained
 from akaike.solve.scans.dials import Dial
-from akaike.solve.scans.trials import Trials
-from akaike.tracing.sites import Role
+from akaike.solve.scans.trials import Trials, best_first
 
 # Frequencies for each cycle over the span. With fewer, a peak between two would lose its rank.
 _OVERSAMPLING = 4
@@ -30,6 +29,10 @@ _PEAKS = 5
 _LEAST_POWER = 0.4
 # The highest peak may be a harmonic, as it is of a squared sine or of an eccentric orbit.
 _HARMONICS = np.array([2, 3])
+# A wave with more companions than a height and a phase has a shape, with maxima of its own. It is
+# tried again at these multiples of its frequency, or only at the last where trials are dear.
+_PLAIN_COMPANIONS = 2
+_RESHAPED = np.array([1, 1, 1, 1, 1, 1, 0.5])
 # In cycles over the span. Frequencies that are nearer than this lead to the same maximum.
 _SAME_PEAK = 0.2
 
@@ -37,7 +40,17 @@ _SAME_PEAK = 0.2
 def scan_wave(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
     """Return climbs from the likeliest frequencies. Each is held until its phase has settled."""
     points = dial.turned(best.point, _likely_cycles(trials, dial, best))
-    return trials.release(trials.race(trials.varied(dial, points), trials.held(dial)))
+    found = trials.race(trials.varied(dial, points), trials.held(dial))
+    if np.isfinite(found.value[0]) and (dial.companions.sum() > _PLAIN_COMPANIONS):
+        found = best_first(found, _reshape(trials, dial, found.point[0]))
+    return trials.release(found)
+
+
+def _reshape(trials: Trials, dial: Dial, point: np.ndarray) -> LaneResults:
+    """Try more shapes at the best frequency, and at half of it, of which it may be a harmonic."""
+    multiples = _RESHAPED[-1:] if trials.is_dear else _RESHAPED
+    points = dial.turned(point, dial.reading(point) * multiples)
+    return trials.race(trials.varied(dial, points), trials.held(dial))
 
 
 def _likely_cycles(trials: Trials, dial: Dial, best: LaneResults) -> np.ndarray:
@@ -62,9 +75,7 @@ def _likely_cycles(trials: Trials, dial: Dial, best: LaneResults) -> np.ndarray:
 def _other_waves(trials: Trials, dial: Dial, point: np.ndarray) -> list[np.ndarray]:
     """Return the sine and cosine of each wave that the fit has already, which would hide more."""
     angles = [
-        2 * np.pi * other.reading(point) * other.positions
-        for other in trials.dials
-        if other is not dial and other.role is Role.WAVE and not trials.waiting[other.slot]
+        2 * np.pi * other.reading(point) * other.positions for other in trials.placed_besides(dial)
     ]
     usable = [each for each in angles if len(each) == len(dial.positions) and np.isfinite(each[0])]
     return [np.stack([np.sin(angle), np.cos(angle)]) for angle in usable]
