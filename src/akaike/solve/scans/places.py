@@ -10,7 +10,6 @@ from akaike.engine.records import LaneResults
 from akaike.solve.scans import unexplained
 from akaike.solve.scans.dials import Dial
 from akaike.solve.scans.trials import Trials, best_first
-from akaike.tracing.sites import Role
 
 # The evenly spaced gaps that are tried first for a break, and for a peak.
 _BREAK_GRID, _PEAK_GRID = 24, 4
@@ -19,11 +18,13 @@ _STRETCHES = 4
 # A peak is tried on either side of each other one, at these shares of the rows from it.
 _BESIDE = np.array([-0.05, -0.012, 0.012, 0.05])
 # Each zoom tries so many gaps on either side, around so many of the best results.
-_ZOOM_GAPS, _ZOOMED = 6, 2
+_ZOOM_GAPS, _ZOOMED = 6, 3
 # The gaps that are tried from a step's exact scan, in which the other slots did not adapt.
 _STEP_GAPS = 12
-# Steps for the other slots after a small move. They are mostly linear, and need two or three.
-_ADAPTING_STEPS = 8
+# For so many of the grid's best results, each other step is tried in so many gaps.
+_PAIRED, _PAIRS = 8, 4
+# The most Newton steps for the other slots. They are mostly linear, and need two or three.
+_ADAPTING_STEPS = 20
 # Their first damping. Far from 0 a level and a slope are nearly collinear, and any more holds back.
 _UNDAMPED = 1e-7
 
@@ -51,7 +52,7 @@ def _split_another(trials: Trials, dial: Dial, gaps: np.ndarray, point: np.ndarr
 
 
 def worst_stretches(series: np.ndarray) -> np.ndarray:
-    """Return the middle rows of separate stretches, of any length, whose sums are furthest from 0."""
+    """Return the middle rows of separate stretches, of any length, with the largest sums."""
     count = series.shape[1]
     totals, rows = np.pad(series.cumsum(1), ((0, 0), (1, 0))), np.arange(count)
     strength, reach = np.zeros(count), np.zeros(count, int)
@@ -71,30 +72,30 @@ def scan_break(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
     """Return climbs from the best gaps: of a grid, and then of ever finer ones around its best."""
     gaps = _gaps(dial, best.point)
     # A climb stalls where any knot meets a row, so all are held while gaps are compared.
-    hold = trials.held(*(each for each in trials.dials if each.role is Role.BREAK))
-    grid = np.union1d(_grid(len(gaps), _BREAK_GRID), _near_the_ends(len(gaps)))
-    points = dial.turned(best.point, gaps[grid])
-    found = best_first(trials.race(_revived(trials, dial, points), hold, _UNDAMPED), best[None])
+    hold = trials.held(dial, *trials.placed_besides(dial))
 
-    def with_trials(points: list[np.ndarray]) -> LaneResults:
+    def with_trials(found: LaneResults, points: list[np.ndarray]) -> LaneResults:
         climbed = trials.climb(np.concatenate(points), hold, _ADAPTING_STEPS, _UNDAMPED)
         return best_first(climbed, found)
 
-    is_step = trials.is_step(dial, found.point[0])
-    spacing = len(gaps) / _BREAK_GRID
+    grid = np.union1d(_grid(len(gaps), _BREAK_GRID), _near_the_ends(len(gaps)))
+    found = with_trials(best[None], [_revived(trials, dial, dial.turned(best.point, gaps[grid]))])
+    # Two steps may each be the best given the other, and better both moved.
+    for other in trials.placed_besides(dial):
+        if trials.is_step(other, found.point[0]):
+            points = found.point[:_PAIRED]
+            found = with_trials(found, [_best_steps(trials, other, at, _PAIRS) for at in points])
+
+    is_step, spacing = trials.is_step(dial, found.point[0]), len(gaps) / _BREAK_GRID
     while True:
-        leaders = found.point[:_ZOOMED]
-        if is_step:
-            found = with_trials([_best_steps(trials, dial, gaps, point) for point in leaders])
         spacing = max(spacing / _ZOOM_GAPS, 1)
-        found = with_trials([_around(dial, gaps, point, spacing) for point in leaders])
+        points = found.point[:_ZOOMED]
+        found = with_trials(found, [_around(dial, gaps, at, spacing) for at in points])
+        if is_step:
+            points = found.point[:_ZOOMED]
+            found = with_trials(found, [_best_steps(trials, dial, at, _STEP_GAPS) for at in points])
         if spacing == 1:
-            break
-    if is_step:
-        found = with_trials([_best_steps(trials, dial, gaps, found.point[0])])
-    return best_first(
-        trials.climb(trials.release(found).point, hold, _ADAPTING_STEPS, _UNDAMPED), found
-    )
+            return with_trials(found, [trials.release(found).point])
 
 
 def _gaps(dial: Dial, point: np.ndarray) -> np.ndarray:
@@ -126,13 +127,13 @@ def _around(dial: Dial, gaps: np.ndarray, point: np.ndarray, spacing: float) -> 
     return dial.turned(point, gaps[np.unique(np.clip(near, 0, len(gaps) - 1))])
 
 
-def _best_steps(trials: Trials, dial: Dial, gaps: np.ndarray, point: np.ndarray) -> np.ndarray:
-    """Return points with a step in the best of all gaps, given the other slots.
+def _best_steps(trials: Trials, dial: Dial, point: np.ndarray, count: int) -> np.ndarray:
+    """Return points with a step in the best few of all gaps, given the other slots.
 
     A row has one log-density before the step and one after it, so a running sum of their
     differences gives the likelihood in every gap. Where rows are dependent, that is only a guide.
     """
-    low, high = dial.between_neighbours(point)
+    gaps, (low, high) = _gaps(dial, point), dial.between_neighbours(point)
     gaps = gaps[(gaps > low) & (gaps < high)]
     if len(gaps) < 2:
         return point[None]
@@ -141,4 +142,4 @@ def _best_steps(trials: Trials, dial: Dial, gaps: np.ndarray, point: np.ndarray)
         return point[None]
     gains = np.nan_to_num(values[1] - values[0], posinf=0, neginf=0)
     profile = np.bincount(np.searchsorted(gaps, dial.positions), gains, len(gaps))[: len(gaps)]
-    return dial.turned(point, gaps[unexplained.highest_peaks(profile.cumsum(), _STEP_GAPS)])
+    return dial.turned(point, gaps[unexplained.highest_peaks(profile.cumsum(), count)])

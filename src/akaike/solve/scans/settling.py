@@ -14,6 +14,9 @@ from akaike.solve.scans.trials import Trials
 from akaike.solve.thresholds import HELD_STEPS, WORTHWHILE_GAIN
 from akaike.tracing.sites import Role
 
+# In standard errors. A climb must take a step or two to show that the curvature has settled.
+_STEP_BACK = 0.01
+
 
 def settled(trials: Trials, point: np.ndarray) -> LaneResults | None:
     """Return the one finished result near a point, or None if it is not of this kind."""
@@ -22,7 +25,7 @@ def settled(trials: Trials, point: np.ndarray) -> LaneResults | None:
         return None
     steps = [dial for dial in breaks if trials.is_step(dial, point)]
     kinks: list[Dial] = []
-    best = trials.climb(point[None], trials.held(*steps), HELD_STEPS, WARM)
+    best = _climb_held(trials, point[None], steps)
     # Those nearest to a row first, since the others cannot arrive until these are held.
     knots = [dial for dial in breaks if dial not in steps]
     for dial in sorted(knots, key=lambda dial: abs(_way_to_row(dial, best.point[0]))):
@@ -30,7 +33,7 @@ def settled(trials: Trials, point: np.ndarray) -> LaneResults | None:
             break
         here = best.point[0]
         on_row = dial.turned(here, np.array([dial.reading(here) + _way_to_row(dial, here)]))
-        held = trials.climb(on_row, trials.held(*steps, *kinks, dial), HELD_STEPS, WARM)
+        held = _climb_held(trials, on_row, [*steps, *kinks, dial])
         if held.value[0] > best.value[0] - WORTHWHILE_GAIN:
             best, kinks = held, [*kinks, dial]
     if best.stop[0] != Stop.REGULAR or not (steps or kinks):
@@ -42,6 +45,16 @@ def settled(trials: Trials, point: np.ndarray) -> LaneResults | None:
     result = trials.climb(best.point, trials.held(), 0)
     result.stop[:] = Stop.KINK if kinks else Stop.STATIONARY
     return result
+
+
+def _climb_held(trials: Trials, point: np.ndarray, dials: list[Dial]) -> LaneResults:
+    hold = trials.held(*dials)
+    result = trials.climb(point, hold, HELD_STEPS, WARM)
+    if result.stop[0] != Stop.STATIONARY:
+        return result
+    back = np.nan_to_num(_STEP_BACK / np.sqrt(result.score_squares), posinf=0.0)
+    again = trials.climb(result.point + np.where(hold, 0.0, back), hold, HELD_STEPS, WARM)
+    return again if again.value[0] > result.value[0] - WORTHWHILE_GAIN else result
 
 
 def _way_to_row(dial: Dial, point: np.ndarray) -> float:

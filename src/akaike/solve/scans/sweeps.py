@@ -28,7 +28,7 @@ def sweep_from_starts(trials: Trials, starts: np.ndarray) -> LaneResults:
 
 
 def sweep(trials: Trials, best: LaneResults) -> LaneResults:
-    """Return the best result, once no dial can improve on it. Its ``stop`` may be a held climb's."""
+    """Return the best result, once no dial can improve on it. It may be a held climb's."""
     dials, settled = trials.dials, 0
     for dial in itertools.islice(itertools.cycle(dials), _MOST_SWEEPS * len(dials)):
         if settled == len(dials) or not np.isfinite(best.value):

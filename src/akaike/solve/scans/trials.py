@@ -80,12 +80,12 @@ class Trials:
             return False
         return not self.climb(point[None], ~dial.held, 0).score_squares[0, dial.slot]
 
-    def race(self, points: np.ndarray, hold: np.ndarray, damping: float = COLD) -> LaneResults:
+    def race(self, points: np.ndarray, hold: np.ndarray) -> LaneResults:
         """Climb a little from all points, and further from the best. Return those."""
         if self.is_dear:
             return self._race_without_hessians(points, np.where(hold, 0.0, 1.0), _HALVINGS)
-        promising = self.climb(points, hold, _FIRST_STEPS, damping)[:_PROMISING]
-        return self.climb(promising.point, hold, _MORE_STEPS, damping)
+        promising = self.climb(points, hold, _FIRST_STEPS)[:_PROMISING]
+        return self.climb(promising.point, hold, _MORE_STEPS)
 
     def release(self, results: LaneResults) -> LaneResults:
         """Climb from the best results with the dials free."""

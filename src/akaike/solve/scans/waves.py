@@ -13,7 +13,7 @@ from akaike.solve.scans.trials import Trials, best_first
 
 # Frequencies for each cycle over the span. With fewer, a peak between two would lose its rank.
 _OVERSAMPLING = 4
-# Uneven times are rounded to so many bins in the fastest cycle, which costs it a fifth of its power.
+# Uneven times are rounded to so many bins in the fastest cycle. That loses a fifth of its power.
 _BINS_PER_CYCLE = 4
 # Uneven times have no Nyquist limit. Without a bound, the scan ends at so many cycles in the median
 # gap. It always ends at the second number over the span, or one for each row if that is more.
@@ -30,9 +30,9 @@ _LEAST_POWER = 0.4
 # The highest peak may be a harmonic, as it is of a squared sine or of an eccentric orbit.
 _HARMONICS = np.array([2, 3])
 # A wave with more companions than a height and a phase has a shape, with maxima of its own. It is
-# tried again at these multiples of its frequency, or only at the last where trials are dear.
+# tried so many more times at its best frequency, unless trials are dear.
 _PLAIN_COMPANIONS = 2
-_RESHAPED = np.array([1, 1, 1, 1, 1, 1, 0.5])
+_RESHAPED = 6
 # In cycles over the span. Frequencies that are nearer than this lead to the same maximum.
 _SAME_PEAK = 0.2
 
@@ -41,14 +41,15 @@ def scan_wave(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
     """Return climbs from the likeliest frequencies. Each is held until its phase has settled."""
     points = dial.turned(best.point, _likely_cycles(trials, dial, best))
     found = trials.race(trials.varied(dial, points), trials.held(dial))
-    if np.isfinite(found.value[0]) and (dial.companions.sum() > _PLAIN_COMPANIONS):
+    if np.isfinite(found.value[0]):
         found = best_first(found, _reshape(trials, dial, found.point[0]))
     return trials.release(found)
 
 
 def _reshape(trials: Trials, dial: Dial, point: np.ndarray) -> LaneResults:
-    """Try more shapes at the best frequency, and at half of it, of which it may be a harmonic."""
-    multiples = _RESHAPED[-1:] if trials.is_dear else _RESHAPED
+    """Try half of the best frequency, which may be a harmonic, and more shapes at that one."""
+    has_shape = dial.companions.sum() > _PLAIN_COMPANIONS and not trials.is_dear
+    multiples = np.array([0.5] + [1.0] * _RESHAPED * bool(has_shape))
     points = dial.turned(point, dial.reading(point) * multiples)
     return trials.race(trials.varied(dial, points), trials.held(dial))
 
