@@ -13,8 +13,9 @@ from akaike.solve.scans.trials import Trials, best_first
 
 # The evenly spaced gaps that are tried first for a break, and for a peak.
 _BREAK_GRID, _PEAK_GRID = 24, 4
-# The stretches of rows, worst explained first, in which a peak is tried, from each kind of series.
-_STRETCHES = 4
+# The ill explained stretches of rows, from each kind of series, that are tried as a peak, and as
+# the rows between two steps.
+_PEAK_STRETCHES, _PULSE_STRETCHES = 4, 2
 # A peak is tried on either side of each other one, at these shares of the rows from it.
 _BESIDE = np.array([-0.05, -0.012, 0.012, 0.05])
 # Each zoom tries so many gaps on either side, around so many of the best results.
@@ -32,13 +33,8 @@ _UNDAMPED = 1e-7
 def scan_peak(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
     """Return climbs from peaks where the rows are worst explained, and from a few more."""
     gaps = _gaps(dial, best.point)
-    places = [gaps[_grid(len(gaps), _PEAK_GRID)]]
-    order = np.argsort(dial.positions)[: np.isfinite(dial.positions).sum()]
-    level = np.ones((1, len(order)))
-    for series in (unexplained.scores(trials, dial, best), unexplained.columns(trials, dial)):
-        rows = worst_stretches(unexplained.standardised(series[:, order], level))
-        places.append(dial.positions[order[rows]])
-    points = dial.turned(best.point, np.concatenate(places))
+    middles = _ill_explained(trials, dial, best, _PEAK_STRETCHES)[:, 1]
+    points = dial.turned(best.point, np.r_[gaps[_grid(len(gaps), _PEAK_GRID)], middles])
     found = trials.release(trials.race(trials.varied(dial, points), trials.held(dial)))
     return best_first(found, _split_another(trials, dial, gaps, best.point))
 
@@ -51,8 +47,19 @@ def _split_another(trials: Trials, dial: Dial, gaps: np.ndarray, point: np.ndarr
     return trials.release(trials.race(trials.varied(dial, points), trials.held()))
 
 
-def worst_stretches(series: np.ndarray) -> np.ndarray:
-    """Return the middle rows of separate stretches, of any length, with the largest sums."""
+def _ill_explained(trials: Trials, dial: Dial, best: LaneResults, count: int) -> np.ndarray:
+    """Return the first, middle and last position of so many stretches of each kind of series."""
+    order = np.argsort(dial.positions)[: np.isfinite(dial.positions).sum()]
+    kinds = unexplained.scores(trials, dial, best), unexplained.columns(trials, dial)
+    # The dial's own column would make either end look extreme.
+    trend = np.vander(dial.positions[order] - dial.positions[order].mean(), 2).T
+    standard = [unexplained.standardised(series[:, order], trend) for series in kinds]
+    rows = np.concatenate([worst_stretches(series, count) for series in standard])
+    return dial.positions[order[rows]]
+
+
+def worst_stretches(series: np.ndarray, most: int) -> np.ndarray:
+    """Return the first, middle and last row of separate stretches with the largest sums."""
     count = series.shape[1]
     totals, rows = np.pad(series.cumsum(1), ((0, 0), (1, 0))), np.arange(count)
     strength, reach = np.zeros(count), np.zeros(count, int)
@@ -62,10 +69,11 @@ def worst_stretches(series: np.ndarray) -> np.ndarray:
         reach[squares > strength] = half
         strength = np.maximum(strength, squares)
     found: list[int] = []
-    while len(found) < _STRETCHES and strength.any():
+    while len(found) < most and strength.any():
         found.append(row := int(strength.argmax()))
         strength[np.abs(rows - row) <= np.maximum(reach, reach[row])] = 0
-    return np.array(found, int)
+    middles = np.array(found, int)[:, None]
+    return np.clip(middles + reach[middles] * [-1, 0, 1], 0, count - 1)
 
 
 def scan_break(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
@@ -83,7 +91,9 @@ def scan_break(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
     # Two steps may each be the best given the other, and better both moved.
     for other in trials.placed_besides(dial):
         if trials.is_step(other, found.point[0]):
-            points = found.point[:_PAIRED]
+            pulses = with_trials(best[None], _pulses(trials, dial, other, best))
+            found, points = best_first(found, pulses), found.point[:_PAIRED]
+            points = np.concatenate([points, pulses.point[:_ZOOMED]])
             found = with_trials(found, [_best_steps(trials, other, at, _PAIRS) for at in points])
 
     is_step, spacing = trials.is_step(dial, found.point[0]), len(gaps) / _BREAK_GRID
@@ -96,6 +106,18 @@ def scan_break(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
             found = with_trials(found, [_best_steps(trials, dial, at, _STEP_GAPS) for at in points])
         if spacing == 1:
             return with_trials(found, [trials.release(found).point])
+
+
+def _pulses(trials: Trials, dial: Dial, other: Dial, best: LaneResults) -> list[np.ndarray]:
+    """Return points with two steps around an ill explained stretch, where neither gains alone."""
+    early, late = sorted((dial, other), key=lambda each: each.slot)
+    gaps, points = _gaps(dial, best.point), [best.point[None]]
+    for first, _, last in _ill_explained(trials, dial, best, _PULSE_STRETCHES):
+        start, end = gaps.take(np.searchsorted(gaps, [[first], [last]]) - [[1], [0]], mode="clip")
+        # In an ordered vector one step cannot pass the other, so either may have to go first.
+        points.append(late.turned(early.turned(best.point, start)[0], end))
+        points.append(early.turned(late.turned(best.point, end)[0], start))
+    return points
 
 
 def _gaps(dial: Dial, point: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from akaike.engine.records import LaneResults
 from akaike.solve.scans.dials import Dial
 from akaike.solve.scans.trials import Trials
+from akaike.solve.thresholds import TINY
 
 # The most slots whose scores are taken, and the most columns of a matrix. Each costs a transform.
 _MOST_SERIES = 6
@@ -57,6 +58,7 @@ def columns(trials: Trials, dial: Dial) -> np.ndarray:
 def standardised(series: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Take the ``known`` series out of these, and scale what is left to a variance of 1."""
     series = np.nan_to_num(series, posinf=0, neginf=0)
+    known = known / np.abs(known).max(1, keepdims=True, initial=TINY)
     left = series - np.linalg.lstsq(known.T, series.T)[0].T @ known
     sd = left.std(1, keepdims=True)
     varies = sd[:, 0] > _NOTHING_LEFT * np.abs(series).max(1)
