@@ -8,16 +8,19 @@ Which tasks get how much work:
     most tasks of a large batch that search, with the help of `learnt_starts`. `warm` and `restart`
     are for callers that know a point near the maximum.
 The search for the highest maximum:
-    `multistart` runs it in stages, from `starts` (with `start_draws`) and `perturb`. `finish`
+    `multistart` runs it in stages, from `starts` (with `start_draws` and `likely_starts`) and
+    `perturb`. `climbs` takes them up, by a `race` where a Hessian is dear. `finish`
     completes the climbs that could win, with `nonsmooth` for those that stall. `leaderboard` keeps
     the best results in the order of `ranking`, and `stopping` ends the search. `long_data` runs
     it on a sample of the rows.
 Whether a result can be believed:
     `verdicts` decides, from `rounding` and `divergence`.
 What the best result is:
-    `status` decides, and is the place to start reading. `boundary` has the rule for a boundary,
-    which is applied to what `flatness`, `probes` and `limits` find. `regular`, `irregular` and
-    `failures` fill in the solution, and `extrapolation` estimates a supremum.
+    `status` decides, and is the place to start reading. `survey` finds what is flat: first
+    `plain_limits` and `ridges`, from `curvature` and `redundancy`, and else by the profiles of
+    `flatness` and `probes`, which `limits` sorts by the rule in `boundary`. `regular`, `irregular`
+    and `failures` fill in the solution, `destinations` says where a limit lies, and
+    `extrapolation` estimates a supremum. `nearby` does all this for given points, with no search.
 
 A threshold stands beside its use, or in `thresholds` if several files share it.
 """

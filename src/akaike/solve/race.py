@@ -15,13 +15,14 @@ from akaike.engine.quasi_newton import quasi_newton
 from akaike.engine.records import LaneResults, Stop
 from akaike.shortcuts import Shortcut
 from akaike.solve.finish import highest
+from akaike.solve.likely_starts import leanings
 from akaike.solve.thresholds import EXPLORING_LOOP_TRIPS, ROUGHLY_SAME
-from akaike.tracing.graph import Graph
 
-# A Hessian costs about two gradients for each slot. With up to the first number of slots, Newton's
-# few steps make up for that. Up to the second, a race saves less than its compilation costs, unless
-# slots x the numbers in one evaluation come to the third.
-_FEW_SLOTS, _SEVERAL_SLOTS, _DEAR_WORK = 3, 8, 1e5
+# A Hessian costs about two gradients for each slot, and a race has to be compiled. It pays from so
+# many slots on, or else from so many slots x operations of one evaluation. With few slots, Newton's
+# few steps nearly make up for their cost, and it takes far more.
+_SEVERAL_SLOTS, _DEAR_WORK = 9, 1.5e5
+_FEW_SLOTS, _DEAR_WORK_IF_FEW = 3, 1e6
 
 # The gradients in a lap: so many, and one more for every so many slots, since BFGS has to learn
 # the curvature before a value says where a start leads.
@@ -40,24 +41,14 @@ _EXACT_FIT_GAIN = 3
 def is_worth_racing(engine: Engine) -> bool:
     """Say whether a Hessian is so dear that the search should explore without one."""
     has_own_method = engine.options.optimizer is not None or engine.size >= MANY_SLOTS
-    if engine.modes[0].uses_tape or engine.size <= _FEW_SLOTS:
+    if engine.modes[0].uses_tape or has_own_method or engine.hints.concave or engine.size == 1:
         return False
-    if has_own_method or engine.hints.concave:
-        return False
-    density = engine.problem.density
-    work = engine.size * density.cached("numbers", lambda: _numbers(density.graph))
-    is_dear = engine.size > _SEVERAL_SLOTS or work >= _DEAR_WORK or engine.loops
+    work = engine.size * engine.problem.density.arithmetic
+    if engine.size <= _FEW_SLOTS:
+        is_dear = work >= _DEAR_WORK_IF_FEW
+    else:  # a while loop may make any number of trips
+        is_dear = engine.size >= _SEVERAL_SLOTS or work >= _DEAR_WORK or engine.loops
     return is_dear and shortcuts.takes(Shortcut.RACE)
-
-
-def _numbers(graph: Graph) -> int:
-    """Return how many numbers one evaluation computes."""
-    return sum(
-        node.params.get("length", 1) * _numbers(node.bodies[-1])
-        if node.bodies
-        else sum(math.prod(graph.shape(value)) for value in node.outputs)
-        for node in graph.nodes
-    )
 
 
 def race(
@@ -71,30 +62,60 @@ def race(
     """Return rough results for tasks x starts x slots points, whose slots have these sizes."""
     lanes = np.broadcast_to(tasks[:, None], points.shape[:2])
     lap = _LAP_STEPS + engine.size // _SLOTS_PER_LAP_STEP
-    limits = np.minimum([*[lap] * halvings, lap * _LAST_LAPS], engine.options.max_steps).tolist()
-    settings = {"method": quasi_newton, "blocks": blocks, "max_loop_trips": EXPLORING_LOOP_TRIPS}
+    limits = [*[lap] * halvings, lap * _LAST_LAPS]
 
     # Each row tells a slot to about its size, so this basis is about one standard error long.
     root = math.sqrt(_rows(engine, blocks))
     basis, damping = sizes[..., None] * np.eye(engine.size) / root, 1 / (_FIRST_STEP * root)
-    results = engine.run(tasks, points, limits[0], basis=basis, damping=damping, **settings)  # type: ignore[arg-type]
+    results = _climb(engine, tasks, points, limits[0], basis, damping, blocks)
     for halving, limit in enumerate(limits[1:], 1):
         going = highest(results, np.isfinite(results.value), -(-points.shape[1] // 2**halving))
         going &= results.stop == Stop.STILL_CLIMBING
         ahead = results[going]
-        results[going] = engine.run(
-            lanes[going],
-            ahead.point,
-            limit,
-            basis=ahead.cov_factor,
-            damping=0.0,
-            **settings,  # type: ignore[arg-type]
+        results[going] = _climb(
+            engine, lanes[going], ahead.point, limit, ahead.cov_factor, 0.0, blocks
         )
     return results
 
 
+def leaning_best(
+    engine: Engine, tasks: np.ndarray, points: np.ndarray, blocks: int | None
+) -> np.ndarray:
+    """Move each of tasks x starts x slots points by the best of the model's `leanings`."""
+    moves = leanings(engine.problem)
+    if len(moves) == 1:
+        return points
+    values = _climb(engine, tasks, points[:, :, None] + moves, 0, None, 0.0, blocks).value
+    return points + moves[values.argmax(2)]
+
+
+def _climb(
+    engine: Engine,
+    tasks: np.ndarray,
+    points: np.ndarray,
+    limit: int,
+    basis: np.ndarray | None,
+    damping: float,
+    blocks: int | None,
+) -> LaneResults:
+    return engine.run(
+        tasks,
+        points,
+        min(limit, engine.options.max_steps),
+        method=quasi_newton,
+        damping=damping,
+        basis=basis,
+        blocks=blocks,
+        max_loop_trips=EXPLORING_LOOP_TRIPS,
+    )
+
+
 def _rows(engine: Engine, blocks: int | None) -> int:
-    return engine.work // (engine.size + 1) ** 2 * (blocks or engine.blocks)
+    """Return the number of log-densities, or the longest column if the model gives only a total."""
+    density = engine.problem.density
+    columns = density.graph.inputs[len(density.parameters) :]
+    longest = max((math.prod(density.graph.shape(each)[:1]) for each in columns), default=1)
+    return (density.pointwise_count or longest) * (blocks or engine.blocks)
 
 
 def has_arrived(rough: LaneResults) -> np.ndarray:
@@ -115,7 +136,8 @@ def is_collapsing(
     travel = np.abs(rough.point - points)[..., engine.problem.space.bounded].max(-1, initial=0.0)
     arrived = np.where(has_arrived(rough), rough.value, -np.inf).max(1)
     exact_fit = np.maximum(best, arrived)[:, None] + _EXACT_FIT_GAIN * _rows(engine, blocks)
-    return (travel > _COLLAPSING_TRAVEL) & ~has_arrived(rough) & (rough.value < exact_fit)
+    still_gains = ~(rough.decrement < ROUGHLY_SAME)
+    return (travel > _COLLAPSING_TRAVEL) & still_gains & (rough.value < exact_fit)
 
 
 def next_leaders(
