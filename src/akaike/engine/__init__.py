@@ -5,6 +5,7 @@
 (`newton/` or `methods.py`) on an `Objective`, which adds up the model's `Pointwise`
 log-densities and takes their derivatives in one of the ways of `derivatives/`. On a CPU,
 `loop_kernels.py` and `small_matrices.py` speed up the model's own loops, and `blas.py` its LAPACK.
+`site_values.py` evaluates the angles and offsets that scans need.
 """
 
 from akaike.engine.engine import Engine, Options

@@ -99,9 +99,10 @@ def _with_operands_as_outputs(graph: Graph, sites: Sequence[Site]) -> Graph:
 
 
 def _value(site: Site, operands: list[Any]) -> jax.Array:
-    first, last = jnp.asarray(operands[0], float), jnp.asarray(operands[-1], float)
+    first, last = (jnp.real(jnp.asarray(operands[at])).astype(float) for at in (0, -1))
     if site.loop is not None:  # both have gained a first axis, even if one was a scalar
-        first, last = first.reshape(len(first), -1), last.reshape(len(last), -1)
+        rank = max(first.ndim, last.ndim)
+        first, last = (jnp.expand_dims(each, range(each.ndim, rank)) for each in (first, last))
     match site.operation:
         case "sin":
             value = first

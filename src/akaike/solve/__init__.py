@@ -12,7 +12,7 @@ The search for the highest maximum:
     `perturb`. `climbs` takes them up, by a `race` where a Hessian is dear. `finish`
     completes the climbs that could win, with `nonsmooth` for those that stall. `leaderboard` keeps
     the best results in the order of `ranking`, and `stopping` ends the search. `long_data` runs
-    it on a sample of the rows.
+    it on a sample of the rows. `scans` goes before it where a model has frequencies or places.
 Whether a result can be believed:
     `verdicts` decides, from `rounding` and `divergence`.
 What the best result is:

@@ -3,5 +3,6 @@
 `graph.py` turns a trace into a flat `Graph`. `evaluate.py` runs one, with the help of
 `precision.py`, `safe_ops.py`, `logarithm.py`, `loops.py` and `callbacks.py`. The other files each
 read one thing from it: how it mixes rows, its units, its linear predictor, its indices, its
-random draws, its cost, or its identity. All that leans on JAX's internals is in `jax_compat.py`.
+random draws, its cost, its sites, or its identity.
+All that leans on JAX's internals is in `jax_compat.py`.
 """

@@ -130,7 +130,7 @@ class _Reader:
     def _data_alone(self, node: Node, operands: list[_Flow]) -> _Flow:
         size = math.prod(self.graph.shape(node.outputs[0]))
         data = frozenset().union(*(each.data for each in operands))
-        if size == 1 and self.loop is None:  # such as t.max()
+        if size <= 1 and self.loop is None:  # such as t.max()
             data = frozenset()
         elif (data and node.name in _SHIFTING) or (node.name == "iota" and size >= _FEWEST_ROWS):
             data = frozenset({(self.loop, node.outputs[0])})

@@ -113,12 +113,10 @@ class Trials:
         """
         companions = dial.companions & self.engine.free(np.array(self.task))
         companions &= ~np.any([other.held for other in self.dials], 0)
-        if not companions.any():
-            return points
         affordable = _VARIATION_WORK / (max(len(points), 1) * self.engine.work * self.engine.blocks)
         most = _MOST_PHASES if dial.role is Role.WAVE else _MOST_VARIATIONS
         count = int(np.clip(affordable, _FEWEST_VARIATIONS, most))
-        copies = np.repeat(points, count - 2, 0)
+        copies = np.repeat(points, count - 2 if companions.any() else 0, 0)
         fresh = self._fresh.take(self._used + np.arange(len(copies)), 0, mode="wrap")
         self._used += len(copies)
         central = np.where(companions | self.unattached, self._centre, points)
