@@ -2,10 +2,10 @@
 
 `Engine` is the way in. It packs lanes into arrays, and asks `compiler.py` for a program, which
 `runner.py` compiles and feeds as `hardware.py` says. Within a program, `loop.py` steps a method
-(`newton/` or `methods.py`) on an `Objective`, which adds up the model's `Pointwise`
-log-densities and takes their derivatives in one of the ways of `derivatives/`. On a CPU,
+(`newton/`, `quasi_newton.py` or `methods.py`) on an `Objective`, which adds up the model's
+`Pointwise` log-densities and takes their derivatives in a way from `derivatives/`. On a CPU,
 `loop_kernels.py` and `small_matrices.py` speed up the model's own loops, `waves.py` its sines, and
-`blas.py` its calls of LAPACK.
+`blas.py` its calls of LAPACK. `site_values.py` evaluates the angles and offsets that scans need.
 """
 
 from akaike.engine.engine import Engine, Options
