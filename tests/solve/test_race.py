@@ -152,3 +152,4 @@ def test_four_hidden_states_whichever_way_their_logits_point(seed, sign):
 
     fit = ak.fit(hidden, {"y": np.array(EARTHQUAKES.split(), int)}, seed=seed)
     assert fit.loglik == pytest.approx(-327.8316, abs=1e-3)  # the best of many climbs by scipy
+    assert np.abs(fit.params["logits"]).max() < 1e4

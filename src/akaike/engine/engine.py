@@ -112,12 +112,14 @@ class Engine:
         damping: float = COLD,
         hold: np.ndarray | None = None,
         basis: np.ndarray | None = None,
+        logarithms: np.ndarray | bool = False,
         blocks: int | None = None,
         max_loop_trips: int = MAX_LOOP_TRIPS,
     ) -> LaneResults:
         """Maximise for at most ``limit`` steps from tasks x ... x slots starts; 0 only evaluates.
 
         ``hold`` marks slots to keep where they start, and ``basis`` gives other axes to work in.
+        In those, the slots that ``logarithms`` marks take steps as short as bounded ones do.
         With ``blocks``, only so many blocks of rows count.
         """
         shape = starts.shape[:-1]
@@ -143,7 +145,7 @@ class Engine:
         for level, lanes in self._by_mode(tasks):
             runner = self.compiler.climber(method, level, basis is not None)
             axes = None if basis is None else basis[lanes]
-            feed = self._feed(tasks[lanes], starts[lanes], moving[lanes], axes, settings)
+            feed = self._feed(tasks[lanes], starts[lanes], moving[lanes], axes, settings, logarithms)
             results.buffer[lanes] = runner(self._shared_for(runner), feed, len(tasks[lanes]), steps)
         self.heartbeat()
         self._to_slots(results, starts, moving, basis)
@@ -213,6 +215,7 @@ class Engine:
         moving: np.ndarray,
         basis: np.ndarray | None,
         settings: dict[str, Any],
+        logarithms: np.ndarray | bool = False,
     ) -> Feed:
         """Return a function that packs some of these lanes, so that only chunks exist."""
         problem, packing = self.problem, self.compiler.packing
@@ -225,7 +228,7 @@ class Engine:
             if basis is None:
                 fields = self._along_slots(restrictions, starts[chunk], moving[chunk])
             else:
-                fields = self._along_basis(restrictions, starts[chunk], basis[chunk])
+                fields = self._along_basis(restrictions, starts[chunk], basis[chunk], logarithms)
             fields.update(
                 settings,
                 low=problem.low[dataset],
@@ -257,11 +260,11 @@ class Engine:
         return fields
 
     def _along_basis(
-        self, restrictions: Restrictions, starts: np.ndarray, basis: np.ndarray
+        self, restrictions: Restrictions, starts: np.ndarray, basis: np.ndarray, logarithms: Any
     ) -> dict[str, Any]:
         """Return the settings of lanes that move along a basis, with the origin at their start."""
         fields = {"offset": restrictions.expand(starts), "basis": restrictions.ties() @ basis}
-        widest = np.abs(basis[:, self.problem.space.bounded]).max(1, initial=0.0)
+        widest = np.abs(basis[:, self.problem.space.bounded | logarithms]).max(1, initial=0.0)
         with np.errstate(divide="ignore"):
             fields["max_step"] = _MAX_BOUNDED_STEP / widest
         return fields

@@ -142,6 +142,15 @@ def leanings(problem: Problem) -> np.ndarray:
     return _LEAN * np.array(moves)
 
 
+def logarithm_slots(problem: Problem) -> np.ndarray:
+    """Say which slots are logarithms, logits or other pure numbers, for which 3 is a long step.
+
+    On its way to a limit such a slot has ever less curvature, and BFGS would take it to 1e30.
+    """
+    role = roles_of(problem)
+    return (role.is_logarithm | (role.known & ~role.powers.any(1)))[problem.space.owners]
+
+
 def pure_slots(problem: Problem) -> np.ndarray:
     """Say which slots have no units of the data, as far as is known."""
     return ~roles_of(problem).powers.any(1)[problem.space.owners]

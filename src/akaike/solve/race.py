@@ -15,7 +15,7 @@ from akaike.engine.quasi_newton import quasi_newton
 from akaike.engine.records import LaneResults, Stop
 from akaike.shortcuts import Shortcut
 from akaike.solve.finish import highest
-from akaike.solve.likely_starts import leanings
+from akaike.solve.likely_starts import leanings, logarithm_slots
 from akaike.solve.thresholds import EXPLORING_LOOP_TRIPS, ROUGHLY_SAME
 
 # A Hessian costs about two gradients for each slot, and a race has to be compiled. It pays from so
@@ -105,6 +105,7 @@ def _climb(
         method=quasi_newton,
         damping=damping,
         basis=basis,
+        logarithms=logarithm_slots(engine.problem),
         blocks=blocks,
         max_loop_trips=EXPLORING_LOOP_TRIPS,
     )

@@ -115,6 +115,7 @@ class _RoleReader(Reader):
                 if count.recipe and factor.logarithm_of:
                     self.counted[frozenset(factor.logarithm_of.items())] = count.unit
         if node.name == "exp" and (key := _bare_key(operands[0].unit)) and _EXP not in key:
+            self.hunches.append({(*key, _EXP): 1.0})  # as in a softmax, where its unit cancels
             return Value({(*key, _EXP): 1.0})
         if node.name in ("concatenate", "stack") and self._joins_columns(graph, node, operands):
             recipes: list[Any] = [operand.recipe for operand in operands]
