@@ -20,6 +20,10 @@ _DECREMENT_FLOOR = 1e-11
 # As a share of the curvature: the most that it may change over those steps.
 _CURVATURE_CHANGE = 0.3
 
+# A slot's variance times its pivot, which is 1 if no later slot can make up for it. Above this,
+# the least curvature is within a thousand last digits of 0. A gamma of shape 200,000 has 1e6.
+_SINGULAR = 1e12
+
 
 def regular_solution(engine: Engine, tasks: np.ndarray, results: LaneResults) -> Solution:
     """Return the solution at these results, were they all regular maxima."""
@@ -47,8 +51,29 @@ def store_if_regular(
     Those are the regular maxima that the model does not veto. The caller must search the other
     tasks, whose rows hold only a point to start from.
     """
+    demote_ridges(engine, tasks, results)
     solution.put(tasks, regular_solution(engine, tasks, results))
     return (results.stop == Stop.REGULAR) & ~engine.is_degenerate(tasks, results.point)
+
+
+def demote_ridges(engine: Engine, tasks: np.ndarray, results: LaneResults) -> np.ndarray:
+    """Demote to stationary, in place, results that only rounding makes regular. Return their rows.
+
+    If the last slot of a ridge has a small part in it, its pivot magnifies the rounding error of
+    the others, and passes for a curvature.
+    """
+    rows = np.flatnonzero(_is_singular(results) & (results.stop == Stop.REGULAR))
+    if len(rows):  # the climb may have used other axes than the slots
+        rows = rows[_is_singular(engine.run(tasks[rows], results.point[rows], 0))]
+        results.stop[rows] = Stop.STATIONARY
+    return rows
+
+
+@np.errstate(all="ignore")
+def _is_singular(results: LaneResults) -> np.ndarray:
+    pivots, elimination = np.abs(results.pivots), results.elimination
+    variance = np.einsum("tij,tij,ti->tj", elimination, elimination, 1 / pivots)
+    return (variance * pivots > _SINGULAR).any(-1)
 
 
 def confirm_regular(

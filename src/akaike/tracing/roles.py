@@ -50,7 +50,7 @@ def roles(graph: Graph, parameters: int) -> Roles:
         value, shape = graph.inputs[key[0]], reader.shapes[key[0]]
         within = np.arange(math.prod(shape)) if key[1] is None else np.atleast_1d(key[1])
         entries = ends[key[0]] + within
-        known[entries], is_logarithm[entries] = True, _EXP in key
+        known[entries], is_logarithm[entries] = True, _EXP in key and solved[key].any()
         is_location[entries] = key in reader.locations and _is_one_source(solved[key])
         for column_powers in powers.values():
             column_powers[entries] = 0
@@ -115,6 +115,7 @@ class _RoleReader(Reader):
                 if count.recipe and factor.logarithm_of:
                     self.counted[frozenset(factor.logarithm_of.items())] = count.unit
         if node.name == "exp" and (key := _bare_key(operands[0].unit)) and _EXP not in key:
+            self.hunches.append({(*key, _EXP): 1.0})  # as in a softmax, where its unit cancels
             return Value({(*key, _EXP): 1.0})
         if node.name in ("concatenate", "stack") and self._joins_columns(graph, node, operands):
             recipes: list[Any] = [operand.recipe for operand in operands]

@@ -23,11 +23,12 @@ def sweep_from_starts(trials: Trials, starts: np.ndarray) -> LaneResults:
     Until its turn each is held, or it would settle on noise, or on an alias.
     """
     trials.waiting = trials.held(*trials.dials)
-    return sweep(trials, trials.race(starts, trials.waiting)[0])
+    first = trials.race(starts, trials.waiting).point[:1]
+    return sweep(trials, trials.climb(first, trials.waiting, 0)[0])
 
 
 def sweep(trials: Trials, best: LaneResults) -> LaneResults:
-    """Return the best result, once no dial can improve on it. Its ``stop`` may be a held climb's."""
+    """Return the best result, once no dial can improve on it. It may be a held climb's."""
     dials, settled = trials.dials, 0
     for dial in itertools.islice(itertools.cycle(dials), _MOST_SWEEPS * len(dials)):
         if settled == len(dials) or not np.isfinite(best.value):

@@ -9,6 +9,7 @@ import numpy as np
 from akaike.engine.records import LaneResults
 from akaike.solve.scans.dials import Dial
 from akaike.solve.scans.trials import Trials
+from akaike.solve.thresholds import TINY
 
 # The most slots whose scores are taken, and the most columns of a matrix. Each costs a transform.
 _MOST_SERIES = 6
@@ -36,9 +37,8 @@ def row_values(trials: Trials, points: np.ndarray, count: int) -> np.ndarray | N
 
 def scores(trials: Trials, dial: Dial, best: LaneResults) -> np.ndarray:
     """Return series x rows: the scores of the slots that belong to no wave or peak."""
-    belongs = np.any([each.held | each.companions for each in trials.dials], 0)
-    slots = np.flatnonzero(~belongs & (best.score_squares > 0))[:_MOST_SERIES]
-    moves = np.eye(len(belongs))[slots] * _NUDGE / np.sqrt(best.score_squares[slots, None])
+    slots = np.flatnonzero(trials.unattached & (best.score_squares > 0))[:_MOST_SERIES]
+    moves = np.eye(len(best.point))[slots] * _NUDGE / np.sqrt(best.score_squares[slots, None])
     points = np.concatenate([best.point[None], best.point + moves])
     values = row_values(trials, points, len(dial.positions))
     return np.zeros((0, len(dial.positions))) if values is None else values[1:] - values[0]
@@ -58,6 +58,7 @@ def columns(trials: Trials, dial: Dial) -> np.ndarray:
 def standardised(series: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Take the ``known`` series out of these, and scale what is left to a variance of 1."""
     series = np.nan_to_num(series, posinf=0, neginf=0)
+    known = known / np.abs(known).max(1, keepdims=True, initial=TINY)
     left = series - np.linalg.lstsq(known.T, series.T)[0].T @ known
     sd = left.std(1, keepdims=True)
     varies = sd[:, 0] > _NOTHING_LEFT * np.abs(series).max(1)
