@@ -24,6 +24,7 @@ WORDS = {
     reasons.InfiniteData(column="x", rows=(3, 4)): "'x' has infinite values, in rows 3, 4",
     reasons.ImpossibleRows(rows=((), (2,))): "in row 2 of returned array 1 ",
     reasons.BelowRestriction(): "its own restrictions",
+    reasons.MayBeHigher(): "there may be a higher one",
 }
 
 

@@ -62,6 +62,8 @@ def test_r2_always_rises_and_the_criteria_do_not(run):
     [
         ("enzyme.py", "michaelis_menten"),
         pytest.param("lifetimes.py", "lognormal", marks=pytest.mark.slow),
+        pytest.param("periodic_signal.py", "2 tones", marks=pytest.mark.slow),
+        pytest.param("epidemic.py", "seir", marks=pytest.mark.slow),
         pytest.param("arma_order.py", "arma(1,1)", marks=pytest.mark.slow),
         pytest.param("mixture_components.py", "normal mixture(3)", marks=pytest.mark.slow),
     ],
@@ -69,6 +71,13 @@ def test_r2_always_rises_and_the_criteria_do_not(run):
 def test_the_expected_model_is_plausible(run, name, best):
     result = run(name)["result"]
     assert result.delta[list(result.names).index(best)] < 2
+
+
+@pytest.mark.slow
+def test_the_hidden_markov_models_reach_the_published_maxima(run):
+    # Zucchini, MacDonald and Langrock (2016), for stationary chains of 3, 2 and 1 states.
+    loglik = run("hidden_markov.py")["result"].loglik
+    assert loglik == approx([-329.4603, -342.3183, -391.9189], abs=1e-4)
 
 
 def test_aic_estimates_divergence_and_bic_finds_the_truth(run):

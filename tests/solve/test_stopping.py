@@ -1,5 +1,6 @@
 """What counts as evidence for a maximum, and what the user's own starts add."""
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -82,3 +83,26 @@ def test_each_of_several_declared_starts_is_climbed():
         solution = solve(fitted.problem, tasks, fitted.engine.options)
     assert (solution.starts[0], solution.agreed[0]) == (3, 1)
     assert solution.point[0, 0] == pytest.approx(HIGHER_HUMP)
+
+
+def test_init_takes_a_list():
+    with one_start():
+        lower = ak.fit(humps, {"x": [1.0]}, init={"m": -1.2})
+        higher = ak.fit(humps, {"x": [1.0]}, init=[{"m": -1.2}, {"m": 0.8}])
+    assert (lower.params["m"] < 0, higher.params["m"]) == (True, pytest.approx(HIGHER_HUMP))
+
+
+@ak.model(normalised=True)
+def comb(x, m=ak.real()):
+    """A million narrow maxima of irregular heights, of which no search can visit many."""
+    tooth, within = jnp.divmod(1e6 * m, 1.0)
+    return (tooth**2 * 0.618034) % 1 - 40 * (within - 0.5) ** 2 - 0.01 * m**2 + 0 * x
+
+
+def test_every_table_says_that_a_maximum_is_in_doubt():
+    data = {"x": [1.0]}
+    assert "there may be a higher one" in ak.fit(comb, data).message
+    assert "there may be a higher one" in ak.compare([comb], data).to_markdown()
+    assert "2 may have a higher maximum" in ak.fit_many(comb, [data, data]).to_markdown()
+    assert "2 may have a higher maximum" in ak.compare_many([comb], [data, data]).to_markdown()
+    assert "higher" not in ak.compare([humps], data).to_markdown()

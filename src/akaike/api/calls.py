@@ -35,7 +35,7 @@ def fit(model: Model, data: Any = None, **options: Any) -> Fit:
         model: What `akaike.model` returns.
         data: A mapping from names to arrays, or a pandas, Polars or Arrow table.
         init: A dict of starting values, or a list of them. Other starts are tried too.
-        starts: How many starting points. By default, as many as the model turns out to need.
+        starts: How many random starts to add to those that the model turns out to need.
         seed: Fixes the random starts. The default is 0.
         missing: "raise", or "drop" to use only the complete rows.
         optimizer: Any optax optimiser. Its result is checked, and finished, by Newton's method.

@@ -187,6 +187,8 @@ def _footnote(ranking: Ranking, rank: int) -> str | None:
     if status != Status.OK:
         unranked = ", so not ranked" if status >= Status.FAILED else ""
         return f"{STATUS_NAMES[status]}{unranked}: {ranking.fit(rank).message}"
+    if doubt := ranking.candidates.doubt(int(ranking.order[rank])):
+        return doubt
     if ranking.criterion.name == "loo" and not np.isfinite(score):
         return "Fitted without one of the observations, it cannot predict that one."
     if score == np.inf:

@@ -76,8 +76,12 @@ class Comparisons(Displayed):
             show.Column("frequency", self.frequency[order], ".3f"),
             show.Column("mean weight", self.weight.sum(0)[order] / max(decided, 1), ".3f"),
         ]
-        statuses = record.status[:, order].T
-        tallies = {row: tally(status) for row, status in enumerate(statuses) if status.any()}
+        runs = [record.fits[model].run for model in order]
+        tallies = {
+            row: tally(run.status, run.in_doubt)
+            for row, run in enumerate(runs)
+            if run.status.any() or run.in_doubt.any()
+        }
         notes = list(dict.fromkeys(tallies.values()))
         marks = {row: [notes.index(note)] for row, note in tallies.items()}
         if undecided := len(self) - decided:

@@ -145,7 +145,7 @@ class Fits(Scored, Displayed):
         columns = [show.Column("parameter", labels)]
         for header, values in zip(_QUANTILES_SHOWN, quantiles, strict=True):
             columns.append(show.Column(header, values, ".6g"))
-        notes = [tally(status)]
+        notes = [tally(status, self._run.in_doubt)]
         for trouble in np.unique(status[status != Status.OK]):
             first = int(np.argmax(status == trouble))
             example = f"{self.status[first]}, such as data set {self.keys[first]}"
@@ -154,10 +154,13 @@ class Fits(Scored, Displayed):
         return show.Table(title, columns, notes, omitted=len(self.labels) - len(labels))
 
 
-def tally(status: np.ndarray) -> str:
-    """Count the statuses, in words."""
+def tally(status: np.ndarray, in_doubt: np.ndarray) -> str:
+    """Count the statuses, and the maxima that are in doubt, in words."""
     counts = zip(np.bincount(status), STATUS_NAMES, strict=False)
-    return ", ".join(f"{count:,} {name}" for count, name in counts if count)
+    words = ", ".join(f"{count:,} {name}" for count, name in counts if count)
+    if in_doubt.any():
+        words += f"; {in_doubt.sum():,} may have a higher maximum, which more starts= could find"
+    return words
 
 
 def position(index: Any, keys: list[Any]) -> int:

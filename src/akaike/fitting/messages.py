@@ -83,6 +83,11 @@ def _words(reason: reasons.Reason, labels: list[str]) -> str:
                 "One of its own restrictions has a higher likelihood than any maximum that was "
                 "found. Raise starts= or max_steps=, or give init=."
             )
+        case reasons.MayBeHigher():
+            return (
+                "The likelihood has several maxima, and few starts reached this one, so there may "
+                "be a higher one. Raise starts=, or give init=."
+            )
     raise TypeError(f"There are no words for {reason}.")
 
 

@@ -186,6 +186,10 @@ class Run:
     def k(self) -> np.ndarray:
         return np.where(self.status < Status.FAILED, self.field("k", 0), self.declared_k)
 
+    @cached_property
+    def in_doubt(self) -> np.ndarray:
+        return self.field("in_doubt", False)
+
     def single(self, dataset: int) -> Fitted:
         """Return the part for one data set. One that is unusable has NaN for its estimates."""
         bucket, row = self._place(dataset)

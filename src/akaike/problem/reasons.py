@@ -1,4 +1,4 @@
-"""Why a fit is no regular maximum, as data. `fitting.messages` puts these into words."""
+"""Why a fit is no sure, regular maximum, as data. `fitting.messages` puts these into words."""
 
 from dataclasses import dataclass
 
@@ -71,3 +71,7 @@ class ImpossibleRows(Reason):
 
 class BelowRestriction(Reason):
     """A special case of the model has a higher likelihood, so this is not its maximum."""
+
+
+class MayBeHigher(Reason):
+    """The search ended with its best maximum in doubt. A fit of any ranked status may have this."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 
 import numpy as np
 
-from akaike.problem.reasons import Reason
+from akaike.problem.reasons import MayBeHigher, Reason
 
 
 class Status(enum.IntEnum):
@@ -30,7 +30,7 @@ class Solution:
         no_se: The slots that have no standard error.
         k: Free slots, less the directions that are flat by structure.
         starts, agreed: How many starts were tried, and how many reached the maximum.
-        reasons: Why the status is what it is, for the rows that are no regular maximum.
+        reasons: Why the status is what it is, for the rows that are no sure, regular maximum.
     """
 
     point: np.ndarray
@@ -58,6 +58,13 @@ class Solution:
     @property
     def ranked(self) -> np.ndarray:
         return self.status < Status.FAILED
+
+    @property
+    def in_doubt(self) -> np.ndarray:
+        """Whether each search has left a higher maximum likely."""
+        doubted = np.zeros(len(self.status), bool)
+        doubted[[row for row, why in self.reasons.items() if MayBeHigher() in why]] = True
+        return doubted
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "Solution":
         rows = np.asarray(rows, np.intp)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from akaike.fitting.one_fit import OneFit, is_nested
+from akaike.fitting.one_fit import OneFit, SolvedFit, is_nested
 from akaike.infer import averaging, hypotheses
 from akaike.infer.fitted import Fitted
 from akaike.ranking.criterion import Criterion
@@ -50,6 +50,11 @@ class Candidates:
     def sizes(self) -> np.ndarray:
         """What decides between equal scores: the smaller wins."""
         return self.k
+
+    def doubt(self, row: int) -> str:
+        """Return the message of a fit whose maximum is in doubt, or else nothing."""
+        fit = self.fits[row]
+        return fit.message if isinstance(fit, SolvedFit) and fit.run.in_doubt[fit.dataset] else ""
 
     def check_complete(self, purpose: str) -> None:
         """Raise if these are only some of the models, so that their weights are not the true."""

@@ -126,6 +126,10 @@ class SubsetCandidates(Candidates):
         subsets = self.table.subsets
         return self.k * (subsets.shape[1] + 1) + subsets.sum(1, np.int16)
 
+    def doubt(self, row: int) -> str:
+        """A table of subsets keeps no record of its searches, and to ask a fit would repeat one."""
+        return ""
+
     def check_complete(self, purpose: str) -> None:
         if self.top is not None:
             raise ModelError(

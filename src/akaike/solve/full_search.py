@@ -6,13 +6,14 @@ import numpy as np
 
 from akaike.engine.engine import Engine
 from akaike.engine.records import LaneResults
-from akaike.problem import Solution
+from akaike.problem import Solution, reasons
+from akaike.solve.leaderboard import Leaderboard
 from akaike.solve.long_data import is_long, search_long_data
 from akaike.solve.multistart import Multistart
 from akaike.solve.ranking import is_unfinished, ranking_value, same_maximum
 from akaike.solve.scans import is_scanned, search_with_scans
 from akaike.solve.status import classify
-from akaike.solve.stopping import MAX_STAGES
+from akaike.solve.stopping import MAX_STAGES, is_in_doubt
 
 Advance = Callable[[int], None]  # is told how many more tasks are done
 
@@ -43,6 +44,12 @@ def _runner_up(top: LaneResults) -> np.ndarray:
     """Return the value of each task's highest finished result other than its best."""
     is_other = ~same_maximum(top, top[:, :1]) & ~is_unfinished(top)
     return np.where(is_other, ranking_value(top), -np.inf)[:, 1:].max(1)
+
+
+def _with_doubts(solution: Solution, board: Leaderboard) -> Solution:
+    for row in np.flatnonzero(solution.ranked & is_in_doubt(board)).tolist():
+        solution.reasons[row] = (*solution.reasons.get(row, ()), reasons.MayBeHigher())
+    return solution
 
 
 class FullSearch:
@@ -76,7 +83,7 @@ class FullSearch:
             else:
                 _ordinary_search(search, self._known_points(part), stages)
             search.add_requested_starts()
-            self.solution.put(part, classify(search))
+            self.solution.put(part, _with_doubts(classify(search), search.board))
             self.second_best[part] = search.board.second_best
             if engine.count > 1:  # only a batch asks, and a single fit is spared the time
                 self.runner_up[part] = _runner_up(search.board.top)
