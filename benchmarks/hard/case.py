@@ -17,7 +17,7 @@ KINDS: dict[str, Callable[[np.random.Generator], "Case"]] = {}
 
 
 class Case(NamedTuple):
-    """``best`` is the maximum, where that is known exactly. Otherwise scipy climbs from ``truth``."""
+    """``best`` is the exact maximum, if known. Otherwise scipy climbs from ``truth``."""
 
     model: ak.Model
     data: dict[str, np.ndarray]
