@@ -145,7 +145,9 @@ class Engine:
         for level, lanes in self._by_mode(tasks):
             runner = self.compiler.climber(method, level, basis is not None)
             axes = None if basis is None else basis[lanes]
-            feed = self._feed(tasks[lanes], starts[lanes], moving[lanes], axes, settings, logarithms)
+            feed = self._feed(
+                tasks[lanes], starts[lanes], moving[lanes], axes, settings, logarithms
+            )
             results.buffer[lanes] = runner(self._shared_for(runner), feed, len(tasks[lanes]), steps)
         self.heartbeat()
         self._to_slots(results, starts, moving, basis)

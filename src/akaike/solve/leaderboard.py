@@ -47,7 +47,7 @@ class Leaderboard:
         return self.top[:, 0]
 
     def record(self, rows: np.ndarray, results: LaneResults, independent: int) -> None:
-        """Enter rows x starts results, of which the first ``independent`` had random starts."""
+        """Enter rows x starts results, of which the first ``independent`` count as evidence."""
         incumbent = self.top[rows, 0]
         pool = self.top[rows].beside(results)
         self.top[rows] = _distinct_best(pool)

@@ -153,7 +153,7 @@ def logarithm_slots(problem: Problem) -> np.ndarray:
 
 def pure_slots(problem: Problem) -> np.ndarray:
     """Say which slots have no units of the data, as far as is known."""
-    return ~roles_of(problem).powers.any(1)[problem.space.owners]
+    return np.count_nonzero(roles_of(problem).powers[problem.space.owners], axis=1) == 0
 
 
 def _locations(role: Roles) -> np.ndarray:

@@ -14,7 +14,8 @@ import numpy as np
 
 from akaike.tracing.axes import Axes
 from akaike.tracing.graph import Graph, Node
-from akaike.tracing.units import Reader, Recipe, Unit, Value
+from akaike.tracing.unit_equations import Unit
+from akaike.tracing.units import Reader, Recipe, Value
 
 _EXP = "exp"  # ends the key of an unknown that is the exponential of some entries
 
@@ -39,8 +40,8 @@ def roles(graph: Graph, parameters: int) -> Roles:
     """Analyse a graph whose first inputs are parameters and whose others are columns."""
     reader, axes = _RoleReader(graph, parameters), Axes(graph)
     reader.read_model(graph, parameters)
-    used = sorted(reader.sources_in_equations())
-    solved = reader.solve(used, 0, np.random.default_rng(0))
+    used = sorted(reader.equations.sources())
+    solved = reader.equations.solve(used, 0, np.random.default_rng(0))
     ends = np.cumsum([0, *map(math.prod, reader.shapes)])
     known, is_location, is_logarithm = np.zeros((3, ends[-1]), bool)
     powers: dict[tuple[int, int | None], np.ndarray] = {}  # by source and column
@@ -115,7 +116,7 @@ class _RoleReader(Reader):
                 if count.recipe and factor.logarithm_of:
                     self.counted[frozenset(factor.logarithm_of.items())] = count.unit
         if node.name == "exp" and (key := _bare_key(operands[0].unit)) and _EXP not in key:
-            self.hunches.append({(*key, _EXP): 1.0})  # as in a softmax, where its unit cancels
+            self.equations.suspect({(*key, _EXP): 1.0}, {})  # in a softmax, its unit cancels
             return Value({(*key, _EXP): 1.0})
         if node.name in ("concatenate", "stack") and self._joins_columns(graph, node, operands):
             recipes: list[Any] = [operand.recipe for operand in operands]
@@ -138,7 +139,7 @@ class _RoleReader(Reader):
         # In ``y * log(m) - m``, m is the mean of the counts y, though it is added to pure numbers.
         counts = self.counted.get(frozenset((second.unit or {}).items()))
         if name == "sub" and counts and first.unit == {}:
-            self.equate(second.unit, counts)
+            self.equations.equate(second.unit, counts)
             self.locations.add(_bare_key(second.unit))
             return first
         matched = super().match(name, first, second)

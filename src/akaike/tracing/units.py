@@ -13,9 +13,9 @@ import numpy as np
 
 from akaike.tracing.graph import Graph, Node
 from akaike.tracing.jax_compat import scan_counts
+from akaike.tracing.unit_equations import Equations, Unit, product
 
 Recipe = Callable[[Sequence[np.ndarray]], np.ndarray]
-Unit = dict[Any, float]  # exponents, keyed by (parameter, entry or None) or by a source's number
 
 # Equations can disagree, as when one mean serves two samples. The earlier ones win, so each order
 # gives a *reading*, and the starts take turns among so many.
@@ -26,7 +26,6 @@ _MOST_PURE_NUMBERS = 3
 # A smaller constant is a zero, or a guard against one, and matches any unit. Larger ones are pure.
 _NEGLIGIBLE_CONSTANT = 1e-3
 _GUESSED_COLUMNS = 6  # so many of the first columns serve for guesses where no equation speaks
-_ZERO_EXPONENT = 1e-9  # exponents are simple fractions, so a smaller one is rounding error
 _LOOP_TRIPS = 2  # a carry that starts at zero only gets its unit in the first trip
 
 _MATCHING = set("add add_any sub max min lt le gt ge clamp rem atan2".split())  # noqa: SIM905
@@ -82,12 +81,12 @@ def units(graph: Graph, parameters: int) -> Units:
     columns = reader.read_model(graph, parameters)
     sizes = [int(np.prod(graph.shape(value))) for value in graph.inputs[:parameters]]
     entries = [(parameter, entry) for parameter, size in enumerate(sizes) for entry in range(size)]
-    used = sorted({*range(min(columns, _GUESSED_COLUMNS)), *reader.sources_in_equations()})
+    used = sorted({*range(min(columns, _GUESSED_COLUMNS)), *reader.equations.sources()})
     powers = np.zeros((_READINGS, len(entries), len(used)))
     known = np.zeros((_READINGS, len(entries)), bool)
     random = np.random.default_rng(0)
     for reading in range(_READINGS):
-        by_key = reader.solve(used, reading * _SHUFFLE, random)
+        by_key = reader.equations.solve(used, reading * _SHUFFLE, random)
         for position, (parameter, entry) in enumerate(entries):
             row = by_key.get((parameter, entry), by_key.get((parameter, None)))
             if row is not None:
@@ -100,9 +99,7 @@ class Reader:
 
     def __init__(self) -> None:
         self.sources: list[Recipe] = []
-        self.equations: list[Unit] = []
-        # Values in one array may share a unit. These equations settle only what no other does.
-        self.hunches: list[Unit] = []
+        self.equations = Equations()
         self.loop_depth = 0
 
     def read_model(self, graph: Graph, parameters: int) -> int:
@@ -115,29 +112,6 @@ class Reader:
         self.read(graph, inputs)
         return columns
 
-    def sources_in_equations(self) -> set[int]:
-        return {key for unit in self.equations for key in unit if not isinstance(key, tuple)}
-
-    def solve(
-        self, sources: list[int], shuffle: float, random: np.random.Generator
-    ) -> dict[Any, np.ndarray]:
-        """Return the powers of these sources in each unknown that the equations settle."""
-        equations = list({tuple(unit.items()): unit for unit in self.equations}.values())
-        order = np.argsort(np.arange(len(equations)) + shuffle * random.normal(size=len(equations)))
-        hunches = [
-            unit
-            for unit in self.hunches
-            if all(isinstance(key, tuple) or key in sources for key in unit)
-        ]
-        order = np.append(order, len(equations) + np.arange(len(hunches)))
-        equations += hunches
-        keys = dict.fromkeys(key for equation in equations for key in equation)
-        unknowns = [key for key in keys if isinstance(key, tuple)]
-        matrix = np.array(
-            [[unit.get(key, 0.0) for key in unknowns + sources] for unit in equations]
-        )
-        return {unknowns[i]: row for i, row in _eliminate(matrix[order], len(unknowns)).items()}
-
     def source(self, recipe: Recipe, logarithm_of: Unit | None = None) -> Value:
         self.sources.append(recipe)
         return Value({len(self.sources) - 1: 1.0}, recipe, logarithm_of)
@@ -149,12 +123,6 @@ class Reader:
             return self.source(lambda data: array)
         number = float(array.flat[0])
         return Value({} if _NEGLIGIBLE_CONSTANT < abs(number) < np.inf else None, number=number)
-
-    def equate(self, first: Unit | None, second: Unit | None) -> None:
-        if first is not None and second is not None:
-            equation = _product(first, second, -1)
-            if equation and any(isinstance(key, tuple) for key in equation):
-                self.equations.append(equation)
 
     def read(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
         def rule(node: Node, operands: list[Value]) -> list[Value]:
@@ -227,7 +195,8 @@ class Reader:
         if name in _CHOOSING:
             options = operands[1:] if name == "select_n" else operands
             usable = [case for case in options if case.unit is not None and case.number is None]
-            self.hunches += [_product(case.unit, usable[-1].unit, -1) or {} for case in usable]
+            for case in usable:  # values in one array may well share a unit
+                self.equations.suspect(case.unit, usable[-1].unit)
             return (usable or options)[-1]._replace(number=None)
         if name in _MATCHING:
             return self.match(name, first, operands[1])
@@ -235,23 +204,23 @@ class Reader:
             for argument in operands:
                 if argument.logarithm_of is not None:
                     return Value(argument.logarithm_of)
-                self.equate(argument.unit, {})
+                self.equations.equate(argument.unit, {})
             return Value({})
         if name == "log":
             return Value({}, logarithm_of=first.unit)
         if name in ("mul", "dot_general", "div"):
             second = operands[1]
             logarithm = first.logarithm_of or second.logarithm_of
-            unit = _product(first.unit, second.unit, -1 if name == "div" else 1)
+            unit = product(first.unit, second.unit, -1 if name == "div" else 1)
             return Value({} if logarithm else unit, logarithm_of=logarithm)
         if name == "triangular_solve":
-            return Value(_product(operands[1].unit, first.unit, -1))
+            return Value(product(operands[1].unit, first.unit, -1))
         if name == "pow" and operands[1].number is None:
-            self.equate(operands[1].unit, {})
+            self.equations.equate(operands[1].unit, {})
             return Value(first.unit)  # as if the unknown exponent were 1
         if name in ("pow", "integer_pow", *_POWERS):
             exponent: Any = _POWERS.get(name) or node.params.get("y", operands[-1].number)
-            return Value(_product({}, first.unit, exponent))
+            return Value(product({}, first.unit, exponent))
         return Value()
 
     def part_of(self, graph: Graph, node: Node, whole: Value) -> Value | None:
@@ -276,12 +245,12 @@ class Reader:
     def match(self, name: str, first: Value, second: Value) -> Value:
         """Read an operation whose two operands must have one unit."""
         if first.logarithm_of is not None and second.logarithm_of is not None:
-            unit = _product(first.logarithm_of, second.logarithm_of, -1 if name == "sub" else 1)
+            unit = product(first.logarithm_of, second.logarithm_of, -1 if name == "sub" else 1)
             if name == "sub" and (first.recipe or second.recipe):
-                self.equate(unit, {})
+                self.equations.equate(unit, {})
             return Value({}, logarithm_of=unit)
         if name in ("add", "add_any", "sub") or (first.number is None and second.number is None):
-            self.equate(first.unit, second.unit)
+            self.equations.equate(first.unit, second.unit)
         ranked = sorted((first, second), key=lambda v: (v.unit is None, v.number is not None))
         chosen = second if second.recipe and not first.recipe else ranked[0]
         # A step of a logarithm, as in an ODE on that scale, leaves it the logarithm of the same.
@@ -292,27 +261,3 @@ class Reader:
 def _columns_of(array: np.ndarray, where: tuple[slice, ...]) -> np.ndarray:
     part = array[(slice(None), *where[1:])] if array.ndim == len(where) else array
     return part if part.size else array
-
-
-def _product(first: Unit | None, second: Unit | None, power: float) -> Unit | None:
-    if first is None or second is None:
-        return None
-    total = dict(first)
-    for key, exponent in second.items():
-        total[key] = total.get(key, 0.0) + power * exponent
-    return {key: exponent for key, exponent in total.items() if exponent}
-
-
-def _eliminate(matrix: np.ndarray, unknowns: int) -> dict[int, np.ndarray]:
-    """Solve equations in order, skipping those that add nothing. Free unknowns count as pure."""
-    pivots: dict[int, np.ndarray] = {}
-    for row in matrix:
-        for column, pivot in pivots.items():
-            row = row - row[column] * pivot
-        candidates = np.flatnonzero(np.abs(row[:unknowns]) > _ZERO_EXPONENT)
-        if candidates.size:
-            column = int(candidates[0])
-            row = row / row[column]
-            pivots = {other: pivot - pivot[column] * row for other, pivot in pivots.items()}
-            pivots[column] = row
-    return {column: -row[unknowns:] for column, row in pivots.items()}
