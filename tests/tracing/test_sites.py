@@ -63,6 +63,7 @@ PLAIN = {
     "delay": lambda m, a, t, y: jnp.maximum(y - m, 0) * jnp.where(t > 0, a, -a),
     "probit": lambda m, s, t, y: y * jnp.log(norm.cdf(t, m, s)),
     "logit": lambda m, s, t, y: y * jax.nn.log_sigmoid((t - m) / s),
+    "sigmoid": lambda m, a, t, y: norm.logpdf(y, 1 / (1 + 10 ** (a * (m - t)))),
     "parabola": lambda m, a, t, y: norm.logpdf(y, a * (t - m) ** 2),
     "known period": lambda m, a, t, y: norm.logpdf(y, a * jnp.sin(2 * t + m)),
 }

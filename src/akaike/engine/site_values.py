@@ -83,7 +83,7 @@ def _programs(density: TracedFunction) -> tuple[Callable[..., Any], Callable[...
 
 def _with_operands_as_outputs(graph: Graph, sites: Sequence[Site]) -> Graph:
     """Return a graph that gives each site's operands. A scan stacks those of its body."""
-    nodes, types, outputs = list(graph.nodes), list(graph.types), []
+    nodes, types, outputs = list(graph.nodes), list(graph.types), list[int]()
     for site in sites:
         if site.loop is None:
             outputs.extend(site.operands)

@@ -144,7 +144,7 @@ class _Reader:
         """Return a mark for each site that this operation makes."""
         marks, pairs = set(), list(zip(node.inputs, operands, strict=True))
         inside = {name for body in node.bodies for name in body.operations()}
-        angles = []
+        angles: list[tuple[str, tuple[int, ...], frozenset[int]]] = []
         if node.name in _WAVES or not inside.isdisjoint(_WAVES):
             angles = [("sin", (value,), each.rates) for value, each in pairs if each.is_angle]
         if node.name == "rem" and operands[0].data and operands[0].is_linear:
@@ -249,7 +249,10 @@ def _after_offset(node: Node, operands: list[_Flow], position: int) -> Role | No
     name, others = node.name, operands[:position] + operands[position + 1 :]
     if name == "mul" and operands[0].marks == operands[1].marks:
         return Role.DISTANCE
-    if name in ("square", "cosh", "pow") or (name == "integer_pow" and node.params["y"] % 2 == 0):
+    is_power = (name == "pow" and position == 0) or (
+        name == "integer_pow" and node.params["y"] % 2 == 0
+    )
+    if name in ("square", "cosh") or is_power:
         return Role.DISTANCE
     if any(each.data for each in others):
         return None

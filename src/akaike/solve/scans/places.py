@@ -113,7 +113,9 @@ def _pulses(trials: Trials, dial: Dial, other: Dial, best: LaneResults) -> list[
     early, late = sorted((dial, other), key=lambda each: each.slot)
     gaps, points = _gaps(dial, best.point), [best.point[None]]
     for first, _, last in _ill_explained(trials, dial, best, _PULSE_STRETCHES):
-        start, end = gaps.take(np.searchsorted(gaps, [[first], [last]]) - [[1], [0]], mode="clip")
+        start, end = gaps.take(
+            np.searchsorted(gaps, np.array([[first], [last]])) - np.array([[1], [0]]), mode="clip"
+        )
         # In an ordered vector one step cannot pass the other, so either may have to go first.
         points.append(late.turned(early.turned(best.point, start)[0], end))
         points.append(early.turned(late.turned(best.point, end)[0], start))
