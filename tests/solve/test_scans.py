@@ -190,7 +190,8 @@ def test_tied_periods_are_scanned_as_one():
         return norm.logpdf(y, level + mean, sd)
 
     data, best = wave_data(np.arange(6000.0), 3.3)
-    assert ak.fit(pair.tie(period=("first", "second")), data).loglik == pytest.approx(best, abs=CLOSE)
+    tied = pair.tie(period=("first", "second"))
+    assert ak.fit(tied, data).loglik == pytest.approx(best, abs=CLOSE)
 
 
 @pytest.mark.slow
