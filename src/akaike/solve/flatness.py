@@ -124,7 +124,7 @@ def find_flat_directions(
     is_singular = curvature.inflation[row, slot] > _SINGULAR_INFLATION
     retry_in_better_axes(engine, tasks[row], probed, probes, held, is_singular)
 
-    flat.put((row, slot), _read_probes(engine, probed, slot, probes))
+    flat.put((row, slot), _read_probes(engine, probed, slot, probes, is_singular))
     _mark_dragged_slots(flat, results, curvature, row, slot, probes)
     return flat, _highest_probes(probes, row, len(tasks))
 
@@ -185,11 +185,19 @@ def _move_alone(
 
 
 def _read_probes(
-    engine: Engine, probed: LaneResults, slot: np.ndarray, probes: LaneResults
+    engine: Engine,
+    probed: LaneResults,
+    slot: np.ndarray,
+    probes: LaneResults,
+    is_singular: np.ndarray,
 ) -> FlatDirections:
     """Apply the rule to moved slots x guesses x moves probes, taking the best of the guesses."""
     profiles = probes.value.max(1)
     best_converged = np.where(probes.decrement < CONVERGED_DECREMENT, probes.value, -np.inf).max(1)
+    # Far along a singular valley the others cannot follow four steps, so a fall there says nothing.
+    is_rough_valley = is_singular & (probed.rounding_error > NOTICEABLE_ROUNDING_ERROR)
+    spoilt = is_rough_valley[:, None] & np.isfinite(profiles[:, FURTHER])
+    profiles[:, FURTHER] = np.where(spoilt, profiles[:, NEAR], profiles[:, FURTHER])
     return read_profiles(
         profiles,
         converged=best_converged > profiles - CONVERGED_DECREMENT,
