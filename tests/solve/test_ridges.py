@@ -43,6 +43,24 @@ def test_the_rotation_of_factors(count, rotations, unit):
     assert np.isfinite(fit.se["unique"]).all()
 
 
+@ak.model
+def many_items(
+    x, mean=ak.real(shape=30), loadings=ak.real(shape=(30, 2)), unique=ak.positive(shape=30)
+):
+    return jstats.multivariate_normal.logpdf(x, mean, loadings @ loadings.T + jnp.diag(unique))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(6))
+def test_the_rotation_of_factors_of_many_items_from_any_starts(seed):
+    loadings = np.random.default_rng(1).normal(size=(30, 2))
+    covariance = loadings @ loadings.T + np.eye(30)
+    half = with_covariance(covariance, 120)
+    x = 5 + np.r_[half, -half]
+    maximum = stats.multivariate_normal.logpdf(x - 5, None, covariance).sum()
+    expect(ak.fit(many_items, {"x": x}, seed=seed), "unidentified", maximum, 4 * 30 - 1)
+
+
 @ak.model(n=lambda trials: trials.sum())
 def seen_again(seen, trials, first=ak.unit(), survive=ak.unit(), capture=ak.unit()):
     return jstats.binom.logpmf(seen, trials, jnp.stack([first, survive * capture])).sum()

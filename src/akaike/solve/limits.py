@@ -92,8 +92,7 @@ def _further_redundant(
     has_several = (is_flat.sum(-1) > 1) & (engine.problem.density.pointwise_count > 1)
     redundant = np.zeros(is_flat.shape, bool)
     if len(rows := np.flatnonzero((has_several | has_flat_everywhere) & ~found.is_complete)):
-        typical = typical_points(starts, tasks[rows])
         redundant[rows], _ = redundant_by_scores(
-            engine, tasks[rows], results.point[rows], typical, is_flat[rows]
+            engine, starts, tasks[rows], results.point[rows], is_flat[rows]
         )
     return redundant

@@ -9,6 +9,7 @@ values either, so the pointwise scores lack full rank everywhere.
 import numpy as np
 
 from akaike.engine.engine import Engine
+from akaike.solve.starts import Starts
 from akaike.solve.thresholds import TINY
 
 # The scores are taken at several points, since at any one they may lack rank by accident: beside
@@ -27,13 +28,16 @@ _LEAST_PART = 1e3
 
 
 def redundant_by_scores(
-    engine: Engine, tasks: np.ndarray, point: np.ndarray, typical: np.ndarray, among: np.ndarray
+    engine: Engine, starts: Starts, tasks: np.ndarray, point: np.ndarray, among: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Find the directions in which the scores of the slots ``among`` always cancel.
 
     Mark one slot for each direction, and then all the slots that take part.
     """
     redundant, involved = np.zeros((2, *among.shape), bool)
+    # Starts of every scale would not do. At a nearly singular covariance the scores are rounding
+    # error, which has full rank.
+    typical = starts.likely(tasks, _SHRUNK.stop, stage=1)
     beside = point[:, None] + _BESIDE_RESULT * (typical[:, :1] - typical[:, 1:2])
     points = np.concatenate([beside, typical[:, _TYPICAL], _SHRINKAGE * typical[:, _SHRUNK]], 1)
     for row, (task, task_points) in enumerate(zip(tasks, points, strict=True)):

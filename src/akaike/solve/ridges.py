@@ -17,6 +17,7 @@ from akaike.solve.boundary import lowest_level
 from akaike.solve.curvature import information_of, is_faint, null_directions
 from akaike.solve.probes import large_steps, probe_limit
 from akaike.solve.redundancy import redundant_by_scores
+from akaike.solve.starts import Starts
 from akaike.solve.thresholds import LOSS_FROM_HOLDING, ROUNDING_MARGIN
 
 # A slot's part in a null direction of length 1. The first is the least that may be real, and
@@ -46,7 +47,7 @@ class Ridges(NamedTuple):
 
 
 def find_ridges(
-    engine: Engine, tasks: np.ndarray, results: LaneResults, typical: np.ndarray
+    engine: Engine, starts: Starts, tasks: np.ndarray, results: LaneResults, typical: np.ndarray
 ) -> Ridges:
     """Return the ridges through these results. ``typical`` has their `typical_points`."""
     here = _away_from_bounds(engine, tasks, results, typical)
@@ -74,7 +75,7 @@ def find_ridges(
     if len(rows := np.flatnonzero(is_ridge & has_scores)):
         among = part[rows] > _POSSIBLE_PART
         by_scores, involved = redundant_by_scores(
-            engine, tasks[rows], here.point[rows], typical[rows], among
+            engine, starts, tasks[rows], here.point[rows], among
         )
         is_ridge[rows] = by_scores.sum(-1) >= redundant[rows].sum(-1)
         ridges.along[rows] |= involved

@@ -64,7 +64,7 @@ def survey(
     found, typical = Survey.blank(len(tasks), engine.size), typical_points(starts, tasks)
     _mark_plain_limits(engine, tasks, results, typical, found, np.arange(len(tasks)))
     if len(rows := np.flatnonzero(~found.is_complete)):
-        ridges = find_ridges(engine, tasks[rows], results[rows], typical[rows])
+        ridges = find_ridges(engine, starts, tasks[rows], results[rows], typical[rows])
         held, as_high = hold_redundant(
             engine, tasks[rows], results[rows], ridges.point, ridges.redundant
         )
