@@ -86,8 +86,6 @@ class _Flow(NamedTuple):
 
 def find_sites(graph: Graph, parameters: int) -> list[Site]:
     """Analyse a graph whose first inputs are parameters and whose others are columns."""
-    if graph.operations().isdisjoint(_WAVES | _BREAKING | _SORTING | {"rem", "exp", "div"}):
-        return []
     inputs = [_Flow(parameters=frozenset({number})) for number in range(parameters)]
     inputs += [_Flow(data=frozenset({value})) for value in graph.inputs[parameters:]]
     sites: dict[Any, Site] = {}
@@ -163,9 +161,9 @@ class _Reader:
             if node.name in _ADDING | _BREAKING:
                 site = self._site(node.name, (columns[0], value), each.parameters)
                 marks.add((site, Role.OFFSET if node.name in _ADDING else Role.BREAK))
-            elif not _SORTING.isdisjoint(inside) and len(self.graph.shape(value)) == 1:
+            elif _is_search(node) and len(self.graph.shape(value)) == 1:
                 marks.add((self._site("search", (columns[0], value), each.parameters), Role.BREAK))
-        if node.name == "scan" and self.loop is None and _SORTING.isdisjoint(inside):
+        if node.name == "scan" and self.loop is None and not _is_search(node):
             self._read_loop(node, operands)
         return marks
 
@@ -224,6 +222,12 @@ def _constant(array: Any) -> _Flow:
         return _Flow(data=frozenset({("constant", id(array))}))
     is_float = isinstance(array, np.ndarray) and array.dtype.kind == "f"
     return _Flow(is_infinite=is_float and not np.isfinite(array).any())
+
+
+def _is_search(node: Node) -> bool:
+    """Recognise ``searchsorted``: a loop in jax 0.10, and an operation of its own in 0.12."""
+    is_loop = any(not _SORTING.isdisjoint(body.operations()) for body in node.bodies)
+    return is_loop or type(node.params.get("_prim")).__name__ == "SearchSorted"
 
 
 def _chooses_by_group(node: Node, operands: list[_Flow]) -> bool:
