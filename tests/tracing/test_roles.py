@@ -57,6 +57,13 @@ def test_means_are_whole_rows_and_a_covariance_has_the_units_of_two_columns(gues
     assert np.median(drawn["cov"], 0).diagonal() == about(X.var(0) / 9)
 
 
+def test_an_empty_slice_has_no_role(guess):
+    def running(t, level=ak.real(shape=2), sd=P):
+        return norm.logpdf(t, level[:0].sum() + level[0], sd)
+
+    assert guess(running, t=T)[1]["sd"] == about(T.std())
+
+
 def test_loadings_have_the_units_of_their_column(guess):
     def factor(x, mean=ak.real(shape=2), load=ak.real(shape=(2, 2)), own=ak.positive(shape=2)):
         return multivariate_normal.logpdf(x, mean, load @ load.T + jnp.diag(own))

@@ -128,7 +128,8 @@ class _RoleReader(Reader):
         key, shape = _bare_key(whole.unit), graph.shape(node.inputs[0])
         if not key:
             return super().part_of(graph, node, whole)
-        if node.name != "slice" or key[1] is not None or shape != self.shapes[key[0]]:
+        is_slice = node.name == "slice" and math.prod(graph.shape(node.outputs[0])) > 0
+        if not is_slice or key[1] is not None or shape != self.shapes[key[0]]:
             return None
         params, strides = node.params, node.params["strides"] or [1] * len(shape)
         where = tuple(map(slice, params["start_indices"], params["limit_indices"], strides))
