@@ -222,3 +222,28 @@ def test_stretches_are_found_at_any_length():
     series = np.zeros((1, 1000))
     series[0, 99:102], series[0, 568:633] = 3, -1
     assert worst_stretches(series, 2).tolist() == [[568, 600, 632], [99, 100, 101]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first_year", [0, 1700, 20000])
+def test_tones_beside_a_trend_on_calendar_years(first_year):
+    @ak.model
+    def tones(
+        t,
+        y,
+        level=ak.real(),
+        slope=ak.real(),
+        period=ak.positive(shape=3),
+        heights=ak.real(shape=6),
+        sd=ak.positive(),
+    ):
+        angle = 2 * jnp.pi * t[:, None] / period
+        waves = jnp.concatenate([jnp.sin(angle), jnp.cos(angle)], 1)
+        return norm.logpdf(y, level + slope * t + waves @ heights, sd)
+
+    t, periods = np.arange(289.0), np.array([10.0, 11.1, 100.0])
+    noise = np.random.default_rng(0).normal(0, 20, len(t))
+    y = 50 + 0.1 * t + np.sin(2 * np.pi * t[:, None] / periods + 1) @ [20, 30, 15] + noise
+    fit = ak.fit(tones, {"t": first_year + t, "y": y})
+    assert np.sort(fit.params["period"]) == pytest.approx(periods, rel=0.05)
+    assert fit.loglik > norm.logpdf(noise, 0, 20).sum()

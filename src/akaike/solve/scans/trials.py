@@ -39,13 +39,14 @@ class Trials:
 
     def __init__(self, engine: Engine, starts: Starts, task: int, dials: list[Dial]) -> None:
         self.engine, self.task, self.dials = engine, task, dials
+        self.waves = [dial for dial in dials if dial.role is Role.WAVE]
         self.waiting = np.zeros(engine.size, bool)
         belongs = [self.waiting, *(dial.held | dial.companions for dial in dials)]
         self.unattached = ~np.any(belongs, 0)
         self._centre = starts.draw(np.array([task]), 1, 0)[0, 0]
         self._fresh = starts.draw(np.array([task]), _MOST_VARIATIONS**2, 1)[0]
         self._starts, self._used = starts, 0
-        self.is_dear = is_worth_racing(engine) and all(dial.role is Role.WAVE for dial in dials)
+        self.is_dear = is_worth_racing(engine) and len(self.waves) == len(dials)
 
     def held(self, *dials: Dial) -> np.ndarray:
         return np.any([self.waiting, *(dial.held for dial in dials)], 0)

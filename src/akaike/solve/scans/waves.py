@@ -4,12 +4,16 @@ The likelihood has about one maximum for each cycle over the span of the data, s
 would cost the square of the rows. A transform finds the few that are worth a climb.
 """
 
+import itertools
+
 import numpy as np
 
+from akaike.engine.engine import WARM
 from akaike.engine.records import LaneResults
 from akaike.solve.scans import unexplained
 from akaike.solve.scans.dials import Dial
 from akaike.solve.scans.trials import Trials, best_first
+from akaike.solve.thresholds import HELD_STEPS
 
 # Frequencies for each cycle over the span. With fewer, a peak between two would lose its rank.
 _OVERSAMPLING = 4
@@ -35,6 +39,10 @@ _PLAIN_COMPANIONS = 2
 _RESHAPED = 6
 # In cycles over the span. Frequencies that are nearer than this lead to the same maximum.
 _SAME_PEAK = 0.2
+# In cycles over the span: from the width of a peak down to where Newton's method can finish. Each
+# grid reaches beyond the spacing of the last, since the other waves have moved since.
+_ZOOM_WIDTHS = 0.3 * 0.4 ** np.arange(14)
+_ZOOM_GRID = np.linspace(-1, 1, 7)
 
 
 def scan_wave(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
@@ -44,6 +52,19 @@ def scan_wave(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
     if np.isfinite(found.value[0]):
         found = best_first(found, _reshape(trials, dial, found.point[0]))
     return trials.release(found)
+
+
+def zoom_on_waves(trials: Trials, best: LaneResults) -> LaneResults:
+    """Improve one result by ever finer grids of each frequency, with all frequencies held.
+
+    Where times are far from 0, a small change of frequency turns the phase many times. The valley
+    is then a helix, which Newton's method takes thousands of steps to follow.
+    """
+    for width, dial in itertools.product(_ZOOM_WIDTHS, trials.waves):
+        points = dial.turned(best.point, dial.reading(best.point) + width * _ZOOM_GRID)
+        found = trials.climb(points, trials.held(*trials.waves), HELD_STEPS, WARM)
+        best = found[0] if found.value[0] > best.value else best
+    return best
 
 
 def _reshape(trials: Trials, dial: Dial, point: np.ndarray) -> LaneResults:
