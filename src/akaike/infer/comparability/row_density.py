@@ -28,7 +28,7 @@ from akaike.infer.fitted import Fitted
 from akaike.infer.parameter_function import ParameterFunction
 from akaike.problem import TracedFunction
 from akaike.tracing.evaluate import MAX_LOOP_TRIPS, stage
-from akaike.tracing.graph import Graph
+from akaike.tracing.graph import Graph, Node
 from akaike.tracing.rows import Mixing
 
 _WINDOWS = 32, 8  # rows: more than the lags of most series, or else fewer for a costly model
@@ -43,6 +43,11 @@ def unsummed(graph: Graph) -> Graph:
     sums = {node.outputs[0]: node.inputs[0] for node in graph.nodes if node.name == "reduce_sum"}
     outputs = (each if graph.shape(each) else sums.get(each, each) for each in graph.outputs)
     return replace(graph, outputs=tuple(outputs))
+
+
+def _has_while_loop(node: Node) -> bool:
+    """Look inside too: `odeint` has its while loop within a scan over the times."""
+    return node.name == "while" or any("while" in body.operations() for body in node.bodies)
 
 
 def traced_on(fitted: Fitted, columns: Columns) -> ParameterFunction | None:
@@ -128,7 +133,7 @@ class RowDensity:
         graph, moving = density.graph, {self.name, *self.fitted.bound.made}
         columns = zip(density.columns, graph.inputs[len(density.parameters) :], strict=True)
         reached = graph.downstream([value for name, value in columns if name in moving])
-        loops = (node for node in graph.nodes if node.name == "while")
+        loops = (node for node in graph.nodes if _has_while_loop(node))
         if any(not reached.isdisjoint(node.inputs) for node in loops):
             return math.inf
         return max((math.prod(graph.shape(value)) for value in reached), default=0)
