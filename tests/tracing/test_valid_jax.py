@@ -12,7 +12,7 @@ import pytest
 from jax import lax
 from jax.experimental.ode import odeint
 from jax.scipy import special as jspecial
-from jax.scipy.stats import norm
+from jax.scipy.stats import norm, poisson
 from scipy import optimize, special, stats
 
 import akaike as ak
@@ -213,6 +213,19 @@ def test_differential_equations_in_a_batch(solve):
         assert fit.loglik == pytest.approx(expected, abs=1e-4)  # the solver's own error
     assert len(ak.compare([fit, ak.fit(ak.models.polynomial(1, "t"), data[1])])) == 2
     assert fit.predict({"t": [0.0, 2.0]})[1] == pytest.approx(np.exp(-2 * fit.params["k"]), 1e-5)
+
+
+def test_a_comparison_never_solves_an_equation_up_to_wild_times():
+    def counts(day, seen, k=P):
+        return poisson.logpmf(seen, 50 * by_odeint(day, k))
+
+    def without_constant(day, seen, k=P):
+        mean = 50 * by_odeint(day, k)
+        return seen * jnp.log(mean) - mean
+
+    data = {"day": np.arange(1.0, 9), "seen": [38, 31, 20, 16, 9, 9, 5, 4]}
+    with pytest.raises(ak.DataError, match="without_constant"):
+        ak.compare([ak.model(counts), ak.model(without_constant)], data)
 
 
 def test_a_band_where_jax_has_no_derivative():

@@ -28,7 +28,7 @@ from akaike.infer.fitted import Fitted
 from akaike.infer.parameter_function import ParameterFunction
 from akaike.problem import TracedFunction
 from akaike.tracing.evaluate import MAX_LOOP_TRIPS, stage
-from akaike.tracing.graph import Graph, Node
+from akaike.tracing.graph import Graph
 from akaike.tracing.rows import Mixing
 
 _WINDOWS = 32, 8  # rows: more than the lags of most series, or else fewer for a costly model
@@ -45,9 +45,22 @@ def unsummed(graph: Graph) -> Graph:
     return replace(graph, outputs=tuple(outputs))
 
 
-def _has_while_loop(node: Node) -> bool:
-    """Look inside too: `odeint` has its while loop within a scan over the times."""
-    return node.name == "while" or any("while" in body.operations() for body in node.bodies)
+def _reached(density: TracedFunction, names: set[str]) -> set[int]:
+    """Return the values that change with these columns."""
+    columns = zip(density.columns, density.graph.inputs[len(density.parameters) :], strict=True)
+    return density.graph.downstream([value for name, value in columns if name in names])
+
+
+def feeds_a_while_loop(density: TracedFunction, names: set[str]) -> bool:
+    """Look inside other loops too: `odeint` has its while loop within a scan over the times."""
+    if "while" not in density.operations:
+        return False
+    reached = _reached(density, names)
+    return any(
+        node.name == "while" or any("while" in body.operations() for body in node.bodies)
+        for node in density.graph.nodes
+        if not reached.isdisjoint(node.inputs)
+    )
 
 
 def traced_on(fitted: Fitted, columns: Columns) -> ParameterFunction | None:
@@ -130,13 +143,11 @@ class RowDensity:
 
         A while loop that reads the value counts as too many, since it may not end at a wild one.
         """
-        graph, moving = density.graph, {self.name, *self.fitted.bound.made}
-        columns = zip(density.columns, graph.inputs[len(density.parameters) :], strict=True)
-        reached = graph.downstream([value for name, value in columns if name in moving])
-        loops = (node for node in graph.nodes if _has_while_loop(node))
-        if any(not reached.isdisjoint(node.inputs) for node in loops):
+        moving = {self.name, *self.fitted.bound.made}
+        if feeds_a_while_loop(density, moving):
             return math.inf
-        return max((math.prod(graph.shape(value)) for value in reached), default=0)
+        sizes = (math.prod(density.graph.shape(value)) for value in _reached(density, moving))
+        return max(sizes, default=0)
 
     def _has_rows(self, column: np.ndarray) -> bool:
         return column.shape[:1] == (self.length,)

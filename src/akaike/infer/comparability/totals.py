@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from akaike.infer.comparability.finding import ERROR, UNCHANGED, Finding, Kind
-from akaike.infer.comparability.row_density import RowDensity
+from akaike.infer.comparability.row_density import RowDensity, feeds_a_while_loop
 from akaike.infer.comparability.vectors import examine_vectors
 from akaike.infer.comparability.ways import Way, Ways, is_indicator
 
@@ -51,7 +51,9 @@ class _Totals:
         beside = {
             name: density.columns[name].astype(float)
             for name in density.traced.columns
-            if name != density.name and density.columns[name].shape == column.shape
+            if name != density.name
+            and density.columns[name].shape == column.shape
+            and not feeds_a_while_loop(density.traced.density, {name})
         }
         self.ways = Ways(column.astype(float), density.rows, beside, density.is_real)
         self.logs = self._evaluate(estimates)
