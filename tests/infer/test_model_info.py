@@ -9,7 +9,8 @@ from jax.scipy.stats import norm, poisson
 from scipy import stats
 
 import akaike as ak
-from akaike.declare.info import LinearPredictor, Nesting, Term, WrittenFormula
+from akaike.declare.info import LinearPredictor, Nesting, WrittenFormula
+from akaike.formulas.terms import Term
 from akaike.infer.nesting import nested
 from akaike.models import regression
 

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pytest
 
 import akaike as ak
+from akaike.formulas import size
+from akaike.formulas.design import Encoder
+from akaike.formulas.parse import parse
 from akaike.models import regression
-from akaike.models.formulas import size
-from akaike.models.formulas.design import Encoder
-from akaike.models.formulas.parse import parse
 
 RANDOM = np.random.default_rng(0)
 WET, SUN = RANDOM.random((2, 40)) < 0.5

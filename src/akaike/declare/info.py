@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from akaike.densities.family import REAL, Support
+from akaike.formulas.terms import Term
 from akaike.problem import Restrictions
 
 Columns = Mapping[str, np.ndarray]
@@ -80,26 +81,6 @@ class IndependentUnit(NamedTuple):
 
     rows: str | None = None
     group: str | None = None
-
-
-class Term(NamedTuple):
-    """One term of a formula.
-
-    Attributes:
-        name: As in ``wt:hp``; "1" for the intercept.
-        text: The same as it must be written in a formula, with any backticks.
-        factors: What it is the product of; nothing for the intercept.
-        columns: Its places in the design, and so among the coefficients.
-    """
-
-    name: str
-    text: str
-    factors: frozenset[str]
-    columns: tuple[int, ...]
-
-    def contains(self, other: "Term") -> bool:
-        """Say whether this is an interaction of which the other term is a part."""
-        return other.factors < self.factors
 
 
 class WrittenFormula(NamedTuple):
@@ -177,6 +158,9 @@ class ModelInfo:
         absent_is_zero: The parameters whose entries count as 0 in a model that lacks them.
         scales: What gives a parameter its meaning besides its name, such as the link for a slope.
             Parameters whose scales differ between models are not averaged.
+        by_row: The scalar parameters for which the function and the mean also take an array with
+            a value for each row. None means that this is not known, as for a user's function.
+        by_group: Those of them whose value must be the same in all rows of a group.
         prepare_remembers_fit: Whether ``prepare`` itself keeps the fit's knots and centres for
             new data, and so needs no check.
     """
@@ -192,6 +176,8 @@ class ModelInfo:
     absent_is_zero: frozenset[str] = frozenset()
     scales: Mapping[str, Hashable] = field(default_factory=dict)
     conditioning: Conditioning | None = None
+    by_row: frozenset[str] | None = None
+    by_group: frozenset[str] = frozenset()
     prepare_remembers_fit: bool = False
 
     @property

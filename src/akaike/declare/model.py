@@ -66,6 +66,8 @@ class Model:
                     needed = certain and default is REQUIRED and helper is not self.info.mean
                     required[name] = required.get(name, False) or needed
         required |= dict.fromkeys(self._grouping, True)
+        if self.info.unit.group is not None:
+            required[self.info.unit.group] = True
         return dict.fromkeys(self.reads.optional, False) | required
 
     @cached_property
@@ -123,6 +125,21 @@ class Model:
                     f"{suggestion(name, known)}"
                 )
         return replace(self, renames={**self.renames, **columns})
+
+    def per(self, group: str) -> "Model":
+        """Run the function on each group's rows apart, in their order: ``per("subject")``.
+
+        The groups share the parameters, and are the independent units of robust errors,
+        cross-validation and the bootstrap.
+        """
+        if not isinstance(group, str):
+            raise ModelError(f"per takes the name of one column, not {group!r}.")
+        if self.info.unit.group not in (None, group):
+            raise ModelError(
+                f"{self.name} already runs per {self.info.unit.group!r}. For smaller groups, make "
+                "one column that tells them apart."
+            )
+        return replace(self, info=replace(self.info, unit=self.info.unit._replace(group=group)))
 
     def named(self, name: str) -> "Model":
         """Return the same model under another name."""

@@ -1,9 +1,9 @@
 """From the columns that were read to the arrays that a model's function takes."""
 
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from akaike.declare.codes import guarded
 from akaike.declare.mistakes import splicing
 from akaike.declare.model import Model
 from akaike.errors import DataError, ModelError
+
+T = TypeVar("T")
 
 
 def by_argument(model: Model, batch: Batch, wanted: Iterable[str]) -> Batch:
@@ -70,6 +72,15 @@ def made_by(
     if not isinstance(made, Mapping):
         raise ModelError(f"prepare= of {model.name} must return a dict of names to arrays.")
     return Source.one(made).read([ColumnRequest(tuple(made))])[0].shared if made else {}
+
+
+def state_of(states: Sequence[T], dataset: int | None) -> T:
+    """Return what was kept from one data set of a batch, for predicting from its fit."""
+    if len(states) == 1:
+        return states[0]
+    if dataset is None:
+        raise ModelError("To predict new data with this model, fit that data set on its own.")
+    return states[dataset]
 
 
 def prepared(model: Model, batch: Batch) -> Batch:

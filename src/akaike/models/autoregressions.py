@@ -7,13 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from akaike.data.checks import all_within
 from akaike.declare import Declaration, Model, positive, real
 from akaike.declare.info import IndependentUnit, ModelInfo, Observation
+from akaike.declare.signatures import ready_made, with_signature
 from akaike.densities.special import LOG_ROOT_2PI
 from akaike.densities.summary import Summary
 from akaike.errors import checked_count
-from akaike.models.building import column_names, ready_made, with_signature
-from akaike.models.checks import all_within
+from akaike.models.building import column_names
 from akaike.models.series_starts import Series
 from akaike.models.stationary import Stationary, partials_of, recur, step_down
 from akaike.problem import Problem, SolverHints

@@ -8,21 +8,16 @@ from typing import Any
 import numpy as np
 
 from akaike.data import Batch
+from akaike.data.checks import Checked, all_within
 from akaike.declare import Declaration, Model, model, positive, real
 from akaike.declare.arguments import arguments
 from akaike.declare.info import ModelInfo, Nesting, Observation
 from akaike.declare.prepare import prepared
+from akaike.declare.signatures import ready_made, unused, with_signature
 from akaike.densities import normal
 from akaike.densities.family import POSITIVE
 from akaike.errors import ModelError, checked_count, listing
-from akaike.models.building import (
-    INDEPENDENT_ROWS,
-    column_names,
-    ready_made,
-    unused,
-    with_signature,
-)
-from akaike.models.checks import Checked, all_within
+from akaike.models.building import INDEPENDENT_ROWS, column_names
 from akaike.models.conditioning.polynomials import PolynomialConditioning, PolynomialHints
 
 

@@ -9,26 +9,20 @@ import jax.numpy as jnp
 import numpy as np
 
 from akaike.data import Batch, ColumnRequest
+from akaike.data.checks import Checked
 from akaike.declare import Model
 from akaike.declare.info import ModelInfo, Observation
+from akaike.declare.signatures import ready_made, with_signature
 from akaike.densities import Family
 from akaike.densities.family import ClosedForm
 from akaike.densities.special import weighted
 from akaike.densities.summary import Summary
 from akaike.errors import ModelError
+from akaike.formulas import transforms
 from akaike.linear_algebra import Factor
-from akaike.models.building import (
-    DECLARE,
-    INDEPENDENT_ROWS,
-    column_names,
-    family_scales,
-    ready_made,
-    with_signature,
-)
-from akaike.models.checks import Checked
+from akaike.models.building import DECLARE, INDEPENDENT_ROWS, column_names, family_scales
 from akaike.models.closed_form import Chunk, Columns, regular
 from akaike.models.families import sample_family
-from akaike.models.formulas import transforms
 from akaike.models.linear import Linear, factor_design
 from akaike.problem import Problem, Solution, Tasks
 

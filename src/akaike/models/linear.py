@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from akaike.formulas.transforms import Steps, forward
 from akaike.linear_algebra import ROUNDING, Factor, Projection, normal_maximum, project, triangle
 from akaike.models.closed_form import Chunk, Closed, Columns
-from akaike.models.formulas.transforms import Steps, forward
 from akaike.problem import Problem, Solution, Status, reasons
 
 # How far a response may be from what it stands for, for its size: a few roundings. A transform

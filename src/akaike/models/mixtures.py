@@ -8,19 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import stop_gradient
 
+from akaike.data.checks import all_within
 from akaike.declare import Model, simplex
 from akaike.declare.info import ModelInfo, Observation
+from akaike.declare.signatures import ready_made
 from akaike.densities import Family
 from akaike.densities.summary import Summary
 from akaike.errors import checked_count
-from akaike.models.building import (
-    DECLARE,
-    INDEPENDENT_ROWS,
-    column_names,
-    family_scales,
-    ready_made,
-)
-from akaike.models.checks import all_within
+from akaike.models.building import DECLARE, INDEPENDENT_ROWS, column_names, family_scales
 from akaike.models.families import sample_family
 from akaike.problem import Problem, Solution, SolverHints, Tasks
 from akaike.problem.reasons import Reason

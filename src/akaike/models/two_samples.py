@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from akaike.data import Batch
+from akaike.data.checks import Checked, all_within
 from akaike.declare import Model, positive, real, unit
 from akaike.declare.info import ModelInfo, Observation
 from akaike.declare.trace import unchanging
@@ -13,7 +14,6 @@ from akaike.densities.counts import LARGEST_COUNT
 from akaike.densities.summary import Summary
 from akaike.linear_algebra import ROUNDING
 from akaike.models.building import INDEPENDENT_ROWS, column_names
-from akaike.models.checks import Checked, all_within
 from akaike.models.closed_form import Chunk, Closed, regular, row_sums
 from akaike.problem import Problem, Solution, Tasks
 

@@ -6,10 +6,11 @@ from itertools import combinations, compress
 import numpy as np
 
 from akaike.declare import BoundModel, Model, bind
-from akaike.declare.info import LinearPredictor, Term, WrittenFormula
+from akaike.declare.info import LinearPredictor, WrittenFormula
 from akaike.declare.restrict import Fix
 from akaike.errors import ModelError
 from akaike.fitting.run import Run
+from akaike.formulas.terms import Term
 from akaike.infer.fitted import Fitted
 from akaike.selection.terms import Terms, cannot_keep
 

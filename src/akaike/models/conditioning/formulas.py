@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from akaike.declare import Model
+from akaike.formulas.transforms import Steps
 from akaike.models.closed_form import Chunk, Closed, Columns
 from akaike.models.conditioning.basis import Basis
 from akaike.models.conditioning.designs import Expansion
 from akaike.models.conditioning.reconditioned import reconditioned
 from akaike.models.conditioning.solving import maximum_in_basis
-from akaike.models.formulas.transforms import Steps
 from akaike.models.linear import LinearDesign
 from akaike.problem import Problem, Restrictions, Solution, SolverHints, Tasks
 

@@ -12,10 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from akaike.declare import Model
+from akaike.declare.signatures import ready_made, with_signature
 from akaike.densities import normal
 from akaike.densities.special import weighted
-from akaike.models.building import ready_made, with_signature
-from akaike.models.formulas import transforms
+from akaike.formulas import transforms
 from akaike.models.linear import LinearDesign
 
 

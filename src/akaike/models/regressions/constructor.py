@@ -8,11 +8,12 @@ from typing import Any
 
 from akaike.data import ColumnRequest
 from akaike.declare import Model, real
+from akaike.declare.signatures import unused, with_signature
 from akaike.densities import binomial, normal
 from akaike.errors import ModelError
-from akaike.models.building import column_names, unused, with_signature
+from akaike.formulas.parse import parse
+from akaike.models.building import column_names
 from akaike.models.families import regression_family
-from akaike.models.formulas.parse import parse
 from akaike.models.regressions.calling import evaluate_call
 from akaike.models.regressions.info import info_before_data
 from akaike.models.regressions.meeting_data import meet_data

@@ -7,11 +7,11 @@ from typing import Any
 import jax.numpy as jnp
 
 from akaike.declare import Declaration
+from akaike.declare.signatures import ready_made, with_signature
 from akaike.densities.family import evaluate
 from akaike.densities.links import Link
 from akaike.densities.special import weighted
-from akaike.models.building import ready_made, with_signature
-from akaike.models.formulas import transforms
+from akaike.formulas import transforms
 from akaike.models.regressions.records import Layout, PredictorArguments, Specification
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from akaike.declare import Declaration, positive
+from akaike.declare.signatures import with_signature
+from akaike.formulas import transforms
 from akaike.linear_algebra import project
-from akaike.models.building import with_signature
 from akaike.models.conditioning.formulas import FormulaPowersHints
-from akaike.models.formulas import transforms
 from akaike.models.linear import LinearDesign, factor_design
 from akaike.models.regressions.density import density_columns
 from akaike.models.regressions.records import Layout, Specification

@@ -14,9 +14,9 @@ import numpy as np
 from akaike.declare import Model
 from akaike.declare.info import LinearPredictor, ModelInfo, Nesting, Observation, WrittenFormula
 from akaike.densities import binomial, normal
+from akaike.formulas.parse import Formula, parse
+from akaike.formulas.terms import terms_of
 from akaike.models.building import INDEPENDENT_ROWS
-from akaike.models.formulas.design import terms_of
-from akaike.models.formulas.parse import Formula, parse
 from akaike.models.regressions.density import inverse_link, mean_function
 from akaike.models.regressions.records import Layout, Specification
 

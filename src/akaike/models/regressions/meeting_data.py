@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 
 from akaike.data import Batch, ColumnRequest
+from akaike.data.checks import Checked
 from akaike.data.levels import in_order
 from akaike.declare import Model
-from akaike.declare.prepare import by_argument
-from akaike.models.building import state_of, unused, with_signature
-from akaike.models.checks import Checked
+from akaike.declare.prepare import by_argument, state_of
+from akaike.declare.signatures import unused, with_signature
+from akaike.formulas.design import Encoder, build
+from akaike.formulas.new_rows import new_design
+from akaike.formulas.terms import terms_of
 from akaike.models.conditioning.formulas import FormulaPowers
 from akaike.models.conditioning.screening import screen
-from akaike.models.formulas.design import Encoder, build, terms_of
-from akaike.models.formulas.new_rows import new_design
 from akaike.models.regressions.density import density_function
 from akaike.models.regressions.hints import declared_parameters, solver_hints
 from akaike.models.regressions.info import info_with_data
@@ -41,7 +42,7 @@ def meet_data(asked: Specification, model: Model, batch: Batch) -> tuple[Model, 
         made["share"] = checked[formula.response] / np.maximum(checked[asked.extras["trials"]], 1)
     if mean.powers is not None and len(specs) > 1:  # `rebased` must find its own knots and centres
         made["dataset"] = np.repeat(np.arange(batch.size), checked.lengths)
-    arrays, roles = _by_role(asked, checked, made)
+    arrays, roles = _by_role(asked, model, checked, made)
 
     taken = {*mean.names, *roles, mean.arguments.coefficients, "offset", "weights", "trials"}
     family_parameters = tuple(unused(name, taken) for name in asked.family.form.parameters)
@@ -74,10 +75,10 @@ def _design(
 
 
 def _by_role(
-    asked: Specification, checked: Checked, made: dict[str, np.ndarray]
+    asked: Specification, model: Model, checked: Checked, made: dict[str, np.ndarray]
 ) -> tuple[Batch, dict[str, str]]:
     """Return the columns and the arrays that were made, by role, and the name of each role."""
-    model, response = checked.model, asked.formula.response
+    response = asked.formula.response
     roles = {"y": response, **asked.extras, **asked.inputs}
     for role, values in made.items():
         roles[role] = unused(role, [*model.reads.required, response])

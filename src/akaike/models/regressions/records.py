@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from akaike.declare.info import Term
 from akaike.densities import binomial, normal
 from akaike.densities.links import Link
+from akaike.formulas.parse import Formula
+from akaike.formulas.terms import Term
 from akaike.models.conditioning.formulas import FormulaPowers
 from akaike.models.families import RegressionFamily
-from akaike.models.formulas.parse import Formula
 
 
 class PredictorArguments(NamedTuple):

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from akaike.data.checks import Checked
 from akaike.densities.family import REAL
 from akaike.errors import DataError, ModelError, listing
-from akaike.models.checks import Checked
-from akaike.models.formulas import transforms
-from akaike.models.formulas.design import Encoder, build
+from akaike.formulas import transforms
+from akaike.formulas.design import Encoder, build
 from akaike.models.regressions.records import Specification
 
 

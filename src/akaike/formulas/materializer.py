@@ -12,8 +12,8 @@ import pandas as pd
 from formulaic.materializers import PandasMaterializer
 from formulaic.transforms import TRANSFORMS
 
-from akaike.models.formulas import expressions
-from akaike.models.formulas.size import widths_of
+from akaike.formulas import expressions
+from akaike.formulas.size import widths_of
 
 _KNOWN = {**TRANSFORMS, "sqrt": np.sqrt, "cbrt": np.cbrt, "log1p": np.log1p, "abs": np.abs}
 

@@ -2,15 +2,28 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Protocol, TypeVar
 
 import numpy as np
 
-from akaike.data import Batch
+from akaike.data.batch import Batch
 from akaike.data.missing import name_rows
-from akaike.declare import Model
 from akaike.densities import Support
 from akaike.densities.family import COUNTS, REAL
 from akaike.errors import DataError, listing
+
+
+class Reader(Protocol):
+    """The model that reads the columns, as messages need it."""
+
+    @property
+    def name(self) -> str: ...
+
+    def column(self, argument: str) -> str:
+        """Return the column that an argument reads."""
+
+
+AnyReader = TypeVar("AnyReader", bound=Reader)
 
 
 class Checked:
@@ -19,7 +32,7 @@ class Checked:
     ``made`` takes new arrays: over all those rows, or over one data set's if all share them.
     """
 
-    def __init__(self, model: Model, batch: Batch, names: Iterable[str]) -> None:
+    def __init__(self, model: Reader, batch: Batch, names: Iterable[str]) -> None:
         self.model, self.batch = model, batch
         self.faults = dict(batch.unusable)
         self.errors: list[str] = []
@@ -134,8 +147,8 @@ class Checked:
 
 
 def all_within(
-    names: Sequence[str], model: Model, batch: Batch, support: Support = REAL, who: str = ""
-) -> tuple[Model, Batch]:
+    names: Sequence[str], model: AnyReader, batch: Batch, support: Support = REAL, who: str = ""
+) -> tuple[AnyReader, Batch]:
     """Check columns of one length. With ``names`` given, this serves as a ``specialize``."""
     checked = Checked(model, batch, names)
     for name in names:

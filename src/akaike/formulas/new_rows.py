@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from akaike.errors import DataError, ModelError
-from akaike.models.formulas.design import Encoder, aligned
+from akaike.formulas.design import Encoder, aligned
 
 Columns = Mapping[str, np.ndarray]
 

@@ -14,11 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from akaike.declare.info import Term
+from akaike.data.checks import Checked
 from akaike.errors import DataError, ModelError
-from akaike.models.checks import Checked
-from akaike.models.formulas.parse import Formula
-from akaike.models.formulas.size import Extent, TooLarge, check_new_rows
+from akaike.formulas.parse import Formula
+from akaike.formulas.size import Extent, TooLarge, check_new_rows
 
 # A template has a row for each combination of levels, and is kept. With more than this many, it
 # could be larger than the design that it saves making.
@@ -43,7 +42,7 @@ class Encoder(NamedTuple):
         import formulaic
         import pandas as pd
 
-        from akaike.models.formulas.materializer import Materializer
+        from akaike.formulas.materializer import Materializer
 
         table = {name: self._decoded(name, values) for name, values in columns.items()}
         data_frame = pd.DataFrame(table, index=pd.RangeIndex(rows), copy=False)
@@ -261,22 +260,3 @@ def _build_separately(
     for i, values in parts.items():
         matrix[checked.rows(i)] = values
     return matrix, [specs.get(i, first) for i in range(checked.batch.size)]
-
-
-def terms_of(spec: Any) -> tuple[Term, ...]:
-    """Return the terms of a ``model_spec``, in the order of its columns."""
-
-    def written(factor: Any) -> str:
-        is_plain = factor.expr.replace(".", "_").isidentifier()
-        is_name = factor.eval_method.value == "lookup"
-        return f"`{factor.expr}`" if is_name and not is_plain else factor.expr
-
-    return tuple(
-        Term(
-            ":".join(factor.expr for factor in term.factors),
-            ":".join(map(written, term.factors)),
-            frozenset(f.expr for f in term.factors if f.eval_method.value != "literal"),
-            tuple(columns),
-        )
-        for term, columns in spec.term_indices.items()
-    )

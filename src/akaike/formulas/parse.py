@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from akaike.errors import ModelError
-from akaike.models.formulas.transforms import Steps, peel
+from akaike.formulas.transforms import Steps, peel
 
 _QUOTED = re.compile(r"`([^`]*)`")
 # Calls that work row by row, beside NumPy's ufuncs.

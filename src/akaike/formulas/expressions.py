@@ -21,8 +21,8 @@ import numpy as np
 import pandas as pd
 from formulaic.transforms import TRANSFORMS
 
-from akaike.models.formulas import logic
-from akaike.models.formulas.parse import LOOPS, Reader, is_rowwise
+from akaike.formulas import logic
+from akaike.formulas.parse import LOOPS, Reader, is_rowwise
 
 # formulaic's transforms that remember the fit by themselves, such as center and bs.
 _STATEFUL = {
