@@ -20,8 +20,8 @@ def tails(x, scale):
     return log1mexp(-0.5 * (x / scale) ** 2), -0.5 * (x / scale) ** 2
 
 
-def on_the_mean(link, y, trials, eta):
-    return density(y, link.inverse(eta) * np.sqrt(2 / np.pi))
+def from_the_mean(link, eta):
+    return (link.inverse(eta) * np.sqrt(2 / np.pi),)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -33,8 +33,9 @@ def rayleigh():
             kinds=("positive",),
             density=density,
             tails=tails,
+            moments=lambda scale: (scale * np.sqrt(np.pi / 2), (2 - np.pi / 2) * scale**2),
             start=lambda sample: (sample.positive_mean,),
-            regression=RegressionForm(on_the_mean, ("log",), {}),
+            regression=RegressionForm(links=("log",), parameters={}, arguments=from_the_mean),
         )
     )
     del FAMILIES["rayleigh"]

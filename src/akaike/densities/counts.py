@@ -14,8 +14,10 @@ from akaike.densities.family import (
     COUNTS,
     ClosedForm,
     Family,
+    OwnParameter,
     RegressionForm,
     evaluate,
+    mean_first,
     on_support,
     register,
 )
@@ -42,6 +44,8 @@ LARGEST_COUNT = 1e6  # above it, differences of log-factorials lose digits that 
 # A negative binomial starts with a variance at least this share above the Poisson's. At the
 # Poisson's own, its size would be infinite.
 _LEAST_EXCESS = 0.1
+# Added to successes and to failures, or to a count, so that its logit or logarithm is finite.
+_HALF_A_COUNT = 0.5
 
 
 def _log_for(count: Array, value: Array) -> Array:
@@ -192,6 +196,14 @@ def poisson_log(x: ArrayLike, eta: ArrayLike) -> Any:
     return evaluate(_linked_poisson, None, x, eta)
 
 
+def _linked_count(link: Link, y: np.ndarray, trials: Any) -> np.ndarray:
+    return link.forward(y + _HALF_A_COUNT)
+
+
+def _linked_share(link: Link, y: np.ndarray, trials: Any) -> np.ndarray:
+    return link.forward((y + _HALF_A_COUNT) / (trials + 2 * _HALF_A_COUNT))
+
+
 def _poisson_regression(link: Link, y: Any, trials: Any, eta: Any) -> Any:
     return poisson_log(y, eta)
 
@@ -232,11 +244,17 @@ poisson = register(
         kinds=("positive",),
         density=_poisson_mass,
         tails=_poisson_tails,
+        moments=lambda mean: (mean, mean),
         start=lambda sample: (sample.positive_mean,),
         one_maximum="always",
         closed_form=ClosedForm(_poisson_maximum),
         regression=RegressionForm(
-            _poisson_regression, ("log",), {}, lambda mean: mean, concave=True
+            links=("log",),
+            parameters={},
+            arguments=mean_first,
+            density=_poisson_regression,
+            linked=_linked_count,
+            concave=("log",),
         ),
     )
 )
@@ -247,12 +265,14 @@ negative_binomial = register(
         kinds=("positive", "positive"),
         density=_negative_binomial_mass,
         tails=_negative_binomial_tails,
+        moments=lambda mean, size: (mean, mean + mean**2 * reciprocal(size)),
         start=_negative_binomial_start,
         regression=RegressionForm(
-            _negative_binomial_regression,
-            ("log",),
-            {"size": lambda sd: sd**-2},
-            lambda mean, size: mean + mean**2 / size,
+            links=("log",),
+            parameters={"size": OwnParameter(lambda sd, typical: sd**-2)},
+            arguments=mean_first,
+            density=_negative_binomial_regression,
+            linked=_linked_count,
         ),
     )
 )
@@ -263,6 +283,7 @@ geometric = register(
         kinds=("unit",),
         density=_geometric_mass,
         tails=_geometric_tails,
+        moments=lambda p: ((1 - p) / p, (1 - p) / p / p),
         start=lambda sample: (1 / (1 + sample.positive_mean),),
         location=lambda p: 1 / p,
         one_maximum="always",
@@ -276,9 +297,15 @@ binomial = register(
         kinds=("unit",),
         density=_binomial_mass,
         tails=_binomial_tails,
+        moments=lambda trials, p: (trials * p, trials * p * (1 - p)),
         known=("trials",),
         regression=RegressionForm(
-            _binomial_regression, PROBABILITY_LINKS, {}, lambda p: p * (1 - p), concave=True
+            links=PROBABILITY_LINKS,
+            parameters={},
+            arguments=mean_first,
+            density=_binomial_regression,
+            linked=_linked_share,
+            concave=PROBABILITY_LINKS,
         ),
     )
 )

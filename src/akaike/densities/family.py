@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike
 
 from akaike import runtime
 from akaike.criteria import float_arrays
+from akaike.densities.links import Link
 from akaike.densities.special import log, log1mexp
 from akaike.densities.summary import Summary
 from akaike.densities.tails import Tails, bounded
@@ -102,23 +103,54 @@ class ClosedForm(NamedTuple):
     allows: frozenset[str] = frozenset()
 
 
-class RegressionForm(NamedTuple):
-    """A family in terms of a linear predictor.
+class OwnParameter(NamedTuple):
+    """A parameter of a regression besides its coefficients, which lies between ``low`` and ``high``.
 
     Attributes:
-        density: Takes the `Link`, y, the trials, the linear predictor, then the ``parameters``.
-        links: The names of those allowed, with the default first.
-        parameters: Those besides the coefficients, all positive. Each has a function that gives
-            its start from the sd of the residuals of a least-squares fit on the link's scale.
-        variance: For counts: that of one trial, from its mean and the ``parameters``.
-        concave: Whether the likelihood has no maximum but the highest.
+        start: Takes the sd of the residuals of a least-squares fit on the link's scale, and the
+            mean of the response.
     """
 
-    density: Callable[..., Any]
+    start: Callable[[float, float], float]
+    low: float = 0.0
+    high: float = math.inf
+
+
+def _linked_response(link: Link, y: np.ndarray, trials: Any) -> np.ndarray:
+    return link.forward(y)
+
+
+class RegressionForm(NamedTuple):
+    """A family in terms of a linear predictor, eta. Each parameter may have a value for each row.
+
+    Attributes:
+        links: The names of those allowed, with the default first.
+        parameters: Those besides the coefficients.
+        arguments: Takes the `Link`, eta and the ``parameters``, and returns the family's own
+            parameters.
+        density: The family's log-density at those, where a faster or more accurate form exists.
+            Takes the `Link`, y, the trials, eta and the ``parameters``.
+        predicts_mean: Whether the inverse link of eta is the mean, or that of one trial.
+        linked: Takes the `Link`, y and the trials, in NumPy. Returns a rough eta for each row, to
+            start from, which is not finite where there is none.
+        weighted: Takes variance weights and the ``parameters``, and returns the ``parameters`` that
+            divide the variance by the weights.
+        concave: The links under which the likelihood has no maximum but the highest.
+    """
+
     links: tuple[str, ...]
-    parameters: Mapping[str, Any]
-    variance: Callable[..., Any] | None = None
-    concave: bool = False
+    parameters: Mapping[str, OwnParameter]
+    arguments: Callable[..., tuple[Any, ...]]
+    density: Callable[..., Any] | None = None
+    predicts_mean: bool = True
+    linked: Callable[[Link, np.ndarray, Any], np.ndarray] = _linked_response
+    weighted: Callable[..., tuple[Any, ...]] | None = None
+    concave: tuple[str, ...] = ()
+
+
+def mean_first(link: Link, eta: Any, *parameters: Any) -> tuple[Any, ...]:
+    """The ``arguments`` of a family whose first parameter is the inverse link of eta."""
+    return link.inverse(eta), *parameters
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -134,9 +166,11 @@ class Family:
     Attributes:
         density: The log-density on the support. Its arguments, after x, name the parameters.
         tails: ln P(X <= x) and ln P(X > x), with the same arguments.
+        moments: The mean and the variance, from the arguments after x.
         kinds: "real", "positive" or "unit" for each parameter.
         known: Arguments that come before the parameters and are not estimated, such as a
             binomial's ``trials``.
+        has_mass_at_zero: Whether `logpdf` is a mass at 0, although a density elsewhere.
         start: Rough estimates of the parameters, from a sample.
         location: A function of the parameters that orders the components of a mixture.
         width: One that shows a component narrowing onto a point; None if it cannot.
@@ -150,7 +184,9 @@ class Family:
     kinds: tuple[str, ...]
     density: Callable[..., Array]
     tails: Callable[..., Tails]
+    moments: Callable[..., tuple[Array, Array]]
     known: tuple[str, ...] = ()
+    has_mass_at_zero: bool = False
     start: Callable[[Summary], tuple[float, ...]] | None = None
     location: Callable[..., Any] = lambda first, *others: first
     width: Callable[..., Any] | None = None
@@ -217,6 +253,24 @@ class Family:
         """
         return evaluate(_log_interval, self, lower, *self._bind(upper, args, kwargs))
 
+    def mean(self, *args: ArrayLike, **kwargs: ArrayLike) -> Any:
+        """E(X), which is inf or NaN where it does not exist.
+
+        >>> from akaike.densities import lomax
+        >>> lomax.mean(shape=[3, 1], scale=4)
+        array([ 2., inf])
+        """
+        return evaluate(_mean, self, *self._bind(None, args, kwargs)[1:])
+
+    def variance(self, *args: ArrayLike, **kwargs: ArrayLike) -> Any:
+        """Var(X), which is inf or NaN where it does not exist.
+
+        >>> from akaike.densities import binomial
+        >>> print(binomial.variance(trials=8, p=0.5))
+        2.0
+        """
+        return evaluate(_variance, self, *self._bind(None, args, kwargs)[1:])
+
     def _bind(self, x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         try:
             return inspect.signature(self.density).bind(x, *args, **kwargs).args
@@ -249,6 +303,14 @@ def _checked(family: Family, value: Array, arguments: tuple[Array, ...]) -> Arra
 def _logpdf(family: Family, x: Array, *arguments: Array) -> Array:
     value = on_support(family.support, x, lambda x: family.density(x, *arguments))
     return _checked(family, value, arguments)
+
+
+def _mean(family: Family, *arguments: Array) -> Array:
+    return _checked(family, family.moments(*arguments)[0], arguments)
+
+
+def _variance(family: Family, *arguments: Array) -> Array:
+    return _checked(family, family.moments(*arguments)[1], arguments)
 
 
 def _both_tails(family: Family, x: Array, *arguments: Array) -> Tails:

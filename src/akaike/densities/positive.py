@@ -5,7 +5,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from akaike.densities import tails
 from akaike.densities.family import (
@@ -14,12 +14,14 @@ from akaike.densities.family import (
     UNIT,
     ClosedForm,
     Family,
+    OwnParameter,
     RegressionForm,
     on_support,
     register,
 )
 from akaike.densities.incomplete import beta_tails, gamma_tails
 from akaike.densities.links import PROBABILITY_LINKS, Link
+from akaike.densities.moments import Moments, infinite_unless, power_variance
 from akaike.densities.real_line import GUMBEL_SD, LOGISTIC_SD, normal_density, normal_tails
 from akaike.densities.special import (
     deviance,
@@ -44,6 +46,11 @@ def _lognormal_density(x: Array, meanlog: Array, sdlog: Array) -> Array:
 
 def _lognormal_tails(x: Array, meanlog: Array, sdlog: Array) -> Tails:
     return normal_tails(log(x), meanlog, sdlog)
+
+
+def _lognormal_moments(meanlog: Array, sdlog: Array) -> Moments:
+    mean = exp(meanlog + 0.5 * sdlog**2)
+    return mean, mean**2 * jnp.expm1(sdlog**2)
 
 
 def _exponential_density(x: Array, rate: Array) -> Array:
@@ -97,6 +104,11 @@ def _weibull_tails(x: Array, shape: Array, scale: Array) -> Tails:
     return tails.smallest_extreme(_log_power(x, shape, scale))
 
 
+def _weibull_moments(shape: Array, scale: Array) -> Moments:
+    t = reciprocal(shape)
+    return scale * exp(lax.lgamma(1 + t)), (scale * t) ** 2 * power_variance(t)
+
+
 def _weibull_start(sample: Summary) -> tuple[float, float]:
     logs = sample.log
     return GUMBEL_SD / logs.sd, np.exp(logs.mean + np.euler_gamma * logs.sd / GUMBEL_SD)
@@ -111,6 +123,20 @@ def _loglogistic_tails(x: Array, shape: Array, scale: Array) -> Tails:
     return tails.logistic(_log_power(x, shape, scale))
 
 
+def _loglogistic_moments(shape: Array, scale: Array) -> Moments:
+    def mean(angle: Array) -> Array:
+        return scale * angle / jnp.sin(angle)
+
+    def variance(angle: Array) -> Array:
+        return mean(angle) ** 2 * (jnp.tan(angle) / angle - 1)
+
+    angle = np.pi * reciprocal(shape)
+    return (
+        infinite_unless(shape > 1, angle, 1.0, mean),
+        infinite_unless(shape > 2, angle, 1.0, variance),
+    )
+
+
 def _lomax_density(x: Array, shape: Array, scale: Array) -> Array:
     return log(shape) - log(scale) - (shape + 1) * log1p(x * reciprocal(scale))
 
@@ -118,6 +144,13 @@ def _lomax_density(x: Array, shape: Array, scale: Array) -> Array:
 def _lomax_tails(x: Array, shape: Array, scale: Array) -> Tails:
     upper = -shape * log1p(x * reciprocal(scale))
     return log1mexp(upper), upper
+
+
+def _lomax_moments(shape: Array, scale: Array) -> Moments:
+    return (
+        infinite_unless(shape > 1, shape, 3.0, lambda a: scale / (a - 1)),
+        infinite_unless(shape > 2, shape, 3.0, lambda a: (scale / (a - 1)) ** 2 * a / (a - 2)),
+    )
 
 
 def _beta_kernel(x: Array, a: Array, b: Array) -> Array:
@@ -142,9 +175,9 @@ def _beta_start(sample: Summary) -> tuple[float, float]:
     return mean * total, (1 - mean) * total
 
 
-def _beta_regression(link: Link, y: Any, trials: Any, eta: Any, precision: Any) -> Any:
+def _beta_arguments(link: Link, eta: Any, precision: Any) -> tuple[Any, Any]:
     rest = jnp.exp(-exp(eta)) if link.name == "cloglog" else link.inverse(-eta)
-    return beta.logpdf(y, link.inverse(eta) * precision, rest * precision)
+    return link.inverse(eta) * precision, rest * precision
 
 
 lognormal = register(
@@ -154,6 +187,7 @@ lognormal = register(
         kinds=("real", "positive"),
         density=_lognormal_density,
         tails=_lognormal_tails,
+        moments=_lognormal_moments,
         start=lambda sample: (sample.log.mean, sample.log.sd),
         width=lambda meanlog, sdlog: sdlog,
         one_maximum="always",
@@ -167,6 +201,7 @@ exponential = register(
         kinds=("positive",),
         density=_exponential_density,
         tails=_exponential_tails,
+        moments=lambda rate: (reciprocal(rate), reciprocal(rate) ** 2),
         start=lambda sample: (1 / sample.positive_mean,),
         location=lambda rate: 1 / rate,
         one_maximum="always",
@@ -180,12 +215,18 @@ gamma = register(
         kinds=("positive", "positive"),
         density=_gamma_density,
         tails=_gamma_tails,
+        moments=lambda shape, rate: (shape / rate, shape / rate / rate),
         start=_gamma_start,
         location=lambda shape, rate: shape / rate,
         width=lambda shape, rate: shape**-0.5,
         one_maximum="uncensored",
         regression=RegressionForm(
-            _gamma_regression, ("log",), {"shape": lambda sd: sd**-2}, concave=True
+            links=("log",),
+            parameters={"shape": OwnParameter(lambda sd, typical: sd**-2)},
+            arguments=lambda link, eta, shape: (shape, shape * reciprocal(link.inverse(eta))),
+            density=_gamma_regression,
+            weighted=lambda weights, shape: (shape * weights,),
+            concave=("log",),
         ),
     )
 )
@@ -196,6 +237,7 @@ weibull = register(
         kinds=("positive", "positive"),
         density=_weibull_density,
         tails=_weibull_tails,
+        moments=_weibull_moments,
         start=_weibull_start,
         location=lambda shape, scale: scale,
         width=lambda shape, scale: 1 / shape,
@@ -209,6 +251,7 @@ loglogistic = register(
         kinds=("positive", "positive"),
         density=_loglogistic_density,
         tails=_loglogistic_tails,
+        moments=_loglogistic_moments,
         start=lambda sample: (LOGISTIC_SD / sample.log.sd, np.exp(sample.log.mean)),
         location=lambda shape, scale: scale,
         width=lambda shape, scale: 1 / shape,
@@ -223,6 +266,7 @@ lomax = register(
         kinds=("positive", "positive"),
         density=_lomax_density,
         tails=_lomax_tails,
+        moments=_lomax_moments,
         start=lambda sample: (2.0, 2.4 * np.exp(sample.log.median)),
         location=lambda shape, scale: scale * np.expm1(np.log(2) / shape),
     )
@@ -234,12 +278,15 @@ beta = register(
         kinds=("positive", "positive"),
         density=_beta_density,
         tails=_beta_tails,
+        moments=lambda a, b: (a / (a + b), a / (a + b) * b / (a + b) / (a + b + 1)),
         start=_beta_start,
         location=lambda a, b: a / (a + b),
         width=lambda a, b: np.sqrt(1 / a + 1 / b),
         one_maximum="uncensored",
         regression=RegressionForm(
-            _beta_regression, PROBABILITY_LINKS, {"precision": lambda sd: 1 + 4 * sd**-2}
+            links=PROBABILITY_LINKS,
+            parameters={"precision": OwnParameter(lambda sd, typical: 1 + 4 * sd**-2)},
+            arguments=_beta_arguments,
         ),
     )
 )

@@ -8,9 +8,9 @@ import numpy as np
 from jax import Array
 
 from akaike.densities import tails
-from akaike.densities.family import REAL, Family, RegressionForm, register
+from akaike.densities.family import REAL, Family, OwnParameter, RegressionForm, mean_first, register
 from akaike.densities.incomplete import beta_ratio
-from akaike.densities.links import Link
+from akaike.densities.moments import Moments, infinite_unless, power_mean, power_variance
 from akaike.densities.special import (
     LOG_ROOT_2PI,
     deviance,
@@ -26,7 +26,7 @@ from akaike.densities.summary import Summary
 from akaike.densities.tails import Tails
 
 # The sds of the standard distributions, which turn a sample's sd into a start for the scale.
-GUMBEL_SD, LOGISTIC_SD = np.pi / np.sqrt(6), np.pi / np.sqrt(3)
+GUMBEL_SD, LOGISTIC_SD = math.pi / math.sqrt(6), math.pi / math.sqrt(3)
 
 
 def _standard(x: Array, loc: Array, scale: Array) -> Array:
@@ -125,12 +125,19 @@ def _gumbel_start(sample: Summary) -> tuple[float, float]:
     return sample.mean - np.euler_gamma * sample.sd / GUMBEL_SD, sample.sd / GUMBEL_SD
 
 
-def _normal_regression(link: Link, y: Any, trials: Any, eta: Any, sigma: Any) -> Any:
-    return normal.logpdf(y, link.inverse(eta), sigma)
+def _gev_moments(loc: Array, scale: Array, shape: Array) -> Moments:
+    mean = infinite_unless(shape < 1, shape, 0.0, lambda shape: loc - scale * power_mean(-shape))
+    variance = infinite_unless(shape < 0.5, shape, 0.0, lambda s: scale**2 * power_variance(-s))
+    return mean, variance
 
 
-def _t_regression(link: Link, y: Any, trials: Any, eta: Any, scale: Any, df: Any) -> Any:
-    return student_t.logpdf(y, link.inverse(eta), scale, df)
+def _t_moments(loc: Array, scale: Array, df: Array) -> Moments:
+    variance = infinite_unless(df > 2, df, 3.0, lambda df: scale**2 / (1 - 2 * reciprocal(df)))
+    return jnp.where(df > 1, loc, jnp.nan), jnp.where(df > 1, variance, jnp.nan)
+
+
+def _weighted_scale(weights: Any, scale: Any, *shape: Any) -> tuple[Any, ...]:
+    return scale / jnp.sqrt(weights), *shape
 
 
 def _scale(loc: Any, scale: Any, *shape: Any) -> Any:
@@ -144,12 +151,17 @@ normal = register(
         kinds=("real", "positive"),
         density=normal_density,
         tails=normal_tails,
+        moments=lambda mean, sd: (mean, sd**2),
         start=lambda sample: (sample.mean, sample.sd),
         width=_scale,
         one_maximum="always",
         normal_on="identity",
         regression=RegressionForm(
-            _normal_regression, ("identity", "log"), {"sigma": lambda sd: sd}
+            links=("identity", "log"),
+            parameters={"sigma": OwnParameter(lambda sd, typical: sd)},
+            arguments=mean_first,
+            weighted=_weighted_scale,
+            concave=("identity",),
         ),
     )
 )
@@ -160,6 +172,7 @@ logistic = register(
         kinds=("real", "positive"),
         density=_logistic_density,
         tails=_logistic_tails,
+        moments=lambda loc, scale: (loc, (LOGISTIC_SD * scale) ** 2),
         start=lambda sample: (sample.mean, sample.sd / LOGISTIC_SD),
         width=_scale,
         one_maximum="always",
@@ -172,6 +185,7 @@ laplace = register(
         kinds=("real", "positive"),
         density=_laplace_density,
         tails=_laplace_tails,
+        moments=lambda loc, scale: (loc, 2 * scale**2),
         start=lambda sample: (sample.median, sample.sd / np.sqrt(2)),
         width=_scale,
     )
@@ -183,6 +197,7 @@ cauchy = register(
         kinds=("real", "positive"),
         density=_cauchy_density,
         tails=_cauchy_tails,
+        moments=lambda loc, scale: (jnp.full_like(loc, jnp.nan),) * 2,
         start=lambda sample: (sample.median, sample.mad),
         width=_scale,
     )
@@ -194,6 +209,7 @@ gumbel = register(
         kinds=("real", "positive"),
         density=_gumbel_density,
         tails=_gumbel_tails,
+        moments=lambda loc, scale: (loc + np.euler_gamma * scale, (GUMBEL_SD * scale) ** 2),
         start=_gumbel_start,
         width=_scale,
         one_maximum="always",
@@ -206,6 +222,7 @@ gev = register(
         kinds=("real", "positive", "real"),
         density=_gev_density,
         tails=_gev_tails,
+        moments=_gev_moments,
         start=lambda sample: (*_gumbel_start(sample), 0.0),
         width=_scale,
     )
@@ -219,10 +236,17 @@ student_t = register(
         kinds=("real", "positive", "positive"),
         density=_t_density,
         tails=_t_tails,
+        moments=_t_moments,
         start=lambda sample: (sample.median, 1.3 * sample.mad, 4.0),
         width=_scale,
         regression=RegressionForm(
-            _t_regression, ("identity", "log"), {"scale": lambda sd: 0.8 * sd, "df": lambda sd: 5.0}
+            links=("identity", "log"),
+            parameters={
+                "scale": OwnParameter(lambda sd, typical: 0.8 * sd),
+                "df": OwnParameter(lambda sd, typical: 5.0),
+            },
+            arguments=mean_first,
+            weighted=_weighted_scale,
         ),
     )
 )

@@ -141,6 +141,14 @@ def exp_excess(x: Array) -> Array:
 exp_excess.defjvps(lambda dx, _, x: dx * (jnp.exp(x) - 1))
 
 
+def exprel(x: Array) -> Array:
+    """(e^x - 1) / x, which passes smoothly through 1 at x = 0."""
+    near = jnp.abs(x) < _SERIES_RADIUS
+    small, large = jnp.where(near, x, 0.0), jnp.where(near, 1.0, x)
+    series = 1 + small * polynomial(_EXP_EXCESS, small)
+    return jnp.where(near, series, (exp(large) - 1) * reciprocal(large))
+
+
 def deviance(a: Array, excess: Array, log_ratio: Array) -> Array:
     """m - a - a ln(m / a) for a >= 0, given excess = m - a and log_ratio = ln(m / a).
 
