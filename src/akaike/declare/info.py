@@ -33,6 +33,9 @@ class Observation:
         is_complete: Whether the fields below tell all. They say nothing of a user's own model,
             whose function may weight or censor rows in any way.
         support: Where the response can lie.
+        has_mass_at_zero: Whether a response that is not discrete is exactly 0 with some
+            probability. Its "density" at 0 is then that probability.
+        zero: The kind of zero part, "inflated" or "hurdle", if there is one.
         counts_successes: Whether the response counts successes, if only in one trial.
         weights: How often each row occurred.
         trials: The number of trials in each row.
@@ -47,6 +50,8 @@ class Observation:
     normalised: bool = False
     is_complete: bool = False
     support: Support = REAL
+    has_mass_at_zero: bool = False
+    zero: str | None = None
     counts_successes: bool = False
     weights: str | None = None
     trials: str | None = None
