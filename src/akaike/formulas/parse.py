@@ -24,6 +24,7 @@ _SMOOTH |= {"log", "log2", "log10", "log1p"}
 _ROUGH = ast.Compare | ast.Mod | ast.FloorDiv | ast.Subscript
 LOOPS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _ACROSS_ROWS = ast.Subscript | ast.Attribute | LOOPS
+_BACKTICKS = "Put a column name that has spaces or signs between backticks."
 _FORMULAS_KEPT = 1024  # enough for the formulas of a large comparison; the cap bounds the memory
 
 
@@ -31,7 +32,7 @@ class Formula(NamedTuple):
     """A parsed formula.
 
     Attributes:
-        left: The text before the tilde.
+        left: The text before the tilde. It and ``response`` are "" where there is no response.
         response: The column, or else the expression, that the likelihood is of.
         steps: The invertible transform from the response to the left side.
         outcome: formulaic's formula for the response, or None if that is just a column.
@@ -172,7 +173,7 @@ def parse(text: str, transformable: bool) -> Formula:
     if outcome is not None:  # A response that is computed needs numbers to compute with.
         reader.categorical -= set(responses) - set(predictors)
     return Formula(
-        left=_left_side(text),
+        left=text[: _tilde(text)].strip(),
         response=response,
         steps=steps,
         outcome=outcome,
@@ -185,18 +186,75 @@ def parse(text: str, transformable: bool) -> Formula:
     )
 
 
-def _sides(text: str) -> tuple[Any, Any]:
-    """Return formulaic's terms on each side of the tilde. The left has one, of one factor."""
+@lru_cache(maxsize=_FORMULAS_KEPT)
+def parse_right(text: str) -> Formula:
+    """Parse a formula that has no response, such as "x + g" or "~ 0 + g"."""
+    if not text.replace("~", "").strip():
+        raise ModelError(f"The formula {text!r} is empty. For a constant, write '1'.")
+    right = _terms(text)
+    if hasattr(right, "lhs"):
+        raise ModelError(
+            f"The formula {text!r} has a left side, but a parameter's formula has only terms. "
+            f"Write {text[_tilde(text) + 1 :].strip()!r}."
+        )
+    return _without_response(right)
+
+
+@lru_cache(maxsize=_FORMULAS_KEPT)
+def parse_expression(text: str) -> Formula:
+    """Parse a Python expression of columns, such as "log(a + b)", as one numeric term."""
+    reader = Reader()
+    try:
+        expression = reader.text(reader.tree(text))
+    except SyntaxError as error:
+        raise ModelError(
+            f"Cannot read the expression {text!r}: {error.msg}. {_BACKTICKS}"
+        ) from None
+    formula = _without_response(_one_number(expression))
+    if not formula.predictors:
+        raise ModelError(f"The expression {text!r} must be a column, or a function of columns.")
+    return formula
+
+
+def _without_response(right: Any) -> Formula:
+    reader = Reader()
+    predictors = reader.read(right)
+    return Formula(
+        left="",
+        response="",
+        steps=(),
+        outcome=None,
+        right=right,
+        responses=(),
+        predictors=predictors,
+        categorical=frozenset(reader.categorical),
+        bare=frozenset(reader.bare),
+        rowwise=reader.rowwise,
+    )
+
+
+def _terms(text: str) -> Any:
+    """Return formulaic's formula, which has ``lhs`` and ``rhs`` only if the text has two sides."""
     import formulaic
 
     try:
         _check_operators(text)
-        sides: Any = formulaic.Formula(text)
+        return formulaic.Formula(text)
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
-        raise ModelError(
-            f"Cannot read the formula {text!r}: {str(error).splitlines()[0]} Put a column name "
-            "that has spaces or signs between backticks."
-        ) from None
+        reason = str(error).splitlines()[0]
+        raise ModelError(f"Cannot read the formula {text!r}: {reason} {_BACKTICKS}") from None
+
+
+def _one_number(expression: str) -> Any:
+    """Return formulaic's formula for the one numeric column that a Python expression gives."""
+    import formulaic
+
+    return formulaic.Formula(f"0 + I(1.0 * ({expression}))")
+
+
+def _sides(text: str) -> tuple[Any, Any]:
+    """Return formulaic's terms on each side of the tilde. The left has one, of one factor."""
+    sides = _terms(text)
     left: Any = getattr(sides, "lhs", ())
     if len(left) != 1 or len(left[0].factors) != 1:
         raise ModelError(f"The formula {text!r} needs one response before a ~, as in 'y ~ x'.")
@@ -205,8 +263,6 @@ def _sides(text: str) -> tuple[Any, Any]:
 
 def _response(factor: Any, reader: Reader, transformable: bool) -> tuple[str, Steps, Any]:
     """Return a `Formula`'s ``response``, ``steps`` and ``outcome``, from its left side's factor."""
-    import formulaic
-
     if factor.eval_method.value != "python":
         return factor.expr, (), None
     tree = reader.tree(factor.expr)
@@ -217,15 +273,15 @@ def _response(factor: Any, reader: Reader, transformable: bool) -> tuple[str, St
     if column := reader.column(core):
         return column, steps, None
     expression = reader.text(core)
-    return expression, steps, formulaic.Formula(f"0 + I(1.0 * ({expression}))")
+    return expression, steps, _one_number(expression)
 
 
-def _left_side(text: str) -> str:
-    """Return the text before the tilde, which is not one in a name or in ``I(~wet)``."""
+def _tilde(text: str) -> Any:
+    """Return the position of the tilde, which is not one in a name or in ``I(~wet)``."""
     from formulaic.parser.algos.tokenize import tokenize
 
     tilde = next(token for token in tokenize(text) if _is_operator(token) and "~" in token.token)
-    return text[: tilde.source_start].strip()
+    return tilde.source_start
 
 
 def _is_operator(token: Any) -> bool:
