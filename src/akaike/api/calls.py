@@ -208,7 +208,7 @@ def subsets(
         checked_count("max_terms=", max_terms, 0)
     if top is not None and checked_count("top=", top, 1) > MOST_LISTED:
         raise ModelError(f"top= can be at most {MOST_LISTED:,}, the most subsets in one table.")
-    if off is None and model.info.mean_predictor is None:
+    if off is None and not (model.info.predictors or model.formulas):
         raise ModelError(
             f"{model.name} has no formula, so say which parameters may be left out, and at what "
             "value, as in off={'beta': 0.0}."

@@ -1,6 +1,6 @@
 """What a model asks of the data, and what it gets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -80,6 +80,49 @@ class Batch:
     origins: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, repr=False)
     orders: dict[str, Orders] = field(default_factory=dict, repr=False)
     mismatches: dict[int, Mismatch] = field(default_factory=dict, repr=False)
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.shared, *self.columns]
+
+    def only(self, names: Mapping[str, str] | Sequence[str]) -> "Batch":
+        """Return some columns, if they are present. A mapping gives new names to the old ones."""
+        pairs = names.items() if isinstance(names, Mapping) else [(name, name) for name in names]
+
+        def renamed(mapping: Mapping[str, Any]) -> dict[str, Any]:
+            return {new: mapping[old] for new, old in pairs if old in mapping}
+
+        return replace(
+            self,
+            shared=renamed(self.shared),
+            columns=renamed(self.columns),
+            levels=renamed(self.levels),
+            factors=frozenset(renamed(dict.fromkeys(self.factors))),
+            origins=renamed(self.origins),
+            orders=renamed(self.orders),
+        )
+
+    def beside(self, other: "Batch") -> "Batch":
+        """Add other columns of the same data sets. One that is unusable in either stays so."""
+        kept = self.only([name for name in self.names if name not in other.names])
+        return replace(
+            self,
+            shared=kept.shared | other.shared,
+            columns=kept.columns | other.columns,
+            levels=kept.levels | other.levels,
+            factors=kept.factors | other.factors,
+            origins=kept.origins | other.origins,
+            orders=kept.orders | other.orders,
+            unusable=other.unusable | self.unusable,
+        )
+
+    def mapped(self, name: str, function: Callable[[np.ndarray], np.ndarray]) -> "Batch":
+        """Apply an elementwise function to one column."""
+        if name in self.shared:
+            return replace(self, shared=self.shared | {name: function(self.shared[name])})
+        old = self.columns[name]
+        new = list(map(function, old)) if isinstance(old, list) else function(old)
+        return replace(self, columns=self.columns | {name: new})
 
     def dataset(self, i: int) -> dict[str, np.ndarray]:
         """Return all the columns of data set ``i``."""

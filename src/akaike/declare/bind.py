@@ -17,6 +17,7 @@ from akaike.declare.resolve import ResolvedParameters
 from akaike.declare.snapshot import Snapshot
 from akaike.declare.trace import copy_of, data_names, is_unchanging
 from akaike.declare.tracer import ModelChanged, Past, Tracer
+from akaike.declare.varying import with_formulas
 from akaike.errors import DataError, ModelError
 
 
@@ -72,10 +73,13 @@ def bind(
     if batch.mismatches and earlier is None:
         batch = without_mispaired(batch, lambda trial: bind(model, trial))
     read = batch = by_argument(model, batch, model.data_arguments)
+    asked, model = model, replace(model, formulas=()) if model.formulas else model
     if model.specialize is not None:
         model, batch = model.specialize(model, batch)
     elif earlier is None:
         batch = prepared(model, batch)
+    if asked.formulas:
+        model, batch = with_formulas(asked, read, model, earlier.batch if earlier else batch)
     if earlier is None:
         given, known = (each.shared | each.columns for each in (read, batch))
         made = frozenset(name for name in known if known[name] is not given.get(name))

@@ -194,7 +194,8 @@ class Sorter:
 
         declared = any(each.init is not None for each in model.declarations.values())
         parts = *self.arrays(members, padding), padding, lengths, low, high, n, dataset
-        problem = Problem(density, space, *parts, init if declared else None, model.hints)
+        starts = init if declared else None
+        problem = Problem(density, space, *parts, starts, model.hints, model.scalar_form)
         return Bucket(members, problem, layouts)
 
     def faults(self, bucket: Bucket) -> dict[int, ValueError]:

@@ -9,7 +9,7 @@ Columns are given as *arguments*, the names by which the model's functions take 
 meets data, so after a fit, read `BoundModel.model`'s.
 """
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -94,38 +94,52 @@ class WrittenFormula(NamedTuple):
     Attributes:
         left: The text before the tilde.
         terms: In the order of the design. Their ``columns`` are known once it meets data.
-        read: Parses the text of another formula into one of these.
-        rewrite: From the model and the text of a formula with fewer terms to that one's model.
+        rewrite: For a regression's own formula: from the model and a right-hand side with fewer
+            terms to that one's model.
     """
 
     left: str
     terms: tuple[Term, ...]
-    read: Callable[[str], "WrittenFormula"]
-    rewrite: Callable[[Any, str], Any]
+    rewrite: Callable[[Any, str], Any] | None = None
 
 
 class LinearPredictor(NamedTuple):
     """``design @ coefficients + offset``, which a link ties to some quantity of the model.
 
     Attributes:
-        quantity: What it predicts: "mean", or the name of a parameter.
-        coefficients: The parameter that holds the coefficients.
+        quantity: The parameter that it predicts, or None for a regression's own formula.
+        coefficients: The parameter that holds the coefficients. With a predictor for each level
+            of the response, those come one after another.
         design, offset: The arguments that hold those.
         link: The link's name, or None if a user's family takes the predictor as it is.
-        inverse: From values of the predictor to the quantity, in NumPy. It is monotone, and also
-            undoes any transform of the response.
+        inverse: Set if the model's mean is a monotone function of this predictor alone. It is that
+            function, in NumPy.
+        lacks_intercept: Whether other parameters stand for the intercept, as cut points do.
     """
 
-    quantity: str
+    quantity: str | None
     coefficients: str
     design: str
     offset: str | None
     link: str | None
     inverse: Callable[[np.ndarray], np.ndarray] | None
     formula: WrittenFormula
+    lacks_intercept: bool = False
 
     def offset_in(self, columns: Columns) -> Any:
         return 0.0 if self.offset is None else columns.get(self.offset, 0.0)
+
+
+class MadeColumn(NamedTuple):
+    """An argument that a formula makes from others, such as a design.
+
+    ``make`` takes those ``inputs`` from new data, and the place of the fit in its batch, or None
+    for all fits at once. It keeps the levels, centres and knots of the fit.
+    """
+
+    name: str
+    inputs: tuple[str, ...]
+    make: Callable[[Columns, int | None], np.ndarray]
 
 
 class Nesting(NamedTuple):
@@ -157,7 +171,7 @@ class ModelInfo:
     Attributes:
         mean: A function of columns and parameters, by name, for ``predict``.
         is_mean_linear: Whether the mean is linear in the parameters.
-        variance: For counts: that of one trial, from the mean and a dict of the parameters.
+        variance: For counts: that of the response, as a function like the mean.
         is_least_squares: Whether the errors are normal, with the last slot as their constant sd.
             Standard errors then divide by n - m, and intervals use Student's t.
         absent_is_zero: The parameters whose entries count as 0 in a model that lacks them.
@@ -173,9 +187,10 @@ class ModelInfo:
     observation: Observation = Observation()
     unit: IndependentUnit = IndependentUnit()  # noqa: RUF009
     predictors: tuple[LinearPredictor, ...] = ()
+    made_columns: tuple[MadeColumn, ...] = ()
     mean: Callable[..., Any] | None = None
     is_mean_linear: bool = False
-    variance: Callable[[np.ndarray, Mapping[str, Any]], np.ndarray] | None = None
+    variance: Callable[..., Any] | None = None
     is_least_squares: bool = False
     nesting: Nesting | None = None
     absent_is_zero: frozenset[str] = frozenset()
@@ -186,5 +201,16 @@ class ModelInfo:
     prepare_remembers_fit: bool = False
 
     @property
+    def own_predictor(self) -> LinearPredictor | None:
+        """That of a regression's own formula."""
+        return next((each for each in self.predictors if each.quantity is None), None)
+
+    @property
     def mean_predictor(self) -> LinearPredictor | None:
-        return next((each for each in self.predictors if each.quantity == "mean"), None)
+        """The predictor that alone decides the mean, if there is one."""
+        return next((each for each in self.predictors if each.inverse is not None), None)
+
+    def inputs_of(self, names: Iterable[str]) -> list[str]:
+        """Return these arguments, with those that formulas make replaced by their inputs."""
+        inputs = {each.name: each.inputs for each in self.made_columns}
+        return [source for name in names for source in inputs.get(name, [name])]

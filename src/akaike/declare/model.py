@@ -11,19 +11,25 @@ from akaike.data import Batch, ColumnRequest
 from akaike.declare.arguments import REQUIRED, arguments
 from akaike.declare.calling import call_ready_made
 from akaike.declare.info import IndependentUnit, ModelInfo, Observation
+from akaike.declare.parameter_formulas import (
+    ParameterFormula,
+    describe_formulas,
+    read_formula,
+    scalar_named,
+)
 from akaike.declare.parameters import Declaration
 from akaike.declare.resolve import resolve_all
 from akaike.declare.restrict import Fix, Tie, describe, restrict
 from akaike.declare.trace import is_unchanging
 from akaike.errors import ModelError, listing, suggestion
-from akaike.problem import SolverHints
+from akaike.problem import ScalarForm, SolverHints
 
 _ROWS = (None, "independent", "sequential", "joint")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """What `model` returns. It is immutable: `fix`, `tie`, `using` and `named` make new ones.
+    """What `model` returns. It is immutable: `fix`, `vary` and the like make new ones.
 
     Attributes:
         renames: The column behind each argument that `using` has redirected.
@@ -32,6 +38,8 @@ class Model:
             model and the data into the model to fit and the arrays to fit it to. The ``prepare``
             of that model serves new data only.
         hints: What the solver may use of the form of the likelihood.
+        formulas: Those that `vary` has given to parameters. When the model meets data, they turn
+            into coefficients, and the ``scalar_form`` says what it was before.
         info: What inference may use: see `ModelInfo`.
     """
 
@@ -45,6 +53,8 @@ class Model:
     reads: ColumnRequest = ColumnRequest(())  # noqa: RUF009
     specialize: Callable[["Model", Batch], tuple["Model", Batch]] | None = None
     hints: SolverHints | None = None
+    formulas: tuple[ParameterFormula, ...] = ()
+    scalar_form: ScalarForm | None = None
 
     @cached_property
     def declarations(self) -> dict[str, Declaration]:
@@ -54,6 +64,11 @@ class Model:
     @cached_property
     def data_arguments(self) -> dict[str, bool]:
         """Every argument that is not a parameter, and whether it must be present."""
+        in_formulas = [name for each in self.formulas for name in each.formula.predictors]
+        return self._own_arguments | dict.fromkeys(in_formulas, True)
+
+    @cached_property
+    def _own_arguments(self) -> dict[str, bool]:
         helpers = [self.prepare, self.function, self.n, self.info.mean]
         for each in self.declarations.values():
             helpers += [each.init, each.shape, each.low, each.high]
@@ -80,6 +95,11 @@ class Model:
         required = tuple(dict.fromkeys(name for name, needed in pairs if needed))
         optional = tuple(dict.fromkeys(name for name, _ in pairs if name not in required))
         coded = frozenset(map(self.column, [*self._grouping, *self.reads.categorical]))
+        # A formula codes for itself what the function needs as numbers.
+        in_formulas = {self.column(k) for each in self.formulas for k in each.formula.categorical}
+        coded |= in_formulas.intersection(required).difference(
+            map(self.column, self._own_arguments)
+        )
         complete = frozenset(map(self.column, self.reads.complete))
         return ColumnRequest(required, optional, coded, complete=complete, to_fit=True)
 
@@ -91,7 +111,9 @@ class Model:
     def lineage(self) -> tuple[Any, ...]:
         """What this model has in common with its restrictions, and with nothing else."""
         functions = self.function, self.prepare, self.specialize, self.info.mean, self.n
-        return (*map(id, functions), self.info.observation, self.info.unit, *self.renames.items())
+        formulas = tuple((each.name, each.text, each.tied) for each in self.formulas)
+        records = self.info.observation, self.info.unit, formulas
+        return (*map(id, functions), *records, *self.renames.items())
 
     @property
     def _grouping(self) -> list[str]:
@@ -126,6 +148,59 @@ class Model:
                 )
         return replace(self, renames={**self.renames, **columns})
 
+    def vary(
+        self,
+        formulas: Mapping[str, str] | None = None,
+        /,
+        *,
+        correlated: bool = False,
+        **named: str,
+    ) -> "Model":
+        """Let scalar parameters follow linear predictors: ``vary(top="state", km="0 + plate")``.
+
+        The link is the logarithm for a positive parameter, and the logit for one in an interval.
+        The coefficients are parameters with names such as ``top.Intercept``.
+
+        Args:
+            formulas: Right-hand sides by parameter, for names that cannot be keywords.
+            correlated: Whether the random effects of one grouping are correlated across parameters.
+
+        >>> import akaike as ak
+        >>> counts = ak.models.distribution("poisson").vary(mean="wet")
+        >>> fit = ak.fit(counts, {"x": [1, 1, 2, 4], "wet": [0, 0, 1, 1]})
+        >>> counts.name, round(fit.params["mean.wet"], 4)
+        ('poisson; mean ~ wet', 1.0986)
+        """
+        if not isinstance(formulas, Mapping | None) or not (formulas or named):
+            raise ModelError("vary takes a formula for each parameter, as in vary(rate='group').")
+        if not isinstance(correlated, bool):
+            raise ModelError("correlated= is True or False. Give a formula of that name in a dict.")
+        by_name = {each.name: each for each in self.formulas}
+        for name, text in {**(formulas or {}), **named}.items():
+            new = read_formula(name, text, self.restrictions)
+            by_name[name] = new._replace(tied=by_name[name].tied) if name in by_name else new
+            self._check_can_vary(by_name[name])
+        # A tie becomes a part of its formula.
+        restrictions = tuple(each for each in self.restrictions if each.name not in by_name)
+        suffix = describe(restrictions) if restrictions == self.restrictions else ""
+        suffix = suffix if self.name.endswith(suffix) else ""
+        stem = self.name.removesuffix(suffix)
+        # A name that the user gave already stands for the earlier formulas.
+        is_given = not stem.endswith(describe_formulas(self.formulas))
+        shown = [each for each in by_name.values() if not (is_given and each in self.formulas)]
+        name = stem.removesuffix(describe_formulas(self.formulas)) + describe_formulas(shown)
+        changes: dict[str, Any] = {"restrictions": restrictions, "formulas": (*by_name.values(),)}
+        return replace(self, name=name + suffix, **changes)
+
+    def _check_can_vary(self, formula: ParameterFormula) -> None:
+        if self.info.own_predictor and formula.name in ("mean", "coef", "eta", "mu"):
+            if formula.name == "coef" or formula.name not in self.declarations:
+                raise ModelError(
+                    f"The mean of {self.name} follows its own formula. Add the terms there."
+                )
+        for name in formula.tied or [formula.name]:
+            scalar_named(self.name, name, self.declarations)
+
     def per(self, group: str) -> "Model":
         """Run the function on each group's rows apart, in their order: ``per("subject")``.
 
@@ -151,14 +226,14 @@ class Model:
         # A name that the user gave already stands for the earlier restrictions.
         shown = restrictions[len(self.restrictions) :] if stem == self.name else restrictions
         declarations = self.declarations.values()
-        if not (self.specialize or any(each.needs_data for each in declarations)):
+        if not (self.specialize or self.formulas or any(each.needs_data for each in declarations)):
             restrict(restrictions, resolve_all(self.declarations, {}, {}))  # raises now, if it will
         return replace(self, name=stem + describe(shown), restrictions=restrictions)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Call the function itself, so that one model can be built from another.
 
-        It takes every parameter, since `fix` and `tie` apply only to fits.
+        It takes every parameter, since `fix`, `tie`, `vary` and `per` apply only to fits.
         """
         if is_unchanging(self.function):
             return call_ready_made(self.name, self.function, self.renames, args, kwargs)

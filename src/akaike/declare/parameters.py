@@ -35,6 +35,10 @@ class Declaration:
         return callable(self.shape) or callable(self.low) or callable(self.high)
 
     @property
+    def is_scalar(self) -> bool:
+        return self.constraint.entrywise and self.shape == () and self.levels is None
+
+    @property
     def needs_data(self) -> bool:
         """Whether it `varies`, or takes its shape from the levels of a column."""
         return self.varies or isinstance(self.shape, str)

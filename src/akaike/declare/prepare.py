@@ -1,9 +1,9 @@
 """From the columns that were read to the arrays that a model's function takes."""
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,27 +16,12 @@ from akaike.declare.mistakes import splicing
 from akaike.declare.model import Model
 from akaike.errors import DataError, ModelError
 
-T = TypeVar("T")
-
 
 def by_argument(model: Model, batch: Batch, wanted: Iterable[str]) -> Batch:
     """Key the columns by the arguments that read them."""
     if not model.renames:
         return batch
-    names = {argument: model.column(argument) for argument in wanted}
-
-    def renamed(mapping: Mapping[str, Any]) -> dict[str, Any]:
-        return {new: mapping[old] for new, old in names.items() if old in mapping}
-
-    return replace(
-        batch,
-        shared=renamed(batch.shared),
-        columns=renamed(batch.columns),
-        levels=renamed(batch.levels),
-        factors=frozenset(renamed(dict.fromkeys(batch.factors))),
-        origins=renamed(batch.origins),
-        orders=renamed(batch.orders),
-    )
+    return batch.only({argument: model.column(argument) for argument in wanted})
 
 
 @runtime.scope()
@@ -56,31 +41,15 @@ def each_dataset(batch: Batch, work: Callable[[dict[str, np.ndarray]], Any]) -> 
 
 
 def made_by(
-    model: Model,
-    coded: Container[str],
-    columns: Mapping[str, np.ndarray],
-    dataset: int | None = None,
+    model: Model, coded: Container[str], columns: Mapping[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
-    """Return the checked arrays that the model's ``prepare`` makes of these columns.
-
-    For new data, ``dataset`` is the place of the fit in its batch. A ``prepare`` that keeps
-    something from each data set receives it as ``_dataset``.
-    """
+    """Return the checked arrays that the model's ``prepare`` makes of these columns."""
     # Copies, since other models read the same arrays.
     wanted = {name: np.array(columns[name]) for name in arguments(model.prepare) if name in columns}
-    made = call(model.prepare, guarded(wanted, coded) | {"_dataset": dataset})
+    made = call(model.prepare, guarded(wanted, coded))
     if not isinstance(made, Mapping):
         raise ModelError(f"prepare= of {model.name} must return a dict of names to arrays.")
     return Source.one(made).read([ColumnRequest(tuple(made))])[0].shared if made else {}
-
-
-def state_of(states: Sequence[T], dataset: int | None) -> T:
-    """Return what was kept from one data set of a batch, for predicting from its fit."""
-    if len(states) == 1:
-        return states[0]
-    if dataset is None:
-        raise ModelError("To predict new data with this model, fit that data set on its own.")
-    return states[dataset]
 
 
 def prepared(model: Model, batch: Batch) -> Batch:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from akaike.declare.arguments import REQUIRED
-from akaike.declare.trace import unchanging
+from akaike.declare.trace import is_unchanging, remember, unchanging
 
 
 def with_signature(
@@ -38,6 +38,25 @@ def ready_made(
     return unchanging(
         with_signature(partial(formula, *options), columns, defaults), formula, *options
     )
+
+
+def derived_function(
+    body: Callable[..., Any],
+    function: Callable[..., Any],
+    option: Hashable,
+    columns: Sequence[str],
+    defaults: Mapping[str, Any],
+    key: Hashable = None,
+) -> Callable[..., Any]:
+    """Like `with_signature`, for ``body(function, option, ...)``, which calls another function.
+
+    For a user's function, the same one is returned each time, since what tracing has learnt goes
+    with it. The ``key`` must tell apart any ``defaults`` that the rest does not.
+    """
+    make = partial(with_signature, partial(body, function, option), columns, defaults)
+    if is_unchanging(function):
+        return unchanging(make(), body, vars(function)["recipe"][1], option)
+    return remember((body, id(function), option, key), make)  # it keeps that id in use
 
 
 def unused(name: str, taken: Container[str]) -> str:

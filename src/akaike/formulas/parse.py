@@ -53,6 +53,10 @@ class Formula(NamedTuple):
     bare: frozenset[str]
     rowwise: bool
 
+    def read_like(self, full: "Formula") -> "Formula":
+        """Return a formula with some terms of another, in which its columns mean the same."""
+        return self._replace(categorical=full.categorical, bare=full.bare)
+
 
 def is_rowwise(node: ast.AST) -> bool:
     """Say whether an operation is known to make each row from that row of its operands alone."""

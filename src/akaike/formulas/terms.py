@@ -1,5 +1,6 @@
 """The terms of a formula, and their places in its design."""
 
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 
@@ -40,3 +41,8 @@ def terms_of(spec: Any) -> tuple[Term, ...]:
         )
         for term, columns in spec.term_indices.items()
     )
+
+
+def terms_before_data(right: Any) -> tuple[Term, ...]:
+    """Return the terms of one of formulaic's formulas, which have no columns yet."""
+    return terms_of(SimpleNamespace(term_indices=dict.fromkeys(right, ())))

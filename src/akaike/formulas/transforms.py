@@ -74,6 +74,11 @@ def back(steps: Steps, z: Any, xp: Any) -> Any:
     return z
 
 
+def is_increasing(steps: Steps) -> bool:
+    reversals = sum(name in ("scale", "power") and constant < 0 for name, constant in steps)
+    return reversals % 2 == 0
+
+
 def peel(node: ast.expr) -> tuple[ast.expr, Steps]:
     """Split an expression into what cannot be inverted, and the steps that follow it."""
     if (outermost := _outermost(node)) is None:

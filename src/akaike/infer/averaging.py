@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from akaike.declare.arguments import REQUIRED, arguments
+from akaike.declare.info import LinearPredictor
 from akaike.errors import DataError, ModelError
+from akaike.formulas.terms import Term
 from akaike.infer import predict
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, joined
@@ -17,18 +19,23 @@ LACKING = "not all models have them"
 _RESCALED = "their scale or meaning differs between models"
 
 
+def term_label(quantity: str | None, term: Term) -> str:
+    """Name a term of a `LinearPredictor`. The same term may be in several formulas."""
+    return term.name if quantity is None else f"{quantity} ~ {term.name}"
+
+
 def terms_of(fitted: Fitted) -> list[str]:
-    """Return what a model estimates: the terms of its formula, or else its free parameters."""
-    if not fitted.info.predictors:
-        return list(fitted.restricted.labels)
-    terms = []
+    """Return what a model estimates: the terms of its formulas, or else its free parameters."""
+    terms = [] if fitted.info.own_predictor else list(fitted.restricted.labels)
     for predictor in fitted.info.predictors:
         coefficients = fitted.space.entries_named(predictor.coefficients)
         is_present = fitted.restrictions_of(0).pinned[coefficients] != 0
-        # The same term may be in the formulas of several quantities.
-        prefix = "" if predictor.quantity == "mean" else f"{predictor.quantity} ~ "
+        labels = fitted.space.labels[coefficients]
+        terms = [name for name in terms if name not in labels]
+        if predictor.quantity and not fitted.info.own_predictor:
+            terms.append(predictor.quantity)
         terms += [
-            prefix + term.name
+            term_label(predictor.quantity, term)
             for term in predictor.formula.terms
             if term.factors and is_present[list(term.columns)].any()
         ]
@@ -41,10 +48,30 @@ def _stands_for_zero(name: str, models: Sequence[Fitted]) -> bool:
     # A vector that every model has, at some length, as polynomials do.
     if all(any(p.name == name and not p.spread for p in of_model) for of_model in optional):
         return True
-    # One of the named coefficients, if every model has such, as regressions do.
-    coefficients = [[p for p in of_model if p.spread] for of_model in optional]
-    is_coefficient = any(name in (p.levels or ()) for of_model in coefficients for p in of_model)
-    return all(coefficients) and is_coefficient
+    # A coefficient, if every model has a formula for the same thing.
+    owners = [(p, f) for f in models for p in f.info.predictors if name in _coefficients(f, p)]
+    if not owners:
+        return False
+    quantity = owners[0][0].quantity
+    # A scalar is the formula 1, and so a special case only of those with an intercept.
+    has_intercept = all(f"{quantity}.Intercept" in _coefficients(f, p) for p, f in owners)
+    return all(
+        any(each.quantity == quantity for each in fitted.info.predictors)
+        or (has_intercept and _slot_of_scalar(fitted, quantity) is not None)
+        for fitted in models
+    )
+
+
+def _coefficients(fitted: Fitted, predictor: LinearPredictor) -> list[str]:
+    return fitted.space.labels[fitted.space.entries_named(predictor.coefficients)]
+
+
+def _slot_of_scalar(fitted: Fitted, name: str | None) -> int | None:
+    """Return the slot of an estimated scalar. It is what the intercept of a formula would be."""
+    where = fitted.restricted.names.get(name or "")
+    if where is None or where.shape or name not in fitted.restricted.free:
+        return None
+    return int(np.flatnonzero(fitted.space.owners == fitted.restricted.leader[where])[0])
 
 
 def _optional_parameters(fitted: Fitted) -> list[Parameter]:
@@ -53,7 +80,9 @@ def _optional_parameters(fitted: Fitted) -> list[Parameter]:
 
 def _scale(fitted: Fitted, name: str) -> Hashable | None:
     """Return what gives a parameter its meaning, besides its name, if the model says."""
-    entries = fitted.restricted.names[name].ravel()[:1].tolist()
+    names = fitted.restricted.names
+    where = names.get(name, names.get(name.removesuffix(".Intercept"), np.zeros(0, int)))
+    entries = where.ravel()[:1].tolist()
     for parameter, where in zip(fitted.space.parameters, fitted.space.entries, strict=True):
         if any(where.start <= entry < where.stop for entry in entries):
             return fitted.info.scales.get(parameter.name)
@@ -82,7 +111,7 @@ def _why_not_averaged(name: str, models: Sequence[Fitted]) -> str | None:
     }
     if len(levels) > 1 or (len(shapes) > 1 and not _stands_for_zero(name, models)):
         return LACKING
-    scales = {_scale(fitted, name) for fitted in models if name in fitted.restricted.names}
+    scales = {_scale(fitted, name) for fitted in models}
     return _RESCALED if len(scales - {None}) > 1 else None
 
 
@@ -95,6 +124,10 @@ def _lined_up(name: str, models: Sequence[Fitted]) -> Estimate:
         if where is not None:
             present: Any = (i, *map(slice, where.shape))
             estimate[present], se[present] = fitted.identified[0, where], fitted.se[0, where]
+        elif (slot := _slot_of_scalar(fitted, name.removesuffix(".Intercept"))) is not None:
+            is_known = not fitted.solution.no_se[0, slot]
+            estimate[i] = fitted.solution.point[0, slot] if is_known else np.nan
+            se[i] = np.linalg.norm(fitted.slot_cov_factor[0, slot]) if is_known else np.nan
     return Estimate(estimate, se)
 
 
@@ -104,6 +137,13 @@ def values(
     """Evaluate a function, or each model's mean, with a leading axis over models."""
     known = [parameters_of(fitted) for fitted in models]
     wanted = [name for name in arguments(function) if any(name in names for names in known)]
+    for name in wanted:
+        has_formula = {any(p.coefficients == name for p in f.info.predictors) for f in models}
+        if len(has_formula) > 1:
+            raise ModelError(
+                f"{name!r} is a number in some of these models, and follows a formula in others, "
+                "so a function of it has no average. Give all of them a formula, if only '1'."
+            )
     estimates = []
     for fitted, names in zip(models, known, strict=True):
         lacking = {}

@@ -1,9 +1,11 @@
 """Which restrictions lie within which, and what follows for their maxima."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from akaike.declare.info import Nesting
 from akaike.infer.fitted import Fitted
 from akaike.problem import Restrictions, Solution
 from akaike.solve.restart import is_beaten, restart
@@ -38,6 +40,9 @@ def nested(small: Fitted, big: Fitted) -> bool | None:
     if are_siblings(small, big):
         return bool(within(small.restrictions_of(0), big.restrictions_of(0), big.space.owners))
     inner, outer = small.info.nesting, big.info.nesting
+    if inner is None and small.bound.model.scalar_form is None:  # the other may vary this function
+        density = small.own_density(0)
+        inner = Nesting(density.key, arguments=density.columns)
     if not (inner and outer and inner.form == outer.form):
         return None
     first, second = small.columns(0), big.columns(0)
@@ -49,20 +54,29 @@ def nested(small: Fitted, big: Fitted) -> bool | None:
 
 def _predictors_nested(small: Fitted, big: Fitted) -> bool | None:
     """Say whether each linear predictor of ``big`` can take all the values of its counterpart."""
-    counterparts = {predictor.quantity: predictor for predictor in big.info.predictors}
-    if counterparts.keys() != {predictor.quantity for predictor in small.info.predictors}:
-        return None
-    first, second = small.columns(0), big.columns(0)
-    for narrow in small.info.predictors:
-        wide = counterparts[narrow.quantity]
-        design, wider_design = first[narrow.design], second[wide.design]
-        if len(design) != len(wider_design):
+    quantities = {each.quantity for fitted in (small, big) for each in fitted.info.predictors}
+    for quantity in quantities:
+        (design, offset), (wider, other_offset) = (_design_of(f, quantity) for f in (small, big))
+        rows = {len(design), len(wider)} - {1}
+        if len(rows) > 1:
             return None
-        shift = np.zeros(len(design)) + narrow.offset_in(first) - wide.offset_in(second)
-        if not _spans(wider_design, np.column_stack([design, shift])):
+        ones = np.ones((max(rows, default=1), 1))
+        shift = ones[:, 0] * (offset - other_offset)
+        if not _spans(ones * wider, np.column_stack([ones * design, shift])):
             # A restriction may hold just the coefficients that the wider model lacks.
             return False if small.restrictions_of(0).free.all() else None
     return True
+
+
+def _design_of(fitted: Fitted, quantity: str | None) -> tuple[np.ndarray, Any]:
+    """Return the design and the offset of a quantity. One without a formula is a constant."""
+    columns = fitted.columns(0)
+    for predictor in fitted.info.predictors:
+        if predictor.quantity == quantity:
+            design = columns[predictor.design]
+            constant = np.ones((len(design), int(predictor.lacks_intercept)))
+            return np.hstack([constant, design]), predictor.offset_in(columns)
+    return np.ones((1, 1)), 0.0
 
 
 def _spans(basis: np.ndarray, columns: np.ndarray) -> bool:

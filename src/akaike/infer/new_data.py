@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from akaike.data import ColumnRequest, Source
+from akaike.data import Batch, ColumnRequest, Source
+from akaike.declare import BoundModel
 from akaike.declare.arguments import REQUIRED, arguments
 from akaike.declare.prepare import by_argument, made_by
 from akaike.declare.trace import is_unchanging
 from akaike.declare.tracer import ModelChanged, candidates
 from akaike.errors import DataError, ModelError
+from akaike.formulas.evaluation import decoded
 from akaike.infer.fitted import Fitted
 from akaike.infer.parameter_function import ParameterFunction, parameters_of
 from akaike.tracing.rows import ELEMENTWISE, Mixing
@@ -40,25 +42,39 @@ def columns_for(
         if name not in supplied
     }
     made = bound.made.intersection(is_required) if model.prepare else frozenset()
+    if not model.info.prepare_remembers_fit:
+        made -= {each.name for each in model.info.made_columns}
     if made:  # read what `prepare` takes, in place of what it makes
         is_required = {name: is_required[name] for name in is_required if name not in made}
         is_required |= {k: default is REQUIRED for k, default in arguments(model.prepare).items()}
-        is_required.pop("_dataset", None)  # no column: `made_by` supplies it
-    known_levels = bound.batch.levels
+    by_formula = [each for each in model.info.made_columns if each.name in is_required]
+    for each in by_formula:
+        del is_required[each.name]
+        is_required |= dict.fromkeys(each.inputs, True)
+    read = _read(bound, data, is_required)
+    member = fitted.member(0) if len(set(fitted.datasets.tolist())) == 1 else None
+    columns = read.shared | {each.name: each.make(read.shared, member) for each in by_formula}
+    if not made:
+        return columns
+    if model.info.prepare_remembers_fit:
+        return columns | made_by(model, read.levels, columns)
+    return columns | Preparation(fitted, made).of(columns)
+
+
+def _read(bound: BoundModel, data: Any, is_required: Mapping[str, bool]) -> Batch:
+    """Read some arguments from new data, with the levels of the fit."""
+    model, known_levels = bound.model, bound.batch.levels
     levels = {model.column(k): known_levels[k] for k in is_required if k in known_levels}
     request = ColumnRequest(
-        tuple(model.column(name) for name, required in is_required.items() if required),
+        tuple({model.column(name): None for name, required in is_required.items() if required}),
         tuple(model.column(name) for name, required in is_required.items() if not required),
         frozenset(levels),
         levels,
     )
     read = by_argument(model, Source.one(data).read([request])[0], is_required)
-    if not made:
-        return read.shared
-    if model.info.prepare_remembers_fit:
-        member = fitted.member(0) if len(fitted.datasets) == 1 else None
-        return read.shared | made_by(model, read.levels, read.shared, member)
-    return read.shared | Preparation(fitted, made).of(read.shared)
+    # One argument may take a column as a factor, and another as numbers.
+    both = [k for k in read.levels if model.column(k) in levels and k not in known_levels]
+    return decoded(read, both)
 
 
 class Preparation:

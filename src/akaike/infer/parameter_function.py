@@ -40,7 +40,11 @@ def parameters_of(fitted: Fitted, function: Any = None) -> dict[str, np.ndarray]
         for parameter, where in pairs
     }
     # A coefficient may be named like a column of the model's own functions.
-    is_the_models = function is not None and function in (model.function, model.info.mean)
+    is_the_models = function is not None and function in (
+        model.function,
+        model.info.mean,
+        model.info.variance,
+    )
     return declared if is_the_models else declared | fitted.restricted.names
 
 

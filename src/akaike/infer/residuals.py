@@ -68,11 +68,10 @@ def pearson(fitted: Fitted) -> np.ndarray:
     info, columns = fitted.info, fitted.columns(0)
     assert info.variance is not None and info.observation.response is not None
     mean = predict.evaluate(predict.mean_of(fitted), fitted, columns, se=False).estimate[0]
-    pairs = zip(fitted.space.parameters, fitted.space.entries, strict=True)
-    parameters = {each.name: fitted.entries[0, where].reshape(each.shape) for each, where in pairs}
+    variance = predict.evaluate(info.variance, fitted, columns, se=False).estimate[0]
     trials = info.observation.read(columns).get("trials", 1)
     excess = columns[info.observation.response] - trials * mean
-    sd = np.sqrt(trials * info.variance(mean, parameters))
+    sd = np.sqrt(variance)
     return np.divide(excess, sd, out=np.zeros(excess.shape), where=sd > 0)
 
 

@@ -23,7 +23,7 @@ def choose(what: str, name: Any, known: Mapping[str, T]) -> T:
     """Look up an option by its name."""
     if not isinstance(name, str) or name not in known:
         raise ModelError(
-            f"There is no {what} {name!r}. Choose from {listing(known, 20)}."
+            f"There is no {what} {name!r}. Choose from {listing(known, len(known))}."
             f"{suggestion(name, known)}"
         )
     return known[name]

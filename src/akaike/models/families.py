@@ -3,26 +3,47 @@
 The families themselves are defined in `akaike.densities`.
 """
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from akaike.declare import Declaration, Model
 from akaike.declare.arguments import REQUIRED, arguments
-from akaike.densities import FAMILIES, Family, Support
-from akaike.densities.family import REAL, RegressionForm
-from akaike.densities.links import LINKS, Link
+from akaike.densities import FAMILIES, Family
+from akaike.densities.family import RegressionForm, mean_first
+from akaike.densities.links import LINKS, PROBABILITY_LINKS, Link
 from akaike.errors import ModelError
 from akaike.models.building import choose
 
+# The families of responses that are categories, and the links of each.
+_CATEGORICAL = {"ordinal": PROBABILITY_LINKS, "multinomial": ("logit",)}
+
 
 class RegressionFamily(NamedTuple):
-    """The family of a regression. ``ours`` is None for a user's function."""
+    """The family of a regression: one of `akaike.densities`, a user's function, or categories.
+
+    Attributes:
+        parameters: Those besides the coefficients, each as an `OwnParameter` or a `Declaration`.
+        form: None for categories.
+        ours, function: The ready-made family, or the user's.
+        columns: Those that a user's function takes besides the response.
+    """
 
     name: str
-    support: Support
-    form: RegressionForm
+    parameters: Mapping[str, Any]
+    form: RegressionForm | None
     ours: Family | None = None
+    function: Callable[..., Any] | None = None
+    columns: tuple[str, ...] = ()
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether it may be a density, whose response can be transformed."""
+        return self.form is not None and not (self.ours and self.ours.discrete)
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        """The arguments by which the regression takes the ``columns``, whatever their names."""
+        return tuple(f"family_column{i}" for i in range(len(self.columns)))
 
 
 def sample_family(name: str) -> Family:
@@ -34,28 +55,26 @@ def regression_family(family: Any, link: str | None) -> tuple[RegressionFamily, 
     """Look up a family and its link. A user's function has a link only if one is named."""
     if callable(family):
         return _users_family(family), None if link is None else choose("link", link, LINKS)
-    forms = {name: each.regression for name, each in FAMILIES.items() if each.regression}
-    form = choose("regression family", family, forms)
-    links = {name: LINKS[name] for name in form.links}
-    chosen = choose(f"{family} link", form.links[0] if link is None else link, links)
-    return RegressionFamily(family, FAMILIES[family].support, form, FAMILIES[family]), chosen
+    links = {name: each.regression.links for name, each in FAMILIES.items() if each.regression}
+    allowed = choose("regression family", family, links | _CATEGORICAL)
+    known = {name: LINKS[name] for name in allowed}
+    chosen = choose(f"{family} link", allowed[0] if link is None else link, known)
+    if family in _CATEGORICAL:
+        return RegressionFamily(family, {"cut": None} if family == "ordinal" else {}, None), chosen
+    ours = FAMILIES[family]
+    assert ours.regression is not None
+    return RegressionFamily(family, ours.regression.parameters, ours.regression, ours), chosen
 
 
 def _users_family(family: Callable[..., Any]) -> RegressionFamily:
     function = family.function if isinstance(family, Model) else family
     taken = arguments(function)
     required = [name for name, default in taken.items() if default is REQUIRED]
-    if len(taken) < 2 or required != list(taken)[:2]:
+    if len(taken) < 2 or required[:2] != list(taken)[:2]:
         raise ModelError(
-            "A family takes the response, the linear predictor, and then only declared "
+            "A family takes the response, the linear predictor, and then any columns and declared "
             "parameters, as in def family(y, eta, scale=ak.positive())."
         )
     declared = {name: each for name, each in taken.items() if isinstance(each, Declaration)}
-    form = RegressionForm(partial(_users_density, function, [*declared]), tuple(LINKS), declared)
-    return RegressionFamily(getattr(function, "__name__", "family"), REAL, form)
-
-
-def _users_density(
-    function: Any, names: list[str], link: Any, y: Any, trials: Any, eta: Any, *parameters: Any
-) -> Any:
-    return function(y, eta, **dict(zip(names, parameters, strict=True)))
+    name, form = getattr(function, "__name__", "family"), RegressionForm((), {}, mean_first)
+    return RegressionFamily(name, declared, form, None, function, tuple(required[2:]))

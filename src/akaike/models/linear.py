@@ -21,10 +21,16 @@ _RESPONSE_ROUNDING = 1e-15
 
 
 def factor_design(
-    design: np.ndarray, y: np.ndarray, weights: np.ndarray, steps: Steps = (), offset: Any = 0.0
+    design: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    steps: Steps = (),
+    offset: Any = 0.0,
+    var_weights: np.ndarray | None = None,
 ) -> Factor:
     """Factor designs for a transformed y. With an intercept, columns far from 0 lose no digits."""
     transformed, jacobian = forward(steps, y, np)
+    frequencies, weights = weights, weights if var_weights is None else weights * var_weights
     matrix = np.concatenate([design, (transformed - offset)[..., None]], -1)
     has_intercept = (matrix[..., :1] == 1).all(1, keepdims=True)
     shift = matrix[:, :1] * has_intercept
@@ -38,7 +44,9 @@ def factor_design(
     if steps:
         in_rows = np.nan_to_num(_RESPONSE_ROUNDING * y * np.exp(jacobian), posinf=0.0)
         rounding_error[:, 0, -1] += np.sqrt((weights * in_rows**2).sum(1))
-        constant = (weights * jacobian).sum(1)
+        constant = (frequencies * jacobian).sum(1)
+    if var_weights is not None:
+        constant += (frequencies * np.log(var_weights)).sum(1) / 2
     return Factor(square, np.broadcast_to(rounding_error, square.shape), constant)
 
 
@@ -55,7 +63,7 @@ class Linear(Closed):
 
 @dataclass(frozen=True, eq=False)
 class LinearDesign(Linear):
-    """A normal linear model with the columns ``y``, ``design``, and perhaps ``offset``.
+    """A normal linear model with the columns ``y``, ``design``, and perhaps more by role.
 
     Attributes:
         steps: The transform after which y is normal.
@@ -68,8 +76,8 @@ class LinearDesign(Linear):
     is_linear = True
 
     def factor(self, columns: Columns, weights: np.ndarray) -> Factor:
-        offset = columns.get("offset", 0.0)
-        factor = factor_design(columns["design"], columns["y"], weights, self.steps, offset)
+        options = self.steps, columns.get("offset", 0.0), columns.get("var_weights")
+        factor = factor_design(columns["design"], columns["y"], weights, *options)
         if self.error_inflation is None:
             return factor
         return factor._replace(

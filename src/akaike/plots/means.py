@@ -105,6 +105,7 @@ def _columns_of_mean(fit: OneFit) -> list[str]:
     names = list(arguments(mean_of(fit.fitted)))
     if not bound.made.isdisjoint(names):
         names += arguments(bound.model.prepare)
+    names += bound.model.info.inputs_of(names)
     return [bound.model.column(name) for name in names if name not in bound.model.declarations]
 
 

@@ -3,6 +3,7 @@
 from akaike.problem.constraints import Constraint, Covariance, Elementwise, Ordered, Simplex
 from akaike.problem.parameters import Parameter, ParameterSpace
 from akaike.problem.records import Padding, Problem, Restrictions, SolverHints, Tasks
+from akaike.problem.scalar_form import ScalarForm, Side, VariedParameter
 from akaike.problem.solution import Solution, Status
 from akaike.problem.traced_function import TracedFunction
 
@@ -16,10 +17,13 @@ __all__ = [
     "ParameterSpace",
     "Problem",
     "Restrictions",
+    "ScalarForm",
+    "Side",
     "Simplex",
     "Solution",
     "SolverHints",
     "Status",
     "Tasks",
     "TracedFunction",
+    "VariedParameter",
 ]

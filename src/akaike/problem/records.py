@@ -9,6 +9,7 @@ import numpy as np
 from akaike import shortcuts
 from akaike.linear_algebra import Factor
 from akaike.problem.parameters import ParameterSpace
+from akaike.problem.scalar_form import ScalarForm
 from akaike.problem.solution import Solution, Status
 from akaike.problem.traced_function import TracedFunction
 from akaike.shortcuts import Shortcut
@@ -48,6 +49,7 @@ class Problem:
         dataset: Gives a data set's columns as they came, without padding.
         init: Gives a data set's declared starting point, with NaN where none is declared.
         hints: What the model says about its form, if anything.
+        scalar_form: Set if parameters follow formulas.
     """
 
     density: TracedFunction
@@ -62,6 +64,7 @@ class Problem:
     dataset: Callable[[int], Mapping[str, np.ndarray]]
     init: Callable[[int], np.ndarray] | None = None
     hints: "SolverHints | None" = None
+    scalar_form: ScalarForm | None = None
 
     @property
     def size(self) -> int:
@@ -124,6 +127,7 @@ class SolverHints:
 
     concave = False  # any maximum is the maximum, so one start is enough
     is_linear = False  # the maximum is that of linear least squares, and `factor` gives its data
+    allows_formulas = False  # the hints still hold when parameters follow formulas
     stages: int | None = None  # the most stages of search that can be of use
 
     def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:

@@ -1,89 +1,133 @@
-"""The terms of a regression's formula. A subset is named by its own formula."""
+"""The terms of a model's formulas. A subset is named by its own formulas."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations, compress
+from typing import NamedTuple
 
 import numpy as np
 
 from akaike.declare import BoundModel, Model, bind
-from akaike.declare.info import LinearPredictor, WrittenFormula
-from akaike.declare.restrict import Fix
+from akaike.declare.parameter_formulas import SEPARATOR, describe_formulas
+from akaike.declare.restrict import Fix, describe
 from akaike.errors import ModelError
 from akaike.fitting.run import Run
-from akaike.formulas.terms import Term
+from akaike.formulas.parse import parse_right
+from akaike.formulas.terms import Term, terms_before_data
+from akaike.infer.averaging import term_label
 from akaike.infer.fitted import Fitted
 from akaike.selection.terms import Terms, cannot_keep
 
 _INTERCEPT: frozenset[str] = frozenset()  # the term that is a product of no factors
 
 
-class FormulaTerms(Terms):
-    """All terms but the intercept, which stays. An interaction needs the terms that it contains."""
+class _Formula(NamedTuple):
+    """One of a model's formulas. ``quantity`` is that of its `LinearPredictor`."""
 
-    def __init__(self, full: Model, keep: Sequence[str], most: int | None) -> None:
-        self.full = full
-        self.left = self.formula.left
-        self.terms = [term for term in self.formula.terms if term.factors != _INTERCEPT]
-        self.has_intercept = len(self.terms) < len(self.formula.terms)
-        labels, count = [term.name for term in self.terms], len(self.terms)
-        needs = np.array([[a.contains(b) for b in self.terms] for a in self.terms], bool)
-        super().__init__(full, labels, self._kept(keep, labels), needs.reshape(count, count), most)
+    quantity: str | None
+    left: str
+    terms: tuple[Term, ...]
 
     @property
-    def formula(self) -> WrittenFormula:
-        # Read from the model each time: it holds functions that only the model can pickle.
-        return _predictor(self.full).formula
+    def has_intercept(self) -> bool:
+        return any(term.factors == _INTERCEPT for term in self.terms)
+
+
+class FormulaTerms(Terms):
+    """All terms but the intercepts, which stay. An interaction needs the terms that it contains."""
+
+    def __init__(self, full: Model, keep: Sequence[str], most: int | None) -> None:
+        self.formulas = [
+            _Formula(each.name, each.name, terms_before_data(each.formula.right))
+            for each in full.formulas
+        ]
+        # Without a formula of its own, a model's name comes before those of its parameters.
+        stem = full.name.removesuffix(describe(full.restrictions))
+        self.stem = [stem.removesuffix(describe_formulas(full.formulas))]
+        if own := full.info.own_predictor:
+            self.formulas.insert(0, _Formula(None, own.formula.left, own.formula.terms))
+            self.stem = []
+        self.terms = [(each, term) for each in self.formulas for term in each.terms if term.factors]
+        labels = [term_label(formula.quantity, term) for formula, term in self.terms]
+        needs = [[f is g and a.contains(b) for g, b in self.terms] for f, a in self.terms]
+        square = np.array(needs, bool).reshape(len(labels), len(labels))
+        super().__init__(full, labels, self._kept(keep, labels), square, most)
 
     def _kept(self, keep: Sequence[str], labels: list[str]) -> np.ndarray:
         kept = np.zeros(len(labels), bool)
         for name in keep:
+            left, tilde, right = (part.strip() for part in name.partition("~"))
+            named = [each for each in self.formulas if tilde and each.left == left]
+            formula, right = (named[-1], right) if named else (self.formulas[0], name)
             if name in labels:
                 kept[labels.index(name)] = True
-            elif not (self.has_intercept and name in ("1", "Intercept")):
-                formula = self._parse(f"{self.left} ~ {name}")
-                present = None if formula is None else self._terms_in(formula)
+            elif not (formula.has_intercept and right in ("1", "Intercept")):
+                is_clear = named or formula.quantity is None or len(self.formulas) == 1
+                present = self._terms_in(formula, _parsed(right)) if is_clear else None
                 if present is None:
                     raise cannot_keep(name, labels)
                 kept |= present
         return kept
 
-    def _parse(self, text: str) -> WrittenFormula | None:
-        try:
-            return self.formula.read(text)
-        except ModelError:
+    def _terms_in(self, formula: _Formula, terms: Sequence[Term] | None) -> np.ndarray | None:
+        """Mark some terms of one formula, in any order, or return None if there are others."""
+        if terms is None:
             return None
-
-    def _terms_in(self, formula: WrittenFormula) -> np.ndarray | None:
-        """Return which of our terms a formula has, in any order, or None if it has others."""
-        wanted = {term.factors for term in formula.terms} - {_INTERCEPT}
-        present = np.array([term.factors in wanted for term in self.terms], bool)
+        wanted = {term.factors for term in terms} - {_INTERCEPT}
+        present = np.array(
+            [f is formula and term.factors in wanted for f, term in self.terms], bool
+        )
         return present if present.sum() == len(wanted) else None
 
     def _present_in(self, name: str) -> np.ndarray | None:
-        # A regression's own name may end in its family and link, in brackets.
-        family = self.full.name.removesuffix(")").rpartition(" (")[2]
-        formula = self._parse(name.removesuffix(f" ({family})"))
-        if formula is None or formula.left != self.left:
-            return None
-        has_intercept = any(term.factors == _INTERCEPT for term in formula.terms)
-        return self._terms_in(formula) if has_intercept == self.has_intercept else None
+        # A regression's own formula may be followed by its family and link, in brackets.
+        family = self.full.name.partition(SEPARATOR)[0].removesuffix(")").rpartition(" (")[2]
+        present = np.zeros(len(self.terms), bool)
+        for formula in reversed(self.formulas):
+            if formula.quantity is None:
+                left, _, right = name.removesuffix(f" ({family})").partition(formula.left)
+                name, right = left.strip(), right.strip()
+                terms = _parsed(right) if right.startswith("~") else None
+            else:
+                name, found, right = name.rpartition(f"{SEPARATOR}{formula.left} ~")
+                terms = _parsed(right) if found else None
+            marks = self._terms_in(formula, terms)
+            if terms is None or marks is None:
+                return None
+            if formula._replace(terms=terms).has_intercept != formula.has_intercept:
+                return None
+            present |= marks
+        return present if name == "".join(self.stem) else None
+
+    def _right_sides(self, subset: np.ndarray) -> list[str]:
+        chosen = list(compress(self.terms, self.present(subset).tolist()))
+        sides = []
+        for formula in self.formulas:
+            texts = [] if formula.has_intercept else ["0"]
+            sides.append(" + ".join(texts + [term.text for f, term in chosen if f is formula]))
+        return [side or "1" for side in sides]
 
     def name(self, subset: np.ndarray) -> str:
-        texts = [term.text for term in compress(self.terms, self.present(subset).tolist())]
-        if not self.has_intercept:
-            texts.insert(0, "0")
-        return f"{self.left} ~ {' + '.join(texts) or '1'}"
+        pairs = zip(self.formulas, self._right_sides(subset), strict=True)
+        return SEPARATOR.join(self.stem + [f"{each.left} ~ {right}" for each, right in pairs])
 
     def model(self, subset: np.ndarray) -> Model:
-        return self.formula.rewrite(self.full, self.name(subset))
+        model, sides = self.full, self._right_sides(subset)
+        if (own := model.info.own_predictor) and own.formula.rewrite:
+            model = own.formula.rewrite(model, sides.pop(0))
+        pairs = zip(model.formulas, sides, strict=True)
+        formulas = tuple(each.with_fewer_terms(right) for each, right in pairs)
+        return replace(model, name=self.name(subset), formulas=formulas)
 
     def fixes(self, full: Fitted) -> list[list[Fix]]:
         fixes = []
-        for term in compress(self.terms, ~self.kept):
-            coefficients = _coefficients_of(term, full.bound)
+        for (formula, term), label in compress(
+            zip(self.terms, self.labels, strict=True), ~self.kept
+        ):
+            coefficients = _coefficients_of(formula, term, full.bound)
             if not full.restricted.labels.keys() >= set(coefficients):
                 raise ModelError(
-                    f"A coefficient of {term.name} is fixed or tied, so that term cannot be left "
+                    f"A coefficient of {label} is fixed or tied, so that term cannot be left "
                     "out. Name it in keep=."
                 )
             fixes.append([Fix(name, 0.0) for name in coefficients])
@@ -94,42 +138,47 @@ class FormulaTerms(Terms):
 
         A factor's coding can depend on other terms only where its margins are incomplete.
         """
-        written = {term.factors for term in self.formula.terms}
-        for position, term in enumerate(self.terms):
-            coefficients = _coefficients_of(term, run.bound)
-            if coefficients == [term.name] or written.issuperset(_margins(term)):
+        for position, (formula, term) in enumerate(self.terms):
+            coefficients = _coefficients_of(formula, term, run.bound)
+            is_number = all(name.endswith(term.name) for name in coefficients)
+            if is_number or {each.factors for each in formula.terms}.issuperset(_margins(term)):
                 continue
             only_this = np.arange(len(self.terms)) == position
             smallest = self.model(self.lattice.closed(only_this[~self.kept]))
-            if _coefficients_of(term, bind(smallest.unrestricted, run.batch)) != coefficients:
+            bound = bind(smallest.unrestricted, run.batch)
+            if _coefficients_of(formula, term, bound) != coefficients:
                 return False
         return True
+
+
+def _parsed(right: str) -> tuple[Term, ...] | None:
+    try:
+        return terms_before_data(parse_right(right).right)
+    except ModelError:
+        return None
 
 
 def slots_in_full(subset: Fitted, full: Fitted) -> np.ndarray:
     """Find the slots of a subset's own model among those of the full one.
 
-    The coefficients come first in both, and then parameters such as sigma, which all subsets have.
+    Both have the same parameters in the same order, and differ only in their coefficients.
     """
-    coefficients = _coefficients(full.bound)
-    shared = [coefficients.index(name) for name in _coefficients(subset.bound)]
-    return np.array([*shared, *range(len(coefficients), full.space.size)], int)
+    slots: list[int] = []
+    wide = zip(full.space.parameters, full.space.slots, strict=True)
+    for narrow, (parameter, where) in zip(subset.space.parameters, wide, strict=True):
+        if parameter.spread:
+            slots += [where.start + parameter.labels.index(name) for name in narrow.labels]
+        else:
+            slots += range(where.start, where.stop)
+    return np.array(slots, int)
 
 
-def _predictor(model: Model) -> LinearPredictor:
-    assert model.info.mean_predictor is not None
-    return model.info.mean_predictor
-
-
-def _coefficients(bound: BoundModel) -> tuple[str, ...]:
-    """Return the names of a model's coefficients, in the order of its design."""
-    return bound.model.declarations[_predictor(bound.model).coefficients].levels or ()
-
-
-def _coefficients_of(term: Term, bound: BoundModel) -> list[str]:
+def _coefficients_of(formula: _Formula, term: Term, bound: BoundModel) -> list[str]:
     """Return the names of the coefficients that a term has in this model."""
-    bound_terms, names = _predictor(bound.model).formula.terms, _coefficients(bound)
-    columns = next(other.columns for other in bound_terms if other.factors == term.factors)
+    model = bound.model
+    predictor = next(each for each in model.info.predictors if each.quantity == formula.quantity)
+    names = model.declarations[predictor.coefficients].levels or ()
+    columns = next(each.columns for each in predictor.formula.terms if each.factors == term.factors)
     return [names[column] for column in columns]
 
 

@@ -71,7 +71,8 @@ class FullModel:
         """
         fitted = self.fitted
         predictor, is_ours = fitted.info.mean_predictor, is_unchanging(fitted.bound.model.function)
-        if not (isinstance(self.terms, FormulaTerms) and predictor and is_ours):
+        is_plain = len(fitted.info.predictors) == 1 and is_ours
+        if not (isinstance(self.terms, FormulaTerms) and predictor and is_plain):
             return None
         columns = fitted.columns(0)
         design = columns[predictor.design]

@@ -7,13 +7,14 @@ on the seed alone, so a data set gets the same starts in a batch as on its own.
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from akaike.engine.engine import Engine
-from akaike.problem import SolverHints
+from akaike.problem import Problem, SolverHints
+from akaike.solve.formula_starts import Spreader, scalar_problem
 from akaike.solve.likely_starts import LikelyGuesses, has_components
 from akaike.solve.start_draws import Draws, start_draws
 
@@ -45,13 +46,14 @@ class _Scales(NamedTuple):
 class Starts:
     """Draws starts for some tasks of an engine."""
 
-    def __init__(self, engine: Engine, tasks: np.ndarray) -> None:
-        self.engine, self.problem = engine, engine.problem
+    def __init__(self, engine: Engine, tasks: np.ndarray, problem: Problem | None = None) -> None:
+        self.engine, self.problem = engine, problem or engine.problem
+        scalar = scalar_problem(self.problem)
+        self._scalar = scalar and (Starts(engine, tasks, scalar), Spreader(self.problem))
         self.datasets = engine.tasks.dataset[tasks]
         self.row_of_task = np.zeros(engine.count, int)  # in `datasets` and `scales`
         if len(tasks) > 1:
             self.datasets, self.row_of_task[tasks] = np.unique(self.datasets, return_inverse=True)
-        self.scales = self._measure()
         self._likely: dict[int, LikelyGuesses] = {}  # by data set
 
     def draw(self, tasks: np.ndarray, count: int, stage: int) -> np.ndarray:
@@ -72,6 +74,9 @@ class Starts:
         ``living`` is tasks x slots: locations that the others should keep away from, or NaN.
         """
         problem, rows, seed = self.problem, self.row_of_task[tasks], self.engine.options.seed
+        if self._scalar and living is None:
+            starts, spread = self._scalar
+            return spread(self.datasets[rows], starts.likely(tasks, count, stage), [seed, stage, 4])
         space, draws = (
             problem.space,
             start_draws(problem.density, problem.space, seed, count, stage),
@@ -117,8 +122,12 @@ class Starts:
         return self.problem.init is not None or self.engine.tasks.init is not None
 
     def _random(self, tasks: np.ndarray, count: int, stage: int) -> np.ndarray:
-        problem, rows = self.problem, self.row_of_task[tasks]
-        draws = start_draws(problem.density, problem.space, self.engine.options.seed, count, stage)
+        problem, rows, seed = self.problem, self.row_of_task[tasks], self.engine.options.seed
+        if self._scalar:
+            starts, spread = self._scalar
+            points = starts._random(tasks, count, stage)
+            return _finite(spread(self.datasets[rows], points, [seed, stage, 3]))
+        draws = start_draws(problem.density, problem.space, seed, count, stage)
         with np.errstate(all="ignore"):
             entries, sizes = self._guess_entries(rows, draws)
             return _finite(self._to_points(rows, entries, sizes, draws.normal))
@@ -187,7 +196,8 @@ class Starts:
         drawn_evenly = in_interval & coin_flip & space.entrywise
         return np.where(np.isfinite(points) & ~drawn_evenly, points, fallback)
 
-    def _measure(self) -> _Scales:
+    @cached_property
+    def scales(self) -> _Scales:
         density = self.problem.density
         sources = density.units.sources
         quantiles = np.zeros((len(self.datasets), len(sources), _QUANTILES))

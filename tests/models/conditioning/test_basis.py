@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from akaike.models.conditioning.basis import basis_for
-from akaike.models.conditioning.chebyshev import Ranges
+from akaike.formulas.powers.basis import basis_for
+from akaike.formulas.powers.chebyshev import Ranges
 from akaike.problem import Restrictions
 
 SIZE = 7

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from akaike.declare import Model
+from akaike.formulas.powers.basis import Basis
+from akaike.formulas.powers.designs import Expansion
 from akaike.formulas.transforms import Steps
 from akaike.models.closed_form import Chunk, Closed, Columns
-from akaike.models.conditioning.basis import Basis
-from akaike.models.conditioning.designs import Expansion
 from akaike.models.conditioning.reconditioned import reconditioned
 from akaike.models.conditioning.solving import maximum_in_basis
 from akaike.models.linear import LinearDesign
@@ -40,14 +40,14 @@ class FormulaPowers(NamedTuple):
         return True
 
     def rebased(self, model: Model, columns: Columns, held: Restrictions) -> Model:
-        expansion, make_design = self.expansion(columns), model.prepare
-        assert make_design is not None
+        expansion = self.expansion(columns)
+        (made,) = (each for each in model.info.made_columns if each.name == "design")
         basis = expansion.basis(held)
         dataset = int(columns["dataset"][0]) if "dataset" in columns else 0
 
         def curves(**new: np.ndarray) -> np.ndarray:
             new = {name: expansion.divisible(i, new[name]) for i, name in enumerate(self.inputs)}
-            design = make_design(_dataset=dataset, **new)["design"]
+            design = made.make(new, dataset)
             x = np.array(np.broadcast_arrays(*new.values()), float).reshape(len(new), -1)
             return expansion.new_curves(basis, design, x)
 

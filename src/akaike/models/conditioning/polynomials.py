@@ -10,10 +10,10 @@ from functools import cache
 import numpy as np
 
 from akaike.declare import Model
+from akaike.formulas.powers.basis import Basis, basis_for
+from akaike.formulas.powers.chebyshev import Ranges
 from akaike.linear_algebra import ROUNDING, Factor, triangle
 from akaike.models.closed_form import Chunk, Closed, Columns
-from akaike.models.conditioning.basis import Basis, basis_for
-from akaike.models.conditioning.chebyshev import Ranges
 from akaike.models.conditioning.reconditioned import reconditioned
 from akaike.models.conditioning.solving import maximum_in_basis
 from akaike.models.linear import LinearDesign

@@ -45,6 +45,7 @@ def reconditioned(
             info,
             mean=ready_made(_mean, [hints.steps], ["design", "offset", "coef"]),
             predictors=tuple(each._replace(offset="offset") for each in info.predictors),
+            made_columns=tuple(each for each in info.made_columns if each.name != "design"),
             conditioning=None,
             prepare_remembers_fit=True,
         ),

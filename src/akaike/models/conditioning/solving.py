@@ -5,9 +5,9 @@ The data are factored once for each sample, in Chebyshev columns, whatever the r
 
 import numpy as np
 
+from akaike.formulas.powers.basis import Basis
 from akaike.linear_algebra import Factor, project, triangle
 from akaike.models.closed_form import Chunk
-from akaike.models.conditioning.basis import Basis
 from akaike.models.linear import linear_solution
 from akaike.problem import Problem, Solution
 

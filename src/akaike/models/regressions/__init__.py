@@ -1,11 +1,13 @@
 """Regression on a formula, for any family of responses.
 
-A regression has two stages, since only the data say how many coefficients a formula has.
-`constructor` records what the user asked for, and returns a model that knows its columns. When that
-model meets data, `meeting_data` checks them (with `responses`), builds the design, and returns the
-model that is fitted. That one takes its functions from `density`, its `ModelInfo` from `info`, and
-its starts and closed form from `hints`. `records` holds what passes between these, and `calling`
-serves a user who calls the model as a function.
+A regression is a model of one row, with a scalar parameter ``eta``, to which `declare.predictors`
+gives a linear predictor, as it does for `Model.vary`. It has two stages, since only the data say
+how many coefficients a formula has. `constructor` records what the user asked for, and returns a
+model that knows its columns. When that model meets data, `meeting_data` checks them (with
+`responses`) and returns the model that is fitted. Its functions come from `density`, or for a
+response of categories from `categories`. `info` describes it, and `hints` has its starts and its
+closed form. `records` holds what passes between these, and `calling` serves a user who calls the
+model as a function.
 """
 
 from akaike.models.regressions.constructor import regression

@@ -1,74 +1,147 @@
-"""The log-density and the mean of a regression that has met data, as functions for JAX."""
+"""The log-density, the mean and the variance of one row of a family, as functions of ``eta``."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
-from akaike.declare import Declaration
 from akaike.declare.signatures import ready_made, with_signature
-from akaike.densities.family import evaluate
+from akaike.densities import Family
+from akaike.densities.family import RegressionForm, evaluate
 from akaike.densities.links import Link
 from akaike.densities.special import weighted
 from akaike.formulas import transforms
-from akaike.models.regressions.records import Layout, PredictorArguments, Specification
+from akaike.models import observing
+from akaike.models.regressions.hints import coefficient_start, declared_parameters
+from akaike.models.regressions.records import CENSORING, RowModel, Specification
 
 
-def density_columns(asked: Specification, layout: Layout) -> list[str]:
-    """Return the arguments by which the log-density takes the data."""
-    return ["y", *(design.arguments.design for design in layout.designs.values()), *asked.extras]
+class _Recipe(NamedTuple):
+    """All that the functions of a ready-made family depend on.
+
+    Attributes:
+        names: The arguments that hold the family's own parameters, and then any ``zero``.
+    """
+
+    family: Family
+    link: Link
+    steps: transforms.Steps
+    zero_kind: str | None
+    names: tuple[str, ...]
+
+    @property
+    def form(self) -> RegressionForm:
+        assert self.family.regression is not None
+        return self.family.regression
+
+    def parameters(self, values: Mapping[str, Any]) -> tuple[Any, ...]:
+        own = tuple(values[name] for name in self.names[: len(self.form.parameters)])
+        if "var_weights" not in values:
+            return own
+        assert self.form.weighted is not None
+        return self.form.weighted(values["var_weights"], *own)
+
+    def arguments(self, values: Mapping[str, Any]) -> tuple[Any, ...]:
+        """Return the family's own, with any trials."""
+        known = (values.get(name, 1.0) for name in self.family.known)
+        return *known, *self.form.arguments(self.link, values["eta"], *self.parameters(values))
+
+    def zero(self, values: Mapping[str, Any]) -> Any:
+        return values[self.names[-1]] if self.zero_kind else None
 
 
-def density_function(
-    asked: Specification, layout: Layout, declarations: Mapping[str, Declaration]
-) -> Callable[..., Any]:
-    columns, density = density_columns(asked, layout), asked.family.form.density
-    options = density, asked.link, asked.formula.steps, asked.mean, layout.family_parameters
-    if asked.family.ours:
-        return ready_made(_log_densities, options, columns, declarations)
-    # A user's family may change between fits, so its traces are not kept.
-    return with_signature(partial(_log_densities, *options), columns, declarations)
+def row_model(asked: Specification, columns: Sequence[str], names: tuple[str, ...]) -> RowModel:
+    """Return the functions, which read these ``columns`` and call their parameters by ``names``."""
+    declared, start = declared_parameters(asked, columns, names), coefficient_start(asked, columns)
+    steps, family, link = asked.formula.steps, asked.family, asked.link
+    mean = ready_made(_linked_mean, [link, steps], ["eta"]) if asked.predicts_mean else None
+    if family.ours is None or link is None:
+        # A user's family may change between fits, so its traces are not kept.
+        arguments = dict(zip((*family.parameters, *family.columns), (*names, *family.roles)))  # noqa: B905
+        body = partial(_users_log_densities, family.function, steps, arguments)
+        return RowModel(with_signature(body, columns, declared), mean, None, start)
 
-
-def mean_function(asked: Specification) -> Callable[..., Any] | None:
-    if asked.link is None:
-        return None
-    mean = asked.mean
-    read = [name for name in (mean.design, mean.coefficients, mean.offset) if name]
-    return ready_made(_mean, [asked.link, asked.formula.steps, mean], read)
+    recipe = _Recipe(family.ours, link, steps, asked.zero, names)
+    trials = [name for name in columns if name == "trials"]
+    # A share of successes depends on the trials only where a hurdle leaves out its zeros.
+    of_mean = ["eta", *names, *(trials if asked.zero == "hurdle" else [])]
+    variance = ready_made(_variance, [recipe], ["eta", *names, *trials])
+    return RowModel(
+        ready_made(_log_densities, [recipe], columns, declared),
+        mean or ready_made(_mean, [recipe], of_mean),
+        variance if family.ours.discrete else None,
+        start,
+    )
 
 
 def inverse_link(asked: Specification) -> Callable[..., Any] | None:
-    """Return `LinearPredictor.inverse` for the mean."""
-    if asked.link is None:
+    """Return `LinearPredictor.inverse` for the regression's own formula."""
+    if not asked.predicts_mean:
         return None
     return partial(evaluate, _on_scale_of_y, (asked.link, asked.formula.steps))
 
 
-def _log_densities(
-    density: Callable[..., Any],
-    link: Link | None,
-    steps: transforms.Steps,
-    mean: PredictorArguments,
-    family_parameters: tuple[str, ...],
-    /,
-    **values: Any,
+def _log_densities(recipe: _Recipe, /, **values: Any) -> Any:
+    y, jacobian = transforms.forward(recipe.steps, values["y"], jnp)
+    censoring = {role: values[role] for role in CENSORING if role in values}
+    if recipe.steps and censoring:
+        is_exact = (values["y"] == values.get("upper", values["y"])) & (values.get("event", 1) == 1)
+        y, jacobian = _limit(recipe.steps, values["y"]), jnp.where(is_exact, jacobian, 0.0)
+        censoring |= {k: _limit(recipe.steps, censoring[k]) for k in censoring if k != "event"}
+
+    def exact(y: Any) -> Any:
+        assert recipe.form.density is not None
+        trials, parameters = values.get("trials", 1.0), recipe.parameters(values)
+        return recipe.form.density(recipe.link, y, trials, values["eta"], *parameters)
+
+    pointwise = observing.log_likelihood(
+        recipe.family,
+        recipe.arguments(values),
+        y,
+        exact=exact if recipe.form.density else None,
+        zero_kind=recipe.zero_kind,
+        zero=recipe.zero(values),
+        **censoring,
+    )
+    return with_frequencies(pointwise + jacobian if recipe.steps else pointwise, values)
+
+
+def _limit(steps: transforms.Steps, end: Any) -> Any:
+    """Transform the end of an interval. One below the range of the transform sets no limit."""
+    transformed = transforms.forward(steps, end, jnp)[0]
+    is_open = jnp.isinf(end)
+    return jnp.where(is_open, end, jnp.where(jnp.isnan(transformed), -jnp.inf, transformed))
+
+
+def _users_log_densities(
+    function: Any, steps: transforms.Steps, arguments: Mapping[str, str], /, **values: Any
 ) -> Any:
     y, jacobian = transforms.forward(steps, values["y"], jnp)
-    eta, trials = _linear_predictor(mean, values), values.get("trials", 1.0)
-    pointwise = density(link, y, trials, eta, *(values[name] for name in family_parameters))
-    pointwise = pointwise + jacobian if steps else pointwise
+    pointwise = function(y, values["eta"], **{own: values[k] for own, k in arguments.items()})
+    return with_frequencies(pointwise + jacobian if steps else pointwise, values)
+
+
+def with_frequencies(pointwise: Any, values: Mapping[str, Any]) -> Any:
     return weighted(values["weights"], pointwise) if "weights" in values else pointwise
 
 
-def _mean(link: Link, steps: transforms.Steps, mean: PredictorArguments, /, **values: Any) -> Any:
-    return _on_scale_of_y((link, steps), _linear_predictor(mean, values))
+def _moments(recipe: _Recipe, values: Mapping[str, Any]) -> tuple[Any, Any]:
+    arguments = recipe.arguments(values)
+    return observing.moments(recipe.family, arguments, recipe.zero_kind, recipe.zero(values))
 
 
-def _linear_predictor(arguments: PredictorArguments, values: Mapping[str, Any]) -> Any:
-    offset = 0.0 if arguments.offset is None else values.get(arguments.offset, 0.0)
-    return values[arguments.design] @ values[arguments.coefficients] + offset
+def _mean(recipe: _Recipe, /, **values: Any) -> Any:
+    mean = _moments(recipe, values)[0] / jnp.maximum(values.get("trials", 1), 1)
+    return transforms.back(recipe.steps, mean, jnp)
+
+
+def _variance(recipe: _Recipe, /, **values: Any) -> Any:
+    return _moments(recipe, values)[1]
+
+
+def _linked_mean(link: Link, steps: transforms.Steps, /, eta: Any) -> Any:
+    return _on_scale_of_y((link, steps), eta)
 
 
 def _on_scale_of_y(scale: tuple[Link, transforms.Steps], eta: Any) -> Any:

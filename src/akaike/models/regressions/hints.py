@@ -1,24 +1,26 @@
 """What a regression tells the solver: its closed form if it has one, and where to start."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from akaike.declare import Declaration, positive
+from akaike.declare import Declaration, interval, real, unit
 from akaike.declare.signatures import with_signature
+from akaike.densities.family import OwnParameter
 from akaike.formulas import transforms
+from akaike.formulas.evaluation import constant_coefficients
 from akaike.linear_algebra import project
-from akaike.models.conditioning.formulas import FormulaPowersHints
+from akaike.models import observing
+from akaike.models.conditioning.formulas import FormulaPowers, FormulaPowersHints
 from akaike.models.linear import LinearDesign, factor_design
-from akaike.models.regressions.density import density_columns
-from akaike.models.regressions.records import Layout, Specification
-from akaike.problem import Elementwise, SolverHints
+from akaike.models.regressions.records import Specification
+from akaike.problem import SolverHints
 
-# Added to successes and to failures, or to a count, so that its logit or logarithm is finite.
-_HALF_A_COUNT = 0.5
+# Under these links, some linear predictors give a mean that the family cannot have.
+_PARTIAL_LINKS = ("identity", "inverse")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,53 +28,86 @@ class _NoClosedForm(SolverHints):
     concave: bool
 
 
-def solver_hints(asked: Specification, layout: Layout) -> SolverHints:
-    if not asked.is_normal_linear:
-        return _NoClosedForm(asked.family.form.concave)
-    powers = layout.designs["mean"].powers
-    return LinearDesign(asked.formula.steps) if powers is None else FormulaPowersHints(powers)
+def solver_hints(asked: Specification, powers: FormulaPowers | None) -> SolverHints:
+    if asked.is_normal_linear:
+        return LinearDesign(asked.formula.steps) if powers is None else FormulaPowersHints(powers)
+    form, family = asked.family.form, asked.family.ours
+    if form is None:  # the likelihoods of categories are concave
+        return _NoClosedForm(True)
+    is_concave = asked.link is not None and asked.link.name in form.concave
+    # Censoring keeps one maximum only in a family that says so. Truncation and zeros may not.
+    if asked.censoring:
+        is_concave &= family is not None and family.one_maximum == "always"
+    return _NoClosedForm(is_concave and not asked.zero and "entry" not in asked.extras)
 
 
-def declared_parameters(asked: Specification, layout: Layout) -> dict[str, Declaration]:
-    """Declare the coefficients and the family's parameters, each with its start."""
-    columns, mean = density_columns(asked, layout), layout.designs["mean"]
-    start = with_signature(lambda **data: _linked_fit(asked, data).coef, columns)
-    coefficients = Declaration(Elementwise(), init=start, levels=mean.names, spread=True)
-    declarations = {mean.arguments.coefficients: coefficients}
-    rules = asked.family.form.parameters.values()
-    for name, rule in zip(layout.family_parameters, rules, strict=True):
+def coefficient_start(asked: Specification, columns: Sequence[str]) -> Callable[..., Any]:
+    return _of_data(asked, columns, lambda **data: _linked_fit(asked, data).coef)
+
+
+def declared_parameters(
+    asked: Specification, columns: Sequence[str], names: Sequence[str]
+) -> dict[str, Declaration]:
+    """Declare ``eta`` and the other parameters, under these names, each with its start."""
+    declarations = {"eta": real()}
+    for name, rule in zip(names, asked.family.parameters.values(), strict=False):
         if isinstance(rule, Declaration):  # as in a user's family
             declarations[name] = rule
         else:
-            start = with_signature(partial(_start_from_residuals, asked, rule), columns)
-            declarations[name] = positive(start)
+            start = _of_data(asked, columns, partial(_start_from_residuals, asked, rule))
+            declarations[name] = interval(rule.low, rule.high, start)
+    if (kind := asked.zero) is not None:
+        declarations[names[-1]] = unit(_of_data(asked, columns, partial(_zero_start, kind)))
     return declarations
 
 
-def _start_from_residuals(
-    asked: Specification, rule: Callable[[float], float], /, **data: np.ndarray
-) -> float:
-    return rule(_linked_fit(asked, data).residual_sd)
+def _of_data(asked: Specification, columns: Sequence[str], body: Callable[..., Any]) -> Any:
+    return with_signature(body, [*columns, "design", *(["offset"] if asked.offset else [])])
+
+
+def _zero_start(kind: str, /, **data: np.ndarray) -> float:
+    return observing.zero_start(data["y"], data.get("weights"), kind)
+
+
+def _start_from_residuals(asked: Specification, rule: OwnParameter, /, **data: np.ndarray) -> float:
+    fit = _linked_fit(asked, data)
+    return rule.start(fit.residual_sd, fit.typical)
 
 
 class _LinkedFit(NamedTuple):
     coef: np.ndarray
     residual_sd: float
+    typical: float
 
 
 def _linked_fit(asked: Specification, data: dict[str, np.ndarray]) -> _LinkedFit:
     """Regress the response, on the scale of the link, by least squares."""
-    y = transforms.forward(asked.formula.steps, data["y"], np)[0]
-    design, weights = data[asked.mean.design], np.ones(len(y)) * data.get("weights", 1)
-    if asked.family.support.whole:
-        y = y + _HALF_A_COUNT
-        if "logit" in asked.family.form.links:
-            y = y / (data.get("trials", 1) + 2 * _HALF_A_COUNT)
+    design, form, link = data["design"], asked.family.form, asked.link
+    assert form is not None
     with np.errstate(all="ignore"):
-        linked = asked.link.forward(y) if asked.link else np.zeros(len(y))
+        y = observing.typical(data["y"], data.get("upper"))
+        y = transforms.forward(asked.formula.steps, y, np)[0]
+        weights = np.isfinite(y) * np.ones(len(y)) * data.get("weights", 1)
+        if asked.zero == "hurdle":
+            weights *= y != 0
+        typical = float(weights @ np.where(weights > 0, y, 0.0) / max(weights.sum(), 1))
+        linked = form.linked(link, y, data.get("trials", 1)) if link else np.zeros(len(y))
         weights *= np.isfinite(linked)
         linked = np.where(weights > 0, linked - data.get("offset", 0.0), 0.0)
+        total, weights = max(weights.sum(), 1), weights * data.get("var_weights", 1)
         factor, size = factor_design(design[None], linked[None], weights[None]), design.shape[1]
         fit = project(factor, np.eye(size)[None], np.zeros((1, size)))
-    residual_sd = float(fit.distance[0] / np.sqrt(max(weights.sum(), 1)))
-    return _LinkedFit(fit.coef[0], residual_sd or 1.0)
+    coef = fit.coef[0]
+    if _may_be_impossible(asked):  # a constant is within the range of the link
+        coef = constant_coefficients(design) * (weights @ linked / max(weights.sum(), 1))
+    return _LinkedFit(coef, float(fit.distance[0] / np.sqrt(total)) or 1.0, typical)
+
+
+def _may_be_impossible(asked: Specification) -> bool:
+    """Say whether some values of the predictor give a mean that the family cannot have."""
+    family, link = asked.family.ours, asked.link
+    if family is None or link is None:
+        return False
+    if "trials" in family.known:
+        return link.name == "log"
+    return link.name in _PARTIAL_LINKS and family.support.low == 0

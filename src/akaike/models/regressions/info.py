@@ -1,104 +1,61 @@
-"""The `ModelInfo` of a regression: what is known at once, and what the data add.
+"""The `ModelInfo` of a regression, as far as it is known before there are data.
 
-Both name the arguments that the model's functions take once it has met data.
+It names the arguments that the model's functions take once it has met data.
 """
 
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import replace
-from functools import partial
-from types import SimpleNamespace
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable
 
 from akaike.declare import Model
 from akaike.declare.info import LinearPredictor, ModelInfo, Nesting, Observation, WrittenFormula
-from akaike.densities import binomial, normal
-from akaike.formulas.parse import Formula, parse
-from akaike.formulas.terms import terms_of
+from akaike.densities.family import REAL
+from akaike.formulas.terms import terms_before_data
+from akaike.models import observing
 from akaike.models.building import INDEPENDENT_ROWS
-from akaike.models.regressions.density import inverse_link, mean_function
-from akaike.models.regressions.records import Layout, Specification
-
-Rewrite = Callable[[Model, str], Model]
+from akaike.models.regressions.density import inverse_link
+from akaike.models.regressions.records import CENSORING, Specification
 
 
-def info_before_data(asked: Specification, rewrite: Rewrite) -> ModelInfo:
+def info_before_data(asked: Specification, rewrite: Callable[[Model, str], Model]) -> ModelInfo:
     """Describe a regression from what was asked. ``rewrite`` is that of its `WrittenFormula`."""
-    family, steps, mean = asked.family, asked.formula.steps, asked.mean
+    family, formula = asked.family, asked.formula
     link = asked.link.name if asked.link else None
     predictor = LinearPredictor(
-        quantity="mean",
-        coefficients=mean.coefficients,
-        design=mean.design,
-        offset=mean.offset,
+        quantity=None,
+        coefficients="coef",
+        design="design",
+        offset="offset" if asked.offset else None,
         link=link,
         inverse=inverse_link(asked),
-        formula=_written(asked.formula, rewrite),
+        formula=WrittenFormula(formula.left, terms_before_data(formula.right), rewrite),
+        lacks_intercept=family.name == "ordinal" and family.form is None,
     )
+    form = family.ours or family.function or family.name, link, formula.steps, asked.zero
+    # Slopes under one link are alike, unless a zero part or the family gives them another sense.
+    sense = None if asked.predicts_mean else (family.name, asked.zero)
+    others = tuple(role for role in asked.extras if role == "var_weights" or role in family.roles)
     return ModelInfo(
         _observation(asked),
         INDEPENDENT_ROWS,
         (predictor,),
-        is_mean_linear=link == "identity" and not steps,
-        variance=_variance_function(asked, tuple(family.form.parameters)),
-        is_least_squares=family.ours is normal,
-        nesting=Nesting((family.ours or family.form.density, link, steps)),
-        absent_is_zero=frozenset({mean.coefficients}),
-        scales={mean.coefficients: (link or family.name, steps)},
-    )
-
-
-def info_with_data(info: ModelInfo, asked: Specification, layout: Layout) -> ModelInfo:
-    """Complete a record with the terms' columns, the parameters' names and the mean."""
-    predictors = tuple(
-        each._replace(formula=each.formula._replace(terms=layout.designs[each.quantity].terms))
-        for each in info.predictors
-    )
-    family_scale: Hashable = asked.family.name, asked.formula.steps
-    return replace(
-        info,
-        predictors=predictors,
-        mean=mean_function(asked),
-        variance=_variance_function(asked, layout.family_parameters),
-        scales={**info.scales, **dict.fromkeys(layout.family_parameters, family_scale)},
-        conditioning=layout.designs["mean"].powers,
-        prepare_remembers_fit=True,
+        is_mean_linear=asked.predicts_mean and link == "identity" and not formula.steps,
+        is_least_squares=asked.is_least_squares,
+        nesting=Nesting((*form, others), arguments=others),
+        scales={"coef": (link or family.name, formula.steps, sense)},
     )
 
 
 def _observation(asked: Specification) -> Observation:
-    family, extras = asked.family, asked.extras
-    return Observation(
+    family = asked.family
+    roles = {role: role for role in ("weights", "trials", *CENSORING) if role in asked.extras}
+    if family.ours is None:
+        discrete = True if family.form is None else None
+        return Observation("y", discrete, is_complete=True, weights=roles.get("weights"))
+    return observing.observation(
+        family.ours,
         "y",
-        discrete=family.support.whole if family.ours else None,
-        is_complete=True,
-        counts_successes=family.ours is binomial,
-        weights="weights" if "weights" in extras else None,
-        trials="trials" if "trials" in extras else None,
-        proportion="share" if "trials" in extras else None,
+        roles,
+        asked.zero,
+        counts_successes="trials" in family.ours.known,
+        proportion="share" if "trials" in roles else None,
+        **({"support": REAL} if asked.formula.steps else {}),
     )
-
-
-def _variance_function(asked: Specification, names: tuple[str, ...]) -> Callable[..., Any] | None:
-    variance = asked.family.form.variance
-    return None if variance is None else partial(_variance, variance, names)
-
-
-def _variance(
-    variance: Callable[..., Any],
-    names: tuple[str, ...],
-    mean: np.ndarray,
-    parameters: Mapping[str, Any],
-) -> np.ndarray:
-    return variance(mean, *(parameters[name] for name in names))
-
-
-def _written(formula: Formula, rewrite: Rewrite) -> WrittenFormula:
-    """Return a formula as subsets need it, with terms that have no columns yet."""
-    terms = terms_of(SimpleNamespace(term_indices=dict.fromkeys(formula.right, ())))
-    return WrittenFormula(formula.left, terms, read=partial(_read, rewrite), rewrite=rewrite)
-
-
-def _read(rewrite: Rewrite, text: str) -> WrittenFormula:
-    return _written(parse(text, False), rewrite)

@@ -1,118 +1,145 @@
 """From a regression and its data to the model that is fitted, and the arrays that it reads.
 
-That model takes its columns by role, whatever their names in the data: ``y``, ``design``, any of
-``offset``, ``weights`` and ``trials``, and the inputs from which a design is made for new rows.
+That model takes its columns by role, whatever their names in the data: ``y``, ``design``, and any
+of ``offset``, ``weights``, ``trials`` and so on.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from akaike.data import Batch, ColumnRequest
 from akaike.data.checks import Checked
-from akaike.data.levels import in_order
 from akaike.declare import Model
-from akaike.declare.prepare import by_argument, state_of
-from akaike.declare.signatures import unused, with_signature
-from akaike.formulas.design import Encoder, build
-from akaike.formulas.new_rows import new_design
-from akaike.formulas.terms import terms_of
+from akaike.declare.predictors import Substitution, with_matrix, with_predictor
+from akaike.declare.signatures import unused
+from akaike.errors import DataError, ModelError, listing
+from akaike.formulas.evaluation import Evaluated, coded, evaluate
 from akaike.models.conditioning.formulas import FormulaPowers
-from akaike.models.conditioning.screening import screen
-from akaike.models.regressions.density import density_function
-from akaike.models.regressions.hints import declared_parameters, solver_hints
-from akaike.models.regressions.info import info_with_data
-from akaike.models.regressions.records import Design, Layout, Specification
+from akaike.models.regressions.categories import categorical_model, level_columns, response_levels
+from akaike.models.regressions.density import row_model
+from akaike.models.regressions.hints import solver_hints
+from akaike.models.regressions.records import RowModel, Specification
 from akaike.models.regressions.responses import check_response
 
 
-def meet_data(asked: Specification, model: Model, batch: Batch) -> tuple[Model, Batch]:
+class _Response(NamedTuple):
+    """The checked columns of the response, by role.
+
+    Attributes:
+        renames: The name in the data of each role.
+        row_model: Takes the names of the parameters besides ``eta``.
+    """
+
+    arrays: Batch
+    renames: dict[str, str]
+    row_model: Callable[[tuple[str, ...]], RowModel]
+
+
+def meet_data(asked: Specification, reader: Model, source: Batch) -> tuple[Model, Batch]:
     """Serve as the model's ``specialize``."""
-    formula = asked.formula
-    batch = _coded(batch, formula.predictors + (formula.responses if asked.is_binary else ()))
-    checked = Checked(model, batch, model.reads.required)
-    encoder = Encoder(formula, batch.levels, frozenset(batch.orders))
-    check_response(asked, encoder, checked)
-    mean, matrix, specs = _design(asked, encoder, checked)
+    response, own = _response(asked, reader, source), reader.info.own_predictor
+    assert own is not None
+    model = replace(reader, renames=response.renames, reads=ColumnRequest(()))
+    rows = response.arrays, "y", response.renames["y"]
+    can_cure = asked.is_normal_linear and "var_weights" not in asked.extras
+    has_intercept = any(not term.factors for term in own.formula.terms)
+    own = own._replace(lacks_intercept=own.lacks_intercept and has_intercept)
+    kept = slice(int(own.lacks_intercept), None)
+    evaluated = evaluate(asked.formula, reader, source, rows, can_cure, kept)
+    model, batch = with_matrix(model, response.arrays, "design", evaluated, reader, kept)
+    model, batch = _with_offset(asked, reader, source, model, batch)
+    powers, batch = _erased_powers(asked, model, batch, evaluated)
 
-    made = {mean.arguments.design: matrix}
-    if "trials" in asked.extras:
-        made["share"] = checked[formula.response] / np.maximum(checked[asked.extras["trials"]], 1)
-    if mean.powers is not None and len(specs) > 1:  # `rebased` must find its own knots and centres
-        made["dataset"] = np.repeat(np.arange(batch.size), checked.lengths)
-    arrays, roles = _by_role(asked, model, checked, made)
-
-    taken = {*mean.names, *roles, mean.arguments.coefficients, "offset", "weights", "trials"}
-    family_parameters = tuple(unused(name, taken) for name in asked.family.form.parameters)
-    layout = Layout({"mean": mean}, family_parameters)
-    return replace(
+    taken = {*evaluated.names, *batch.names, "coef", "eta", "offset", "weights", "trials"}
+    names = tuple(unused(name, taken) for name in asked.own_parameters)
+    row, family = response.row_model(names), asked.family
+    scales = dict.fromkeys(names, (family.name, asked.formula.steps))
+    scales |= {names[-1]: (asked.zero, ())} if asked.zero else {}
+    info = replace(
+        model.info,
+        mean=row.mean,
+        variance=row.variance,
+        scales={**model.info.scales, **scales},
+        conditioning=powers,
+        by_row=None if family.function else frozenset(names),
+    )
+    if "event" in batch.names:  # it may have been made from the upper ends
+        info = replace(info, observation=replace(info.observation, event="event"))
+    model = replace(
         model,
-        function=density_function(asked, layout, declared_parameters(asked, layout)),
-        info=info_with_data(model.info, asked, layout),
+        function=row.density,
+        info=info,
         n=(lambda weights: weights.sum()) if "weights" in asked.extras else None,
-        prepare=_prepare_new_rows(asked, encoder, specs, batch),
-        renames={role: model.column(name) for role, name in roles.items()},
-        reads=ColumnRequest(()),
-        hints=solver_hints(asked, layout),
-    ), arrays
+        hints=solver_hints(asked, powers),
+    )
+    copies = None if row.prefixes is None else len(row.prefixes)
+    substitution = Substitution(("eta",), "coef", "design", own.offset, copies=copies)
+    return with_predictor(
+        model, substitution, evaluated, own, row.prefixes or ("",), row.start
+    ), batch
 
 
-def _design(
-    asked: Specification, encoder: Encoder, checked: Checked
-) -> tuple[Design, np.ndarray, Sequence[Any]]:
-    """Build and check a design. Return its record, its rows, and formulaic's ``model_spec``s."""
-    formula = encoder.formula
-    matrix, specs = build(encoder, formula.right, formula.predictors, checked)
-    names = tuple(specs[0].column_names)
-    for column in np.flatnonzero(~np.isfinite(matrix).all(0)):
-        values = np.resize(matrix[:, column], checked.lengths.sum())
-        checked.require(np.isfinite(values), names[column], "a term must be finite", values)
-    erased = screen(encoder, matrix, specs, checked, can_cure=asked.is_normal_linear)
-    powers = None if erased is None else FormulaPowers(erased, tuple(asked.inputs), formula.steps)
-    return Design(asked.mean, terms_of(specs[0]), names, powers), matrix, specs
+def _response(asked: Specification, reader: Model, source: Batch) -> _Response:
+    formula, name = asked.formula, asked.formula.response
+    if asked.is_binary or asked.family.form is None:
+        source = coded(source, [each for each in formula.responses if each in source.factors])
+    checked = Checked(reader, source, dict.fromkeys([*formula.responses, *asked.extras.values()]))
+    needed = check_response(asked, checked)
+    made: Mapping[str, np.ndarray] = {}
+    make: Callable[..., RowModel] = partial(row_model, asked, ["y", *needed])
+    if asked.family.form is None:
+        levels, codes = response_levels(asked, checked)
+        made = level_columns(asked.family.name, len(levels), codes)
+        make = partial(categorical_model, asked, [*made, *needed], levels=levels)
+    elif "trials" in asked.extras:
+        made = {"share": checked[name] / np.maximum(checked[asked.extras["trials"]], 1)}
 
-
-def _by_role(
-    asked: Specification, model: Model, checked: Checked, made: dict[str, np.ndarray]
-) -> tuple[Batch, dict[str, str]]:
-    """Return the columns and the arrays that were made, by role, and the name of each role."""
-    response = asked.formula.response
-    roles = {"y": response, **asked.extras, **asked.inputs}
+    roles = {"y": name, **asked.extras, **needed}
+    renames = {role: reader.column(column) for role, column in roles.items()}
     for role, values in made.items():
-        roles[role] = unused(role, [*model.reads.required, response])
+        roles[role] = unused(role, [*source.names, *checked.made])
         checked.made[roles[role]] = values
-    arrays = by_argument(replace(model, renames=roles), checked.finish(), roles)
     # A share of the trials is shown under the name of the response.
-    return arrays, roles | {"share": response}
+    renames |= {"share": renames["y"]} if "share" in made else {}
+    return _Response(checked.finish().only(roles), renames, make)
 
 
-def _prepare_new_rows(
-    asked: Specification, encoder: Encoder, specs: Sequence[Any], batch: Batch
-) -> Callable[..., dict[str, np.ndarray]]:
-    """Return the ``prepare`` that makes the design of new rows as it was made for a fit."""
-    inputs, mean = asked.inputs, asked.mean
+def _with_offset(
+    asked: Specification, reader: Model, source: Batch, model: Model, batch: Batch
+) -> tuple[Model, Batch]:
+    """Add the column that ``offset=`` names, or else the value of its expression."""
+    if asked.offset is None:
+        return model, batch
+    (text, expression), shown = asked.offset, model.column("y")
+    model = replace(model, renames={**model.renames, "offset": reader.column(text)})
+    if expression is None or text in source.names:
+        both = batch.only({asked.formula.response: "y"}).beside(source.only([text]))
+        checked = Checked(reader, both, both.names)
+        checked.within(text)
+        return model, batch.beside(checked.finish().only({"offset": text}))
+    if absent := [name for name in expression.predictors if name not in source.names]:
+        raise DataError(
+            f"offset={text!r} is no column of the data, and as an expression it needs "
+            f"{listing(map(repr, absent))}, which the data lack too."
+        )
+    evaluated = evaluate(expression, reader, source, (batch, "y", shown), columns=0)
+    if len(evaluated.names) != 1:
+        raise ModelError(f"offset={text!r} must give one number for each row.")
+    return with_matrix(model, batch, "offset", evaluated, reader, 0)
 
-    def prepare(_dataset: int | None = None, **columns: np.ndarray) -> dict[str, np.ndarray]:
-        new = {name: columns[role] for role, name in inputs.items()}
-        spec, data = state_of(specs, _dataset), batch.dataset(_dataset or 0)
-        fitted = {name: data[name] for name in inputs.values()}
-        return columns | {mean.design: new_design(encoder, spec, fitted, new)}
 
-    read = [*inputs, mean.offset] if mean.offset else list(inputs)
-    return with_signature(prepare, read, {"_dataset": None})
-
-
-def _coded(batch: Batch, names: tuple[str, ...]) -> Batch:
-    """Code the columns that hold numbers but are categorical by their type."""
-    shared, columns, levels = dict(batch.shared), dict(batch.columns), dict(batch.levels)
-    for name in batch.factors.intersection(names) - levels.keys():
-        home: dict[str, Any] = shared if name in shared else columns
-        parts = home[name] if isinstance(home[name], list) else [home[name]]
-        distinct = np.unique(np.concatenate([part.ravel() for part in parts]))
-        levels[name] = in_order(name, distinct.tolist(), batch.orders.get(name, ()))
-        code_by_rank = np.argsort(levels[name])
-        codes = [code_by_rank[np.searchsorted(distinct, part)] for part in parts]
-        home[name] = codes if isinstance(home[name], list) else codes[0]
-    return replace(batch, shared=shared, columns=columns, levels=levels)
+def _erased_powers(
+    asked: Specification, model: Model, batch: Batch, evaluated: Evaluated
+) -> tuple[FormulaPowers | None, Batch]:
+    """Return the cure for powers that rounding has erased, if it is needed, and what it reads."""
+    if evaluated.erased is None:
+        return None, batch
+    if len(evaluated.specs) > 1:  # `rebased` must find its own knots and centres
+        places: dict[str, Any] = {"dataset": np.arange(batch.size)[:, None]}
+        batch = replace(batch, columns=batch.columns | places)
+    inputs = tuple(model.info.inputs_of(["design"]))
+    return FormulaPowers(evaluated.erased, inputs, asked.formula.steps), batch

@@ -1,23 +1,22 @@
-"""What a regression is made of: what the user asked for, and what the data add to that."""
+"""What a regression is made of: what the user asked for, and its model of one row."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from akaike.densities import binomial, normal
 from akaike.densities.links import Link
 from akaike.formulas.parse import Formula
-from akaike.formulas.terms import Term
-from akaike.models.conditioning.formulas import FormulaPowers
 from akaike.models.families import RegressionFamily
 
+CENSORING = ("event", "upper", "entry")  # with truncation
 
-class PredictorArguments(NamedTuple):
-    """The arguments by which the model's functions take the parts of one linear predictor."""
 
-    coefficients: str
-    design: str
-    offset: str | None
+class Offset(NamedTuple):
+    """The text of ``offset=``, and its formula if it can be read as more than a column's name."""
+
+    text: str
+    expression: Formula | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,28 +25,41 @@ class Specification:
 
     Attributes:
         link: None if a user's family takes the linear predictor as it is.
-        extras: The column behind each of "offset", "weights" and "trials" that is in use.
+        extras: The column behind each argument besides the response: the options of `regression`
+            that name one, and any that a user's family takes.
+        zero: The kind of zero part, if there is one.
     """
 
     formula: Formula
     family: RegressionFamily
     link: Link | None
     extras: Mapping[str, str]
+    offset: Offset | None
+    zero: str | None
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The columns of the data that are read."""
+        """The columns of the data that must be there."""
         named = [*self.formula.responses, *self.formula.predictors, *self.extras.values()]
+        if self.offset and self.offset.expression is None:
+            named.append(self.offset.text)
         return tuple(dict.fromkeys(named))
 
     @property
-    def inputs(self) -> dict[str, str]:
-        """The column behind each argument from which designs are made. Columns have any names."""
-        return {f"column{i}": name for i, name in enumerate(self.formula.predictors)}
+    def optional_columns(self) -> tuple[str, ...]:
+        """Only the data say whether ``offset="log(n)"`` names a column, or computes with one."""
+        if self.offset is None or self.offset.expression is None:
+            return ()
+        return self.offset.text, *self.offset.expression.predictors
 
     @property
-    def mean(self) -> PredictorArguments:
-        return PredictorArguments("coef", "design", "offset" if "offset" in self.extras else None)
+    def own_parameters(self) -> tuple[str, ...]:
+        """The names of the parameters besides the coefficients."""
+        return (*self.family.parameters, *(["zero"] if self.zero else []))
+
+    @property
+    def censoring(self) -> dict[str, str]:
+        return {role: self.extras[role] for role in CENSORING if role in self.extras}
 
     @property
     def is_binary(self) -> bool:
@@ -55,32 +67,31 @@ class Specification:
         return self.family.ours is binomial and "trials" not in self.extras
 
     @property
+    def is_least_squares(self) -> bool:
+        """Whether the errors are normal, and all of them are seen."""
+        return self.family.ours is normal and not self.zero and not self.censoring
+
+    @property
     def is_normal_linear(self) -> bool:
         """Whether the maximum is that of linear least squares."""
-        return self.family.ours is normal and self.link is not None and self.link.name == "identity"
+        return self.is_least_squares and self.link is not None and self.link.name == "identity"
+
+    @property
+    def predicts_mean(self) -> bool:
+        """Whether the linear predictor alone gives the mean, through the link."""
+        form = self.family.form
+        return form is not None and form.predicts_mean and self.link is not None and not self.zero
 
 
-class Design(NamedTuple):
-    """What the data make of one formula.
-
-    Attributes:
-        names: The name of each column, and so of each coefficient.
-        powers: Set if rounding has erased some powers, which must be recovered.
-    """
-
-    arguments: PredictorArguments
-    terms: tuple[Term, ...]
-    names: tuple[str, ...]
-    powers: FormulaPowers | None
-
-
-class Layout(NamedTuple):
-    """The parameters of a regression that has met data: coefficients, and then the family's.
+class RowModel(NamedTuple):
+    """The functions of ``eta`` and the other parameters, and the start of the coefficients.
 
     Attributes:
-        designs: By the quantity that each predicts, as in `LinearPredictor`.
-        family_parameters: Their names, with underscores added where a name was taken.
+        prefixes: For a predictor of each level of the response, the names of those levels.
     """
 
-    designs: Mapping[str, Design]
-    family_parameters: tuple[str, ...]
+    density: Callable[..., Any]
+    mean: Callable[..., Any] | None
+    variance: Callable[..., Any] | None
+    start: Callable[..., Any] | None
+    prefixes: tuple[str, ...] | None = None

@@ -3,36 +3,69 @@
 import numpy as np
 
 from akaike.data.checks import Checked
-from akaike.densities.family import REAL
+from akaike.declare.signatures import unused
+from akaike.densities import normal
+from akaike.densities.family import POSITIVE, REAL
 from akaike.errors import DataError, ModelError, listing
 from akaike.formulas import transforms
 from akaike.formulas.design import Encoder, build
-from akaike.models.regressions.records import Specification
+from akaike.models import observing
+from akaike.models.regressions.records import CENSORING, Specification
 
 
-def check_response(asked: Specification, encoder: Encoder, checked: Checked) -> None:
-    """Make the response if it is an expression, and check it with its offset and weights."""
-    formula, family, extras = asked.formula, asked.family, asked.extras
-    name, levels = formula.response, checked.batch.levels.get(formula.response)
+def check_response(asked: Specification, checked: Checked) -> dict[str, str]:
+    """Make the response if it is an expression, and check it with the columns that go with it.
+
+    Return those of them that the likelihood must read, by role.
+    """
+    formula, family, extras = asked.formula, asked.family, dict(asked.extras)
+    name, batch = formula.response, checked.batch
     if formula.outcome is not None:
+        encoder = Encoder(formula, batch.levels, frozenset(batch.orders))
         values = build(encoder, formula.outcome, formula.responses, checked)[0]
         if values.shape[1] != 1:
             raise ModelError(f"The response {name} must be one column. For counts, give trials=.")
         checked.made[name] = values[:, 0]
-    if "offset" in extras:
-        checked.within(extras["offset"])
     if "weights" in extras:
         checked.frequencies(extras["weights"])
+    if "var_weights" in extras:
+        checked.within(extras["var_weights"], POSITIVE, "var_weights= divides a variance, so it")
     if "trials" in extras:
         checked.successes(name, extras["trials"])
-    elif asked.is_binary:
-        _check_binary(name, levels, checked)
-    elif levels is None or family.ours:
-        y = checked.within(name, REAL if formula.steps else family.support)
-        with np.errstate(all="ignore"):
-            z, jacobian = transforms.forward(formula.steps, y, np)
-        rule = f"{formula.left} must be one of the {family.support}, with a finite slope"
-        checked.require(family.support.contains(z) & np.isfinite(jacobian), name, rule, y)
+
+    if asked.is_binary:
+        _check_binary(name, batch.levels.get(name), checked)
+    elif family.ours is not None:
+        others = {role: column for role, column in extras.items() if role not in CENSORING}
+        return others | _check_observed(asked, checked)
+    elif family.function is not None and name not in batch.levels:
+        _check_transformed(asked, checked, exact=np.isfinite(checked.within(name)))
+    return extras
+
+
+def _check_observed(asked: Specification, checked: Checked) -> dict[str, str]:
+    """Check the response of a ready-made family, and return the censoring that matters."""
+    name, steps, roles = asked.formula.response, asked.formula.steps, asked.censoring
+    family = normal if steps else asked.family.ours  # before its transform, any number may do
+    assert family is not None
+    weights = {role: asked.extras[role] for role in ["weights"] if role in asked.extras}
+    if not roles and not asked.zero and not (family.support.low == 0 and not family.discrete):
+        checked.within(name, family.support)
+    exact = observing.check(family, checked, name, roles | weights, asked.zero)
+    if steps:
+        _check_transformed(asked, checked, exact)
+    event = unused("event", [*checked.batch.names, name])
+    return observing.needed_roles(family, checked, name, roles, asked.zero, exact, event)
+
+
+def _check_transformed(asked: Specification, checked: Checked, exact: np.ndarray) -> None:
+    formula, family = asked.formula, asked.family.ours
+    y, support = checked[formula.response], family.support if family else REAL
+    with np.errstate(all="ignore"):
+        z, jacobian = transforms.forward(formula.steps, y, np)
+    rule = f"{formula.left} must be one of the {support}, with a finite slope"
+    is_possible = support.contains(z) & np.isfinite(jacobian)
+    checked.require(is_possible | ~exact, formula.response, rule, y)
 
 
 def _check_binary(name: str, levels: tuple | None, checked: Checked) -> None:

@@ -16,9 +16,9 @@ from akaike.data.checks import Checked
 from akaike.errors import DataError, listing
 from akaike.formulas.design import Encoder
 from akaike.formulas.parse import smooth_columns
+from akaike.formulas.powers.designs import Expansion
 from akaike.formulas.terms import terms_of
 from akaike.linear_algebra import ROUNDING
-from akaike.models.conditioning.designs import Expansion
 
 # Least singular values, for columns of length 1.
 _ACCURATE = 1e-9  # above it, rounding moves a log-likelihood by less than about 1e-6

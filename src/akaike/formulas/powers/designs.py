@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from akaike.formulas.powers.basis import Basis, basis_for
+from akaike.formulas.powers.chebyshev import Ranges
 from akaike.linear_algebra import ROUNDING
-from akaike.models.conditioning.basis import Basis, basis_for
-from akaike.models.conditioning.chebyshev import Ranges
 from akaike.problem import Restrictions
 
 # A variable is far if its centre lies more half-widths than this from 0. It must be above 1, so

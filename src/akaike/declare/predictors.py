@@ -1,0 +1,166 @@
+"""Give scalar parameters of a model a linear predictor.
+
+This one mechanism serves `Model.vary` and ``regression``, whose family is a model with the scalar
+parameter ``eta``. The parameter's place in the model's functions is taken by a vector of
+coefficients, and the function receives ``design @ coefficients``, on the parameter's own scale.
+"""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from akaike.data import Batch
+from akaike.data.checks import Reader
+from akaike.declare.arguments import arguments
+from akaike.declare.info import Columns, LinearPredictor, MadeColumn
+from akaike.declare.model import Model
+from akaike.declare.parameters import Declaration
+from akaike.declare.signatures import derived_function, unused
+from akaike.formulas.evaluation import MATRIX, Evaluated
+from akaike.formulas.terms import Term, terms_of
+from akaike.problem import Elementwise, Side
+
+T = TypeVar("T")
+
+
+class Substitution(NamedTuple):
+    """How a function's arguments are made from a predictor. Text is the name of an argument.
+
+    Attributes:
+        targets: The parameters that follow the predictor: one, or several that are tied.
+        low, high: Their bounds, which choose the link. None stands for no bound.
+        copies: If set, there are so many predictors on one design, and the target gets a tuple.
+    """
+
+    targets: tuple[str, ...]
+    coefficients: str
+    design: str
+    offset: str | None = None
+    low: Side = None
+    high: Side = None
+    copies: int | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        named = self.design, self.offset, self.low, self.high
+        return [name for name in named if isinstance(name, str)]
+
+    def value(self, values: Mapping[str, Any]) -> Any:
+        design, coefficients = values[self.design], values[self.coefficients]
+        offset = 0.0 if self.offset is None else values[self.offset]
+        if self.copies is not None:
+            width = design.shape[1]
+            parts = (coefficients[j * width : (j + 1) * width] for j in range(self.copies))
+            return tuple(design @ part + offset for part in parts)
+        eta = design @ coefficients if self.offset is None else design @ coefficients + offset
+        low, high = (values[a] if isinstance(a, str) else a for a in (self.low, self.high))
+        if low is None:
+            return eta if high is None else high - jnp.exp(eta)
+        size = jnp.exp(eta) if high is None else (high - low) * jax.nn.sigmoid(eta)
+        return size if self.low == 0 else low + size
+
+
+def _substituted(function: Callable[..., Any], substitution: Substitution, /, **values: Any) -> Any:
+    values |= dict.fromkeys(substitution.targets, substitution.value(values))
+    return function(**{name: values[name] for name in arguments(function) if name in values})
+
+
+def _with_coefficients(
+    function: Callable[..., Any] | None, substitution: Substitution, declaration: Any, key: Hashable
+) -> Any:
+    """Return the function with the coefficients in the place of the first target that it takes."""
+    if function is None or arguments(function).keys().isdisjoint(substitution.targets):
+        return function
+    taken = {
+        substitution.coefficients if name in substitution.targets else name: default
+        for name, default in arguments(function).items()
+    }
+    taken[substitution.coefficients] = declaration
+    return derived_function(_substituted, function, substitution, substitution.columns, taken, key)
+
+
+def state_of(states: Sequence[T], dataset: int | None) -> T:
+    """Return what was kept from one data set of a batch, for predicting from its fit."""
+    if len(states) == 1:
+        return states[0]
+    if dataset is None:
+        raise ModelError("To predict new data with this model, fit that data set on its own.")
+    return states[dataset]
+
+
+def with_matrix(
+    model: Model,
+    batch: Batch,
+    name: str,
+    evaluated: Evaluated,
+    reader: Reader,
+    columns: slice | int,
+) -> tuple[Model, Batch]:
+    """Add a formula's matrix to a batch under a name, with the columns from which it was made.
+
+    Those get arguments of their own, since the model may read the same columns in another way.
+    ``columns`` indexes the part of the matrix that was kept.
+    """
+    taken = {*batch.names, *model.renames, *model.declarations}
+    inputs = {
+        unused(f"{name}_input{i}", taken): column
+        for i, column in enumerate(evaluated.encoder.formula.predictors)
+    }
+
+    def make(new: Columns, dataset: int | None) -> np.ndarray:
+        place = state_of(range(len(evaluated.specs)), dataset)
+        by_name = {column: new[argument] for argument, column in inputs.items()}
+        return evaluated.on_new_rows(by_name, place if dataset is None else dataset)[:, columns]
+
+    made = MadeColumn(name, tuple(inputs), make)
+    renames = {argument: reader.column(column) for argument, column in inputs.items()}
+    info = replace(model.info, made_columns=(*model.info.made_columns, made))
+    batch = batch.beside(evaluated.batch.only(inputs | {name: MATRIX}))
+    return replace(model, info=info, renames={**model.renames, **renames}), batch
+
+
+def with_predictor(
+    model: Model,
+    substitution: Substitution,
+    evaluated: Evaluated,
+    predictor: LinearPredictor,
+    prefixes: tuple[str, ...],
+    start: Callable[..., Any] | None,
+) -> Model:
+    """Return the model whose targets follow a predictor, on a design that `with_matrix` added.
+
+    Args:
+        predictor: What inference is told. Its terms are filled in here.
+        prefixes: What the names of the coefficients start with, for each copy of the predictor.
+        start: The ``init`` of the coefficients.
+    """
+    skipped = int(predictor.lacks_intercept)
+    names = evaluated.names[skipped:]
+    labels = tuple(prefix + name for prefix in prefixes for name in names)
+
+    def placed(term: Term) -> Term:
+        own = [column - skipped for column in term.columns if column >= skipped]
+        firsts = [copy * len(names) for copy in range(len(prefixes))]
+        return term._replace(columns=tuple(first + column for first in firsts for column in own))
+
+    terms = tuple(map(placed, terms_of(evaluated.specs[0])))
+    predictor = predictor._replace(formula=predictor.formula._replace(terms=terms))
+    declaration = Declaration(Elementwise(), init=start, levels=labels, spread=True)
+    change = partial(
+        _with_coefficients, substitution=substitution, declaration=declaration, key=(labels, start)
+    )
+    info = model.info
+    others = tuple(each for each in info.predictors if each.quantity != predictor.quantity)
+    info = replace(
+        info,
+        predictors=(*others, predictor),
+        mean=change(info.mean),
+        variance=change(info.variance),
+        absent_is_zero=info.absent_is_zero | {substitution.coefficients},
+    )
+    return replace(model, function=change(model.function), info=info)

@@ -1,0 +1,142 @@
+"""A formula on the columns of a batch: its checked matrix, and the means to make that again."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from akaike.data import Batch
+from akaike.data.checks import Checked, Reader
+from akaike.data.levels import in_order
+from akaike.formulas.design import Encoder, build
+from akaike.formulas.new_rows import new_design
+from akaike.formulas.parse import Formula
+from akaike.formulas.powers.screening import screen
+
+MATRIX = "the matrix"  # no argument can have this name, or the next
+_ROWS = "the rows"
+
+
+class Evaluated(NamedTuple):
+    """What the data make of one formula.
+
+    Attributes:
+        batch: The columns that the formula reads, with its factors coded, and `MATRIX`.
+        specs: formulaic's ``model_spec``: one, or one for each data set.
+        erased: If rounding has erased powers, the power of each column in each of the matrix's.
+    """
+
+    batch: Batch
+    encoder: Encoder
+    specs: Sequence[Any]
+    erased: np.ndarray | None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each column of the matrix."""
+        return tuple(self.specs[0].column_names)
+
+    def on_new_rows(self, columns: Mapping[str, np.ndarray], dataset: int) -> np.ndarray:
+        """Return the matrix of new rows, with the levels, centres and knots of one data set."""
+        data = self.batch.dataset(dataset)
+        fitted = {name: data[name] for name in self.encoder.formula.predictors}
+        return new_design(self.encoder, self.specs[dataset % len(self.specs)], fitted, columns)
+
+
+class _Naming(NamedTuple):
+    """A `Reader` that also knows which column the number of rows comes from."""
+
+    name: str
+    reader: Reader
+    counted: str
+
+    def column(self, argument: str) -> str:
+        return self.counted if argument == _ROWS else self.reader.column(argument)
+
+
+def evaluate(
+    formula: Formula,
+    reader: Reader,
+    source: Batch,
+    rows: tuple[Batch, str, str],
+    can_cure: bool = False,
+    columns: slice | int = slice(None),
+) -> Evaluated:
+    """Make a formula's matrix from the columns of ``source``, and check it.
+
+    Args:
+        rows: A batch, and the argument and the name of a column of it that has the model's rows.
+            Data sets that are unusable there stay so.
+        can_cure: Whether the caller can recover powers that rounding has erased.
+        columns: The part of the matrix to keep.
+    """
+    batch, argument, shown = rows
+    inputs = as_factors_or_numbers(formula, source.only(formula.predictors))
+    inputs = replace(inputs, unusable=batch.unusable).beside(_blank_rows(batch, argument))
+    checked = Checked(_Naming(reader.name, reader, shown), inputs, [*formula.predictors, _ROWS])
+    encoder = Encoder(formula, inputs.levels, frozenset(inputs.orders))
+    matrix, specs = build(encoder, formula.right, formula.predictors, checked)
+    for column in np.flatnonzero(~np.isfinite(matrix).all(0)):
+        values = np.resize(matrix[:, column], checked.lengths.sum())
+        name = specs[0].column_names[column]
+        checked.require(np.isfinite(values), name, "a term must be finite", values)
+    erased = screen(encoder, matrix, specs, checked, can_cure)
+    checked.made[MATRIX] = np.ascontiguousarray(matrix[:, columns])
+    return Evaluated(checked.finish(), encoder, specs, erased)
+
+
+def _blank_rows(batch: Batch, argument: str) -> Batch:
+    """Return a batch of one flat column, which is as long as another in each data set."""
+    if argument in batch.shared:
+        return Batch(batch.size, batch.keys, {_ROWS: np.empty(len(batch.shared[argument]))}, {})
+    column = batch.columns[argument]
+    if isinstance(column, list):
+        return Batch(batch.size, batch.keys, {}, {_ROWS: [np.empty(len(a)) for a in column]})
+    return Batch(batch.size, batch.keys, {}, {_ROWS: np.empty(column.shape[:2], bool)})
+
+
+def as_factors_or_numbers(formula: Formula, batch: Batch) -> Batch:
+    """Code the columns that are factors in this formula, whatever another has made of them."""
+    is_factor = batch.factors | formula.categorical
+    numbers = [name for name in batch.levels if name not in is_factor]
+    return coded(decoded(batch, numbers), [name for name in batch.names if name in is_factor])
+
+
+def coded(batch: Batch, names: Sequence[str]) -> Batch:
+    """Turn columns of numbers into the codes of their levels, unless they are codes already."""
+    for name in (name for name in names if name not in batch.levels):
+        values = batch.shared[name] if name in batch.shared else batch.columns[name]
+        parts = values if isinstance(values, list) else [values]
+        distinct = np.unique(np.concatenate([part.ravel() for part in parts]))
+        levels = in_order(name, distinct.tolist(), batch.orders.get(name, ()))
+        code_by_rank = np.argsort(levels)
+        batch = batch.mapped(name, lambda a, c=code_by_rank, d=distinct: c[np.searchsorted(d, a)])  # type: ignore[misc]
+        batch = replace(batch, levels=batch.levels | {name: levels})
+    return batch
+
+
+def decoded(batch: Batch, names: Sequence[str]) -> Batch:
+    """Turn codes back into the numbers that they stand for."""
+    for name in names:
+        levels = dict(batch.levels)
+        batch = replace(batch.mapped(name, np.array(levels.pop(name)).take), levels=levels)
+    return batch
+
+
+def whitening(design: np.ndarray) -> np.ndarray:
+    """Return coefficients, one set a column, whose predictors are orthogonal and of size 1."""
+    gram = design.T @ design / len(design)
+    sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+    values, vectors = np.linalg.eigh(gram / sizes / sizes[:, None])
+    kept = values > len(values) * np.finfo(float).eps * values.max(initial=0.0)
+    return vectors[:, kept] / np.sqrt(values[kept]) / sizes[:, None]
+
+
+def constant_coefficients(design: np.ndarray) -> np.ndarray:
+    """Return the coefficients whose predictor is closest to 1 in every row."""
+    is_intercept = (design == 1).all(0)
+    if is_intercept.any():
+        return np.eye(len(is_intercept))[is_intercept.argmax()]
+    basis = whitening(design)
+    return basis @ (design.mean(0) @ basis)
