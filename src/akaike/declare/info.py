@@ -70,10 +70,25 @@ class Observation:
         """Return the columns of `sampling`, by their roles."""
         return {role: columns[argument] for role, argument in self.sampling.items()}
 
+    def exact_rows(self, columns: Columns) -> np.ndarray:
+        """Say which rows are not censored. If none can be, the answer is one scalar."""
+        known = self.read(columns)
+        if "upper" in known:
+            return known["upper"] == columns[str(self.response)]
+        return np.asarray(known.get("event", 1) == 1)
+
     def counts(self, columns: Columns) -> np.ndarray:
         """Return each row's weight times its trials. A row with 0 adds nothing to the fit."""
         known = self.read(columns)
         return np.ones(()) * known.get("weights", 1) * known.get("trials", 1)
+
+
+def typical(x: np.ndarray, upper: np.ndarray | None) -> np.ndarray:
+    """Return what stands for each row: the middle of its interval, or its finite end."""
+    if upper is None:
+        return x
+    with np.errstate(all="ignore"):
+        return np.where(np.isfinite(upper), np.where(x > -np.inf, (x + upper) / 2, upper), x)
 
 
 class IndependentUnit(NamedTuple):

@@ -18,8 +18,8 @@ from akaike.fitting.fit_all import fit_all
 from akaike.fitting.one_fit import OneFit, SolvedFit
 from akaike.fitting.run import Run
 from akaike.fitting.settings import Settings
-from akaike.infer.comparability.mismatch import different_kinds, mismatch
-from akaike.infer.comparability.sampling import Sampling
+from akaike.infer.comparability.mismatch import different_at_zero, different_kinds, mismatch
+from akaike.infer.comparability.sampling import ZEROS, Sampling
 from akaike.problem import Status
 
 
@@ -112,14 +112,15 @@ def _check_declarations(
 def _check_sampling(
     names: Sequence[str], bound_models: Sequence[BoundModel], datasets: Sequence[int] | None
 ) -> None:
-    """Check that ready-made models agree on weights, censoring, truncation and trials."""
+    """Check that ready-made models agree on weights, censoring, truncation, trials and zeros."""
     first_of_kind: dict[Hashable, tuple[int, Sampling]] = {}
     for position, bound in enumerate(bound_models):
         if (sampling := Sampling.of(bound)) is not None:
-            kind = (*sampling.options.items(), sampling.support, sampling.has_trials)
+            at_zero = sampling.has_mass_at_zero, sampling.observation.discrete
+            kind = (*sampling.options.items(), sampling.support, sampling.has_trials, at_zero)
             first_of_kind.setdefault(kind, (position, sampling))
     for (i, first), (j, second) in combinations(first_of_kind.values(), 2):
-        if first.options == second.options:
+        if first.options == second.options and first.has_mass_at_zero == second.has_mass_at_zero:
             continue
         if datasets:
             pairs = [(datasets[i], datasets[j])]
@@ -127,7 +128,11 @@ def _check_sampling(
             size = max(first.batch.size, second.batch.size)
             pairs = [(dataset, dataset) for dataset in range(size)]
         for first_dataset, second_dataset in pairs:
-            if cause := first.difference(first_dataset, second, second_dataset):
+            cause = first.difference(first_dataset, second, second_dataset)
+            if cause == ZEROS:
+                mass, density = (i, j) if first.has_mass_at_zero else (j, i)
+                raise DataError(different_at_zero(names[mass], names[density]))
+            if cause:
                 raise DataError(
                     f"{names[i]} ({first.written(cause)}) and {names[j]} ({second.written(cause)}) "
                     f"differ in their {cause}, so their likelihoods are of different observations "

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from akaike.declare.arguments import arguments, call
+from akaike.declare.info import typical
 from akaike.errors import DataError, ModelError, listing, suggestion
 from akaike.infer.fitted import Fitted
 from akaike.infer.observations import frequencies, independent
@@ -60,7 +61,7 @@ def total_mass(fitted: Fitted, column: str, support: Range | None, rows: Any) ->
     chosen = np.unique(np.linspace(0, len(data) - 1, _ROWS).astype(int) if rows is None else rows)
     if chosen.dtype.kind not in "iu" or not np.isin(chosen, np.arange(len(data))).all():
         raise DataError(f"rows= must be whole numbers from 0 to {len(data) - 1}, not {rows!r}.")
-    ways = list(ways_to_total(data, fitted.info.observation.discrete, support))
+    ways = list(ways_to_total(_seen(fitted, name), fitted.info.observation.discrete, support))
     totals = [_best_total(fitted, name, row, ways) for row in chosen.tolist()]
     return max(totals, key=lambda total: abs(np.log(total)))
 
@@ -109,12 +110,24 @@ def _argument(fitted: Fitted, column: str) -> str:
     )
 
 
+def _seen(fitted: Fitted, name: str) -> np.ndarray:
+    """Return a column, with a finite value for each censored row."""
+    columns = fitted.columns(0)
+    upper = fitted.info.observation.read(columns).get("upper")
+    return np.nan_to_num(typical(columns[name], upper), neginf=0.0)
+
+
 def _best_total(fitted: Fitted, name: str, row: int, ways: list[tuple[bool, Range]]) -> float:
     """Return a total of 1 if some way gives it, and else the first that is finite."""
-    seen, totals = float(fitted.columns(0)[name][row]), []
+    data, totals = _seen(fitted, name), []
+    seen, has_mass_at_zero = float(data[row]), fitted.info.observation.has_mass_at_zero
     for summed, (low, high) in ways:
         log_density = conditional(fitted, name, row, summed)
         total = (_sum if summed else _integral)(log_density, low, high, seen)
+        if not summed and low <= 0 <= high and (has_mass_at_zero or (data == 0).any()):
+            # A user's model does not say whether it has a mass at 0, so both are tried.
+            with_zero = total + float(np.exp(log_density(np.zeros(1))[0]))
+            total = with_zero if has_mass_at_zero or abs(with_zero - 1) < _IS_ONE else total
         if abs(total - 1) < _IS_ONE:
             return total
         # Counts up to the largest seen have a finite sum whatever the formula, which says nothing.

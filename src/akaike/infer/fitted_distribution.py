@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from akaike.infer.density_check import conditional, ways_to_total
+from akaike.errors import ModelError
+from akaike.infer.density_check import conditional
 from akaike.infer.fitted import Fitted
 from akaike.infer.observations import counts_of, frequencies
+from akaike.infer.parameter_function import ParameterFunction
+from akaike.infer.supports import jumps_at_zero, ways_to_total
 from akaike.infer.turnbull import Sample
 
 # Distances of grid points from 0, 1 and the ends of the data, in units of the data's range. They
@@ -24,12 +27,17 @@ _TOTAL_TOLERANCE = 0.02
 
 
 class Distribution(NamedTuple):
-    """A density, or if ``is_discrete`` a probability mass, and its CDF, on a grid."""
+    """A density, or if ``is_discrete`` a probability mass, and its CDF, on a grid.
+
+    Attributes:
+        mass_at_zero: The probability that 0 has beside a density. The CDF includes it.
+    """
 
     grid: np.ndarray
     density: np.ndarray
     cdf: np.ndarray
     is_discrete: bool
+    mass_at_zero: float = 0.0
 
     def quantile(self, p: np.ndarray) -> np.ndarray:
         if self.is_discrete:
@@ -50,32 +58,69 @@ def sample_of(fitted: Fitted, argument: str) -> Sample:
     observation, columns = fitted.info.observation, fitted.columns(0)
     sampling, low = observation.read(columns), columns[argument]
     high = np.where(sampling.get("event", 1) == 1, sampling.get("upper", low), np.inf)
-    # A count's interval holds its lower end, unless it is censored by an event code.
-    has_intervals_of_counts = bool(observation.discrete) and "upper" in sampling
+    # An interval holds any mass at its lower end, unless it is censored by an event code.
+    has_mass = bool(observation.discrete) | (observation.has_mass_at_zero & (low == 0))
     return Sample(
         low=low,
         high=high,
-        includes_low=(low == high) | has_intervals_of_counts,
+        includes_low=(low == high) | (has_mass & ("upper" in sampling)),
         entry=sampling.get("entry", np.full(len(low), -np.inf)),
         counts=counts_of(fitted, len(low)),
     )
 
 
+def fitted_shares(fitted: Fitted) -> Sample:
+    """Return each censored or exact row as its place in its own fitted CDF, from 0 to 1.
+
+    Under the model these are a uniform sample. The CDF is that given the row's entry, and comes
+    from the model's likelihood of the same row when it is censored on the right.
+    """
+    observation, columns, model = fitted.info.observation, fitted.columns(0), fitted.bound.model
+    if observation.discrete or observation.has_mass_at_zero:
+        raise ModelError(
+            f"The censored rows of {model.name} have quantiles only if the response is continuous. "
+            "Use plot('residuals')."
+        )
+    response = str(observation.response)
+    sample = sample_of(fitted, response)
+    censoring = {"event": 0, "upper": np.inf, "weights": 1}
+    changed = columns | {
+        argument: np.full_like(columns[argument], censoring[role])
+        for role, argument in observation.sampling.items()
+        if role in censoring
+    }
+
+    def share_below(ends: np.ndarray) -> np.ndarray:
+        at = np.where(np.isfinite(ends), ends, sample.finite_ends.max())
+        traced = ParameterFunction(model.function, fitted, changed | {response: at})
+        log_beyond = traced.run(fitted.entries, None)[0][0]
+        return np.where(np.isfinite(ends), -np.expm1(log_beyond), ends > 0)
+
+    low, high = share_below(sample.low), share_below(sample.high)
+    return Sample(low, high, low == high, np.full(len(low), -np.inf), sample.counts)
+
+
 @np.errstate(all="ignore")
 def distribution(fitted: Fitted, argument: str, sample: Sample) -> Distribution | None:
     """Tabulate the density over the first usual support on which it comes to 1, if there is one."""
-    seen = sample.finite_ends
+    seen, observation = sample.finite_ends, fitted.info.observation
     points, least_truncated = _grid_points(seen), int(np.argmin(sample.entry))
-    for is_discrete, (low, high) in ways_to_total(seen, fitted.info.observation.discrete, None):
+    points = np.append(points, 0.0) if observation.has_mass_at_zero else points
+    for is_discrete, (low, high) in ways_to_total(seen, observation.discrete, None):
         whole_numbers = points.round().clip(-_LARGEST_COUNT, _LARGEST_COUNT)
         grid = np.unique(whole_numbers if is_discrete else points)
-        density = np.exp(conditional(fitted, argument, least_truncated, is_discrete)(grid))
+        logs = conditional(fitted, argument, least_truncated, is_discrete)(grid)
+        density, mass_at_zero = np.exp(logs), 0.0
+        if observation.has_mass_at_zero or (not is_discrete and jumps_at_zero(grid, logs)):
+            at = np.searchsorted(grid, 0)
+            mass_at_zero, density[at] = density[at], density[at + 1]
         density = np.where((grid >= low) & (grid <= high) & np.isfinite(density), density, 0.0)
         cdf = np.r_[0, np.diff(grid) * (density[1:] + density[:-1]) / 2].cumsum()
         if is_discrete:  # the trapezoids up to a count hold only half of its own mass
             cdf = cdf + density / 2
+        cdf = cdf + mass_at_zero * (grid >= 0)
         if abs(cdf[-1] - 1) < _TOTAL_TOLERANCE:
-            return Distribution(grid, density, cdf / cdf[-1], is_discrete)
+            return Distribution(grid, density, cdf / cdf[-1], is_discrete, mass_at_zero)
     return None
 
 

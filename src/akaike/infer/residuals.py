@@ -31,12 +31,41 @@ def response_of(fitted: Fitted) -> str:
     return others[0]
 
 
+def has_levels(fitted: Fitted) -> bool:
+    """Say whether the response is codes, and the mean rows x levels of their probabilities."""
+    if fitted.info.mean is None:
+        return False
+    columns = fitted.columns(0)
+    codes = columns[response_of(fitted)]
+    shape, *others = ParameterFunction(fitted.info.mean, fitted, columns).density.shapes
+    is_table = not others and len(shape) == 2 and shape[:1] == codes.shape
+    return is_table and bool(np.isin(codes, np.arange(shape[1])).all())
+
+
+def is_censored(fitted: Fitted) -> bool:
+    return not fitted.info.observation.exact_rows(fitted.columns(0)).all()
+
+
+def _check_uncensored(fitted: Fitted, purpose: str) -> None:
+    if is_censored(fitted):
+        raise ModelError(
+            f"{purpose} needs residuals, which the censored rows of {fitted.bound.model.name} do "
+            "not have. Judge the model by its criteria, or by plot('qq')."
+        )
+
+
 def _response_and_mean(fitted: Fitted) -> tuple[np.ndarray, np.ndarray, int]:
     """Return both as flat arrays, and the number of coefficients estimated for the mean."""
+    _check_uncensored(fitted, "Least-squares quality")
     columns = fitted.columns(0)
     traced = ParameterFunction(predict.mean_of(fitted), fitted, columns)
     mean, y = traced.run(fitted.entries, None)[0][0], columns[response_of(fitted)]
     if mean.ndim and mean.shape != y.shape:
+        if has_levels(fitted):
+            raise ModelError(
+                f"Least-squares quality needs a response of numbers, and {fitted.bound.model.name} "
+                "is a model of categories. Judge it by its criteria, or by plot('residuals')."
+            )
         raise ModelError(
             f"The mean of {fitted.bound.model.name} has shape {mean.shape} and its response has "
             f"{y.shape}. Have mean= return one value for each observation."
@@ -85,7 +114,15 @@ def dispersion(fitted: Fitted) -> float:
             "count or binomial regression, or give discrete=True and response= to ak.model."
         )
     check_ungrouped(fitted, "c_hat")
-    if model.info.variance is not None:
+    _check_uncensored(fitted, "c_hat")
+    free_in_a_row = 1
+    if has_levels(fitted):
+        # Pearson's sum over the cells of a row, of which one holds 1 and the others 0.
+        table = predict.evaluate(predict.mean_of(fitted), fitted, columns, se=False).estimate[0]
+        chance = table[np.arange(len(table)), columns[response_of(fitted)].astype(int)]
+        residuals = np.sqrt((1 - chance) / np.where(chance > 0, chance, np.inf))
+        free_in_a_row = table.shape[1] - 1
+    elif model.info.variance is not None and model.info.observation.entry is None:
         residuals = pearson(fitted)
     else:
         observed(fitted, "c_hat")
@@ -93,7 +130,7 @@ def dispersion(fitted: Fitted) -> float:
         centre, variance = moments(fitted, name)
         residuals = (columns[name] - centre) / np.sqrt(np.where(variance > 0, variance, np.inf))
     counts = counts_of(fitted, len(residuals))
-    df = counts.sum() - fitted.solution.k[0]
+    df = free_in_a_row * counts.sum() - fitted.solution.k[0]
     if df <= 0:
         raise ModelError(f"c_hat needs more rows than parameters. Simplify {model.name}.")
     return float(counts @ np.square(residuals) / df)

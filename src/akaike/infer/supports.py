@@ -12,6 +12,20 @@ _OF_CORRELATIONS_AND_ANGLES = [(-1.0, 1.0), (-np.pi, np.pi), (0.0, 2 * np.pi)]
 # The finite ends of those supports, at which a density may jump.
 USUAL_ENDS = np.unique([*_OF_ANY, *_OF_CORRELATIONS_AND_ANGLES])[1:-1]
 
+# In log-density: a larger step between 0 and the smallest value tried is no slope, but a jump.
+_JUMP = 0.01
+
+
+def jumps_at_zero(values: np.ndarray, logs: np.ndarray) -> bool:
+    """Say whether a log-density on a sorted grid gives 0 a probability of its own.
+
+    A total cannot tell: it hardly changes with a small probability, or a low density, at 0.
+    """
+    after = int(np.searchsorted(values, 0, "right"))
+    if not (0 < after < len(values) and values[after - 1] == 0 and -np.inf < logs[after - 1] < 0):
+        return False
+    return not abs(logs[after] - logs[after - 1]) < _JUMP
+
 
 def ways_to_total(
     data: np.ndarray, discrete: bool | None, support: Range | None

@@ -15,6 +15,7 @@ import numpy as np
 from akaike.criteria import float_arrays
 from akaike.data.checks import Checked
 from akaike.declare.info import Observation
+from akaike.declare.info import typical as typical
 from akaike.densities import Family, Support
 from akaike.densities.family import on_support
 from akaike.densities.special import log, log1mexp
@@ -234,14 +235,6 @@ def needed_roles(
             checked.made[event] = exact.astype(np.int64)
             return {"event": event} | others
     return dict(roles)
-
-
-def typical(x: np.ndarray, upper: np.ndarray | None) -> np.ndarray:
-    """Return the value that stands for each row in starts: its middle, or its finite end."""
-    if upper is None:
-        return x
-    with np.errstate(all="ignore"):
-        return np.where(np.isfinite(upper), np.where(x > -np.inf, (x + upper) / 2, upper), x)
 
 
 def zero_start(y: np.ndarray, weights: Any, zero_kind: str) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from akaike.declare.arguments import arguments
+from akaike.declare.info import typical
 from akaike.errors import DataError, ModelError, listing, suggestion
 from akaike.fitting.one_fit import OneFit, SolvedFit
 from akaike.infer.predict import mean_of
@@ -20,10 +21,30 @@ _SHIFT_PER_MODEL = 0.06
 
 
 def response(fit: OneFit) -> tuple[str, np.ndarray]:
-    """Return the name and the values of what a model describes."""
+    """Return the name and the values of what a model describes, or typical ones if censored."""
     fitted = fit.fitted
-    name = response_of(fitted)
-    return fitted.bound.model.column(name), fitted.columns(0)[name].ravel()
+    name, columns = response_of(fitted), fitted.columns(0)
+    upper = fitted.info.observation.read(columns).get("upper")
+    return fitted.bound.model.column(name), typical(columns[name], upper).ravel()
+
+
+def draw_rows(chart: Chart, fit: OneFit, x: np.ndarray, y: np.ndarray) -> None:
+    """Draw a point for each observation. Censored ones get a colour for each kind."""
+    observation, columns = fit.fitted.info.observation, fit.fitted.columns(0)
+    exact = np.broadcast_to(observation.exact_rows(columns), y.shape)
+    chart.points(x[exact], y[exact])
+    if exact.all():
+        return
+    has_lower = np.isfinite(columns[str(observation.response)])
+    has_upper = np.isfinite(observation.read(columns).get("upper", np.inf))
+    kinds = {
+        "censored: at least this": ~has_upper,
+        "censored: at most this": has_upper & ~has_lower,
+        "censored: the middle of an interval": has_upper & has_lower,
+    }
+    for label, is_of_kind in kinds.items():
+        if (rows := is_of_kind & ~exact).any():
+            chart.points(x[rows], y[rows], label)
 
 
 def observed_means(fit: OneFit, level: float | None = None) -> np.ndarray:
@@ -122,7 +143,7 @@ def draw(fits: Sequence[OneFit], ax: Any, title: str, x: str | None) -> Any:
     if predictors.are_several:
         title += ", other predictors at typical values"
     chart = Chart(ax, title, x or "row", y_name)
-    chart.points(positions, y)
+    draw_rows(chart, fits[0], positions, y)
     for number, (label, (grid, mean, *band)) in enumerate(zip(labels, curves, strict=True), 1):
         if x in predictors.levels:
             low, high = band or (mean, mean)
@@ -137,9 +158,12 @@ def _against_fitted_mean(fits: Sequence[OneFit], ax: Any, title: str) -> Any:
     y_name, y = response(fits[0])
     means = [observed_means(fit)[0] for fit in fits]
     chart = Chart(ax, title, f"fitted {y_name}", y_name)
-    for fit, mean in zip(fits, means, strict=True):
-        chart.points(mean, y, fit.name if len(fits) > 1 else None)
-    chart.diagonal(float(y.mean()))
+    if len(fits) == 1:
+        draw_rows(chart, fits[0], means[0], y)
+    else:
+        for fit, mean in zip(fits, means, strict=True):
+            chart.points(mean, y, fit.name)
+    chart.diagonal(float(y[np.isfinite(y)].mean()))
     return chart.finish()
 
 

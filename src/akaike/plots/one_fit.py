@@ -8,10 +8,10 @@ import numpy as np
 
 from akaike.errors import FitError, ModelError
 from akaike.fitting.one_fit import PROFILE_LEVEL, PROFILE_POINTS, OneFit, entries_of
-from akaike.infer.fitted_distribution import sampled_argument
+from akaike.infer.fitted_distribution import fitted_shares, sampled_argument
 from akaike.infer.profile import cutoffs_of
-from akaike.infer.residuals import response_of
-from akaike.plots import means, samples
+from akaike.infer.residuals import has_levels, is_censored, response_of
+from akaike.plots import categories, means, samples
 from akaike.plots.common import LEVEL, MOST_CURVES, MOST_ROWS, first_of
 from akaike.show import Chart
 
@@ -40,9 +40,14 @@ def default_kind(fit: OneFit) -> str:
 
 def with_data(fits: Sequence[OneFit], ax: Any, title: str, x: str | None) -> Any:
     """Draw the models' means if all have one, and else their distributions."""
-    if all(map(_has_mean, fits)):
+    if not all(map(_has_mean, fits)):
+        return samples.draw(fits, ax, title)
+    of_levels = [fit for fit in fits if has_levels(fit.fitted)]
+    if not of_levels:
         return means.draw(fits, ax, title, x)
-    return samples.draw(fits, ax, title)
+    if len(of_levels) < len(fits):
+        title += ", models of categories only"
+    return categories.draw(of_levels, ax, title, x)
 
 
 def data_and_model(fit: OneFit, ax: Any, x: str | None = None) -> Any:
@@ -51,18 +56,19 @@ def data_and_model(fit: OneFit, ax: Any, x: str | None = None) -> Any:
 
 def _residuals(fit: OneFit) -> tuple[str, np.ndarray, np.ndarray]:
     """Return the response's name, the fitted means and the residuals."""
-    _check_converged(fit)
     mean = means.observed_means(fit)[0]
     y_name, y = means.response(fit)
     return y_name, mean, y - mean
 
 
 def residuals(fit: OneFit, ax: Any, x: str | None = None) -> Any:
+    if _has_mean(fit) and has_levels(fit.fitted):
+        return categories.residuals(fit, ax, x)
     y_name, mean, values = _residuals(fit)
     predictors = means.Predictors([fit])
     positions = mean if x is None else predictors.columns[predictors.check(x)]
     chart = Chart(ax, fit.name, x or f"fitted {y_name}", "residual")
-    chart.points(positions, values)
+    means.draw_rows(chart, fit, positions, values)
     chart.level(0)
     if x in predictors.levels:
         chart.columns(predictors.levels[x])
@@ -71,9 +77,14 @@ def residuals(fit: OneFit, ax: Any, x: str | None = None) -> Any:
 
 def qq(fit: OneFit, ax: Any) -> Any:
     """Residuals against normal quantiles or, without a mean, the sample against the model's."""
-    if _has_mean(fit):
-        from scipy.special import ndtri
+    from scipy.special import ndtri  # slow to import
 
+    if _has_mean(fit) and has_levels(fit.fitted):
+        raise ModelError(f"The categories of {fit.name} have no quantiles. Use plot('residuals').")
+    if _has_mean(fit) and is_censored(fit.fitted):
+        expected, seen = map(ndtri, samples.midpoints(fitted_shares(fit.fitted), top=1.0))
+        chart = Chart(ax, fit.name, "normal quantile", "quantile residual")
+    elif _has_mean(fit):
         seen = np.sort(_residuals(fit)[2])
         expected = seen.std() * ndtri((np.arange(len(seen)) + 0.5) / len(seen))
         chart = Chart(ax, fit.name, "normal quantile", "residual")

@@ -18,6 +18,7 @@ _CURVE_POINTS = 300
 _MARKED_BELOW = 60
 # In observations: a value with less mass is one that Turnbull's rounds were still emptying.
 _LEAST_MASS_SHOWN = 0.01
+_BESIDE_ZEROS = "density of the values other than 0"
 
 
 def _sample_and_distribution(fit: OneFit) -> tuple[str, Sample, Distribution]:
@@ -56,6 +57,8 @@ def draw(fits: Sequence[OneFit], ax: Any, title: str) -> Any:
         chart = Chart(ax, title, column, "probability of exceeding")
         chart.steps(positions, np.append(survival, survival[-1]), "data")
         curves = [np.interp(x, model.grid, 1 - model.cdf) for model in distributions]
+    elif first.mass_at_zero and (sample.low == 0).any():
+        return _beside_zeros(fits, distributions, sample, Chart(ax, title, column, _BESIDE_ZEROS))
     else:
         chart = Chart(ax, title, column, "probability" if first.is_discrete else "density")
         chart.histogram(sample.low, sample.counts, first.is_discrete)
@@ -65,10 +68,29 @@ def draw(fits: Sequence[OneFit], ax: Any, title: str) -> Any:
     return chart.finish()
 
 
+def _beside_zeros(
+    fits: Sequence[OneFit], distributions: Sequence[Distribution], sample: Sample, chart: Chart
+) -> Any:
+    """Plot the values other than 0. A probability has no height among densities, so it is told."""
+    is_zero = sample.low == 0
+    values, share = sample.low[~is_zero], np.average(is_zero, weights=sample.counts)
+    chart.histogram(values, sample.counts[~is_zero])
+    x = np.linspace(values.min(), values.max(), _CURVE_POINTS)
+    for fit, model in zip(fits, distributions, strict=True):
+        curve = np.interp(x, model.grid, model.density) / (1 - model.mass_at_zero)
+        chart.curve(x, curve, f"{fit.name}: {model.mass_at_zero:.1%} zeros ({share:.1%} seen)")
+    return chart.finish()
+
+
 def quantiles(fit: OneFit) -> tuple[str, np.ndarray, np.ndarray]:
     """Return the column's name, the fitted quantiles, and the values that they should match."""
     column, sample, tabulated = _sample_and_distribution(fit)
+    shares, values = midpoints(sample)
+    return column, tabulated.quantile(shares), values
+
+
+def midpoints(sample: Sample, top: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
+    """Return the middle of each step of the empirical CDF, and the values below ``top``."""
     values, mass = turnbull(sample)
-    is_shown = np.isfinite(values) & (mass > _LEAST_MASS_SHOWN / sample.counts.sum())
-    expected = tabulated.quantile(mass.cumsum() - mass / 2)
-    return column, expected[is_shown], values[is_shown]
+    is_shown = (values < top) & (mass > _LEAST_MASS_SHOWN / sample.counts.sum())
+    return (mass.cumsum() - mass / 2)[is_shown], values[is_shown]

@@ -83,6 +83,11 @@ class Chart:
             self.ax.fill_between(x, *band, color=line.get_color(), alpha=0.2, linewidth=0)
         self._add_to_legend(line, label)
 
+    def curve_through(self, x: Any, y: Any, points: Any, label: str) -> None:
+        """Draw a line, and in its colour the (x, y) points that it describes."""
+        self.curve(x, y, label)
+        self.ax.plot(*points, "o", color=self.ax.lines[-1].get_color(), markersize=4)
+
     def steps(self, x: Any, y: Any, label: str) -> None:
         self._add_to_legend(self.ax.step(x, y, where="post", color=_GREY)[0], label)
 

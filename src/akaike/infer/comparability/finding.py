@@ -35,12 +35,14 @@ class Finding(NamedTuple):
         lack: What must be added to each `Kind.DENSITY` to make it whole, and NaN for the others.
         factor: The name of the factor that they lack, besides a constant.
         discrete: Whether they are masses; None if they could be either masses or densities.
+        has_mass_at_zero: Whether 0 has a probability of its own, if the data hold a 0.
     """
 
     kinds: np.ndarray
     lack: np.ndarray
     factor: str = ""
     discrete: bool | None = None
+    has_mass_at_zero: bool = False
 
     @property
     def is_density(self) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from akaike.infer.comparability.finding import ERROR, NO_LACK, Kind
 from akaike.infer.comparability.measure import Measure, Response, is_monotone, telling_rows
+from akaike.infer.comparability.sampling import exact_zeros
 from akaike.infer.fitted import Fitted
 
 # Two models that each count as whole may differ by this much, so only more is a difference.
@@ -51,9 +52,14 @@ def mismatch(named: Sequence[tuple[str, Fitted]]) -> str | None:
             )
     # Models that are taken on trust are alike, so a few of them stand for all.
     trusted = {
-        (measure.rows_used, measure.observation.discrete, bool(responses[measure])): measure
-        for measure in measures
-        if measure.is_trusted
+        (
+            each.rows_used,
+            each.observation.discrete,
+            each.observation.has_mass_at_zero,
+            bool(responses[each]),
+        ): each
+        for each in measures
+        if each.is_trusted
     }
     kept = [each for each in measures if not each.is_trusted or each in trusted.values()]
     for a, b in combinations(kept, 2):
@@ -72,11 +78,18 @@ def _causes(a: Measure, b: Measure, of_all: Responses) -> Iterator[str]:
     for model, other in permutations((a, b)):
         yield from _fewer_rows(model, other, responses[other])
     for of_a, of_b in pairs:
+        discrete = {_is_discrete(a, of_a): a.name, _is_discrete(b, of_b): b.name}
         if np.array_equal(of_a.values, of_b.values):
+            at_zero = {_has_mass_at_zero(a, of_a): a.name, _has_mass_at_zero(b, of_b): b.name}
+            are_measurements = False in discrete and True not in discrete
+            if are_measurements and at_zero.keys() == {True, False} and _hold_zeros(a, b, of_a):
+                yield different_at_zero(mass=at_zero[True], density=at_zero[False])
             kinds_a, kinds_b = _kinds_of_rows(a, of_a), _kinds_of_rows(b, of_b)
+            if at_zero.keys() == {True}:  # however the rows of 0 were totalled, they agree
+                is_zero = of_a.values[telling_rows(a.models, len(of_a.values))] == 0
+                kinds_a = np.where(is_zero, Kind.UNCLEAR, kinds_a)
             yield from _different_rows(a, b, of_a, kinds_a, kinds_b)
             yield from _different_rows(b, a, of_a, kinds_b, kinds_a)
-        discrete = {_is_discrete(a, of_a): a.name, _is_discrete(b, of_b): b.name}
         if True in discrete and False in discrete:
             yield different_kinds(mass=discrete[True], density=discrete[False])
     for model, other in permutations((a, b)):
@@ -219,6 +232,28 @@ def _is_discrete(measure: Measure, response: Response) -> bool | None:
     return finding.discrete if declared is None and finding and finding.is_whole else declared
 
 
+def _has_mass_at_zero(measure: Measure, response: Response) -> bool | None:
+    """Say whether a model gives 0 a probability beside its density, if that is known."""
+    if response.finding is not None:
+        return response.finding.has_mass_at_zero
+    return measure.observation.has_mass_at_zero if measure.sampling else None
+
+
+def _hold_zeros(a: Measure, b: Measure, response: Response) -> bool:
+    """Say whether the response has zeros that neither model is known to censor."""
+    declaring = (each for each in (a, b) if each.sampling and each.declared)
+    are_exact = all(exact_zeros(each.observation, each.columns) for each in declaring)
+    return are_exact and bool((response.values == 0).any())
+
+
+def different_at_zero(mass: str, density: str) -> str:
+    return (
+        f"{mass} gives the zeros in the data a probability, and {density} gives them a density, "
+        "whose size depends on the units, so the two cannot be compared. Give all models a mass "
+        "at 0, as zero='hurdle' does, or censor the same rows in all."
+    )
+
+
 def different_kinds(mass: str, density: str) -> str:
     return (
         f"{mass} is a probability mass and {density} is a density, whose size depends on the "
@@ -234,6 +269,9 @@ def _different_columns(
     for of_a, of_b in product(first, second):
         # One sample may be laid out as several, and successes may be counted as failures.
         if of_a.values.shape != of_b.values.shape:
+            return
+        # One may mark as -inf the rows that are censored on the left.
+        if ((of_a.values == of_b.values) | np.isinf(of_a.values) | np.isinf(of_b.values)).all():
             return
         trials = of_a.values.astype(float) + of_b.values
         if any(np.array_equal(trials, column) for column in columns):

@@ -6,8 +6,10 @@ import numpy as np
 
 from akaike.data import Batch
 from akaike.declare import BoundModel
-from akaike.declare.info import Observation
+from akaike.declare.info import Columns, Observation
 from akaike.densities import Support
+
+ZEROS = "zeros"  # a cause of difference that no option of a column is behind
 
 # Each cause of a difference, as a message names it, and the roles in `Observation` behind it.
 _CAUSES = {
@@ -48,6 +50,10 @@ class Sampling(NamedTuple):
     def has_trials(self) -> bool:
         return self.observation.counts_successes
 
+    @property
+    def has_mass_at_zero(self) -> bool:
+        return self.observation.has_mass_at_zero
+
     def written(self, cause: str) -> str:
         """Return the options that bear on a cause of difference, as the user gave them."""
         given = [f"{key}={self.options[key]!r}" for key in _CAUSES[cause] if key in self.options]
@@ -58,7 +64,10 @@ class Sampling(NamedTuple):
         columns = self.batch.dataset(dataset) if self.options else {}
         data = self.observation.read(columns)
         # A limit that one of the supports imposes anyway says nothing more.
-        low = max(each.support.low - each.support.whole for each in (self, other))
+        low = max(
+            each.support.low - (each.support.whole or each.has_mass_at_zero)
+            for each in (self, other)
+        )
         high = min(each.support.high for each in (self, other))
         is_open, end = np.asarray(False), np.asarray(-np.inf)  # an exact row has no upper end
         if "upper" in data:
@@ -66,7 +75,10 @@ class Sampling(NamedTuple):
             end = np.where(data["upper"] == response, end, np.minimum(data["upper"], high))
         elif "event" in data:
             end = np.where(data["event"] == 1, end, high)
-            is_open = (data["event"] != 1) & self.support.whole  # X > x, where upper has X >= x
+            # An event of 0 says X > x, where upper says X >= x. That matters if x has a mass.
+            is_zero = columns[str(self.observation.response)] == 0
+            has_mass = is_zero & (self.has_mass_at_zero or other.has_mass_at_zero)
+            is_open = (data["event"] != 1) & (self.support.whole | has_mass)
         both_have_trials = self.has_trials and other.has_trials
         return {
             "frequencies": [data.get("weights", 1)],
@@ -79,6 +91,12 @@ class Sampling(NamedTuple):
         """Return what differs between a data set of this and one of another, if anything."""
         if dataset in self.batch.unusable or theirs in other.batch.unusable:
             return None
+        # A user's family does not say whether it is discrete, nor what it makes of 0.
+        are_known = self.observation.discrete is not None and other.observation.discrete is not None
+        if are_known and self.has_mass_at_zero != other.has_mass_at_zero:
+            mixed, its_dataset = (self, dataset) if self.has_mass_at_zero else (other, theirs)
+            if exact_zeros(mixed.observation, mixed.batch.dataset(its_dataset)):
+                return ZEROS
         first, second = self._meaning(dataset, other), other._meaning(theirs, self)
         (counts,) = first["frequencies"]
         for cause in _CAUSES:
@@ -89,3 +107,9 @@ class Sampling(NamedTuple):
                 if len(shapes) > 1 or np.any((a != b) & matters):
                     return cause
         return None
+
+
+def exact_zeros(observation: Observation, columns: Columns) -> bool:
+    """Say whether a ready-made model has a row that counts, and is known to be exactly 0."""
+    is_zero = (columns[str(observation.response)] == 0) & observation.exact_rows(columns)
+    return bool((is_zero & (observation.counts(columns) > 0)).any())

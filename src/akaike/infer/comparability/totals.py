@@ -13,6 +13,7 @@ from akaike.infer.comparability.finding import ERROR, UNCHANGED, Finding, Kind
 from akaike.infer.comparability.row_density import RowDensity, feeds_a_while_loop
 from akaike.infer.comparability.vectors import examine_vectors
 from akaike.infer.comparability.ways import Way, Ways, is_indicator
+from akaike.infer.supports import jumps_at_zero
 
 # The error allowed to a sum in which one value holds more than `_LARGE_SHARE`. Such a sum is
 # nearly exact, and chance alone brings many within `ERROR` of 1.
@@ -115,7 +116,14 @@ class _Totals:
         are_sums = {self.ways.grids[ways[number].grid].discrete for number in as_good}
         discrete = are_sums.pop() if len(are_sums) == 1 and self.density.is_real else None
         best_lack = np.where(kinds == Kind.DENSITY, lack[best], np.nan)
-        return Finding(kinds, best_lack, ways[best].factor, discrete)
+        has_mass = 0 in ways[best].atoms or self._jumps_at_zero(np.flatnonzero(fits[best]))
+        return Finding(kinds, best_lack, ways[best].factor, discrete, has_mass)
+
+    def _jumps_at_zero(self, rows: np.ndarray) -> bool:
+        if not (self.ways.is_real and self.ways.has_zeros and self.ways.most > 0):
+            return False
+        values, logs = self.ways.grids[len(self.logs) - 1].values, self.logs[-1]
+        return any(jumps_at_zero(values[i], logs[i]) for i in rows)
 
     def _kind_of(self, i: int) -> Kind:
         """Say what the i-th row is, given that no way fits it, from the shape of its curve."""

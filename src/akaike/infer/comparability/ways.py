@@ -15,7 +15,7 @@ from akaike.infer.supports import USUAL_ENDS, ways_to_total
 # The rule within a panel. Panels are many and short, so a low order meets `finding.ERROR`.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
 # Values in every grid, so that one program serves all. It must hold the panels that the tables
-# below make, and three times the steps of a count, with two values to spare.
+# below make, and three times the steps of a count, with three values to spare.
 _VALUES = 320 * len(_NODES)
 # Distances from an observed count: every whole number nearby, and ever fewer further out.
 _COUNT_STEPS = np.r_[np.arange(60.0), np.geomspace(60, 6e4, 420)[1:], np.geomspace(1e5, 1e12, 60)]
@@ -48,6 +48,13 @@ class Grid(NamedTuple):
         """Return the logarithms of the weights, for a support from low to high."""
         is_inside = (self.values >= low) & (self.values <= high) & (self.weights > 0)
         return np.log(self.weights, out=np.full(is_inside.shape, -np.inf), where=is_inside)
+
+    def with_atoms(self, log_weights: np.ndarray, atoms: Sequence[float]) -> np.ndarray:
+        """Return those weights, with a weight of 1 for each of these values."""
+        changed = log_weights.copy()
+        for atom in atoms:
+            changed[np.arange(len(changed)), np.argmax(self.values == atom, 1)] = 0.0
+        return changed
 
 
 class Way(NamedTuple):
@@ -117,6 +124,7 @@ class Ways:
         self.seen, finite = column[rows], column[np.isfinite(column)]
         self.least, self.most = float(finite.min()), float(finite.max())
         self.is_whole = bool((finite % 1 == 0).all())
+        self.has_zeros = bool((finite == 0).any())
         self.grids = [self._counts()] if self.is_whole else []
         self.grids += [self._panels(finite)] if is_real else []
 
@@ -153,19 +161,19 @@ class Ways:
             yield from self._with_atoms()
 
     def _with_atoms(self) -> Iterator[Way]:
-        """Yield ways for a density that ends in a value with a probability, as if censored."""
+        """Yield ways for a density with a probability at its ends, as if censored, or at 0."""
         number, grid, ends = len(self.grids) - 1, self.grids[-1], (self.least, self.most)
         tied = [end for end in ends if end in (0, 1) or (self.column == end).sum() > 1]
         choices: list[tuple[float, ...]] = [(end,) for end in tied]
         if len(tied) == 2:
             choices.append(ends)
+        if self.has_zeros and 0 not in ends:
+            choices.append((0.0,))
         usual_low = 0 if self.least > 0 else -np.inf
         for atoms in choices:
             low = self.least if self.least in atoms else usual_low
             log_weights = grid.log_weights(low, self.most if self.most in atoms else np.inf)
-            for atom in atoms:
-                log_weights[np.arange(len(self.rows)), np.argmax(grid.values == atom, 1)] = 0.0
-            yield Way(number, log_weights, atoms=atoms)
+            yield Way(number, grid.with_atoms(log_weights, atoms), atoms=atoms)
 
     def with_factors(self) -> Iterator[Way]:
         """Yield the ways that first restore a factor that is often left out."""
@@ -175,6 +183,10 @@ class Ways:
                 if np.all((low <= seen) & (seen <= high)):
                     log_weights = grid.log_weights(low, high) + logarithm(grid.values)
                     yield Way(number, log_weights, name, logarithm(seen)[:, 0])
+                    if self.has_zeros and not grid.discrete:  # a mass at 0 needs no Jacobian
+                        log_factor = np.where(seen == 0, 0.0, logarithm(seen))[:, 0]
+                        with_zero = grid.with_atoms(log_weights, [0.0])
+                        yield Way(number, with_zero, name, log_factor, atoms=(0.0,))
 
     def _factors(self, grid: Grid) -> Sequence[_Factor]:
         if grid.partner is not None:
@@ -216,8 +228,9 @@ class Ways:
         half_widths = np.diff(cuts)[..., None] / 2
         values = (cuts[:, :-1, None] + half_widths * (1 + _NODES)).reshape(count, -1)
         weights = (half_widths * _WEIGHTS).reshape(count, -1)
-        # The ends of the data come along with no weight, since they may have a probability.
-        spare = np.resize([self.least, self.most], _VALUES - values.shape[1])
+        # The ends of the data and any 0 come along with no weight, as they may have a probability.
+        atoms = [self.least, self.most, *([0.0] if self.has_zeros else [])]
+        spare = np.resize(atoms, _VALUES - values.shape[1])
         values = np.hstack([values, np.tile(spare, (count, 1))])
         weights = np.pad(weights, [(0, 0), (0, len(spare))])
         order = np.argsort(values, 1, kind="stable")
