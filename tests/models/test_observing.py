@@ -4,10 +4,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
+import akaike as ak
 from akaike import densities, runtime
-from akaike.models import observing
+from akaike.models import distribution, observing
 
 INF = np.inf
 CASES = {
@@ -100,3 +101,61 @@ def test_moments_are_those_of_the_masses(kind):
     mass = expected(stats.poisson(1.7), kind, 0.3, y, y, -1)
     found = observing.moments(densities.poisson, (1.7,), kind, 0.3)
     assert found == pytest.approx((mass @ y, mass @ y**2 - (mass @ y) ** 2), rel=1e-12)
+
+
+RANDOM = np.random.default_rng(0)
+IS_KEPT = RANDOM.random(150) > 0.3
+COUNTS, SIZES = RANDOM.poisson(2.5, 150) * IS_KEPT, RANDOM.exponential(2, 150) * IS_KEPT
+
+
+@pytest.mark.parametrize("kind", ["inflated", "hurdle"])
+def test_a_poisson_with_a_zero_part_matches_the_zeros_and_the_mean_of_the_rest(kind):
+    rest, zeros = COUNTS[COUNTS > 0].mean(), np.mean(COUNTS == 0)
+    mean = optimize.brentq(lambda mean: mean / -np.expm1(-mean) - rest, 0.1, 10)
+    zero = zeros if kind == "hurdle" else 1 - COUNTS.mean() / mean
+    fit = ak.fit(distribution("poisson", zero=kind), {"x": COUNTS})
+    assert fit.params == pytest.approx({"mean": mean, "zero": zero}, rel=1e-6)
+
+
+def test_a_zero_part_that_is_not_needed_is_a_boundary():
+    x = np.arange(150) % 4 + 1
+    fit = ak.fit(distribution("poisson", zero="inflated"), {"x": x})
+    assert (fit.status, fit.k) == ("boundary", 2)
+    assert fit.loglik == pytest.approx(stats.poisson.logpmf(x, x.mean()).sum(), abs=1e-7)
+
+
+def test_at_least_zero_says_nothing_where_zero_has_a_mass():
+    model = distribution("exponential", upper="upper", zero="hurdle")
+    fit = ak.fit(model, {"x": np.r_[SIZES, 0], "upper": np.r_[SIZES, INF]})
+    wanted = {"rate": 1 / SIZES[IS_KEPT].mean(), "zero": 1 - IS_KEPT.mean()}
+    assert fit.params == pytest.approx(wanted, rel=1e-6)
+
+
+def test_a_positive_family_is_left_censored_from_minus_infinity():
+    upper = np.maximum(SIZES, 1)
+    data = {"x": np.where(SIZES < 1, -INF, SIZES), "upper": upper}
+    # The slope of m ln(1 - e^-rate) + the log-densities of the rest.
+    m, rest = np.sum(SIZES < 1), SIZES[SIZES >= 1]
+    rate = optimize.brentq(lambda rate: m / np.expm1(rate) + np.sum(1 / rate - rest), 0.01, 10)
+    fit = ak.fit(distribution("exponential", upper="upper"), data)
+    assert fit.params["rate"] == pytest.approx(rate, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("family", "options", "data", "words"),
+    [
+        ("poisson", {"zero": "hurdle"}, {"x": [0, 0]}, "nothing but zeros"),
+        ("gamma", {}, {"x": [0, 1]}, "use zero='hurdle'"),
+        ("gamma", {"event": "e"}, {"x": [1, 2], "e": [1, 2]}, "R's coding.*subtract 1"),
+        ("gamma", {"zero": "hurdle", "entry": "e"}, {"x": [0, 2], "e": [0, 0]}, "enter before"),
+    ],
+)
+def test_impossible_data_are_named(family, options, data, words):
+    with pytest.raises(ak.DataError, match=words):
+        ak.fit(distribution(family, **options), data)
+
+
+@pytest.mark.parametrize(("zero", "words"), [("inflated", "continuous"), ("hurdel", "hurdle")])
+def test_impossible_zero_parts_are_named(zero, words):
+    with pytest.raises(ak.ModelError, match=words):
+        distribution("gamma", zero=zero)

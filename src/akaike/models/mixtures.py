@@ -10,11 +10,12 @@ from jax.lax import stop_gradient
 
 from akaike.data.checks import all_within
 from akaike.declare import Model, simplex
-from akaike.declare.info import ModelInfo, Observation
+from akaike.declare.info import ModelInfo
 from akaike.declare.signatures import ready_made
 from akaike.densities import Family
 from akaike.densities.summary import Summary
 from akaike.errors import checked_count
+from akaike.models import observing
 from akaike.models.building import DECLARE, INDEPENDENT_ROWS, column_names, family_scales
 from akaike.models.families import sample_family
 from akaike.problem import Problem, Solution, SolverHints, Tasks
@@ -64,7 +65,7 @@ def mixture(family: str, components: int, x: str = "x") -> Model:
         ready_made(_density, [found], ["x"], declarations),
         f"{family} mixture({count})",
         ModelInfo(
-            Observation("x", found.discrete, is_complete=True),
+            observing.observation(found, "x", {}, None),
             INDEPENDENT_ROWS,
             scales=family_scales(found, declarations),
         ),

@@ -31,6 +31,7 @@ DATA = {
     "t": np.minimum(LIFE, LIMIT),
     "days": np.ceil(30 * np.minimum(LIFE, LIMIT)).astype(int),
     "died": LIFE < LIMIT,
+    "end": np.where(LIFE < LIMIT, LIFE, np.inf),
     "capped": np.minimum(LIFE, 6.0),
     "floored": np.maximum(X - 0.7 + RANDOM.normal(0, 0.5, N), 0),
     "entry": np.minimum(LIFE, LIMIT) * RANDOM.uniform(0, 0.8, N),
@@ -128,6 +129,11 @@ UNSOUND = {
         "Jacobian of log",
     ),
     "censoring ignored": (lambda t, k=P, s=P: weibull(t, 1, k, s), CENSORED, "censored"),
+    "infinite upper ends ignored": (
+        lambda t, k=P, s=P: weibull(t, 1, k, s),
+        distribution("exponential", x="t", upper="end"),
+        "censored",
+    ),
     "censored rows left out": (
         lambda t, died, k=P, s=P: died * weibull(t, 1, k, s),
         CENSORED,
@@ -268,6 +274,10 @@ SOUND = {
         ),
     ),
     "censored": (lambda t, died, k=P, s=P: weibull(t, died, k, s), CENSORED),
+    "censored where the upper end is infinite": (
+        lambda t, end, k=P, s=P: weibull(t, t == end, k, s),
+        distribution("exponential", x="t", upper="end"),
+    ),
     "censored and summed": (lambda t, died, k=P, s=P: weibull(t, died, k, s).sum(), CENSORED),
     "censored and truncated": (
         lambda t, died, entry, k=P, s=P: weibull(t, died, k, s) + (entry / s) ** k,

@@ -16,7 +16,7 @@ from akaike.declare.arguments import arguments
 from akaike.declare.trace import is_unchanging
 from akaike.infer.comparability.finding import Finding
 from akaike.infer.comparability.row_density import RowDensity, unsummed
-from akaike.infer.comparability.sampling import Sampling
+from akaike.infer.comparability.sampling import Sampling, right_censored
 from akaike.infer.comparability.summation import rows_added, takes_a_mean
 from akaike.infer.comparability.totals import examine
 from akaike.infer.comparability.ways import is_indicator
@@ -53,6 +53,9 @@ def telling_rows(models: Sequence[Fitted], length: int) -> np.ndarray:
         if column.shape == (length,)
     }
     rows: list[Any] = [length - 1, 0, length // 2]
+    for censored in map(right_censored, models):  # before any predictors use up the rows
+        if censored.shape == (length,):
+            rows += [np.argmax(censored), np.argmin(censored)]
     for column in columns.values():
         if is_indicator(column, _MOST_LEVELS):
             rows.extend(np.unique(column, return_index=True)[1][:_MOST_LEVELS])

@@ -11,7 +11,7 @@ import numpy as np
 
 from akaike.infer.comparability.finding import ERROR, NO_LACK, Kind
 from akaike.infer.comparability.measure import Measure, Response, is_monotone, telling_rows
-from akaike.infer.comparability.sampling import exact_zeros
+from akaike.infer.comparability.sampling import exact_zeros, right_censored
 from akaike.infer.fitted import Fitted
 
 # Two models that each count as whole may differ by this much, so only more is a difference.
@@ -220,10 +220,12 @@ def _kinds_of_rows(measure: Measure, response: Response) -> np.ndarray:
     if response.finding is not None:
         return response.finding.kinds
     rows = telling_rows(measure.models, len(response.values))
-    if measure.sampling is None or not measure.sampling.options.keys() <= {"entry", "event"}:
+    if measure.sampling is None:
         return np.full(len(rows), Kind.UNCLEAR)
-    events = measure.observation.read(measure.columns).get("event", np.ones(len(response.values)))
-    return np.where(events[rows] == 1, Kind.DENSITY, Kind.PROBABILITY)
+    # Weights and upper ends may be written in ways that change what an exact row seems to be.
+    is_plain = measure.sampling.options.keys() <= {"entry", "event"}
+    censored = np.broadcast_to(right_censored(measure.fitted), len(response.values))
+    return np.where(censored[rows], Kind.PROBABILITY, Kind.DENSITY if is_plain else Kind.UNCLEAR)
 
 
 def _is_discrete(measure: Measure, response: Response) -> bool | None:

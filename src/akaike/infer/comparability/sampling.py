@@ -8,6 +8,7 @@ from akaike.data import Batch
 from akaike.declare import BoundModel
 from akaike.declare.info import Columns, Observation
 from akaike.densities import Support
+from akaike.infer.fitted import Fitted
 
 ZEROS = "zeros"  # a cause of difference that no option of a column is behind
 
@@ -113,3 +114,10 @@ def exact_zeros(observation: Observation, columns: Columns) -> bool:
     """Say whether a ready-made model has a row that counts, and is known to be exactly 0."""
     is_zero = (columns[str(observation.response)] == 0) & observation.exact_rows(columns)
     return bool((is_zero & (observation.counts(columns) > 0)).any())
+
+
+def right_censored(fitted: Fitted) -> np.ndarray:
+    """Say which rows count, and are declared to be censored on the right. It may be one scalar."""
+    observation, columns = fitted.info.observation, fitted.columns(0)
+    is_open = observation.read(columns).get("upper", np.inf) == np.inf
+    return is_open & ~observation.exact_rows(columns) & (observation.counts(columns) > 0)
