@@ -22,7 +22,7 @@ import pandas as pd
 from formulaic.transforms import TRANSFORMS
 
 from akaike.formulas import logic
-from akaike.formulas.parse import LOOPS, Reader, is_rowwise
+from akaike.formulas.reader import LOOPS, Reader, is_rowwise
 
 # formulaic's transforms that remember the fit by themselves, such as center and bs.
 _STATEFUL = {

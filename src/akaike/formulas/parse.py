@@ -6,24 +6,18 @@ give a wrong fit without any error, such as ``x^2`` for a square, are refused he
 """
 
 import ast
-import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from akaike.errors import ModelError
+from akaike.formulas import habits
+from akaike.formulas.reader import Reader
 from akaike.formulas.transforms import Steps, peel
 
-_QUOTED = re.compile(r"`([^`]*)`")
-# Calls that work row by row, beside NumPy's ufuncs.
-_ROWWISE = {"I", "C", "Q", "abs"}
 # Calls that give a smooth function of their arguments, and operations that do not.
 _SMOOTH = {"I", "Q", "poly", "power", "square", "sqrt", "cbrt", "exp"}
 _SMOOTH |= {"log", "log2", "log10", "log1p"}
 _ROUGH = ast.Compare | ast.Mod | ast.FloorDiv | ast.Subscript
-LOOPS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
-_ACROSS_ROWS = ast.Subscript | ast.Attribute | LOOPS
 _BACKTICKS = "Put a column name that has spaces or signs between backticks."
 _FORMULAS_KEPT = 1024  # enough for the formulas of a large comparison; the cap bounds the memory
 
@@ -54,114 +48,10 @@ class Formula(NamedTuple):
     rowwise: bool
 
 
-def is_rowwise(node: ast.AST) -> bool:
-    """Say whether an operation is known to make each row from that row of its operands alone."""
-    match node:
-        case ast.Call(function):
-            called = ast.unparse(function).removeprefix("np.")
-            ufunc = vars(np).get(called)
-            # A ufunc with a signature, such as matmul, works along an axis.
-            return called in _ROWWISE or (isinstance(ufunc, np.ufunc) and not ufunc.signature)
-        case ast.Compare(ops=operators):
-            return not any(isinstance(test, ast.In | ast.NotIn) for test in operators)
-        case ast.BinOp(op=operator):
-            return not isinstance(operator, ast.MatMult)
-    return not isinstance(node, _ACROSS_ROWS)
-
-
-class Reader(ast.NodeVisitor):
-    """Collects the columns of Python expressions.
-
-    Attributes:
-        quoted: The column that each stand-in for a name between backticks means.
-        columns: Those met in the latest `read`, as an ordered set.
-        categorical, bare: All those met as ``C(column)``, and in any other way.
-        rowwise: Whether every operation met so far works row by row.
-    """
-
-    def __init__(self) -> None:
-        self.quoted: dict[str, str] = {}
-        self.columns: dict[str, None] = {}
-        self.categorical: set[str] = set()
-        self.bare: set[str] = set()
-        self.rowwise = True
-
-    def tree(self, text: str) -> ast.expr:
-        """Parse an expression, with a stand-in for each name between backticks."""
-        python = _QUOTED.sub(lambda match: self.stand_in(match[1]), text)
-        return ast.parse(python.strip(), mode="eval").body
-
-    def stand_in(self, column: str) -> str:
-        """Return a new name for a column whose own is not one that Python can read."""
-        name = f"_quoted{len(self.quoted)}_"
-        self.quoted[name] = column
-        return name
-
-    def text(self, node: ast.expr) -> str:
-        """Undo `tree`."""
-        return re.sub(r"_quoted\d+_", lambda match: f"`{self.quoted[match[0]]}`", ast.unparse(node))
-
-    def column(self, node: ast.AST) -> str | None:
-        """Return the column that a node is. Dots are part of a name, as they are in R."""
-        match node:
-            case ast.Name(name) if name != "np":
-                return self.quoted.get(name, name)
-            case ast.Attribute(owner, name) if stem := self.column(owner):
-                return f"{stem}.{name}"
-            case ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
-                return name
-        return None
-
-    def _add(self, name: str, role: set[str]) -> None:
-        self.columns[name] = None
-        role.add(name)
-
-    def visit(self, node: Any) -> None:
-        if name := self.column(node):
-            return self._add(name, self.bare)
-        if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "np":
-            return None
-        self.rowwise &= is_rowwise(node)
-        match node:
-            case ast.Compare(left, _, others) if any(map(self._joins_a_column, [left, *others])):
-                raise ModelError(
-                    f"In {self.text(node)}, & and | act before the comparison does. Put each "
-                    "comparison in parentheses, as in wet & (x > 9)."
-                )
-            case ast.BinOp(op=ast.BitXor()):
-                raise ModelError("In Python ^ is not a power. Write I(x**2) in place of I(x^2).")
-            case ast.Call(ast.Name("offset")):
-                raise ModelError("A formula takes no offset(...). Name a column with offset=.")
-            case ast.Call(ast.Name("C"), [first, *_]):
-                name = self.column(first)
-                return self._add(name, self.categorical) if name else self.visit(first)
-            case ast.Call(function, given, keywords):
-                owner = [function.value] if isinstance(function, ast.Attribute) else []
-                for operand in [*owner, *given, *keywords]:
-                    self.visit(operand)
-                return None
-        return self.generic_visit(node)
-
-    def _joins_a_column(self, node: ast.expr) -> bool:
-        match node:
-            case ast.BinOp(left, ast.BitAnd() | ast.BitOr(), right):
-                return bool(self.column(left) or self.column(right))
-        return False
-
-    def read(self, terms: Any) -> tuple[str, ...]:
-        """Return the columns that some of formulaic's terms read."""
-        self.columns = {}
-        for factor in (factor for term in terms for factor in term.factors):
-            if factor.eval_method.value == "lookup":
-                self._add(factor.expr, self.bare)
-            elif factor.eval_method.value == "python":
-                self.visit(self.tree(factor.expr))
-        return tuple(self.columns)
-
-
 @lru_cache(maxsize=_FORMULAS_KEPT)
 def parse(text: str, transformable: bool) -> Formula:
     """Parse a formula. Only the response of a density is ``transformable``."""
+    habits.check_formula(text)
     left, right = _sides(text)
     reader = Reader()
     responses, predictors = reader.read(left), reader.read(right)
@@ -191,6 +81,7 @@ def parse_right(text: str) -> Formula:
     """Parse a formula that has no response, such as "x + g" or "~ 0 + g"."""
     if not text.replace("~", "").strip():
         raise ModelError(f"The formula {text!r} is empty. For a constant, write '1'.")
+    habits.check_terms(text)
     right = _terms(text)
     if hasattr(right, "lhs"):
         raise ModelError(
@@ -203,6 +94,7 @@ def parse_right(text: str) -> Formula:
 @lru_cache(maxsize=_FORMULAS_KEPT)
 def parse_expression(text: str) -> Formula:
     """Parse a Python expression of columns, such as "log(a + b)", as one numeric term."""
+    habits.check_expression(text)
     reader = Reader()
     try:
         expression = reader.text(reader.tree(text))
@@ -314,7 +206,10 @@ def _check_operators(text: str) -> None:
                 f"power, write I({previous}**2), as in I(x**2)."
             )
         if is_operator and "|" in word:
-            raise ModelError(f"The formula {text!r} has a |, but only fixed effects are possible.")
+            raise ModelError(
+                f"The formula {text!r} cannot have a | there. Each parameter gets a formula of its "
+                "own from vary, and a condition is written as I(a | b)."
+            )
         if word == "." or (is_operator and "." in word):
             raise ModelError("A formula cannot use '.' for the other columns. Join them with +.")
         previous = word
