@@ -28,10 +28,8 @@ def constant(count, rate=ak.positive()):
 
 def hidden_markov(states):
     @ak.model(name=f"{states} states")
-    def chain(count, rate=ak.positive(shape=states), logits=ak.real(shape=(states, states - 1))):
-        # Each logit sets the odds of a move to another state against staying.
-        leaves = ~np.eye(states, dtype=bool)
-        moves = jax.nn.softmax(jnp.zeros((states, states)).at[leaves].set(logits.ravel()), axis=1)
+    def chain(count, rate=ak.positive(shape=states), moves=ak.simplex(states, shape=states)):
+        # Row i of moves holds the chances of each state, in the year after one in state i.
         stationary = jnp.linalg.solve((jnp.eye(states) - moves + 1).T, jnp.ones(states))
 
         def year(belief, chances):

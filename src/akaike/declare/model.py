@@ -56,7 +56,7 @@ class Model:
         """Every argument that is not a parameter, and whether it must be present."""
         helpers = [self.prepare, self.function, self.n, self.info.mean]
         for each in self.declarations.values():
-            helpers += [each.init, each.shape, each.low, each.high]
+            helpers += each.settings
         required = dict.fromkeys(self.reads.required, True)
         for helper in helpers:
             # Which names `prepare` supplies is known only once it has run.
@@ -95,7 +95,7 @@ class Model:
 
     @property
     def _grouping(self) -> list[str]:
-        return [each.shape for each in self.declarations.values() if isinstance(each.shape, str)]
+        return [column for each in self.declarations.values() for column in each.grouping]
 
     def column(self, argument: str) -> str:
         """Return the column that an argument reads."""

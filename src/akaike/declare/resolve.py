@@ -30,11 +30,9 @@ class ResolvedParameters:
         """The lowest and highest value of each entry, as two rows."""
         space = self.space
         limits = np.empty((2, space.entry_count))
-        for parameter, slots, entries in zip(
-            space.parameters, space.slots, space.entries, strict=True
-        ):
-            limits[0, entries], limits[1, entries] = parameter.constraint.limits(
-                parameter.shape, *self.sides[:, slots]
+        for part in space.parts:
+            limits[0, part.entries], limits[1, part.entries] = part.constraint.limits(
+                part.shape, *self.sides[:, part.slots]
             )
         return limits
 
@@ -45,9 +43,11 @@ class ResolvedParameters:
         """
         space = self.space
         slots = np.full(space.size, np.nan)
-        for parameter, own, where in zip(space.parameters, space.slots, space.entries, strict=True):
-            if parameter.constraint.entrywise or not np.isnan(entries[where]).any():
-                slots[own] = parameter.constraint.separate(entries[where])
+        for part in space.parts:
+            if part.constraint.entrywise or not np.isnan(entries[part.entries]).any():
+                slots[part.slots] = part.between(self.low, self.high).separate(
+                    entries[part.entries]
+                )
         outside = (slots < self.sides[0]) | (slots > self.sides[1]) | np.isinf(slots)
         if strict and outside.any():
             raise self._outside_bounds(int(np.argmax(outside)), entries)
@@ -56,12 +56,11 @@ class ResolvedParameters:
 
     def _outside_bounds(self, slot: int, entries: np.ndarray) -> ModelError:
         space = self.space
-        position = next(at for at, own in enumerate(space.slots) if slot < own.stop)
-        parameter = space.parameters[position]
-        name, value = parameter.name, entries[space.entries[position]]
-        if parameter.constraint.entrywise:
+        part = next(each for each in space.parts if slot < each.slots.stop)
+        name, value = part.name, entries[part.entries]
+        if part.constraint.entrywise:
             name, value = space.labels[space.owners[slot]], entries[space.owners[slot]]
-        rule = parameter.constraint.rule or "between {:g} and {:g}".format(*self.sides[:, slot])
+        rule = part.constraint.rule or "between {:g} and {:g}".format(*self.sides[:, slot])
         return ModelError(
             f"The start for {name!r}, {value}, is outside its bounds: it must be {rule}."
         )

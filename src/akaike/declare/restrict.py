@@ -114,9 +114,9 @@ def _as_data(space: ParameterSpace, leader: np.ndarray, pinned: np.ndarray) -> R
     slot_of = np.full(space.entry_count, -1)
     slot_of[space.owners] = np.arange(space.size)
     source = slot_of[leader[space.owners]]
-    for parameter, slots, entries in zip(space.parameters, space.slots, space.entries, strict=True):
-        pinned[entries], held = parameter.constraint.pin(pinned[entries], parameter.name)
-        source[slots][held] = -1
+    for part in space.parts:
+        pinned[part.entries], held = part.constraint.pin(pinned[part.entries], part.name)
+        source[part.slots][held] = -1
     return Restrictions(source, pinned)
 
 
@@ -144,6 +144,8 @@ def _find(names: Mapping[str, np.ndarray], space: ParameterSpace, name: str) -> 
         return names[name]
     if name in space.labels:
         return np.array(space.labels.index(name))
+    if name in space.rows:
+        return space.rows[name]
     raise ModelError(
         f"There is no parameter {name!r}. The model has {listing(names)}.{suggestion(name, names)}"
     )
@@ -156,8 +158,9 @@ def _targets(
     entries = _find(names, space, name)
     for key, given in value.items() if isinstance(value, Mapping) else [((), value)]:
         label = f"{name}[{_text(key)}]"
+        is_label = label in space.labels or label in space.rows
         try:
-            where = _find({}, space, label) if label in space.labels else np.asarray(entries[key])
+            where = _find({}, space, label) if is_label else np.asarray(entries[key])
         except IndexError:
             known = listing(space.labels[at] for at in entries.ravel())
             raise ModelError(f"There is no entry {label}. There are {known}.") from None
@@ -187,13 +190,10 @@ def _tied_entries(
         raise ModelError(f"A tie needs two or more names, as in tie({tie.name}=('a', 'b')).")
 
     def kind(entries: np.ndarray) -> Any:
-        first = entries.flat[0]
-        parameter = next(
-            b for b, e in zip(space.parameters, space.entries, strict=True) if first < e.stop
-        )
-        if not parameter.constraint.entrywise and entries.shape != parameter.shape:
-            raise ModelError(f"Single entries of {parameter.name!r} cannot be tied.")
-        return parameter.constraint, entries.shape, resolved.limits[:, entries].tolist()
+        part = next(each for each in space.parts if entries.flat[0] < each.entries.stop)
+        if not part.constraint.entrywise and entries.ndim < len(part.shape):
+            raise ModelError(f"Single entries of {part.name!r} cannot be tied.")
+        return part.constraint, entries.shape, resolved.limits[:, entries].tolist()
 
     if any(kind(member) != kind(members[0]) for member in members):
         raise ModelError(f"Cannot tie {listing(tie.tied)}: they need the same support and shape.")

@@ -182,7 +182,8 @@ def entries_of(fitted: Fitted, names: Names) -> dict[str, np.ndarray]:
     """Return the entries behind each of some names or labels."""
     restricted = fitted.restricted
     labels = {label: entry for entry, label in enumerate(fitted.space.labels)} | restricted.labels
-    known = {label: np.array(entry) for label, entry in labels.items()} | restricted.names
+    known = {label: np.array(entry) for label, entry in labels.items()}
+    known |= fitted.space.rows | restricted.names
     if names is None:
         names = restricted.free
     wanted = [names] if isinstance(names, str) else list(names)

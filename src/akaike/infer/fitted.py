@@ -19,11 +19,9 @@ from akaike.engine import Engine, Options
 from akaike.infer.rebasing import solve_rebased
 from akaike.infer.wald import Scale, critical, wald
 from akaike.problem import (
-    Ordered,
     ParameterSpace,
     Problem,
     Restrictions,
-    Simplex,
     Solution,
     Status,
     Tasks,
@@ -105,13 +103,9 @@ class Fitted:
     def limits(self) -> np.ndarray:
         """2 x rows x entries: the least and most that each entry can be, given those fixed."""
         limits = np.stack([self.resolved(row).limits for row in range(len(self.datasets))], 1)
-        for parameter, where in zip(self.space.parameters, self.space.entries, strict=True):
-            pinned = self.restrictions.pinned[..., where]
-            if isinstance(parameter.constraint, Simplex):
-                limits[1, :, where] -= np.isnan(pinned) * np.nansum(pinned, -1, keepdims=True)
-            elif isinstance(parameter.constraint, Ordered):
-                last_fixed = np.nanmax(pinned, -1, keepdims=True, initial=-np.inf)
-                limits[0, :, where] = np.where(np.isnan(pinned), last_fixed, -np.inf)
+        for part in self.space.parts:
+            own, pinned = limits[..., part.entries], self.restrictions.pinned[..., part.entries]
+            own[0], own[1] = part.constraint.limits_given(pinned, *own)
         return limits
 
     @cached_property
@@ -175,9 +169,9 @@ class Fitted:
         is_estimated = restrictions.source >= 0
         marks = np.zeros((len(no_se), space.entry_count), bool)
         # An entry with no slot of its own, as the last share of a simplex, goes by all the others.
-        for slots, entries in zip(space.slots, space.entries, strict=True):
-            counted = is_estimated[..., slots]
-            marks[:, entries] = no_se[:, slots].all(-1, keepdims=True, where=counted)
+        for part in space.parts:
+            counted = is_estimated[..., part.slots]
+            marks[:, part.entries] = no_se[:, part.slots].all(-1, keepdims=True, where=counted)
         marks[:, space.owners] = no_se
         if no_se.any() and not space.entrywise.all():
             marks |= self._moves_with(no_se)

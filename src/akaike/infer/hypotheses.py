@@ -107,7 +107,7 @@ def _reached_at_bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
         has_extra = any(where.start <= entry < where.stop for entry in extra.values())
         # More shares, and more new parameters than the shares alone explain: a larger mixture.
         is_shares = isinstance(parameter.constraint, Simplex)
-        if is_shares and has_extra and df >= max(parameter.shape[0], 2):
+        if is_shares and has_extra and df >= max(parameter.shape[-1], 2):
             return [], False
     labels, regular, pinning = [], True, Pinning(big)
     for label, entry in extra.items():

@@ -8,8 +8,10 @@ import numpy as np
 from akaike.engine import Engine
 from akaike.infer.fitted import Fitted
 from akaike.problem import (
+    BoundedOrdered,
     Ordered,
     ParameterSpace,
+    Part,
     Problem,
     Restrictions,
     Simplex,
@@ -66,26 +68,40 @@ class Pinning:
         is_tied = leader == leader[entries, None]
         pinned = np.where(is_tied, values[:, None], self.base.pinned)
         source = np.tile(self.base.source, (len(entries), 1))
-        for parameter, slots, where in zip(
-            space.parameters, space.slots, space.entries, strict=True
-        ):
-            pin = parameter.constraint.pin
+        for name, constraint, _, slots, where in space.parts:
             for task in np.flatnonzero(is_tied[:, where].any(1)).tolist():
-                pinned[task, where], is_held = pin(pinned[task, where], parameter.name)
+                pinned[task, where], is_held = constraint.pin(pinned[task, where], name)
                 source[task, slots][is_held] = -1
         return Restrictions(source, pinned)
 
     def origins(self, entries: np.ndarray) -> np.ndarray:
         """Return the maximum, in the coordinates that hold once each entry is pinned."""
         space, points = self.problem.space, np.tile(self.point, (len(entries), 1))
-        for parameter, slots, where in zip(
-            space.parameters, space.slots, space.entries, strict=True
-        ):
+        for part in space.parts:
+            slots, where = part.slots, part.entries
             free = np.flatnonzero(np.isnan(self.base.pinned[where]))
-            if isinstance(parameter.constraint, Simplex) and len(free) > 1:
+            if isinstance(part.constraint, Simplex) and len(free) > 1:
                 # Odds are against the last free share, so pinning that one changes them all.
                 points[entries == where.start + free[-1], slots] -= self.point[slots][free[-2]]
+            elif isinstance(part.constraint, BoundedOrdered):
+                points[:, slots] = self._steps(part, entries)
         return points
+
+    def _steps(self, part: Part, entries: np.ndarray) -> np.ndarray:
+        """Return the slots of bounded increasing numbers, whose steps lead to the next pinned."""
+        space, dataset = self.problem.space, self.fitted.datasets[0]
+        bounds = self.problem.low[dataset], self.problem.high[dataset]
+        estimates = np.tile(self.fitted.entries[0], (len(entries), 1))
+        pinned = np.where(
+            np.arange(space.entry_count) == entries[:, None], estimates, self.base.pinned
+        )
+        natural = np.tile(space.constrain(self.point, *bounds), (len(entries), 1))
+        constraint: Any = part.between(*bounds)
+        natural[:, part.slots] = constraint.separate(
+            estimates[:, part.entries], pinned[:, part.entries]
+        )
+        points = space.unconstrain(natural, *bounds)
+        return np.where(np.isfinite(points), points, self.point)[:, part.slots]
 
     def engine(self, entries: np.ndarray, values: np.ndarray) -> Engine:
         """Return an engine with one task for each entry and value."""
@@ -116,10 +132,10 @@ class Pinning:
 def _pinnable(problem: Problem) -> Problem:
     """Return the problem in a form that lets any entry of an ordered parameter be pinned."""
     parameters = problem.space.parameters
-    if not any(isinstance(each.constraint, Ordered) for each in parameters):
+    if not any(type(each.constraint) is Ordered for each in parameters):
         return problem
     sliding = [
-        replace(each, constraint=_Sliding()) if isinstance(each.constraint, Ordered) else each
+        replace(each, constraint=_Sliding()) if type(each.constraint) is Ordered else each
         for each in parameters
     ]
     # A closed form knows only the constraints that a model can declare.

@@ -67,10 +67,10 @@ def profile_intervals(fitted: Fitted, entries: np.ndarray, level: float) -> np.n
 def _leaders(fitted: Fitted) -> np.ndarray:
     """Return, for each entry, the one that is profiled in place of all that equal it."""
     leader = fitted.restricted.leader.copy()
-    for parameter, where in zip(fitted.space.parameters, fitted.space.entries, strict=True):
-        if not parameter.constraint.entrywise:  # a covariance has each entry twice
-            square = leader[where].reshape(parameter.shape)
-            leader[where] = np.maximum(square, square.T).ravel()
+    for part in fitted.space.parts:
+        if not part.constraint.entrywise:  # a covariance has each entry twice
+            square = leader[part.entries].reshape(part.shape)
+            leader[part.entries] = np.maximum(square, square.T).ravel()
     return leader
 
 

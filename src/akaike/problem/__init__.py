@@ -1,12 +1,14 @@
 """The records that every layer shares."""
 
+from akaike.problem.bounded_order import BoundedOrdered
 from akaike.problem.constraints import Constraint, Covariance, Elementwise, Ordered, Simplex
-from akaike.problem.parameters import Parameter, ParameterSpace
+from akaike.problem.parameters import Parameter, ParameterSpace, Part
 from akaike.problem.records import Padding, Problem, Restrictions, SolverHints, Tasks
 from akaike.problem.solution import Solution, Status
 from akaike.problem.traced_function import TracedFunction
 
 __all__ = [
+    "BoundedOrdered",
     "Constraint",
     "Covariance",
     "Elementwise",
@@ -14,6 +16,7 @@ __all__ = [
     "Padding",
     "Parameter",
     "ParameterSpace",
+    "Part",
     "Problem",
     "Restrictions",
     "Simplex",

@@ -3,7 +3,8 @@
 `ParameterSpace` first maps each slot into an interval of its own, which `Constraint.bounds` gives.
 A constraint then combines those numbers into the entries. For example, an ordered vector is made of
 any number and some positive gaps. ``pinned`` holds the entries that a restriction fixes, and NaN
-elsewhere. ``combine`` takes NumPy or JAX as ``xp``, and works over the last axis.
+elsewhere. ``combine`` takes NumPy or JAX as ``xp``, and works over the last axis. Where a parameter
+is an array of simplexes or covariances, its constraint is that of each one.
 """
 
 import math
@@ -52,6 +53,14 @@ class Constraint:
         """Return the interval of each entry, from those of the slots."""
         return (low, high) if self.entrywise else (-np.inf, np.inf)
 
+    def limits_given(self, pinned: np.ndarray, low: Any, high: Any) -> tuple[Any, Any]:
+        """Narrow the entries' `limits` to what those that are pinned leave for the others."""
+        return low, high
+
+    def between(self, low: Any, high: Any, slots: slice) -> "Constraint":
+        """Return this constraint, told of its slots' bounds if it must be to combine them."""
+        return self
+
     def combine(self, slots: Any, pinned: Any, xp: Any) -> Any:
         return xp.where(xp.isnan(pinned), slots, pinned)
 
@@ -90,6 +99,9 @@ class Simplex(Constraint):
     def limits(self, shape: tuple[int, ...], low: Any, high: Any) -> tuple[Any, Any]:
         return 0.0, 1.0
 
+    def limits_given(self, pinned: np.ndarray, low: Any, high: Any) -> tuple[Any, Any]:
+        return low, high - np.isnan(pinned) * np.nansum(pinned, -1, keepdims=True)
+
     def combine(self, slots: Any, pinned: Any, xp: Any) -> Any:
         free = xp.isnan(pinned)
         odds = xp.concatenate([slots, xp.ones((*slots.shape[:-1], 1))], -1) * free
@@ -125,6 +137,14 @@ class Ordered(Constraint):
     def bounds(self, shape: tuple[int, ...], low: Any, high: Any) -> tuple[Any, Any]:
         return np.where(np.arange(shape[0]) == 0, -np.inf, 0.0), np.inf
 
+    def limits_given(self, pinned: np.ndarray, low: Any, high: Any) -> tuple[Any, Any]:
+        floor = np.fmax.accumulate(pinned, -1)
+        ceiling = np.fmin.accumulate(pinned[..., ::-1], -1)[..., ::-1]
+        free = np.isnan(pinned)
+        return np.fmax(low, np.where(free, floor, low)), np.fmin(
+            high, np.where(free, ceiling, high)
+        )
+
     def combine(self, slots: Any, pinned: Any, xp: Any) -> Any:
         free = xp.isnan(pinned)
         top = xp.where(free, -np.inf, pinned).max(-1, keepdims=True)
@@ -141,6 +161,10 @@ class Ordered(Constraint):
         held = ~np.isnan(pinned)
         if not held[: held.sum()].all():
             raise ModelError(f"Only the first entries of the ordered {name!r} can be fixed.")
+        return self._pin_in_order(pinned, name)
+
+    def _pin_in_order(self, pinned: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
+        held = ~np.isnan(pinned)
         if (np.diff(pinned[held]) < 0).any():
             raise ModelError(f"The entries of {name!r} must be in increasing order.")
         return pinned, held

@@ -3,6 +3,7 @@
 An *entry* is one number of a parameter as users see it. A *slot* is one number that the solver
 moves, free of any bound, and a *point* holds all the slots. For example, ``sd=ak.positive()`` has
 one entry, and its slot is the logarithm of that. ``ak.simplex(3)`` has three entries and two slots.
+A *part* is what one constraint binds: a parameter, or one of an array of simplexes or covariances.
 """
 
 import itertools
@@ -10,7 +11,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,10 +24,11 @@ class Parameter:
 
     Attributes:
         lower, upper: Whether each slot has a finite bound on that side.
-        levels: Names for the entries of a vector, if it has them.
+        levels: Names for the entries, if they have them. In an array, each has one for every axis.
         spread: Whether each entry goes by its level alone, as a parameter in its own right.
         shown: How many leading entries exist for the user. The rest are held at 0, so that
             models of different sizes can share one compiled program.
+        outer_axes: How many leading axes run over parts.
     """
 
     name: str
@@ -37,15 +39,56 @@ class Parameter:
     levels: tuple[Any, ...] | None = None
     spread: bool = False
     shown: int | None = None
+    outer_axes: int = 0
+
+    @property
+    def part_shape(self) -> tuple[int, ...]:
+        return self.shape[self.outer_axes :]
+
+    @property
+    def part_count(self) -> int:
+        return math.prod(self.shape[: self.outer_axes])
+
+    @cached_property
+    def _indices(self) -> Sequence[tuple[Any, ...]]:
+        if self.levels is None:
+            return list(np.ndindex(self.shape))
+        return self.levels if len(self.shape) > 1 else [(level,) for level in self.levels]
+
+    def label(self, entry: int, axes: int) -> str:
+        """Label what an entry lies in by its first axes, such as the row ``moves[1]``."""
+        if not axes:
+            return self.name
+        return f"{self.name}[{','.join(map(str, self._indices[entry][:axes]))}]"
 
     @property
     def labels(self) -> list[str]:
         if self.spread:
             return [str(level) for level in self.levels or ()]
-        if not self.shape:
-            return [self.name]
-        indices = self.levels or [",".join(map(str, at)) for at in np.ndindex(self.shape)]
-        return [f"{self.name}[{at}]" for at in indices]
+        return [self.label(entry, len(self.shape)) for entry in range(len(self._indices))]
+
+    def combine(self, constraint: Constraint, slots: Any, pinned: Any, xp: Any) -> Any:
+        """Return the flat entries. All parts go through one call, so they compile as one does."""
+        if not self.outer_axes:
+            return constraint.combine(slots, pinned, xp)
+        count = self.part_count
+        by_part = (a.reshape(*a.shape[:-1], count, a.shape[-1] // count) for a in (slots, pinned))
+        entries = constraint.combine(next(by_part), next(by_part), xp)
+        return entries.reshape(*entries.shape[:-2], pinned.shape[-1])
+
+
+class Part(NamedTuple):
+    """Entries that one constraint binds, and their places among all slots and all entries."""
+
+    name: str
+    constraint: Constraint
+    shape: tuple[int, ...]
+    slots: slice
+    entries: slice
+
+    def between(self, low: Any, high: Any) -> Constraint:
+        """Return the constraint for one data set, given the bounds of all slots."""
+        return self.constraint.between(low, high, self.slots)
 
 
 class ParameterSpace:
@@ -76,6 +119,19 @@ class ParameterSpace:
         return tuple((b.constraint, b.shape, b.lower, b.upper) for b in self.parameters)
 
     @cached_property
+    def parts(self) -> list[Part]:
+        parts = []
+        for each, slots, entries in zip(self.parameters, self.slots, self.entries, strict=True):
+            own_slots, own_entries = (
+                _divided(slots, each.part_count),
+                _divided(entries, each.part_count),
+            )
+            for its_slots, its_entries in zip(own_slots, own_entries, strict=True):
+                name = each.label(its_entries.start - entries.start, each.outer_axes)
+                parts.append(Part(name, each.constraint, each.part_shape, its_slots, its_entries))
+        return parts
+
+    @cached_property
     def owners(self) -> np.ndarray:
         """The entry that each slot stands for."""
         return self._gather(lambda each: each.constraint.owners(each.shape))
@@ -83,7 +139,10 @@ class ParameterSpace:
     @cached_property
     def listed(self) -> np.ndarray:
         """The entries that a table of estimates shows."""
-        return self._gather(lambda each: each.constraint.listed(each.shape)[: each.shown])
+        pairs = zip(self.parameters, self.entries, strict=True)
+        padding = [np.arange(at.start + b.shown, at.stop) for b, at in pairs if b.shown is not None]
+        listed = self._gather(lambda each: each.constraint.listed(each.shape))
+        return np.setdiff1d(listed, np.concatenate(padding)) if padding else listed
 
     @cached_property
     def names(self) -> dict[str, np.ndarray]:
@@ -102,6 +161,17 @@ class ParameterSpace:
     def labels(self) -> list[str]:
         """A label for each entry, such as ``sd``, ``coef[2]`` or ``mean[control]``."""
         return [label for parameter in self.parameters for label in parameter.labels]
+
+    @cached_property
+    def rows(self) -> dict[str, np.ndarray]:
+        """The entries behind each label with too few indices, such as ``moves[1]`` in a matrix."""
+        rows = {}
+        for parameter, where in zip(self.parameters, self.entries, strict=True):
+            entries = np.arange(where.start, where.stop).reshape(parameter.shape)
+            for axes in range(1, entries.ndim if entries.size else 0):
+                for row in entries.reshape(-1, *parameter.shape[axes:]):
+                    rows[parameter.label(row.flat[0] - where.start, axes)] = row
+        return rows
 
     def entries_named(self, parameter: str) -> slice:
         """Return where a declared parameter's entries lie."""
@@ -135,10 +205,10 @@ class ParameterSpace:
         """Return each parameter's flat entries. ``low`` and ``high`` are 0 without a bound."""
         slots = self.constrain(point, low, high, xp)
         return [
-            parameter.constraint.combine(slots[..., own], pinned[..., entries], xp)
-            for parameter, own, entries in zip(
-                self.parameters, self.slots, self.entries, strict=True
+            each.combine(
+                each.constraint.between(low, high, own), slots[..., own], pinned[..., at], xp
             )
+            for each, own, at in zip(self.parameters, self.slots, self.entries, strict=True)
         ]
 
     def natural(self, point: np.ndarray, pinned: np.ndarray, low: Any, high: Any) -> np.ndarray:
@@ -147,9 +217,16 @@ class ParameterSpace:
         with np.errstate(all="ignore"):
             return np.concatenate([point[..., :0], *self.values(point, pinned, low, high)], -1)
 
-    def _gather(self, pick: Callable[[Parameter], np.ndarray]) -> np.ndarray:
-        pairs = zip(self.parameters, self.entries, strict=True)
-        return np.concatenate([np.zeros(0, int), *(pick(b) + where.start for b, where in pairs)])
+    def _gather(self, pick: Callable[[Part], np.ndarray]) -> np.ndarray:
+        picked = (pick(part) + part.entries.start for part in self.parts)
+        return np.concatenate([np.zeros(0, int), *picked])
+
+
+def _divided(whole: slice, count: int) -> list[slice]:
+    length = (whole.stop - whole.start) // count
+    return [
+        slice(whole.start + at * length, whole.start + (at + 1) * length) for at in range(count)
+    ]
 
 
 def _ranges(sizes: Sequence[int]) -> list[slice]:

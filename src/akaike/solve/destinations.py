@@ -3,7 +3,7 @@
 import numpy as np
 
 from akaike.engine.engine import Engine
-from akaike.problem import reasons
+from akaike.problem import BoundedOrdered, reasons
 
 # A slot so far out that its parameter is at its bound, or overflows: e^-1000 is 0 in float64.
 _AT_LIMIT = 1e3
@@ -20,9 +20,9 @@ def limit_reason(
     problem, space, dataset = engine.problem, engine.problem.space, engine.tasks.dataset[task]
     bounds = space.constrain(heading * _AT_LIMIT, problem.low[dataset], problem.high[dataset])
     of_slots = np.where(space.bounded, bounds, heading * np.inf)
-    of_entries = _limits_of_entries(engine, task, point, heading)
+    of_entries, further = _limits_of_entries(engine, task, point, heading)
     limits: dict[int, float] = {}
-    for slots, entries in zip(space.slots, space.entries, strict=True):
+    for _, constraint, _, slots, entries in space.parts:
         moving = slots.start + np.flatnonzero(heading[slots])
         owners = space.entries_of(moving)
         if space.entrywise[moving].all():
@@ -30,14 +30,18 @@ def limit_reason(
             continue
         listed = [entry for entry in space.listed.tolist() if entries.start <= entry < entries.stop]
         clear = [entry for entry in listed if not np.isnan(of_entries[entry])]
-        limits.update({entry: float(of_entries[entry]) for entry in clear or owners})
+        if isinstance(constraint, BoundedOrdered):  # each reaches a bound, or else its neighbour
+            ends = np.where(np.isnan(of_entries), further, of_entries)
+            limits.update({entry: float(ends[entry]) for entry in sorted({*clear, *owners})})
+        else:
+            limits.update({entry: float(of_entries[entry]) for entry in clear or owners})
     return reasons.AtLimit(tuple(limits), limits=tuple(limits.values()))
 
 
 def _limits_of_entries(
     engine: Engine, task: int, point: np.ndarray, heading: np.ndarray
-) -> np.ndarray:
-    """Return 0 or an infinity for the entries that go there as the slots go on, and else NaN.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return 0 or an infinity for entries that go there, or else NaN; and all entries further on.
 
     Where slots act together, the entry may be another than their own: as the odds of all shares
     against the last one grow, that one goes to 0.
@@ -50,4 +54,4 @@ def _limits_of_entries(
     )
     factor = np.abs(later / now)
     vanishes, grows = factor < 1 / _CLEAR_FACTOR, factor > _CLEAR_FACTOR
-    return np.select([vanishes, grows], [0.0, np.sign(later) * np.inf], np.nan)
+    return np.select([vanishes, grows], [0.0, np.sign(later) * np.inf], np.nan), later

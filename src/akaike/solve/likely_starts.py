@@ -127,19 +127,28 @@ def leanings(problem: Problem) -> np.ndarray:
     diagonal, shares = np.zeros(space.size), defaultdict(list)
     for parameter, slots in zip(space.parameters, space.slots, strict=True):
         shape = parameter.shape
-        if isinstance(parameter.constraint, Simplex):
+        is_shares = isinstance(parameter.constraint, Simplex)
+        if is_shares and len(shape) == 1:
             shares[shape[0]].append(slots)
+        elif is_shares and shape[-2] == shape[-1]:
+            moves.append(np.zeros(space.size))
+            moves[-1][slots] = np.resize(_staying(shape[-1]), slots.stop - slots.start)
         elif len(shape) == 2 and shape[0] == shape[1] and parameter.constraint.entrywise:
             diagonal[slots] = is_pure[slots] * np.eye(shape[0]).ravel()
     # The rows of a matrix may be declared one by one, before or after other shares.
     for length, rows in shares.items():
         for first in range(len(rows) - length + 1):
             moves.append(np.zeros(space.size))
-            for slots, row in zip(rows[first:], np.eye(length), strict=False):
-                moves[-1][slots] = row[:-1] - row[-1]
+            for slots, row in zip(rows[first:], _staying(length), strict=False):
+                moves[-1][slots] = row
     together = 1.0 * (is_pure & space.entrywise)
     moves += [move for move in (together, -together, diagonal) if move.any()]
     return _LEAN * np.array(moves)
+
+
+def _staying(states: int) -> np.ndarray:
+    """Return, for each row of a transition matrix, the move of its slots towards the diagonal."""
+    return np.eye(states)[:, :-1] - np.eye(states)[:, -1:]
 
 
 def logarithm_slots(problem: Problem) -> np.ndarray:

@@ -171,12 +171,10 @@ class Starts:
         space, datasets = self.problem.space, self.datasets[rows]
         normal = normal[:, space.owners]
         natural = np.empty((*entries.shape[:-1], space.size))
-        for parameter, its_slots, its_entries in zip(
-            space.parameters, space.slots, space.entries, strict=True
-        ):
-            guess = parameter.constraint.guess(entries[..., its_entries], normal[:, its_slots])
-            natural[..., its_slots] = guess
         low, high = self.problem.low[datasets, None], self.problem.high[datasets, None]
+        for part in space.parts:
+            guess = part.between(low, high).guess(entries[..., part.entries], normal[:, part.slots])
+            natural[..., part.slots] = guess
         points = space.unconstrain(natural, low, high)
 
         # A guess beyond a bound is replaced by its size, taken as a distance from the bound. In an

@@ -43,12 +43,21 @@ class Dial:
         dataset = engine.tasks.dataset[task]
         self.bounds = engine.problem.low[dataset], engine.problem.high[dataset]
         self.number = next(at for at, own in enumerate(self.space.slots) if slot < own.stop)
-        self.is_ordered = isinstance(self.space.parameters[self.number].constraint, Ordered)
+        own, constraint = (
+            self.space.slots[self.number],
+            self.space.parameters[self.number].constraint,
+        )
+        self.constraint = constraint.between(*self.bounds, own)
+        self.is_ordered = isinstance(constraint, Ordered)
         self.entries = self.space.owners[self.restrictions.source == slot]  # with those tied to it
         self.held = np.arange(self.space.size) == slot
-        self.held[self.space.slots[self.number]] |= self.is_ordered
+        self.held[own] |= self.is_ordered
         self.values = _REAL_VALUES
-        if self.space.bounded[slot] and not self.is_ordered:
+        if self.is_ordered:  # the first slot has the bounds of all entries
+            low = self.bounds[0][own.start] if self.space.lower[own.start] else -np.inf
+            high = self.bounds[1][own.start] if self.space.upper[own.start] else np.inf
+            self.values = _REAL_VALUES.clip(low, high)
+        elif self.space.bounded[slot]:
             points = np.repeat(_BOUNDED_SLOTS[:, None], self.space.size, 1)
             self.values = self.space.constrain(points, *self.bounds)[:, slot]
 
@@ -114,7 +123,7 @@ class Dial:
         natural[:, self.slot] = values
         if self.is_ordered:
             own = np.sort(self._with(entries, values)[:, self.space.entries[self.number]])
-            natural[:, self.space.slots[self.number]] = np.diff(own, prepend=0.0)
+            natural[:, self.space.slots[self.number]] = self.constraint.separate(own)
         return np.where(self.held, self.space.unconstrain(natural, *self.bounds), point)
 
     def _with(self, entries: np.ndarray, values: np.ndarray) -> np.ndarray:
