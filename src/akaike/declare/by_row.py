@@ -79,7 +79,7 @@ def by_row(
 
 
 def with_unknown_columns(function: Callable[..., Any], varied: Sequence[str], rows: Any) -> Any:
-    """Return the form for a mean that cannot be traced yet, as its ``rows`` are only in new data."""
+    """Return the form for a mean that cannot be traced yet: only new data have its ``rows``."""
     return row_at_a_time(function, _Rows(tuple(varied), tuple((name, 1) for name in rows), (0,)))
 
 

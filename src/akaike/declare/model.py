@@ -193,11 +193,9 @@ class Model:
         return replace(self, name=name + suffix, **changes)
 
     def _check_can_vary(self, formula: ParameterFormula) -> None:
-        if self.info.own_predictor and formula.name in ("mean", "coef", "eta", "mu"):
-            if formula.name == "coef" or formula.name not in self.declarations:
-                raise ModelError(
-                    f"The mean of {self.name} follows its own formula. Add the terms there."
-                )
+        means_the_mean = formula.name in {"mean", "mu", "eta"} - self.declarations.keys()
+        if self.info.own_predictor and (means_the_mean or formula.name == "coef"):
+            raise ModelError(f"The mean of {self.name} has its own formula. Add the terms there.")
         for name in formula.tied or [formula.name]:
             scalar_named(self.name, name, self.declarations)
 

@@ -72,7 +72,7 @@ class Spreader:
         return spread
 
     def _basis(self, dataset: int, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """Return the coefficients of a constant 1, and rows of tilts, which together have size 1."""
+        """Return the coefficients of a constant 1, and rows of tilts that together have size 1."""
         key = 0 if name in self.problem.shared else dataset, name
         if key not in self._bases:
             design = self.problem.dataset(dataset)[name]

@@ -11,10 +11,9 @@ and almost cancel. `polynomial` and a normal `regression` share one cure, which 
 4. `reconditioned` makes a model whose parameters are the coefficients of those curves, for
    predictions and for all else that evaluates the fitted curve.
 
-The first two are in `akaike.formulas.powers`, with `designs` and `screening`.
-
-Each of the two models supplies its Chebyshev columns and its change of basis. `polynomials` does so in
-floats, for many data sets at once. `designs` and `formulas` do so in exact fractions, for one data
-set at a time, since the columns of a design can depend on each other exactly. `screening` decides
-whether a formula needs the cure, and refuses data that are beyond it.
+`polynomials` supplies its Chebyshev columns and its change of basis in floats, for many data sets
+at once. `designs` and `formulas` do so in exact fractions, for one data set at a time, since the
+columns of a design can depend on each other exactly. `chebyshev`, `basis` and `designs` are in
+`akaike.formulas.powers`, whose `screening` decides whether a formula needs the cure, and refuses
+data that are beyond it.
 """
