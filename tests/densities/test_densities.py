@@ -10,7 +10,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
+import twins
 from akaike import densities as d
+from differentiating import derivatives, exact_derivatives, quick_jit
 
 inf, nan = math.inf, math.nan
 
@@ -33,37 +35,14 @@ SCIPY = {
     "negative_binomial": ((3, 1.5), stats.nbinom(1.5, 1 / 3)),
     "geometric": ((0.3,), stats.geom(0.3, loc=-1)),
     "binomial": ((12, 0.3), stats.binom(12, 0.3)),
+    "generalized_gamma": ((1, 1.5, -0.4), twins.generalized_gamma(1, 1.5, -0.4)),
+    "gompertz": ((0.1, 0.3), twins.gompertz(0.1, 0.3)),
+    "inverse_gaussian": ((2, 3), twins.inverse_gaussian(2, 3)),
+    "tweedie": ((2, 1.5, 1.4), twins.Tweedie(2, 1.5, 1.4)),
+    "negative_binomial_1": ((3, 1.5), twins.negative_binomial_1(3, 1.5)),
+    "beta_binomial": ((12, 0.3, 4), twins.beta_binomial(12, 0.3, 4)),
 }
 POINTS = np.array([-inf, -6, -1, 0, 1e-3, 0.3, 0.9, 1, 2, 2.5, 7, 12, 25, nan])
-
-
-def quick_jit(f):
-    # These programs run once, so compiling is all that they cost.
-    return jax.jit(f, compiler_options={"xla_backend_optimization_level": 0})
-
-
-def derivatives(f, theta, outer=jax.jacfwd):
-    """Value, gradient and Hessian of each output of f, forward over `outer`."""
-
-    def first(t):
-        slope, value = outer(lambda t: (f(t),) * 2, has_aux=True)(t)
-        return slope, (value, slope)
-
-    run = quick_jit(jax.jacfwd(first, has_aux=True))
-    with jax.enable_x64(True):
-        curvature, (value, slope) = run(jnp.array(theta, float))
-    return np.array(value), np.array(slope), np.array(curvature)
-
-
-def exact_derivatives(f, theta, digits=40):
-    eye = np.eye(len(theta), dtype=int)
-    with mp.workdps(digits):
-
-        def diff(order):
-            return float(mp.diff(f, theta, order.tolist(), h=mp.mpf(10) ** -12))
-
-        slope = [diff(i) for i in eye]
-        return float(f(*map(mp.mpf, theta))), slope, [[diff(i + j) for j in eye] for i in eye]
 
 
 @pytest.mark.parametrize("name", d.FAMILIES)
@@ -81,6 +60,18 @@ def test_values_against_scipy(name):
         assert_allclose(density, [-inf, *logpdf(POINTS[1:])], rtol=1e-12)
         assert_allclose(cdf, reference.logcdf(POINTS), rtol=1e-12, atol=1e-15)
         assert_allclose(sf, reference.logsf(POINTS), rtol=1e-12, atol=1e-15)
+
+
+@pytest.mark.parametrize("name", d.FAMILIES)
+def test_moments_against_scipy(name):
+    family, (arguments, reference) = d.FAMILIES[name], SCIPY[name]
+    if name in ("loglogistic", "lomax"):  # at a shape where the variance exists
+        arguments, reference = (3.5, 2), reference.dist(3.5, scale=2)
+    with jax.enable_x64(True):
+        moments = quick_jit(lambda *a: jnp.stack([family.mean(*a), family.variance(*a)]))(
+            *arguments
+        )
+        assert_allclose(moments, [reference.mean(), reference.var()], rtol=1e-9)
 
 
 def gamma_tails(x, a, rate):

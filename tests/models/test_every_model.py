@@ -13,6 +13,7 @@ import pytest
 from scipy import linalg, signal, special, stats
 
 import akaike as ak
+import twins
 from akaike.models import ar, arma, curve, distribution, mixture, polynomial, regression
 
 N = 60
@@ -34,6 +35,11 @@ SCIPY = {
     "poisson": (stats.poisson, (4,)),
     "negative_binomial": (lambda mean, size: stats.nbinom(size, size / (size + mean)), (5, 1)),
     "geometric": (lambda p: stats.geom(p, loc=-1), (0.3,)),
+    "generalized_gamma": (twins.generalized_gamma, (1, 0.5, 0.8)),
+    "gompertz": (twins.gompertz, (0.5, 0.1)),
+    "inverse_gaussian": (twins.inverse_gaussian, (2, 3)),
+    "tweedie": (twins.Tweedie, (2, 1.5, 1.4)),
+    "negative_binomial_1": (twins.negative_binomial_1, (5, 2)),
 }
 LINKED = {
     ("normal", None): (lambda eta, sigma: stats.norm(eta, sigma), (1,)),
@@ -51,6 +57,21 @@ LINKED = {
     ("beta", None): (
         lambda eta, phi: stats.beta(special.expit(eta) * phi, special.expit(-eta) * phi),
         (9,),
+    ),
+    ("exponential", None): (lambda eta: stats.expon(scale=np.exp(eta)), ()),
+    ("weibull", None): (lambda eta, shape: stats.weibull_min(shape, scale=np.exp(eta)), (2,)),
+    ("loglogistic", None): (lambda eta, shape: stats.fisk(shape, scale=np.exp(eta)), (3,)),
+    ("lognormal", None): (SCIPY["lognormal"][0], (0.5,)),
+    ("generalized_gamma", None): (twins.generalized_gamma, (0.5, 0.8)),
+    ("gompertz", None): (lambda eta, shape: twins.gompertz(shape, np.exp(eta)), (2,)),
+    ("inverse_gaussian", None): (
+        lambda eta, shape: twins.inverse_gaussian(np.exp(eta), shape),
+        (3,),
+    ),
+    ("tweedie", None): (lambda eta, *own: twins.Tweedie(np.exp(eta), *own), (1.5, 1.4)),
+    ("negative_binomial_1", None): (
+        lambda eta, dispersion: twins.negative_binomial_1(np.exp(eta), dispersion),
+        (2,),
     ),
 }
 QUICK = {"normal", "weibull", "poisson", "binomial"}
@@ -86,8 +107,14 @@ def _regression(family, link, frozen, own):
     def loglik(d, a, b, *p):
         return _logpdf(frozen(a + b * d["x"], *p), d["y"])
 
-    quick = family in QUICK and link is None
+    quick = family in QUICK - {"weibull"} and link is None
     return Case(regression("y ~ x", family, link), 2 + len(own), draw, loglik, quick)
+
+
+def _clustered(r):
+    x = r.uniform(-1, 1, N)
+    y = twins.beta_binomial(20, special.expit(0.2 + 0.8 * x), 5).rvs(random_state=r)
+    return {"x": x, "y": y, "trials": np.full(N, 20)}
 
 
 def _decay(r):
@@ -126,6 +153,15 @@ def decay(x, height=ak.real(), rate=ak.positive()):
 CASES = [
     *(_distribution(name, *each) for name, each in SCIPY.items()),
     *(_regression(*key, *each) for key, each in LINKED.items()),
+    Case(
+        regression("y ~ x", "beta_binomial", trials="trials"),
+        3,
+        _clustered,
+        lambda d, a, b, s: _logpdf(
+            twins.beta_binomial(20, special.expit(a + b * d["x"]), s), d["y"]
+        ),
+        False,
+    ),
     Case(
         polynomial(3),
         5,
@@ -175,7 +211,8 @@ def test_the_maximum_is_that_of_scipys_density(case):
 def test_every_family_is_among_the_cases():
     families = ak.densities.FAMILIES.values()
     assert {each.name for each in families if each.start} == SCIPY.keys()
-    assert {each.name for each in families if each.regression} == {name for name, _ in LINKED}
+    linked = {name for name, _ in LINKED} | {"beta_binomial"}
+    assert {each.name for each in families if each.regression} == linked
 
 
 @every_model

@@ -7,26 +7,24 @@ float64; JAX input is computed in the precision that JAX is set to.
 -5.22991
 """
 
+from akaike.densities.ageing import gompertz
+from akaike.densities.clustered import beta_binomial
+from akaike.densities.compound_poisson import tweedie
 from akaike.densities.counts import (
     binomial,
     binomial_cloglog,
     binomial_logit,
     binomial_probit,
     geometric,
-    negative_binomial,
     poisson,
     poisson_log,
 )
 from akaike.densities.family import FAMILIES, Family, Support
-from akaike.densities.positive import (
-    beta,
-    exponential,
-    gamma,
-    loglogistic,
-    lognormal,
-    lomax,
-    weibull,
-)
+from akaike.densities.first_passage import inverse_gaussian
+from akaike.densities.lifetimes import exponential, loglogistic, lomax, weibull
+from akaike.densities.negative_binomials import negative_binomial, negative_binomial_1
+from akaike.densities.positive import beta, gamma, lognormal
+from akaike.densities.prentice import generalized_gamma
 from akaike.densities.real_line import cauchy, gev, gumbel, laplace, logistic, normal, student_t
 
 __all__ = [
@@ -34,6 +32,7 @@ __all__ = [
     "Family",
     "Support",
     "beta",
+    "beta_binomial",
     "binomial",
     "binomial_cloglog",
     "binomial_logit",
@@ -41,18 +40,23 @@ __all__ = [
     "cauchy",
     "exponential",
     "gamma",
+    "generalized_gamma",
     "geometric",
     "gev",
+    "gompertz",
     "gumbel",
+    "inverse_gaussian",
     "laplace",
     "logistic",
     "loglogistic",
     "lognormal",
     "lomax",
     "negative_binomial",
+    "negative_binomial_1",
     "normal",
     "poisson",
     "poisson_log",
     "student_t",
+    "tweedie",
     "weibull",
 ]

@@ -1,9 +1,9 @@
 """The one record of a family of distributions, and all that its formulas need not repeat.
 
-A family is defined once, with `register`, in the file for its support: ``real_line``, ``positive``
-or ``counts``. Its density and tails give it `Family.logpdf` and the rest. A ``start`` makes it
-available to ``distribution`` and ``mixture``, and a ``regression`` to ``regression``. For mixtures,
-also set ``location`` and ``width``: without a width, no component is refused as too narrow.
+A family is defined once, with `register`, in the file of its kind, such as ``lifetimes`` or
+``counts``. Its density, tails and moments give it `Family.logpdf` and the rest. A ``start`` makes
+it available to ``distribution`` and ``mixture``, and a ``regression`` to ``regression``. For
+mixtures, also set ``location`` and ``width``: without a width, no component is refused as narrow.
 """
 
 import inspect
@@ -22,18 +22,9 @@ from numpy.typing import ArrayLike
 from akaike import runtime
 from akaike.criteria import float_arrays
 from akaike.densities.links import Link
-from akaike.densities.special import log, log1mexp
+from akaike.densities.probabilities import INSIDE, checked, log_interval, logcdf, logsf
 from akaike.densities.summary import Summary
-from akaike.densities.tails import Tails, bounded
-
-# An interval with less than this share of its tail's probability loses five digits as a difference.
-_SLIVER_SHARE = 1e-5
-# The midpoint rule needs an interval that is this narrow beside its distance from the end of the
-# support, where the density may have a pole.
-_SLIVER_OF_ROOM = 1e-4
-# Stands in for a value whose result is not used, lest its derivative be NaN. It lies inside the
-# support of every continuous family.
-_INSIDE = 0.5
+from akaike.densities.tails import Tails
 
 
 class Support(NamedTuple):
@@ -86,7 +77,7 @@ def evaluate(formula: Callable[..., Array], subject: Any, *values: Any) -> Any:
 def on_support(support: Support, x: Array, formula: Callable[[Array], Array]) -> Array:
     """Return formula(x) on the support and -inf off it, with zero derivatives there."""
     inside = support.contains(x)
-    value = formula(jnp.where(inside, x, 0.0 if support.whole else _INSIDE))
+    value = formula(jnp.where(inside, x, 0.0 if support.whole else INSIDE))
     return jnp.where(inside, value, jnp.where(jnp.isnan(x), jnp.nan, -jnp.inf))
 
 
@@ -104,7 +95,7 @@ class ClosedForm(NamedTuple):
 
 
 class OwnParameter(NamedTuple):
-    """A parameter of a regression besides its coefficients, which lies between ``low`` and ``high``.
+    """A parameter of a regression, besides its coefficients, between ``low`` and ``high``.
 
     Attributes:
         start: Takes the sd of the residuals of a least-squares fit on the link's scale, and the
@@ -167,7 +158,7 @@ class Family:
         density: The log-density on the support. Its arguments, after x, name the parameters.
         tails: ln P(X <= x) and ln P(X > x), with the same arguments.
         moments: The mean and the variance, from the arguments after x.
-        kinds: "real", "positive" or "unit" for each parameter.
+        kinds: "real", "positive", "unit" or "one_to_two" for each parameter.
         known: Arguments that come before the parameters and are not estimated, such as a
             binomial's ``trials``.
         has_mass_at_zero: Whether `logpdf` is a mass at 0, although a density elsewhere.
@@ -204,7 +195,7 @@ class Family:
 
     @property
     def parameters(self) -> dict[str, str]:
-        """Each parameter's name, in order, with "real", "positive" or "unit"."""
+        """Each parameter's name, in order, with its kind, such as "real" or "positive"."""
         names = list(inspect.signature(self.density).parameters)[1 + len(self.known) :]
         return dict(zip(names, self.kinds, strict=True))
 
@@ -231,7 +222,7 @@ class Family:
         >>> print(normal.logcdf(-40, 0, 1).round(6))
         -804.608442
         """
-        return evaluate(_logcdf, self, *self._bind(x, args, kwargs))
+        return evaluate(logcdf, self, *self._bind(x, args, kwargs))
 
     def logsf(self, x: ArrayLike, *args: ArrayLike, **kwargs: ArrayLike) -> Any:
         """ln P(X > x).
@@ -240,7 +231,7 @@ class Family:
         >>> print(weibull.logsf(30, shape=2, scale=1).round(6))
         -900.0
         """
-        return evaluate(_logsf, self, *self._bind(x, args, kwargs))
+        return evaluate(logsf, self, *self._bind(x, args, kwargs))
 
     def log_interval(
         self, lower: ArrayLike, upper: ArrayLike, *args: ArrayLike, **kwargs: ArrayLike
@@ -251,7 +242,7 @@ class Family:
         >>> exponential.log_interval(1000, [1001, np.inf], rate=1).round(3)
         array([-1000.459, -1000.   ])
         """
-        return evaluate(_log_interval, self, lower, *self._bind(upper, args, kwargs))
+        return evaluate(log_interval, self, lower, *self._bind(upper, args, kwargs))
 
     def mean(self, *args: ArrayLike, **kwargs: ArrayLike) -> Any:
         """E(X), which is inf or NaN where it does not exist.
@@ -292,59 +283,14 @@ def _registered(name: str) -> Family:
     return FAMILIES[name]
 
 
-def _checked(family: Family, value: Array, arguments: tuple[Array, ...]) -> Array:
-    kinds = ("positive",) * len(family.known) + family.kinds
-    for kind, argument in zip(kinds, arguments, strict=True):
-        low, high = -math.inf if kind == "real" else 0, 1 if kind == "unit" else math.inf
-        value = jnp.where((argument >= low) & (argument <= high), value, jnp.nan)
-    return value
-
-
 def _logpdf(family: Family, x: Array, *arguments: Array) -> Array:
     value = on_support(family.support, x, lambda x: family.density(x, *arguments))
-    return _checked(family, value, arguments)
+    return checked(family, value, arguments)
 
 
 def _mean(family: Family, *arguments: Array) -> Array:
-    return _checked(family, family.moments(*arguments)[0], arguments)
+    return checked(family, family.moments(*arguments)[0], arguments)
 
 
 def _variance(family: Family, *arguments: Array) -> Array:
-    return _checked(family, family.moments(*arguments)[1], arguments)
-
-
-def _both_tails(family: Family, x: Array, *arguments: Array) -> Tails:
-    below = x < family.support.low if family.discrete else x <= family.support.low
-    above = x >= family.support.high
-    inner = jnp.where(below | above, _INSIDE, x)
-    tails = family.tails(jnp.floor(inner) if family.discrete else inner, *arguments)
-    lower, upper = bounded(below, above, tails)
-    return _checked(family, lower, arguments), _checked(family, upper, arguments)
-
-
-def _logcdf(family: Family, *values: Array) -> Array:
-    return _both_tails(family, *values)[0]
-
-
-def _logsf(family: Family, *values: Array) -> Array:
-    return _both_tails(family, *values)[1]
-
-
-def _log_interval(family: Family, lower: Array, upper: Array, *arguments: Array) -> Array:
-    # Both ends go through one copy of the formula, which halves the program.
-    ends = jnp.stack(jnp.broadcast_arrays(lower, upper, *arguments)[:2])
-    cdf, sf = _both_tails(family, ends, *arguments)
-    left = cdf[1] < sf[0]
-    whole, cut = jnp.where(left, cdf[1], sf[0]), jnp.where(left, cdf[0], sf[1])
-    empty = cut >= whole
-    log_share = jnp.where(empty, -1.0, cut - whole)
-    value = jnp.where(empty, -jnp.inf, whole + log1mexp(log_share))
-    if family.discrete:
-        return value
-    # Across a sliver the two tails cancel, and the midpoint rule is the more accurate.
-    width = upper - lower
-    room = jnp.minimum(lower - family.support.low, family.support.high - upper)
-    sliver = (cut - whole > -_SLIVER_SHARE) & (width > 0) & (width < _SLIVER_OF_ROOM * room)
-    middle = jnp.where(sliver, lower + width / 2, _INSIDE)
-    midpoint_rule = family.density(middle, *arguments) + log(jnp.where(sliver, width, 1.0))
-    return jnp.where(sliver, midpoint_rule, value)
+    return checked(family, family.moments(*arguments)[1], arguments)

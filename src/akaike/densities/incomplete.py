@@ -10,7 +10,9 @@ Gauss-Legendre rule, stretched to each integrand, costs the same for any shape, 
 continued fraction needs a number of steps that grows as the shape's square root.
 """
 
+from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -23,7 +25,7 @@ from akaike.densities.tails import Tails, from_one
 _NODES = 48
 # The integral ends where the integrand has fallen by this many nats, to 6e-19 of its start.
 _DEPTH = 42.0
-# The longest span of t (see `_stretch`) that the rule resolves. A shape below about 1e-9 needs a
+# The longest span of t (see `_span`) that the rule resolves. A shape below about 1e-9 needs a
 # longer one, and gets NaN, which beats a wrong number.
 _LONGEST_SPAN = 24.0
 # These find the span to 0.02, always from above. A span that is a little long does no harm.
@@ -39,44 +41,52 @@ def _rule() -> np.ndarray:
     return np.stack([nodes + 1, weights]) / 2
 
 
-def _drop(s: Array, sign: Array, shape: Array, m: Array, r: Array | None) -> Array:
-    change = m * jnp.expm1(sign * s)
-    return (change if r is None else scaled_log1p(change, r)) - shape * (sign * s)
-
-
-def _stretch(sign: Array, shape: Array, m: Array, r: Array | None) -> tuple[Array, Array]:
-    """Return unit and span, such that s = unit (e^t - 1) covers the integrand for t up to span."""
-    unit = 2 / (1 + jnp.abs(m - shape) + jnp.sqrt(m))
+def _span(drop: Callable[[Array], Array], unit: Array) -> Array:
+    """Return the span, such that s = unit (e^t - 1) covers the integrand for t up to it."""
 
     def bisect(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
         span, step = state
-        too_short = _drop(unit * jnp.expm1(span - step), sign, shape, m, r) < _DEPTH
+        too_short = drop(unit * jnp.expm1(span - step)) < _DEPTH
         return jnp.where(too_short, span, span - step), step / 2
 
     start = jnp.full_like(unit, _LONGEST_SPAN), jnp.asarray(_LONGEST_SPAN / 2, unit.dtype)
     span, _ = lax.fori_loop(0, _BISECTIONS, bisect, start)
-    return unit, jnp.where(span < _LONGEST_SPAN, span, jnp.nan)
+    return jnp.where(span < _LONGEST_SPAN, span, jnp.nan)
 
 
-def _log_integral(downward: Array, shape: Array, m: Array, r: Array | None) -> Array:
-    """Return ln(tail / density), for the tail below the point if ``downward``, and else above."""
-    arguments = jnp.where(downward, -1.0, 1.0), shape, m, r
+def log_integral(drop: Callable[..., Array], unit: Array, *arguments: Any) -> Array:
+    """ln of the integral over s > 0 of exp(-drop(s, *arguments)), for a drop that is convex.
+
+    ``unit`` is about the distance at which the drop begins to matter.
+    """
     # The integral does not depend on where the nodes lie, so they need no derivatives.
-    unit, span = _stretch(*lax.stop_gradient(arguments))
+    unit, held = lax.stop_gradient((unit, arguments))
+    span = _span(lambda s: drop(s, *held), unit)
 
     def add(total: Array, node_and_weight: Array) -> tuple[Array, None]:
         growth = jnp.expm1(span * node_and_weight[0])
-        integrand = (1 + growth) * jnp.exp(-_drop(unit * growth, *arguments))
+        integrand = (1 + growth) * jnp.exp(-drop(unit * growth, *arguments))
         return total + node_and_weight[1] * integrand, None
 
     total, _ = lax.scan(add, jnp.zeros_like(unit), jnp.array(_rule().T.tolist(), unit.dtype))
     return jnp.log(unit * span) + log(total)
 
 
+def _drop(s: Array, sign: Array, shape: Array, m: Array, r: Array | None) -> Array:
+    change = m * jnp.expm1(sign * s)
+    return (change if r is None else scaled_log1p(change, r)) - shape * (sign * s)
+
+
+def _log_ratio(downward: Array, shape: Array, m: Array, r: Array | None) -> Array:
+    """Return ln(tail / density), for the tail below the point if ``downward``, and else above."""
+    unit = 2 / (1 + jnp.abs(m - shape) + jnp.sqrt(m))
+    return log_integral(_drop, unit, jnp.where(downward, -1.0, 1.0), shape, m, r)
+
+
 def gamma_tails(a: Array, z: Array, log_kernel: Array) -> Tails:
     """ln P(a, z) and ln Q(a, z), given log_kernel = ln(z^a e^-z / Gamma(a))."""
     lower = z < a + 1
-    return from_one(lower, log_kernel + _log_integral(lower, a, z, None))
+    return from_one(lower, log_kernel + _log_ratio(lower, a, z, None))
 
 
 def beta_ratio(a: Array, b: Array, nx: Array, ny: Array) -> tuple[Array, Array]:
@@ -91,7 +101,7 @@ def beta_ratio(a: Array, b: Array, nx: Array, ny: Array) -> tuple[Array, Array]:
     # The lower tail of x is the upper tail of y = 1 - x, so either can be integrated.
     from_x = jnp.where(lower, x < _NEAR_ONE, y >= _NEAR_ONE)
     shape, m = jnp.where(from_x, a, b), jnp.where(from_x, nx, ny)
-    return lower, _log_integral(lower == from_x, shape, m, r)
+    return lower, _log_ratio(lower == from_x, shape, m, r)
 
 
 def beta_tails(a: Array, b: Array, nx: Array, ny: Array, log_kernel: Array) -> Tails:

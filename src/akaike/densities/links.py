@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from akaike.densities.special import exp
+from akaike.densities.special import exp, reciprocal
 
 _LOGITS_PER_PROBIT = 1.7  # the scale at which the logistic CDF is closest to the normal one
 
@@ -29,6 +29,7 @@ LINKS = {
     for link in (
         Link("identity", lambda eta: eta, lambda mean: mean),
         Link("log", lambda eta: exp(eta), lambda mean: np.log(mean)),
+        Link("inverse", lambda eta: reciprocal(eta), lambda mean: 1 / mean),
         Link("logit", lambda eta: jax.nn.sigmoid(eta), _logit),
         Link(
             "probit",

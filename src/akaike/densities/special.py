@@ -149,6 +149,14 @@ def exprel(x: Array) -> Array:
     return jnp.where(near, series, (exp(large) - 1) * reciprocal(large))
 
 
+def scaled_exp_excess(x: Array, r: Array) -> Array:
+    """(e^(r x) - 1 - r x) / r^2, which passes smoothly through x^2 / 2 at r = 0."""
+    u = r * x
+    near = jnp.abs(u) < _SERIES_RADIUS
+    series = x * x * polynomial(_EXP_EXCESS, jnp.where(near, u, 0.0))
+    return jnp.where(near, series, (exp(u) - 1 - u) * reciprocal(jnp.where(near, 1.0, r * r)))
+
+
 def deviance(a: Array, excess: Array, log_ratio: Array) -> Array:
     """m - a - a ln(m / a) for a >= 0, given excess = m - a and log_ratio = ln(m / a).
 
@@ -203,6 +211,14 @@ def _stirling_jvp(order: int, primals: tuple[Array], tangents: tuple[Array]) -> 
 def stirling_error(x: Array) -> Array:
     """ln Gamma(x + 1) - (x + 1/2) ln x + x - ln sqrt(2 pi), for x > 0."""
     return _stirling(0, x)
+
+
+def stirling_error_of_reciprocal(r: Array) -> Array:
+    """`stirling_error` at 1 / r, which is smooth down to r = 0."""
+    near = r < 1 / _STIRLING_SHIFT
+    small = jnp.where(near, r, 0.0)
+    direct = stirling_error(reciprocal(jnp.where(near, 1.0, r)))
+    return jnp.where(near, small * polynomial(_STIRLING, small * small), direct)
 
 
 def log_count(x: Array) -> Array:

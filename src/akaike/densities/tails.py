@@ -53,6 +53,15 @@ def bounded(below: Array, above: Array, tails: Tails) -> Tails:
     )
 
 
+def between(start: Tails, end: Tails) -> tuple[Array, Array]:
+    """Return ln P(start < X <= end), from the smaller tail, and ln(the share cut off that tail)."""
+    left = end[0] < start[1]
+    whole, cut = jnp.where(left, end[0], start[1]), jnp.where(left, start[0], end[1])
+    empty = cut >= whole
+    value = whole + log1mexp(jnp.where(empty, -1.0, cut - whole))
+    return jnp.where(empty, -jnp.inf, value), cut - whole
+
+
 def symmetric(z: Array, beyond: Callable[[Array], Array]) -> Tails:
     """The pair of a symmetric distribution, from ln P(Z > d) for distances d >= 0."""
     # Unlike abs, this has the slope at 0 of the side that is then selected.
@@ -60,16 +69,28 @@ def symmetric(z: Array, beyond: Callable[[Array], Array]) -> Tails:
     return arrange(z < 0, tail, log1p(-jnp.exp(tail)))
 
 
+def _log_mills_series(d: Array) -> Array:
+    r = reciprocal(d)
+    return log(r * polynomial(_MILLS, r * r))
+
+
 def normal(z: Array) -> Tails:
     def beyond(distance: Array) -> Array:
         far = distance > _MILLS_FROM
         d = jnp.where(far, distance, _MILLS_FROM)
-        r = reciprocal(d)
-        series = log(r * polynomial(_MILLS, r * r)) - 0.5 * d * d - LOG_ROOT_2PI
+        series = _log_mills_series(d) - 0.5 * d * d - LOG_ROOT_2PI
         direct = log(0.5 * lax.erfc(jnp.where(far, 0.0, distance) * math.sqrt(0.5)))
         return jnp.where(far, series, direct)
 
     return symmetric(z, beyond)
+
+
+def log_mills(z: Array) -> Array:
+    """ln of Mills' ratio, which is the normal's upper tail over its density."""
+    far = z > _MILLS_FROM
+    near = jnp.where(far, 0.0, z)
+    direct = log(0.5 * lax.erfc(near * math.sqrt(0.5))) + 0.5 * near * near + LOG_ROOT_2PI
+    return jnp.where(far, _log_mills_series(jnp.where(far, z, _MILLS_FROM)), direct)
 
 
 def logistic(z: Array) -> Tails:

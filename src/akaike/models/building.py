@@ -1,16 +1,22 @@
 """What the constructors share: options and starting values."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
-from akaike.declare import Declaration, positive, real, unit
+from akaike.declare import Declaration, interval, positive, real, unit
 from akaike.declare.info import IndependentUnit
 from akaike.densities import Family
 from akaike.errors import ModelError, listing, suggestion
 
 T = TypeVar("T")
 
-DECLARE: dict[str, Callable[..., Declaration]] = {"real": real, "positive": positive, "unit": unit}
+DECLARE: dict[str, Callable[..., Declaration]] = {
+    "real": real,
+    "positive": positive,
+    "unit": unit,
+    "one_to_two": partial(interval, 1, 2),
+}
 INDEPENDENT_ROWS = IndependentUnit("independent")
 
 
@@ -23,7 +29,7 @@ def choose(what: str, name: Any, known: Mapping[str, T]) -> T:
     """Look up an option by its name."""
     if not isinstance(name, str) or name not in known:
         raise ModelError(
-            f"There is no {what} {name!r}. Choose from {listing(known, 20)}."
+            f"There is no {what} {name!r}. Choose from {listing(known, len(known))}."
             f"{suggestion(name, known)}"
         )
     return known[name]

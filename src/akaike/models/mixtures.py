@@ -64,7 +64,9 @@ def mixture(family: str, components: int, x: str = "x") -> Model:
         ready_made(_density, [found], ["x"], declarations),
         f"{family} mixture({count})",
         ModelInfo(
-            Observation("x", found.discrete, is_complete=True),
+            Observation(
+                "x", found.discrete, is_complete=True, has_mass_at_zero=found.has_mass_at_zero
+            ),
             INDEPENDENT_ROWS,
             scales=family_scales(found, declarations),
         ),
