@@ -220,7 +220,7 @@ def test_the_record_describes_the_design_and_the_variance(table):
     fit = ak.fit(regression("count ~ x * group", "poisson"), table)
     (predictor,) = fit._fitted.info.predictors
     terms = {term.name: term for term in predictor.formula.terms}
-    assert (predictor.quantity, predictor.link) == ("mean", "log")
+    assert (predictor.quantity, predictor.link) == (None, "log")
     assert [fit.labels[i] for i in terms["group"].columns] == ["group[T.b]", "group[T.c]"]
     assert terms["x:group"].contains(terms["x"]) and not terms["x"].contains(terms["group"])
     mean = fit.predict()
