@@ -9,7 +9,7 @@ from statsmodels.tsa.arima_process import arma_acovf
 
 import akaike as ak
 from akaike.models import arma
-from akaike.models.autoregressions import _autocovariances, _density
+from akaike.models.series_filters import autocovariances
 from akaike.models.series_starts import Series
 
 
@@ -21,14 +21,14 @@ def standard(y):
 def test_autocovariances_are_those_of_statsmodels(order):
     ar, ma = np.random.default_rng(order).uniform(-0.9, 0.9, (2, order)) / order
     with jax.enable_x64(True):
-        ours = np.asarray(jax.jit(_autocovariances)(ar, ma))
+        ours = np.asarray(jax.jit(autocovariances)(ar, ma))
     assert ours == pytest.approx(arma_acovf(np.r_[1, -ar], np.r_[1, ma], order + 1), abs=1e-10)
 
 
 def test_the_trace_does_not_grow_with_the_order():
     def operations(order):
         coef = np.zeros(order, "f")
-        return len(jax.make_jaxpr(_density)(np.ones(50, "f"), 0.0, coef, coef, 1.0).eqns)
+        return len(jax.make_jaxpr(arma(1, 1).function)(np.ones(50, "f"), 0.0, coef, coef, 1.0).eqns)
 
     assert operations(30) == operations(6)
 

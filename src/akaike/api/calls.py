@@ -37,7 +37,8 @@ def fit(model: Model, data: Any = None, **options: Any) -> Fit:
         init: A dict of starting values, or a list of them. Other starts are tried too.
         starts: How many random starts to add to those that the model turns out to need.
         seed: Fixes the random starts. The default is 0.
-        missing: "raise", or "drop" to use only the complete rows.
+        missing: "raise"; "drop" to use only the complete rows; or "keep" to leave NaN in place,
+            as gaps in the series of `models.arma`, or for your own function to deal with.
         optimizer: Any optax optimiser. Its result is checked, and finished, by Newton's method.
         max_steps: The most steps in one run of an optimiser. The default is 3,000.
         progress: Whether to show a bar. By default, for long work on a terminal or in a notebook.

@@ -29,6 +29,7 @@ class ColumnRequest:
         to_fit: Whether the rows are the observations of a fit, and not new data. If so, a row of
             totals is refused, and Series whose labels differ are only noted, as they may be two
             samples.
+        may_lack: The columns in which the model takes NaN, under ``missing="keep"``.
     """
 
     required: tuple[str, ...]
@@ -37,6 +38,7 @@ class ColumnRequest:
     levels: Mapping[str, tuple] = field(default_factory=dict)
     complete: frozenset[str] = frozenset()
     to_fit: bool = False
+    may_lack: frozenset[str] = frozenset()
 
 
 class Mismatch(NamedTuple):
@@ -67,6 +69,7 @@ class Batch:
             each data set starts among those.
         orders: For each factor whose type puts its categories in order, the lists that do so.
         mismatches: For each data set that has them, the columns that no model may pair.
+        keeps_missing: Whether missing values were to be kept, as NaN.
     """
 
     size: int
@@ -80,6 +83,7 @@ class Batch:
     origins: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, repr=False)
     orders: dict[str, Orders] = field(default_factory=dict, repr=False)
     mismatches: dict[int, Mismatch] = field(default_factory=dict, repr=False)
+    keeps_missing: bool = False
 
     def dataset(self, i: int) -> dict[str, np.ndarray]:
         """Return all the columns of data set ``i``."""

@@ -1,4 +1,4 @@
-"""Missing values: which rows go, and what to say about those that may not.
+"""Missing values: which rows go, which stay as NaN, and what to say about the rest.
 
 A data set may hold columns of several lengths, such as two samples. Dropping a row removes it from
 all columns of its length, and from no others. Rows that go from the middle of a data set are
@@ -78,6 +78,20 @@ def drop_incomplete(
                 dropped[paired_rows] |= partner.rows[is_paired[partner.column.dataset_of_row]]
         result[key] = _remove(column, dropped, size, "with missing values", interior_gaps)
     return result
+
+
+def keep_as_nan(columns: Columns, size: int, faults: Faults) -> Columns:
+    """Return the incomplete columns as floats, with NaN. One that has no value is a fault."""
+    kept = {}
+    for key, column in columns.items():
+        if column.missing is None:
+            continue
+        kept[key] = replace(column, values=column.floats(), missing=None)
+        present = column.dataset_of_row[column.rows_with(~column.missing)]
+        for i in np.setdiff1d(np.arange(len(column.shapes)), present).tolist():
+            for dataset in column.datasets_sharing(i, size):
+                faults.setdefault(dataset, f"Every value of column {key[0]!r} is missing.")
+    return kept
 
 
 def note_incomplete(columns: Columns, size: int, cure: str, faults: Faults) -> None:

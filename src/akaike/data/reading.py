@@ -13,23 +13,33 @@ import numpy as np
 from akaike.data.arrangements.protocol import Arrangement
 from akaike.data.batch import Batch, ColumnRequest
 from akaike.data.levels import check_levels, encode
-from akaike.data.missing import InteriorGaps, drop_empty, drop_incomplete, note_incomplete
+from akaike.data.missing import (
+    InteriorGaps,
+    drop_empty,
+    drop_incomplete,
+    keep_as_nan,
+    note_incomplete,
+)
 from akaike.data.packed_column import ColumnKey, Columns, Faults, PackedColumn
 from akaike.data.series_labels import SeriesLabels, aligned, mismatches, unrelated_pairs
 from akaike.data.text_checks import check_text
 from akaike.data.totals.search import note_totals
 from akaike.errors import DataError, suggestion
 
-_POLICIES = ("raise", "drop")
+_POLICIES = ("raise", "drop", "keep")
+_NOT_KEPT = (
+    "missing='keep' applies only to the series of an ARMA model, and to numbers that your own "
+    "function reads."
+)
 
 
 def read(arrangement: Arrangement, requests: Sequence[ColumnRequest], missing: str) -> list[Batch]:
     """Return a Batch per request. All have the same rows and the same unusable data sets."""
     if missing not in _POLICIES:
         guess = suggestion(missing, _POLICIES)
-        raise DataError(f"missing= must be 'raise' or 'drop', not {missing!r}.{guess}")
+        raise DataError(f"missing= must be 'raise', 'drop' or 'keep', not {missing!r}.{guess}")
     requested = [_keys_of(request, arrangement) for request in requests]
-    reading = _Reading(arrangement, drops=missing == "drop")
+    reading = _Reading(arrangement, missing)
 
     for keys in requested:
         reading.fetch(keys)
@@ -38,8 +48,7 @@ def read(arrangement: Arrangement, requests: Sequence[ColumnRequest], missing: s
         reading.refuse_totals()
     reading.align_series()
     if any(column.missing is not None for column in reading.columns.values()):
-        reading.drop_empty_rows()
-        reading.drop_or_refuse_incomplete_rows(requests)
+        reading.handle_missing(requests)
     for request in requests:
         reading.refuse_unseen_levels(request)
     if reading.faults:
@@ -55,8 +64,9 @@ def _keys_of(request: ColumnRequest, arrangement: Arrangement) -> list[ColumnKey
 class _Reading:
     """The columns on their way to a Batch. The public methods are the steps, in order."""
 
-    def __init__(self, arrangement: Arrangement, drops: bool) -> None:
-        self.arrangement, self.drops = arrangement, drops
+    def __init__(self, arrangement: Arrangement, missing: str) -> None:
+        self.arrangement = arrangement
+        self.drops, self.keeps = missing == "drop", missing == "keep"
         self.size = len(arrangement.keys)
         self.columns: Columns = {}
         self.faults: Faults = {}
@@ -97,17 +107,10 @@ class _Reading:
         if self.series_labels:
             self.columns = aligned(self.columns, self.series_labels)
 
-    def drop_empty_rows(self) -> None:
-        """Remove the wholly empty rows of tables, whatever ``missing=`` says."""
-        # A wholly empty row is missing from every column, so any one of them shows where to look.
-        column = next(iter(self.columns.values()))
-        incomplete = np.unique(column.dataset_of_row[column.rows_with(column.missing)]).tolist()
-        if empty := self.arrangement.empty_rows(incomplete):
-            self.columns = drop_empty(self.columns, empty, self.size, self.interior_gaps)
-            self.require_rows("has no rows, other than wholly empty ones.")
-
-    def drop_or_refuse_incomplete_rows(self, requests: Sequence[ColumnRequest]) -> None:
-        """Remove the rows that may go, and find the data sets that are incomplete even so."""
+    def handle_missing(self, requests: Sequence[ColumnRequest]) -> None:
+        """Drop or keep what may be, and find the data sets that are incomplete even so."""
+        if not self.keeps:  # in a series, a wholly empty row is a gap like any other
+            self._drop_empty_rows()
         never_dropped = {name for request in requests for name in request.complete}
         limits = {key: column for key, column in self.columns.items() if key[0] in never_dropped}
         cure = "Write inf where a value has no upper limit."
@@ -117,6 +120,12 @@ class _Reading:
             cure = "A scalar has no row to drop: give it a value."
         else:
             cure = "Fill them in, or pass missing='drop' to use only the complete rows."
+            may_stay = self._may_stay(requests)
+            if self.keeps:
+                self.columns |= keep_as_nan(may_stay, self.size, self.faults)
+                cure = f"{_NOT_KEPT} {cure}"
+            elif any(column.missing is not None for column in may_stay.values()):
+                cure += " If they are gaps in a series, pass missing='keep'."
         note_incomplete(self.columns, self.size, cure, self.faults)
 
     def refuse_unseen_levels(self, request: ColumnRequest) -> None:
@@ -183,6 +192,7 @@ class _Reading:
             interior_gaps=self.interior_gaps,
             origins=origins,
             orders=orders,
+            keeps_missing=self.keeps,
         )
 
     def _unpack(self, key: ColumnKey, known_levels: tuple | None) -> tuple[Any, tuple | None]:
@@ -194,6 +204,29 @@ class _Reading:
                 column, levels = encode(name, column, known_levels)
             self._unpacked[key, known_levels] = column.split(), levels
         return self._unpacked[key, known_levels]
+
+    def _drop_empty_rows(self) -> None:
+        """Remove the wholly empty rows of tables."""
+        # A wholly empty row is missing from every column, so any one of them shows where to look.
+        column = next(iter(self.columns.values()))
+        incomplete = np.unique(column.dataset_of_row[column.rows_with(column.missing)]).tolist()
+        if empty := self.arrangement.empty_rows(incomplete):
+            self.columns = drop_empty(self.columns, empty, self.size, self.interior_gaps)
+            self.require_rows("has no rows, other than wholly empty ones.")
+
+    def _may_stay(self, requests: Sequence[ColumnRequest]) -> Columns:
+        """Return the columns of numbers in which every model that reads them takes NaN."""
+        refused = {
+            name
+            for request in requests
+            for name in (*request.required, *request.optional)
+            if name not in request.may_lack
+        }
+        return {
+            (name, is_categorical): column
+            for (name, is_categorical), column in self.columns.items()
+            if name not in refused and not is_categorical and column.labels is None
+        }
 
     def _drop_incomplete_rows(self) -> None:
         incomplete = [key[0] for key, column in self.columns.items() if column.missing is not None]

@@ -74,7 +74,8 @@ class Source:
     def read(self, requests: Sequence[ColumnRequest], missing: str = "raise") -> list[Batch]:
         """Return one Batch per request, all with the same rows and the same unusable data sets.
 
-        With ``missing="drop"``, a row goes if any column that any request reads lacks it.
+        With ``missing="drop"``, a row goes if any column that any request reads lacks it. With
+        "keep", a missing number becomes NaN, if every request that reads its column allows that.
         """
         return read(self._arrangement, requests, missing)
 

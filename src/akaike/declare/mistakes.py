@@ -69,8 +69,9 @@ def splicing(name: str, rows: str) -> DataError:
     """Return the error for rows that were dropped from the middle of a series."""
     return DataError(
         f"Leaving out {rows} would splice the series, as the log-densities of {name} depend on "
-        "other rows. Fill the gaps, or fit an unbroken part. If rows are independent after all, "
-        "declare rows='independent'."
+        "other rows. Fill the gaps, or fit an unbroken part, or pass missing='keep' if the model "
+        "allows for gaps, as arma does. If rows are independent after all, declare "
+        "rows='independent'."
     )
 
 

@@ -81,7 +81,14 @@ class Model:
         optional = tuple(dict.fromkeys(name for name, _ in pairs if name not in required))
         coded = frozenset(map(self.column, [*self._grouping, *self.reads.categorical]))
         complete = frozenset(map(self.column, self.reads.complete))
-        return ColumnRequest(required, optional, coded, complete=complete, to_fit=True)
+        request = ColumnRequest(required, optional, coded, complete=complete, to_fit=True)
+        return replace(request, may_lack=frozenset(map(self.column, self._may_lack)))
+
+    @property
+    def _may_lack(self) -> Iterable[str]:
+        if self.info.may_lack is not None:
+            return self.info.may_lack
+        return self.data_arguments.keys() - {*self.reads.required, self.info.unit.group}
 
     @property
     def unrestricted(self) -> "Model":
@@ -241,7 +248,7 @@ def model(
                 raise ModelError(f"Write {argument}=ak.{default.__name__}(), with the parentheses.")
         title = getattr(function, "__name__", "model") if name is None else str(name)
         observation = Observation(response, discrete, bool(normalised))
-        info = ModelInfo(observation, IndependentUnit(rows), mean=mean)
+        info = ModelInfo(observation, IndependentUnit(rows), mean=mean, may_lack=None)
         return Model(function, title, info, n, prepare)
 
     return declare if function is None else declare(function)

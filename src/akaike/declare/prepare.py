@@ -71,7 +71,11 @@ def made_by(
     made = call(model.prepare, guarded(wanted, coded) | {"_dataset": dataset})
     if not isinstance(made, Mapping):
         raise ModelError(f"prepare= of {model.name} must return a dict of names to arrays.")
-    return Source.one(made).read([ColumnRequest(tuple(made))])[0].shared if made else {}
+    # NaN may come out only if missing values were kept, and went in.
+    has_nan = any(each.dtype.kind == "f" and np.isnan(each).any() for each in wanted.values())
+    request = ColumnRequest(tuple(made), may_lack=frozenset(made if has_nan else ()))
+    missing = "keep" if has_nan else "raise"
+    return Source.one(made).read([request], missing)[0].shared if made else {}
 
 
 def state_of(states: Sequence[T], dataset: int | None) -> T:

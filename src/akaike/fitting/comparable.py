@@ -80,7 +80,8 @@ def _check_columns(fits: Sequence[SolvedFit]) -> None:
             if column in levels:
                 values = np.array(levels[column], object)[values]
             first_name, first_values = first_seen.setdefault(column, (fit.name, values))
-            if not np.array_equal(first_values, values):
+            are_floats = values.dtype == first_values.dtype == float
+            if not np.array_equal(first_values, values, equal_nan=are_floats):
                 raise DataError(
                     f"{first_name} and {fit.name} were fitted to different data: their columns "
                     f"{column!r} differ. Pass the models and the data to ak.compare together."

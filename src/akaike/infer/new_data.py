@@ -51,8 +51,10 @@ def columns_for(
         tuple(model.column(name) for name, required in is_required.items() if not required),
         frozenset(levels),
         levels,
+        may_lack=model.column_request.may_lack if bound.read.keeps_missing else frozenset(),
     )
-    read = by_argument(model, Source.one(data).read([request])[0], is_required)
+    missing = "keep" if request.may_lack else "raise"
+    read = by_argument(model, Source.one(data).read([request], missing)[0], is_required)
     if not made:
         return read.shared
     if model.info.prepare_remembers_fit:
@@ -203,4 +205,4 @@ def _same(first: np.ndarray | None, second: np.ndarray) -> bool:
     if first is None or first.shape != second.shape:
         return False
     scale = np.abs(second[np.isfinite(second)], dtype=float).max(initial=0)
-    return bool(np.allclose(first, second, 0, _SAME * scale))
+    return bool(np.allclose(first, second, 0, _SAME * scale, equal_nan=True))

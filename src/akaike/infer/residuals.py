@@ -58,7 +58,7 @@ def _coefficient_count(fitted: Fitted, mean: ParameterFunction) -> int:
 def quality(fitted: Fitted) -> least_squares.Quality:
     """Measure the mean against the response. A row with a frequency is repeated that often."""
     y, mean, m = _response_and_mean(fitted.reconditioned)
-    counts = counts_of(fitted, len(y))
+    counts = counts_of(fitted, len(y)) * ~np.isnan(y)  # a gap has no residual
     mean = mean.repeat(counts) if fitted.solution.ranked[0] else np.full(counts.sum(), np.nan)
     return least_squares.quality(y.repeat(counts), mean, m)
 

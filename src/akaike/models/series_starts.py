@@ -4,6 +4,8 @@ A model with more orders than the series needs has many maxima. In each, the spa
 two polynomials nearly cancel, and so make one narrow peak or trough in the spectrum, where the
 periodogram happens to have one. Random starts rarely find the best. So each start here is a fit of
 a lower order, with such roots added where they gain most by Whittle's approximation.
+
+A seasonal model's two processes are proposed in turn, each from what the other leaves.
 """
 
 from typing import NamedTuple
@@ -30,6 +32,22 @@ _LARGEST_RADIUS = 0.99
 _RIDGE = 1e-8
 
 
+class Orders(NamedTuple):
+    p: int
+    q: int
+    seasonal_p: int = 0
+    seasonal_q: int = 0
+    period: int = 1
+
+    @property
+    def is_seasonal(self) -> bool:
+        return bool(self.seasonal_p or self.seasonal_q)
+
+    @property
+    def total(self) -> int:
+        return self.p + self.q + self.seasonal_p + self.seasonal_q
+
+
 class Process(NamedTuple):
     """The polynomials of the autoregression and the average, in rising powers of the lag from 1."""
 
@@ -40,6 +58,54 @@ class Process(NamedTuple):
         return Process(np.convolve(self.ar, ar), np.convolve(self.ma, ma))
 
 
+_WHITE_NOISE = Process(np.ones(1), np.ones(1))
+
+
+class SeasonalProcess(NamedTuple):
+    """The product of a process in the lag and one in the seasonal lag, and its errors' sd."""
+
+    regular: Process
+    seasonal: Process
+    error_sd: float
+
+
+def centred(y: np.ndarray) -> np.ndarray:
+    """Subtract the mean of a series, and put 0 in its gaps."""
+    is_seen = ~np.isnan(y)
+    return np.where(is_seen, y - y[is_seen].mean(), 0.0)
+
+
+def periodogram(y: np.ndarray, grid: int) -> np.ndarray:
+    """Return the periodogram, averaged in ``2 * grid`` cells around the circle."""
+    per_cell = len(y) // grid + 1 | 1
+    fine = np.abs(np.fft.fft(y, 2 * grid * per_cell)) ** 2
+    return np.roll(fine, per_cell // 2).reshape(-1, per_cell).mean(1) / len(y)
+
+
+def proposals(y: np.ndarray, orders: Orders) -> list[SeasonalProcess]:
+    """Return processes for a standardised series. Their number depends on the orders alone."""
+    p, q, seasonal_p, seasonal_q, period = orders
+    seasonal = [_WHITE_NOISE]
+    if orders.is_seasonal:
+        # Each season's values are a series of their own. Zeros keep one from running into the next.
+        longest = seasonal_p + seasonal_q
+        left = _whitened(y, Series(y, p + q).hannan_rissanen(p, q), 1)
+        by_season = np.pad(left, (0, -len(y) % period + longest * period)).reshape(-1, period).T
+        seasonal = Series(by_season.ravel(), longest).proposals(seasonal_p, seasonal_q)
+        y = _whitened(y, seasonal[0], period)
+    series = Series(y, p + q)
+    found = [SeasonalProcess(x, seasonal[0], series.error_sd(x)) for x in series.proposals(p, q)]
+    return found + [found[0]._replace(seasonal=other) for other in seasonal[1:]]
+
+
+def _whitened(y: np.ndarray, process: Process, lag: int) -> np.ndarray:
+    """Return a process's errors, roughly. Its polynomials are in powers of ``lag``."""
+    size = 1 << (2 * len(y)).bit_length()  # room for the end to die away before it wraps around
+    waves = np.exp(-2j * np.pi * lag * np.fft.rfftfreq(size))
+    ar, ma = (np.polyval(each[::-1], waves) for each in process)
+    return np.fft.irfft(np.fft.rfft(y, size) * ar / ma, size)[: len(y)]
+
+
 class Series:
     """A series with a mean of 0 and a variance of 1, and what is needed to propose processes."""
 
@@ -47,16 +113,13 @@ class Series:
         self.y = y
         self.grid = min(_GRID_PER_VALUE * len(y), _FINEST_GRID) + longest_lag
         self.angles = np.arange(2 * self.grid) * (np.pi / self.grid)
-        # The periodogram, summed into the cells of the grid.
-        per_cell = len(y) // self.grid + 1 | 1
-        fine = np.abs(np.fft.fft(y, 2 * self.grid * per_cell)) ** 2
-        self.power = np.roll(fine, per_cell // 2).reshape(-1, per_cell).mean(1) / len(y)
+        self.power = periodogram(y, self.grid)
         lags = _lags(y, longest_lag + int(np.log(len(y) + 1) ** 1.5))
         self.errors = y - lags @ _regress(y, lags)
 
     def proposals(self, p: int, q: int) -> list[Process]:
         """Return processes of these orders, whose number depends on the orders alone."""
-        found = [self.hannan_rissanen(p, q), *self._with_real_roots(p, q)]
+        found = [self.hannan_rissanen(p, q), *(self._with_real_roots(p, q) if q else [])]
         if min(p, q) >= 2:
             found += self._with_pairs(p, q)
         return found

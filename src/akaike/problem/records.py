@@ -138,6 +138,10 @@ class SolverHints:
         """Return good starting points, as many for one data set as for another."""
         return None
 
+    def sure_start(self, problem: Problem, dataset: int, free: int) -> np.ndarray | None:
+        """Return a point beside the highest maximum of a task with so many free slots, if known."""
+        return None
+
     def relabel(self, problem: Problem, tasks: Tasks, solution: Solution) -> None:
         """Choose, in place, among maxima that differ only in their labels."""
 

@@ -9,6 +9,7 @@ from akaike.shortcuts import Shortcut
 from akaike.solve.full_search import Advance, FullSearch
 from akaike.solve.pilots import solve_with_pilots
 from akaike.solve.scans import is_scanned
+from akaike.solve.sure_starts import climb_from_sure_starts
 
 # Up to so many tasks are each searched in full. Pilots and the recheck would take most of them.
 _SMALL_BATCH = 32
@@ -38,6 +39,9 @@ def solve(
 
     search = FullSearch(engine, solution, warm_starts, advance)
     user_chose_search = options.starts or options.optimizer is not None
+    if not user_chose_search:
+        count, unsolved = len(unsolved), climb_from_sure_starts(engine, unsolved, solution)
+        advance(count - len(unsolved))
     is_large = len(unsolved) > _SMALL_BATCH
     with np.errstate(all="ignore"):
         if engine.size == 0:

@@ -1,0 +1,78 @@
+"""What an ARMA model tells the solver: how far to search, and where to start."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from akaike.models.series_starts import Orders, SeasonalProcess, centred, proposals
+from akaike.models.whittle import clear_maximum
+from akaike.problem import Problem, SolverHints
+
+# The partial autocorrelations of so few coefficients fill a small cube, which the few dozen starts
+# of the first two stages cover. With more, one wide stage follows.
+_FEW_COEFFICIENTS, _NARROW_STAGES = 3, 2
+# From so many rows, and so many periods, a search of Whittle's approximation costs less than one of
+# the exact likelihood, and the ends of the series, which it gets wrong, count for little.
+_LONG_ROWS, _LONG_PERIODS = 4000, 100
+
+
+class SeriesHints(SolverHints):
+    """Starts from the series, or from its residuals if the mean follows a formula."""
+
+    allows_formulas = True
+
+    def __init__(self, orders: Orders) -> None:
+        self.orders = orders
+        self.has_average = bool(orders.q or orders.seasonal_q)
+        self.stages = _NARROW_STAGES + (self.has_average and orders.total > _FEW_COEFFICIENTS)
+
+    def starts(self, problem: Problem, dataset: int) -> np.ndarray:
+        columns = problem.dataset(dataset)
+        if not (self.has_average or self.orders.is_seasonal or "mean_design" in columns):
+            return np.zeros((0, problem.space.size))  # the declared start is Yule and Walker's
+        residuals = _Residuals(columns)
+        return residuals.points(problem, dataset, proposals(residuals.standard, self.orders))
+
+    def sure_start(self, problem: Problem, dataset: int, free: int) -> np.ndarray | None:
+        orders, columns = self.orders, problem.dataset(dataset)
+        is_long = len(columns["y"]) >= max(_LONG_ROWS, _LONG_PERIODS * orders.period)
+        is_restricted = free < len(problem.space.listed)
+        if not (orders.is_seasonal and is_long) or is_restricted or np.isnan(columns["y"]).any():
+            return None
+        residuals = _Residuals(columns)
+        found = clear_maximum(residuals.standard, orders)
+        return None if found is None else residuals.points(problem, dataset, [found])[0]
+
+
+class _Residuals:
+    """What least squares leave of a series, with an sd of 1, and with 0 in its gaps."""
+
+    def __init__(self, columns: Mapping[str, np.ndarray]) -> None:
+        y = columns["y"] - columns.get("mean_offset", 0.0)
+        is_seen = ~np.isnan(y)
+        if (design := columns.get("mean_design")) is None:
+            self.mean = y[is_seen].mean()
+        else:
+            sizes = np.abs(design).max(0)
+            sizes = np.where(sizes > 0, sizes, 1.0)  # in any units, no column may pass for rounding
+            self.mean = np.linalg.lstsq(design[is_seen] / sizes, y[is_seen])[0] / sizes
+            y = y - design @ self.mean
+        self.sd = y[is_seen].std() or 1.0
+        self.standard = centred(y) / self.sd
+
+    def points(
+        self, problem: Problem, dataset: int, processes: Sequence[SeasonalProcess]
+    ) -> np.ndarray:
+        space = problem.space
+        entries = np.zeros((len(processes), space.entry_count))
+        entries[:, space.entries_named("mean")] = self.mean
+        for row, (regular, seasonal, error_sd) in zip(entries, processes, strict=True):
+            polynomials = -regular.ar, regular.ma, -seasonal.ar, seasonal.ma
+            for name, polynomial in zip(("ar", "ma", "sar", "sma"), polynomials, strict=True):
+                if len(polynomial) > 1:
+                    row[space.entries_named(name)][: len(polynomial) - 1] = polynomial[1:]
+            row[space.entries_named("sigma")] = self.sd * (error_sd or 1.0)
+        pairs = zip(space.parameters, space.entries, strict=True)
+        slots = np.hstack([each.constraint.separate(entries[:, at]) for each, at in pairs])
+        points = space.unconstrain(slots, problem.low[dataset], problem.high[dataset])
+        return np.where(np.isfinite(points), points, 0.0)

@@ -1,0 +1,77 @@
+"""Search Whittle's approximation to the likelihood of a long seasonal series.
+
+It needs only the periodogram, summed into cells, so its cost does not grow with the rows. Where it
+has one maximum that stands clear of all others, the exact likelihood has its highest beside it.
+"""
+
+import numpy as np
+
+from akaike.models.series_starts import Orders, Process, SeasonalProcess, periodogram, proposals
+from akaike.models.stationary import Stationary, step_up
+
+# Cells of the periodogram for each lag of a period. They resolve the peaks of a `sar` up to 0.98.
+_CELLS_PER_LAG = 256
+_RANDOM_STARTS = 6  # beside the proposals, as many as a search begins with
+# In log-likelihood: results this near are one maximum, and the approximation cannot be so wrong as
+# to put the highest this far behind.
+_SAME, _FAR_BEHIND = 0.01, 30.0
+# Nearer to a unit root than this partial autocorrelation, the ends of a series matter after all.
+_LARGEST_PARTIAL = 0.99
+
+
+def clear_maximum(y: np.ndarray, orders: Orders) -> SeasonalProcess | None:
+    """Return the best process for a standardised series, or None if another may be better."""
+    values, partials, best = _maxima(y, orders)
+    behind = values.max() - values
+    has_rival = not ((behind < _SAME) | (behind > _FAR_BEHIND)).all()
+    if has_rival or np.abs(partials).max() > _LARGEST_PARTIAL:
+        return None
+    # Spare roots that cancel make many narrow maxima, which a few starts may all miss.
+    lower = [
+        orders._replace(p=orders.p - 1, q=orders.q - 1),
+        orders._replace(seasonal_p=orders.seasonal_p - 1, seasonal_q=orders.seasonal_q - 1),
+    ]
+    rivals = (_maxima(y, each)[0].max() for each in lower if min(each) >= 0)
+    return best if all(values.max() - rival > _FAR_BEHIND for rival in rivals) else None
+
+
+@np.errstate(all="ignore")
+def _maxima(y: np.ndarray, orders: Orders) -> tuple[np.ndarray, np.ndarray, SeasonalProcess]:
+    """Return the value that each start climbs to, and the best one's partials and process."""
+    from scipy.optimize import minimize
+
+    *sizes, period = orders
+    cells = _CELLS_PER_LAG * period
+    power = periodogram(y, cells)
+    power = power[: cells + 1] * np.r_[1, np.full(cells - 1, 2), 1] / len(power)
+    angles = np.arange(cells + 1) * (np.pi / cells)
+    waves = [
+        np.cos(np.outer(np.arange(-size, size + 1) * lag, angles))
+        for size, lag in zip(sizes, (1, 1, period, period), strict=True)
+    ]
+
+    def polynomials(slots: np.ndarray) -> list[np.ndarray]:
+        parts = np.split(np.tanh(slots), np.cumsum(sizes[:-1]))
+        return [np.append(1, -step_up(part, np) if len(part) else []) for part in parts]
+
+    def log_variance(slots: np.ndarray) -> float:
+        ar, ma, sar, sma = (
+            np.einsum("l,lw->w", np.correlate(each, each, "full"), wave)
+            for each, wave in zip(polynomials(slots), waves, strict=True)
+        )
+        return np.log((power * np.abs(ar * sar / (ma * sma))).sum())
+
+    def slots_of(process: SeasonalProcess) -> np.ndarray:
+        parts = (each[1:] for each in (*process.regular, *process.seasonal) if len(each) > 1)
+        return np.arctanh(np.concatenate([Stationary().separate(-part) for part in parts]))
+
+    found = np.zeros((1, 0))
+    if orders.total:
+        random = np.random.default_rng(0).uniform(-1, 1, (_RANDOM_STARTS, orders.total))
+        starts = [*map(slots_of, proposals(y, orders)), *random]
+        found = np.array([minimize(log_variance, start, method="BFGS").x for start in starts])
+    logs = np.array([log_variance(slots) for slots in found])
+    best = found[logs.argmin()]
+    ar, ma, sar, sma = polynomials(best)
+    process = SeasonalProcess(Process(ar, ma), Process(sar, sma), np.exp(logs.min() / 2))
+    return -0.5 * len(y) * logs, np.tanh(best), process
