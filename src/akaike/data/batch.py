@@ -30,6 +30,7 @@ class ColumnRequest:
             totals is refused, and Series whose labels differ are only noted, as they may be two
             samples.
         may_lack: The columns in which the model takes NaN, under ``missing="keep"``.
+        group: The column of groups, if only rows lost from the middle of one of those are gaps.
     """
 
     required: tuple[str, ...]
@@ -39,6 +40,7 @@ class ColumnRequest:
     complete: frozenset[str] = frozenset()
     to_fit: bool = False
     may_lack: frozenset[str] = frozenset()
+    group: str | None = None
 
 
 class Mismatch(NamedTuple):

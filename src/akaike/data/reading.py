@@ -12,6 +12,7 @@ import numpy as np
 
 from akaike.data.arrangements.protocol import Arrangement
 from akaike.data.batch import Batch, ColumnRequest
+from akaike.data.group_gaps import gaps_in_groups
 from akaike.data.levels import check_levels, encode
 from akaike.data.missing import (
     InteriorGaps,
@@ -69,6 +70,7 @@ class _Reading:
         self.drops, self.keeps = missing == "drop", missing == "keep"
         self.size = len(arrangement.keys)
         self.columns: Columns = {}
+        self.before_dropping: Columns = {}
         self.faults: Faults = {}
         self.interior_gaps: InteriorGaps = dict(arrangement.interior_gaps)
         self.series_labels: SeriesLabels = {}
@@ -109,6 +111,7 @@ class _Reading:
 
     def handle_missing(self, requests: Sequence[ColumnRequest]) -> None:
         """Drop or keep what may be, and find the data sets that are incomplete even so."""
+        self.before_dropping = dict(self.columns)
         if not self.keeps:  # in a series, a wholly empty row is a gap like any other
             self._drop_empty_rows()
         never_dropped = {name for request in requests for name in request.complete}
@@ -157,6 +160,13 @@ class _Reading:
         """Return one model's columns."""
         columns = {key: self.columns[key] for key in keys}
         batch = self._unpacked_batch(request, columns)
+        if request.group is not None and self.before_dropping:
+            key = next(key for key in keys if key[0] == request.group)
+            gaps = gaps_in_groups(self.before_dropping[key], columns[key], self.interior_gaps)
+            # A row that is in no data set of a batch was left out before its group was read.
+            batch = replace(
+                batch, interior_gaps=gaps | self._of_usable(self.arrangement.interior_gaps)
+            )
         if unlike := mismatches(columns, self.series_labels):
             if not request.to_fit:
                 raise DataError(unlike[min(unlike)].message)

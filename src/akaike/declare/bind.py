@@ -8,7 +8,8 @@ import numpy as np
 
 from akaike.data import Batch
 from akaike.declare.arguments import arguments
-from akaike.declare.buckets import Bucket, Sorter
+from akaike.declare.buckets import Bucket
+from akaike.declare.groups import Plan, per_group, sorter_for, with_group_apart
 from akaike.declare.mistakes import warn_of_float32
 from akaike.declare.model import Model
 from akaike.declare.pairing import without_mispaired
@@ -31,6 +32,7 @@ class BoundModel:
         read: As ``batch``, before ``prepare``.
         made: The names that ``prepare`` supplies.
         tracer, mean, prepare_copy: The model's functions, as they were at this time.
+        plan: How it runs on groups, if it has any.
     """
 
     model: Model
@@ -42,6 +44,7 @@ class BoundModel:
     tracer: Tracer
     mean: Tracer | None
     prepare_copy: bytes | None
+    plan: Plan | None
 
     @property
     def snapshot(self) -> Snapshot | None:
@@ -53,7 +56,7 @@ class BoundModel:
         bucketed = set(np.concatenate([each.members for each in self.buckets]).tolist())
         unusable = {i: why for i, why in self.batch.unusable.items() if i not in bucketed}
         batch = replace(self.batch, unusable=unusable)
-        return Snapshot(batch, self.resolved, self.made, *pasts, self.prepare_copy)
+        return Snapshot(batch, self.resolved, self.made, *pasts, self.prepare_copy, self.plan)
 
 
 def bind(
@@ -71,19 +74,25 @@ def bind(
     """
     if batch.mismatches and earlier is None:
         batch = without_mispaired(batch, lambda trial: bind(model, trial))
-    read = batch = by_argument(model, batch, model.data_arguments)
+    asked, plan, batch = model, None, by_argument(model, batch, model.data_arguments)
+    if asked.info.unit.group is not None:
+        model, batch = with_group_apart(model, batch)
+    read = batch
     if model.specialize is not None:
         model, batch = model.specialize(model, batch)
     elif earlier is None:
         batch = prepared(model, batch)
+    if asked.info.unit.group is not None:
+        model, batch, plan = per_group(model, batch, asked, read, earlier)
     if earlier is None:
         given, known = (each.shared | each.columns for each in (read, batch))
         made = frozenset(name for name in known if known[name] is not given.get(name))
-        copy = None if is_unchanging(model.function) else model.prepare and copy_of(model.prepare)
+        is_ours = is_unchanging(model.function) or model.info.prepare_remembers_fit
+        copy = None if is_ours else model.prepare and copy_of(model.prepare)
         is_alike = past and [each[0] for each in past.types[0]] == list(model.declarations)
         earlier = Snapshot(batch, None, made, past if is_alike else None, None, copy)
     tracer = Tracer(model.function, model.name, earlier.function, verbatim)
-    sorter = Sorter(model, earlier.batch, tracer, earlier.resolved)
+    sorter = sorter_for(plan)(model, earlier.batch, tracer, earlier.resolved)
     buckets, unusable, first_error = [], dict(sorter.batch.unusable), None
     for members in sorter.kinds():
         try:
@@ -102,7 +111,7 @@ def bind(
     warn_of_float32(model.name, buckets[0].problem.density)
     tracer.seal()
     batch, mean = replace(sorter.batch, unusable=unusable), _mean(model, buckets[0], earlier)
-    functions = tracer, mean, earlier.prepare
+    functions = tracer, mean, earlier.prepare, plan
     return BoundModel(model, batch, buckets, sorter.resolved, read, earlier.made, *functions)
 
 

@@ -77,10 +77,13 @@ class IndependentUnit(NamedTuple):
     Attributes:
         rows: "independent", "sequential" or "joint", or None to read that from the function.
         group: The argument that holds each row's group, if only whole groups are independent.
+        terms: If the function runs on each group apart, and so returns one flat array: the argument
+            that holds the group of each log-density, by its number in `groups.Groups`.
     """
 
     rows: str | None = None
     group: str | None = None
+    terms: str | None = None
 
 
 class WrittenFormula(NamedTuple):

@@ -81,7 +81,10 @@ class Model:
         optional = tuple(dict.fromkeys(name for name, _ in pairs if name not in required))
         coded = frozenset(map(self.column, [*self._grouping, *self.reads.categorical]))
         complete = frozenset(map(self.column, self.reads.complete))
-        request = ColumnRequest(required, optional, coded, complete=complete, to_fit=True)
+        group = self.info.unit.group and self.column(self.info.unit.group)
+        request = ColumnRequest(
+            required, optional, coded, complete=complete, to_fit=True, group=group
+        )
         return replace(request, may_lack=frozenset(map(self.column, self._may_lack)))
 
     @property

@@ -66,13 +66,31 @@ def made_by(
     For new data, ``dataset`` is the place of the fit in its batch. A ``prepare`` that keeps
     something from each data set receives it as ``_dataset``.
     """
+    wanted = {name: columns[name] for name in arguments(model.prepare) if name in columns}
+    return checked_arrays(run_prepare(model, coded, wanted, dataset), wanted)
+
+
+def run_prepare(
+    model: Model,
+    coded: Container[str],
+    columns: Mapping[str, np.ndarray],
+    dataset: int | None = None,
+) -> Mapping[str, Any]:
+    """Return what ``prepare`` returns, given the columns that it takes."""
     # Copies, since other models read the same arrays.
-    wanted = {name: np.array(columns[name]) for name in arguments(model.prepare) if name in columns}
+    wanted = {name: np.array(column) for name, column in columns.items()}
     made = call(model.prepare, guarded(wanted, coded) | {"_dataset": dataset})
     if not isinstance(made, Mapping):
         raise ModelError(f"prepare= of {model.name} must return a dict of names to arrays.")
+    return made
+
+
+def checked_arrays(
+    made: Mapping[str, Any], given: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Read what ``prepare`` made of the ``given`` columns as any other data are read."""
     # NaN may come out only if missing values were kept, and went in.
-    has_nan = any(each.dtype.kind == "f" and np.isnan(each).any() for each in wanted.values())
+    has_nan = any(each.dtype.kind == "f" and np.isnan(each).any() for each in given.values())
     request = ColumnRequest(tuple(made), may_lack=frozenset(made if has_nan else ()))
     missing = "keep" if has_nan else "raise"
     return Source.one(made).read([request], missing)[0].shared if made else {}
@@ -97,7 +115,7 @@ def prepared(model: Model, batch: Batch) -> Batch:
         return {name: each for name, each in columns.items() if name not in made}
 
     if batch.interior_gaps and model.info.unit.rows != "independent":
-        batch = _without_spliced(model.name, prepare, batch)
+        batch = without_spliced(model, batch)
     if batch.columns.keys().isdisjoint(arguments(model.prepare)):
         shared = prepare(batch.shared)
         return replace(batch, shared=batch.shared | shared, columns=without(batch.columns, shared))
@@ -107,8 +125,9 @@ def prepared(model: Model, batch: Batch) -> Batch:
     return replace(batch, shared=without(batch.shared, columns), columns=columns)
 
 
-def _without_spliced(name: str, prepare: Callable[..., Any], batch: Batch) -> Batch:
+def without_spliced(model: Model, batch: Batch) -> Batch:
     """Set aside the data sets that lost rows from their middle, if ``prepare`` mixes rows."""
+    name, prepare = model.name, partial(made_by, model, batch.levels)
     member, rows = next(iter(batch.interior_gaps.items()))
     if _treats_rows_alike(prepare, batch.dataset(member)):
         return batch

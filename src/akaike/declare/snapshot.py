@@ -1,7 +1,7 @@
 """What a user's model was when it met its data, kept for pickles and for workers."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ class Snapshot(NamedTuple):
         batch: The arrays by argument, with those that ``prepare`` made, which are in ``made``.
         resolved: Each data set's shapes and bounds.
         prepare: A pickle of that function.
+        plan: The `groups.Plan` of a model with groups.
     """
 
     batch: Batch
@@ -25,6 +26,7 @@ class Snapshot(NamedTuple):
     function: Past | None
     mean: Past | None
     prepare: bytes | None
+    plan: Any = None
 
     def take(self, datasets: np.ndarray) -> "Snapshot":
         resolved = self.resolved and [self.resolved[i] for i in datasets.tolist()]

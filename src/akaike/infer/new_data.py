@@ -13,6 +13,7 @@ import numpy as np
 
 from akaike.data import ColumnRequest, Source
 from akaike.declare.arguments import REQUIRED, arguments
+from akaike.declare.groups import coded_as_fitted
 from akaike.declare.prepare import by_argument, made_by
 from akaike.declare.trace import is_unchanging
 from akaike.declare.tracer import ModelChanged, candidates
@@ -44,7 +45,8 @@ def columns_for(
         is_required = {name: is_required[name] for name in is_required if name not in made}
         is_required |= {k: default is REQUIRED for k, default in arguments(model.prepare).items()}
         is_required.pop("_dataset", None)  # no column: `made_by` supplies it
-    known_levels = bound.batch.levels
+    group = model.info.unit.group  # new data may have groups of their own
+    known_levels = {name: each for name, each in bound.batch.levels.items() if name != group}
     levels = {model.column(k): known_levels[k] for k in is_required if k in known_levels}
     request = ColumnRequest(
         tuple(model.column(name) for name, required in is_required.items() if required),
@@ -55,6 +57,7 @@ def columns_for(
     )
     missing = "keep" if request.may_lack else "raise"
     read = by_argument(model, Source.one(data).read([request], missing)[0], is_required)
+    read = coded_as_fitted(read, group, bound.batch.levels)
     if not made:
         return read.shared
     if model.info.prepare_remembers_fit:
