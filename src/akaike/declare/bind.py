@@ -18,6 +18,7 @@ from akaike.declare.resolve import ResolvedParameters
 from akaike.declare.snapshot import Snapshot
 from akaike.declare.trace import copy_of, data_names, is_unchanging
 from akaike.declare.tracer import ModelChanged, Past, Tracer
+from akaike.declare.varying import with_formulas
 from akaike.errors import DataError, ModelError
 
 
@@ -77,13 +78,15 @@ def bind(
     asked, plan, batch = model, None, by_argument(model, batch, model.data_arguments)
     if asked.info.unit.group is not None:
         model, batch = with_group_apart(model, batch)
-    read = batch
+    read, model = batch, replace(model, formulas=()) if model.formulas else model
     if model.specialize is not None:
         model, batch = model.specialize(model, batch)
     elif earlier is None:
         batch = prepared(model, batch)
     if asked.info.unit.group is not None:
         model, batch, plan = per_group(model, batch, asked, read, earlier)
+    if asked.formulas:
+        model, batch = with_formulas(asked, read, model, earlier.batch if earlier else batch)
     if earlier is None:
         given, known = (each.shared | each.columns for each in (read, batch))
         made = frozenset(name for name in known if known[name] is not given.get(name))

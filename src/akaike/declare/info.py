@@ -9,7 +9,7 @@ Columns are given as *arguments*, the names by which the model's functions take 
 meets data, so after a fit, read `BoundModel.model`'s.
 """
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -33,6 +33,9 @@ class Observation:
         is_complete: Whether the fields below tell all. They say nothing of a user's own model,
             whose function may weight or censor rows in any way.
         support: Where the response can lie.
+        has_mass_at_zero: Whether a response that is not discrete is exactly 0 with some
+            probability. Its "density" at 0 is then that probability.
+        zero: The kind of zero part, "inflated" or "hurdle", if there is one.
         counts_successes: Whether the response counts successes, if only in one trial.
         weights: How often each row occurred.
         trials: The number of trials in each row.
@@ -47,6 +50,8 @@ class Observation:
     normalised: bool = False
     is_complete: bool = False
     support: Support = REAL
+    has_mass_at_zero: bool = False
+    zero: str | None = None
     counts_successes: bool = False
     weights: str | None = None
     trials: str | None = None
@@ -65,10 +70,25 @@ class Observation:
         """Return the columns of `sampling`, by their roles."""
         return {role: columns[argument] for role, argument in self.sampling.items()}
 
+    def exact_rows(self, columns: Columns) -> np.ndarray:
+        """Say which rows are not censored. If none can be, the answer is one scalar."""
+        known = self.read(columns)
+        if "upper" in known:
+            return known["upper"] == columns[str(self.response)]
+        return np.asarray(known.get("event", 1) == 1)
+
     def counts(self, columns: Columns) -> np.ndarray:
         """Return each row's weight times its trials. A row with 0 adds nothing to the fit."""
         known = self.read(columns)
         return np.ones(()) * known.get("weights", 1) * known.get("trials", 1)
+
+
+def typical(x: np.ndarray, upper: np.ndarray | None) -> np.ndarray:
+    """Return what stands for each row: the middle of its interval, or its finite end."""
+    if upper is None:
+        return x
+    with np.errstate(all="ignore"):
+        return np.where(np.isfinite(upper), np.where(x > -np.inf, (x + upper) / 2, upper), x)
 
 
 class IndependentUnit(NamedTuple):
@@ -92,38 +112,52 @@ class WrittenFormula(NamedTuple):
     Attributes:
         left: The text before the tilde.
         terms: In the order of the design. Their ``columns`` are known once it meets data.
-        read: Parses the text of another formula into one of these.
-        rewrite: From the model and the text of a formula with fewer terms to that one's model.
+        rewrite: For a regression's own formula: from the model and a right-hand side with fewer
+            terms to that one's model.
     """
 
     left: str
     terms: tuple[Term, ...]
-    read: Callable[[str], "WrittenFormula"]
-    rewrite: Callable[[Any, str], Any]
+    rewrite: Callable[[Any, str], Any] | None = None
 
 
 class LinearPredictor(NamedTuple):
     """``design @ coefficients + offset``, which a link ties to some quantity of the model.
 
     Attributes:
-        quantity: What it predicts: "mean", or the name of a parameter.
-        coefficients: The parameter that holds the coefficients.
+        quantity: The parameter that it predicts, or None for a regression's own formula.
+        coefficients: The parameter that holds the coefficients. With a predictor for each level
+            of the response, those come one after another.
         design, offset: The arguments that hold those.
         link: The link's name, or None if a user's family takes the predictor as it is.
-        inverse: From values of the predictor to the quantity, in NumPy. It is monotone, and also
-            undoes any transform of the response.
+        inverse: Set if the model's mean is a monotone function of this predictor alone. It is that
+            function, in NumPy.
+        lacks_intercept: Whether other parameters stand for the intercept, as cut points do.
     """
 
-    quantity: str
+    quantity: str | None
     coefficients: str
     design: str
     offset: str | None
     link: str | None
     inverse: Callable[[np.ndarray], np.ndarray] | None
     formula: WrittenFormula
+    lacks_intercept: bool = False
 
     def offset_in(self, columns: Columns) -> Any:
         return 0.0 if self.offset is None else columns.get(self.offset, 0.0)
+
+
+class MadeColumn(NamedTuple):
+    """An argument that a formula makes from others, such as a design.
+
+    ``make`` takes those ``inputs`` from new data, and the place of the fit in its batch, or None
+    for all fits at once. It keeps the levels, centres and knots of the fit.
+    """
+
+    name: str
+    inputs: tuple[str, ...]
+    make: Callable[[Columns, int | None], np.ndarray]
 
 
 class Nesting(NamedTuple):
@@ -155,7 +189,7 @@ class ModelInfo:
     Attributes:
         mean: A function of columns and parameters, by name, for ``predict``.
         is_mean_linear: Whether the mean is linear in the parameters.
-        variance: For counts: that of one trial, from the mean and a dict of the parameters.
+        variance: For counts: that of the response, as a function like the mean.
         is_least_squares: Whether the errors are normal, with the last slot as their constant sd.
             Standard errors then divide by n - m, and intervals use Student's t.
         absent_is_zero: The parameters whose entries count as 0 in a model that lacks them.
@@ -173,9 +207,10 @@ class ModelInfo:
     observation: Observation = Observation()
     unit: IndependentUnit = IndependentUnit()  # noqa: RUF009
     predictors: tuple[LinearPredictor, ...] = ()
+    made_columns: tuple[MadeColumn, ...] = ()
     mean: Callable[..., Any] | None = None
     is_mean_linear: bool = False
-    variance: Callable[[np.ndarray, Mapping[str, Any]], np.ndarray] | None = None
+    variance: Callable[..., Any] | None = None
     is_least_squares: bool = False
     nesting: Nesting | None = None
     absent_is_zero: frozenset[str] = frozenset()
@@ -187,5 +222,16 @@ class ModelInfo:
     may_lack: frozenset[str] | None = frozenset()
 
     @property
+    def own_predictor(self) -> LinearPredictor | None:
+        """That of a regression's own formula."""
+        return next((each for each in self.predictors if each.quantity is None), None)
+
+    @property
     def mean_predictor(self) -> LinearPredictor | None:
-        return next((each for each in self.predictors if each.quantity == "mean"), None)
+        """The predictor that alone decides the mean, if there is one."""
+        return next((each for each in self.predictors if each.inverse is not None), None)
+
+    def inputs_of(self, names: Iterable[str]) -> list[str]:
+        """Return these arguments, with those that formulas make replaced by their inputs."""
+        inputs = {each.name: each.inputs for each in self.made_columns}
+        return [source for name in names for source in inputs.get(name, [name])]

@@ -28,8 +28,7 @@ class _Taking(NamedTuple):
 
 
 def scalar_parameters(model: Model) -> frozenset[str]:
-    declared = model.declarations.items()
-    return frozenset(name for name, each in declared if each.shape == () and each.levels is None)
+    return frozenset(name for name, each in model.declarations.items() if each.is_scalar)
 
 
 def on_each_group(function: Any, model: Model, plan: Plan, indexing: Indexing) -> Any:

@@ -137,8 +137,8 @@ class Planner:
         model, levels = self.model, self.batch.levels
         self.plan = with_packed(self.plan, model, levels, list(self.pieces.values()))
         # The groups share the parameters, so their shapes, bounds and starts come from all rows.
-        helpers = ((d.init, d.shape, d.low, d.high) for d in model.declarations.values())
-        declared = {name for each in helpers for helper in each for name in arguments(helper)}
+        settings = [setting for each in model.declarations.values() for setting in each.settings]
+        declared = {name for setting in settings for name in arguments(setting)}
         of_all_rows = declared.intersection(self.plan.packed)
 
         def join(i: int) -> dict[str, np.ndarray]:

@@ -106,6 +106,11 @@ class Plan(NamedTuple):
         """The argument that holds the number of observations in each group."""
         return f"{self.group}_counts"
 
+    @property
+    def dataset(self) -> str:
+        """The argument that tells ``prepare`` the place in its batch of the fit that predicts."""
+        return f"{self.group}_dataset"
+
     def flat(self, name: str) -> str:
         """Return the argument that holds a column: if it is packed, all groups' end to end."""
         return f"{self.group}_all_{name}" if name in self.packed else name

@@ -20,8 +20,9 @@ from akaike.declare.groups.planning import (
 )
 from akaike.declare.groups.preparing import in_rows, joined, made_by_group, with_fitted_summaries
 from akaike.declare.groups.records import Groups, Pieces, Plan
+from akaike.declare.info import Columns, MadeColumn
 from akaike.declare.model import Model
-from akaike.declare.prepare import state_of
+from akaike.declare.predictors import state_of
 from akaike.declare.signatures import unused, with_signature
 from akaike.declare.snapshot import Snapshot
 from akaike.declare.tracer import Tracer
@@ -99,7 +100,9 @@ def _wrapped(model: Model, plan: Plan, fitted: Batch, has_own_prepare: bool) -> 
     if plan.mean is not None:
         mean = on_each_group(info.mean, model, plan, plan.mean)
         unit = info.unit._replace(rows="joint")  # a group of new data is a whole of its own
-        info = replace(info, mean=mean, unit=unit, prepare_remembers_fit=True)
+        place = MadeColumn(plan.dataset, (), partial(_place_of_fit, plan, fitted.size))
+        made = (*info.made_columns, place)
+        info = replace(info, mean=mean, unit=unit, made_columns=made, prepare_remembers_fit=True)
         model = replace(model, prepare=_prepare_for_mean(inner, plan, fitted))
     elif has_own_prepare:
         body = partial(_prepare_rows, inner, plan, frozenset(fitted.levels))
@@ -138,8 +141,8 @@ def _prepare_for_mean(model: Model, plan: Plan, fitted: Batch) -> Callable[..., 
     mean, indexing = model.info.mean, plan.mean
     assert mean is not None and indexing is not None
 
-    def prepare(_dataset: int | None = None, **given: np.ndarray) -> dict[str, np.ndarray]:
-        columns, old = _plain(given), fitted.dataset(_dataset or 0)
+    def prepare(**given: np.ndarray) -> dict[str, np.ndarray]:
+        columns, old = _plain(given), fitted.dataset(int(given[plan.dataset]))
         rows = {k: v for k, v in columns.items() if k != plan.group and plan.has_rows(k, v)}
         length = max(map(len, rows.values()), default=columns[plan.group].size)
         if columns[plan.group].shape not in ((), (length,)) or {*map(len, rows.values())} - {
@@ -149,7 +152,6 @@ def _prepare_for_mean(model: Model, plan: Plan, fitted: Batch) -> Callable[..., 
         groups = Groups.of(np.broadcast_to(columns[plan.group], length))
         pieces = Pieces(columns, groups, made_by_group(model, fitted.levels, columns, groups))
         if plan.summaries:
-            old = fitted.dataset(state_of(range(fitted.size), _dataset))
             pieces = with_fitted_summaries(plan, pieces, old)
         made = joined(plan, pieces)
         pieces = pieces._replace(columns=columns | made)
@@ -166,8 +168,13 @@ def _prepare_for_mean(model: Model, plan: Plan, fitted: Batch) -> Callable[..., 
 
     # Which of the mean's columns ``prepare`` supplies is known only once it has run.
     optional = dict.fromkeys(name for name in arguments(mean) if name not in model.declarations)
-    taken = {**optional, **arguments(model.prepare), plan.group: REQUIRED, "_dataset": None}
+    taken = {**optional, **arguments(model.prepare), plan.group: REQUIRED, plan.dataset: REQUIRED}
     return with_signature(prepare, [], taken)
+
+
+def _place_of_fit(plan: Plan, size: int, columns: Columns, dataset: int | None) -> np.ndarray:
+    """Only summaries are kept from a fit's data, so without them any data set will do."""
+    return np.asarray(state_of(range(size), dataset) if plan.summaries else dataset or 0)
 
 
 def _plain(columns: Mapping[str, Any]) -> dict[str, np.ndarray]:
@@ -180,6 +187,7 @@ class _GroupAfterGroup(SolverHints):
 
     def __init__(self, hints: SolverHints, group: str) -> None:
         self.hints, self.group, self.stages = hints, group, hints.stages
+        self.allows_formulas = hints.allows_formulas
 
     def starts(self, problem: Problem, dataset: int) -> np.ndarray | None:
         columns = problem.dataset(dataset)
