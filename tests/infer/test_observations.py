@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import jax.numpy as jnp
 import pytest
 from jax.scipy.stats import norm
 
@@ -15,13 +16,18 @@ def series(y, phi=ak.real()):
     return norm.logpdf(y[1:], phi * y[:-1])
 
 
+@ak.model
+def joint(y, phi=ak.real()):
+    return norm.logpdf(y, phi * (jnp.roll(y, 1) + jnp.roll(y, -1)))
+
+
 @ak.model(n=lambda w: w.sum())
 def totals(y, w, mean=ak.real()):
     return norm.logpdf(y, mean, w**-0.5)
 
 
 @pytest.mark.parametrize(
-    ("model", "words"), [(series, "independent"), (totals, "frequencies"), (summed, "summing")]
+    ("model", "words"), [(joint, "independent"), (totals, "frequencies"), (summed, "summing")]
 )
 def test_models_without_single_observations_are_refused(model, words):
     data = {"y": Y, "w": COUNTS + 1}
@@ -33,15 +39,15 @@ def test_models_without_single_observations_are_refused(model, words):
             call()
 
 
+def test_no_row_of_a_series_is_left_out_or_resampled():
+    for call in (lambda: ak.fit(series, {"y": Y}).loo, lambda: ak.bootstrap(series, {"y": Y}, 5)):
+        with pytest.raises(ak.ModelError, match="as in a series"):
+            call()
+
+
 NEED_INDEPENDENT_ROWS = {
-    "tic": lambda fit, model, data: fit.tic,
-    "loo": lambda fit, model, data: fit.loo,
-    "robust_se": lambda fit, model, data: fit.robust_se,
     "c_hat": lambda fit, model, data: fit.c_hat,
     "check_density": lambda fit, model, data: fit.check_density("y"),
-    "vuong": lambda fit, model, data: ak.vuong(fit, fit),
-    "delta_se": lambda fit, model, data: ak.compare([fit]).delta_se,
-    "bootstrap": lambda fit, model, data: ak.bootstrap([model], data, 5),
 }
 
 

@@ -21,6 +21,7 @@ from akaike.declare.info import Columns, LinearPredictor, MadeColumn
 from akaike.declare.model import Model
 from akaike.declare.parameters import Declaration
 from akaike.declare.signatures import derived_function, unused
+from akaike.errors import ModelError
 from akaike.formulas.evaluation import MATRIX, Evaluated
 from akaike.formulas.terms import Term, terms_of
 from akaike.problem import Elementwise, Side

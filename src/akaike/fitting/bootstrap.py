@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from akaike import show
-from akaike.errors import ModelError
 from akaike.fitting.fit_all import sets_of_siblings
 from akaike.fitting.one_fit import SolvedFit
 from akaike.fitting.run import Run
@@ -35,7 +34,7 @@ class Replicates(Run):
             spaces=origin.spaces,
             solutions=[solution],
             unusable={},
-            n=origin.n.repeat(count),
+            n=resampling.sizes(origin.parts[0], draws, count),
             declared_k=origin.declared_k,
             origin=origin,
             draws=draws,
@@ -47,7 +46,7 @@ class Replicates(Run):
 
     def single(self, dataset: int) -> Fitted:
         solution = self.solutions[0].take([dataset])
-        return resampling.copied(self.origin.parts[0], self.draws, np.array([dataset]), solution)
+        return resampling.alone(self.origin.parts[0], self.draws, dataset, solution)
 
     def columns(self, dataset: int) -> dict[str, np.ndarray]:
         columns = self.origin.columns(0)
@@ -62,13 +61,7 @@ def resample(
     origins: Sequence[Run], count: int, seed: int, progress: bool | None
 ) -> list[Replicates]:
     """Fit each model, solved on one data set, to the same ``count`` replicates of that."""
-    lengths = {tuple(sorted(resampling.resampled_lengths(run.parts[0]))) for run in origins}
-    if len(lengths) > 1:
-        raise ModelError(
-            "The models divide the data into samples of different sizes, so they cannot be given "
-            "the same rows. Have all of them read the same columns."
-        )
-    draws = resampling.Draws(seed)
+    draws = resampling.draws_for([run.parts[0] for run in origins], seed)
     solutions: dict[Run, Solution] = {}
     with show.progress("Resampling", len(origins) * count, progress) as advance:
         for siblings in sets_of_siblings(origins):

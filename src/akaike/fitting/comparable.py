@@ -18,6 +18,7 @@ from akaike.fitting.fit_all import fit_all
 from akaike.fitting.one_fit import OneFit, SolvedFit
 from akaike.fitting.run import Run
 from akaike.fitting.settings import Settings
+from akaike.infer.clusters import as_one_group
 from akaike.infer.comparability.mismatch import different_at_zero, different_kinds, mismatch
 from akaike.infer.comparability.sampling import ZEROS, Sampling
 from akaike.problem import Status
@@ -155,7 +156,7 @@ def _check_densities(fits: Sequence[SolvedFit]) -> None:
             fit_by_function.setdefault(_function_key(fit), fit)
     if len(fit_by_function) > 1:
         chosen = sorted(fit_by_function.values(), key=fits.index)
-        if cause := mismatch([(fit.name, fit.run.single(fit.dataset)) for fit in chosen]):
+        if cause := mismatch([(f.name, as_one_group(f.run.single(f.dataset))) for f in chosen]):
             raise DataError(cause)
 
 

@@ -15,10 +15,11 @@ import numpy as np
 
 from akaike import show
 from akaike.declare.arguments import arguments
-from akaike.errors import FitError, FitWarning, ModelError
+from akaike.errors import FitError, FitWarning, ModelError, listing
 from akaike.fitting.one_fit import Names, SolvedFit, entries_of
 from akaike.fitting.run import Run, filled
 from akaike.infer import predict
+from akaike.infer.clusters import TooFewGroups
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, joined
 from akaike.infer.parameter_function import parameters_of
@@ -27,6 +28,8 @@ from akaike.least_squares import Quality
 from akaike.problem import Status
 
 Intervals = dict[str, tuple[Any, Any]]
+
+_MOST_NAMED = 5  # data sets in a warning: few enough to read
 
 
 class ManyFits:
@@ -83,12 +86,22 @@ class ManyFits:
     def collect(self, pick: Callable[[SolvedFit], dict[str, Any]]) -> dict[str, np.ndarray]:
         """Take a dict of arrays from each converged fit in turn, and stack each of its items."""
         pieces: dict[str, list[tuple[list[int], np.ndarray]]] = {}
+        refusals: dict[Any, TooFewGroups] = {}
         datasets = np.flatnonzero(self.converged).tolist()
         with show.progress(self.name, len(datasets), self.run.later_progress) as advance:
             for dataset in datasets:
-                for key, value in pick(self.one(dataset)).items():
-                    pieces.setdefault(key, []).append(([dataset], np.asarray(value)[None]))
+                try:
+                    for key, value in pick(self.one(dataset)).items():
+                        pieces.setdefault(key, []).append(([dataset], np.asarray(value)[None]))
+                except TooFewGroups as error:
+                    refusals[self.run.batch.keys[dataset]] = error
                 advance(1)
+        if refusals:
+            first = next(iter(refusals.values()))
+            if not pieces:
+                raise first
+            keys = listing(refusals, _MOST_NAMED)
+            warnings.warn(f"The result is NaN for {keys}. {first}", FitWarning, stacklevel=3)
         return {key: filled(len(self), pieces[key]) for key in pieces}
 
     def figure(self, name: str) -> np.ndarray:

@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from akaike.data import Batch
 from akaike.declare import BoundModel, Bucket, Restricted
+from akaike.declare.groups import Plan, sorter_for
 from akaike.declare.info import ModelInfo
 from akaike.declare.resolve import ResolvedParameters
 from akaike.engine import Engine, Options
@@ -241,6 +243,14 @@ class Fitted:
     def columns(self, row: int) -> dict[str, np.ndarray]:
         """Return the arrays of a row's data set, by the arguments that read them."""
         return dict(self.problem.dataset(self.datasets[row]))
+
+    def on(self, columns: dict[str, np.ndarray], plan: Plan | None) -> "Fitted":
+        """Return a single fit with other arrays in place of its data, and the same solution."""
+        bound, member = self.bound, np.array([self.member(0)])
+        batch = Batch(1, [0], columns, {}, bound.batch.levels)
+        sorter = sorter_for(plan)(bound.model, batch, bound.tracer, [self.resolved(0)])
+        bucket = next(sorter.buckets(np.zeros(1, int)))._replace(members=member)
+        return replace(self, bucket=bucket, datasets=np.zeros(1, int))
 
     def own_density(self, row: int) -> TracedFunction:
         """Return the function as traced at the shapes of a row's data set, with no padding."""

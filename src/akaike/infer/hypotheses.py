@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from akaike.errors import DataError, listing
+from akaike.errors import listing
+from akaike.infer.clusters import independent_parts
 from akaike.infer.fitted import Fitted
 from akaike.infer.nesting import are_siblings
-from akaike.infer.observations import log_densities
 from akaike.infer.pinning import Pinning
 from akaike.infer.wald import Scale
 from akaike.problem import Simplex, Solution, Status
@@ -40,12 +40,10 @@ class Outcome:
 def difference(a: Fitted, b: Fitted, purpose: str) -> tuple[float, float]:
     """Return one log-likelihood less another, and its standard error, sqrt(n) sd(d).
 
-    d is that difference for each observation, and sd divides by n - 1.
+    d is that difference for each of n observations, or groups if either model has those. sd
+    divides by n - 1.
     """
-    first, counts = log_densities(a, purpose)
-    second, second_counts = log_densities(b, purpose)
-    if not np.array_equal(counts, second_counts):
-        raise DataError(f"{purpose} needs the same observations in both models.")
+    (first, second), counts = independent_parts([a, b], purpose)
     gaps, n = first - second, counts.sum()
     total = counts @ gaps
     return float(total), float(np.sqrt(counts @ np.square(gaps - total / n) * n / (n - 1)))

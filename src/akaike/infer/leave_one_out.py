@@ -1,17 +1,21 @@
 """Exact leave-one-out: every refit is a lane in which one row has a weight of 0.
 
-A row with a frequency loses one of its observations, and its result counts that many times.
+A row with a frequency loses one of its observations, and its result counts that many times. In
+a model with groups, a whole group is left out.
 """
 
 import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from akaike.declare.groups import Groups
 from akaike.declare.trace import is_unchanging
 from akaike.engine import Engine
 from akaike.errors import FitWarning, listing
+from akaike.infer.clusters import check_count, clusters_of, groups_of
 from akaike.infer.fitted import Fitted
 from akaike.infer.observations import by_rows, counts_of, observed, weightable, with_columns
 from akaike.problem import Problem, Solution, Status, Tasks
@@ -22,6 +26,7 @@ _MOST_AT_ONCE = 1 << 22
 # In log-density. A refit that heads for a limit stops short of it, so a left-out row that has
 # already fallen this far, to a few millionths of its density, is impossible at the limit.
 _VANISHED = 12.0
+_PURPOSE = "Leave-one-out"
 
 
 class _Folds(NamedTuple):
@@ -40,41 +45,91 @@ class _Folds(NamedTuple):
     counts: np.ndarray
 
 
-def held_out(fitted: Fitted) -> np.ndarray:
-    """Return each row's log-density under the fit without it, times how often the row counts."""
-    fitted = fitted.reconditioned
-    full = fitted.solution
-    problem, places = _with_a_row_for_each_observation(fitted)
-    folds = _folds(fitted, problem, places)
-    values = fitted.engine.pointwise(np.zeros(1, int), full.point, True)[0]
-    by_fold = np.where(folds.places >= 0, values[:, folds.places], 0.0).sum(-1)
-    in_full_fit, scores = by_fold[0], by_fold[1:]
-    refits = _refits(fitted, problem, folds, scores)
+class _Outcome(NamedTuple):
+    """For each fold: its refit, the log-density that it left out, and the most that a row fell."""
 
+    refits: Solution
+    left_out: np.ndarray
+    fall: np.ndarray
+
+
+def held_out(fitted: Fitted) -> np.ndarray:
+    """Return each row's log-density under the fit without it, times how often the row counts.
+
+    If the model has groups, return that of each group.
+    """
+    fitted = fitted.reconditioned
+    groups, full = groups_of([fitted], _PURPOSE), fitted.solution
+    numbers, (refits, left_out, fall) = (
+        _by_row(fitted) if groups is None else _by_group(fitted, groups)
+    )
+    has_lost_se = (refits.no_se & ~full.no_se).any(-1)
+    is_at_limit = has_lost_se & (refits.status == Status.BOUNDARY)
+    left_out[np.isnan(left_out) | (is_at_limit & (fall > _VANISHED))] = -np.inf
+    is_unknown = ~refits.ranked | (refits.k < full.k) | (has_lost_se & ~is_at_limit)
+    if is_unknown.any():
+        warnings.warn(_no_score(fitted, groups, numbers[is_unknown]), FitWarning, stacklevel=4)
+    return np.where(is_unknown, np.nan, left_out)
+
+
+def _no_score(fitted: Fitted, groups: Groups | None, numbers: np.ndarray) -> str:
+    what, cure = f"observation {listing(numbers, 5)} (counting from 0)", "only once"
+    if groups is not None:
+        levels = fitted.bound.batch.levels.get(str(fitted.info.unit.group))
+        what = f"group {listing([groups.label(number, levels) for number in numbers], 5)}"
+        cure = "in only one group"
+    return (
+        f"{fitted.bound.model.name} has no leave-one-out score: without {what}, there is no "
+        f"maximum that predicts it. Merge levels that occur {cure}, or use another criterion."
+    )
+
+
+@np.errstate(invalid="ignore")
+def _by_row(fitted: Fitted) -> tuple[np.ndarray, _Outcome]:
+    """Return the numbers of the rows that have observations, and leave out one of each."""
+    problem, places = _with_a_row_for_each_observation(fitted)
+    folds, row_count = _folds(fitted, problem, places), problem.lengths[fitted.datasets[0]].sum()
+    values = fitted.engine.pointwise(np.zeros(1, int), fitted.solution.point, True)[0]
+    by_fold = np.where(folds.places >= 0, values[:, folds.places], 0.0).sum(-1)
+
+    def weights(tasks: np.ndarray) -> np.ndarray:
+        kept = np.ones((len(tasks), row_count))
+        kept[np.arange(len(tasks)), folds.rows[tasks]] = 1 - 1 / folds.counts[tasks]
+        return kept
+
+    refits = _refits(fitted, problem, weights, by_fold[1:] / folds.counts)
     # A regression with no user's code in it can be evaluated on one row, which saves a factor n.
     if fitted.info.predictors and is_unchanging(fitted.bound.model.function):
         left_out = _alone(fitted, folds.rows, refits.point)
     else:
         left_out = _among_all(fitted, folds.places, refits.point)
-    has_lost_se = (refits.no_se & ~full.no_se).any(-1)
-    is_at_limit = has_lost_se & (refits.status == Status.BOUNDARY)
-    has_vanished = is_at_limit & (left_out < in_full_fit - _VANISHED * folds.counts)
-    left_out[np.isnan(left_out) | has_vanished] = -np.inf
-    is_unknown = ~refits.ranked | (refits.k < full.k) | (has_lost_se & ~is_at_limit)
-    if is_unknown.any():
-        warnings.warn(
-            f"{fitted.bound.model.name} has no leave-one-out score: without observation "
-            f"{listing(folds.numbers[is_unknown], 5)} (counting from 0), there is no maximum that "
-            "predicts it. Merge levels that occur only once, or use another criterion.",
-            FitWarning,
-            stacklevel=4,
-        )
-    return np.where(is_unknown, np.nan, left_out)
+    return folds.numbers, _Outcome(refits, left_out, (by_fold[0] - left_out) / folds.counts)
+
+
+@np.errstate(invalid="ignore")
+def _by_group(fitted: Fitted, groups: Groups) -> tuple[np.ndarray, _Outcome]:
+    """Return the numbers of the groups that have observations, and leave out each of them."""
+    clusters = clusters_of(fitted, groups, _PURPOSE)
+    numbers = np.flatnonzero(clusters.sizes)
+    check_count(fitted, len(numbers), _PURPOSE)
+    in_full = fitted.engine.pointwise(np.zeros(1, int), fitted.solution.point, True)[0]
+
+    def weights(tasks: np.ndarray) -> np.ndarray:
+        return clusters.weights(numbers[tasks, None] != np.arange(len(groups.sizes)))
+
+    refits = _refits(fitted, clusters.problem, weights, clusters.totals(in_full)[1:, numbers])
+    left_out, fall = np.empty((2, len(numbers)))
+    for part, values in _at_each(fitted, refits.point, len(clusters.places)):
+        is_own, values = clusters.groups == numbers[part, None], values[:, clusters.places]
+        left_out[part] = values.sum(1, where=is_own)
+        by_term = (in_full[0, clusters.places] - values) / np.maximum(clusters.counts, 1)
+        fall[part] = by_term.max(1, where=is_own, initial=0.0)
+    return numbers, _Outcome(refits, left_out, fall)
 
 
 def _with_a_row_for_each_observation(fitted: Fitted) -> tuple[Problem, dict[int, np.ndarray]]:
     """Return a problem that takes weights, and `by_rows` for each of its row sets."""
-    dependence, whole_rows = observed(fitted, "Leave-one-out", by_row=True)
+    dependence, whole_rows = observed(fitted, _PURPOSE, by_row=True)
     problem, padding = weightable(fitted, dependence)
     arrays = by_rows(fitted, dependence)
     axes = [along for along in dependence.axes if along]
@@ -109,29 +164,35 @@ def _folds(fitted: Fitted, problem: Problem, places: dict[int, np.ndarray]) -> _
     return _Folds(numbers, rows[numbers], padded[numbers], counts[numbers])
 
 
-def _refits(fitted: Fitted, problem: Problem, folds: _Folds, scores: np.ndarray) -> Solution:
-    """Solve every fold. ``scores`` are slots x folds: those of its row, in the full fit."""
-    full, row_count = fitted.solution, problem.lengths[fitted.datasets[0]].sum()
-
-    def weights(tasks: np.ndarray) -> np.ndarray:
-        kept = np.ones((len(tasks), row_count))
-        kept[np.arange(len(tasks)), folds.rows[tasks]] = 1 - 1 / folds.counts[tasks]
-        return kept
-
-    tasks = Tasks(fitted.datasets.repeat(len(folds.rows)), fitted.restrictions_of(0), weights)
-    starts, is_regular = np.tile(full.point, (len(folds.rows), 1)), full.status[0] == Status.OK
+def _refits(
+    fitted: Fitted,
+    problem: Problem,
+    weights: Callable[[np.ndarray], np.ndarray],
+    scores: np.ndarray,
+) -> Solution:
+    """Solve every fold. ``scores`` are slots x folds: those of its rows, in the full fit."""
+    full, count = fitted.solution, scores.shape[1]
+    tasks = Tasks(fitted.datasets.repeat(count), fitted.restrictions_of(0), weights)
+    starts, is_regular = np.tile(full.point, (count, 1)), full.status[0] == Status.OK
     if is_regular:  # one Newton step from the full fit, which costs nothing
         factor = full.cov_factor[0]
-        starts -= np.nan_to_num((scores / folds.counts).T @ factor @ factor.T)
+        starts -= np.nan_to_num(scores.T @ factor @ factor.T)
     return refit(Engine(problem, tasks, fitted.options), starts, close=is_regular)
+
+
+def _at_each(
+    fitted: Fitted, points: np.ndarray, size: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the numbers of some points, and all log-densities at them: about ``size`` at each."""
+    calls = min(len(points) * size // _MOST_AT_ONCE + 1, len(points))
+    for part in np.array_split(np.arange(len(points)), calls):
+        yield part, fitted.engine.pointwise(np.zeros_like(part), points[part])[:, 0]
 
 
 def _among_all(fitted: Fitted, places: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Evaluate all log-densities at each point, and add up those at that point's ``places``."""
     totals = np.empty(len(points))
-    calls = len(points) * places.size // _MOST_AT_ONCE + 1
-    for part in np.array_split(np.arange(len(points)), calls):
-        values = fitted.engine.pointwise(np.zeros_like(part), points[part])[:, 0]
+    for part, values in _at_each(fitted, points, places.size):
         totals[part] = np.take_along_axis(values, places[part], 1).sum(1, where=places[part] >= 0)
     return totals
 

@@ -1,8 +1,8 @@
 """Which log-densities are those of independent observations, and how to weight their rows.
 
 Every method that needs independent observations asks here first. The checks build on each other:
-`check_ungrouped`, then `independent`, then `observed`. Each takes the method's name as
-``purpose``, for its message.
+`_row_dependence`, then `pointwise_dependence`, then `observed`. Each takes the method's name as
+``purpose``, for its message. Where the independent units are groups, `clusters` builds on these.
 """
 
 import math
@@ -18,6 +18,7 @@ from akaike.errors import ModelError
 from akaike.infer.fitted import Fitted
 from akaike.infer.parameter_function import ParameterFunction
 from akaike.problem import Padding, Problem, TracedFunction
+from akaike.tracing.jax_compat import scan_counts
 from akaike.tracing.rows import Mixing
 
 # Relative: doubling true frequencies doubles each log-density, to within rounding error.
@@ -50,15 +51,32 @@ def independent(fitted: Fitted, purpose: str, by_row: bool = True) -> Dependence
     Unless they are needed ``by_row``, the user's word is enough where tracing shows nothing.
     """
     check_ungrouped(fitted, purpose)
+    return _row_dependence(fitted, purpose, by_row, series=False)
+
+
+def _row_dependence(fitted: Fitted, purpose: str, by_row: bool, series: bool) -> Dependence:
+    """With ``series``, accept log-densities that are conditional on earlier rows.
+
+    Their scores are uncorrelated, as those of independent rows are.
+    """
     name, declared = fitted.bound.model.name, fitted.info.unit.rows
     dependence = fitted.bucket.layouts.dependence(declared)
     mixing = dependence.mixing & ~Mixing.POOLED
+    if series and (mixing == Mixing.EARLIER or declared == "sequential"):
+        return dependence
     if mixing == Mixing.UNKNOWN and declared == "independent":
         if by_row:
             raise ModelError(
                 f"{purpose} needs to know which row each log-density of {name} belongs to. Return "
                 "arrays with one entry for each row, from a function that works for any length."
             )
+    elif series and mixing and declared != "joint":
+        raise ModelError(
+            f"{purpose} needs independent observations, or ones that are conditional on earlier "
+            f"rows, but the log-densities of {name} may depend on later rows. If they do not, "
+            "declare rows='independent' or 'sequential'. If groups of rows are independent, use "
+            "per()."
+        )
     elif mixing == Mixing.UNKNOWN:
         raise ModelError(
             f"{purpose} needs independent observations, but the log-densities of {name} may "
@@ -67,7 +85,8 @@ def independent(fitted: Fitted, purpose: str, by_row: bool = True) -> Dependence
     elif mixing:
         raise ModelError(
             f"{purpose} needs independent observations, but the log-densities of {name} depend on "
-            "other rows or on their order, as in a series. Use AIC, AICc or BIC instead."
+            "other rows or on their order, as in a series. Use AIC, AICc or BIC instead, or per() "
+            "if there are several independent series."
         )
     return dependence
 
@@ -141,38 +160,62 @@ def observed(fitted: Fitted, purpose: str, by_row: bool = False) -> tuple[Depend
 
     Return the answers of `independent` and of `counts_rows`.
     """
-    name = fitted.bound.model.name
-    check_ungrouped(fitted, purpose)
+    dependence = pointwise_dependence(fitted, purpose, by_row)
+    return dependence, counts_rows(fitted, dependence, purpose)
+
+
+def pointwise_dependence(
+    fitted: Fitted, purpose: str, by_row: bool = False, series: bool = False
+) -> Dependence:
+    """Check that each log-density is that of its own row: with ``series``, given earlier ones."""
+    name, is_declared_series = fitted.bound.model.name, fitted.info.unit.rows == "sequential"
     if not all(fitted.problem.density.shapes):
         raise ModelError(
             f"{purpose} needs one log-density for each observation, but {name} returns a scalar, "
             "which belongs to none. Return the log-densities without summing them."
         )
-    dependence = independent(fitted, purpose, by_row)
-    if dependence.mixing & Mixing.POOLED and _pools_estimates(fitted):
+    dependence = _row_dependence(fitted, purpose, by_row, series)
+    if (
+        dependence.mixing & Mixing.POOLED
+        and not is_declared_series
+        and _pools_estimates(fitted, dependence)
+    ):
         raise ModelError(
             f"{purpose} needs independent observations, but each log-density of {name} depends on "
             "all rows, through a sum or mean that involves parameters. Make that a parameter "
             "itself."
         )
-    return dependence, counts_rows(fitted, dependence, purpose)
+    return dependence
 
 
-def _pools_estimates(fitted: Fitted) -> bool:
-    """Tell a pooled residual from a centred column, which is as good as a prepared one."""
+def _pools_estimates(fitted: Fitted, dependence: Dependence) -> bool:
+    """Tell a pooled residual from a centred column, which is as good as a prepared one.
+
+    A summary that only starts a recursion is soon forgotten, as the first variance of GARCH is.
+    """
     layouts = fitted.bucket.layouts
     graph = layouts.exact.graph
     varying = graph.downstream(layouts.exact.parameters)
 
-    def has_rows(value: int) -> bool:
-        return not set(graph.shape(value)).isdisjoint(layouts.lengths)
+    # In a series, lags make arrays a little shorter or longer than the rows.
+    slack = [length // 2 * bool(dependence.mixing & Mixing.EARLIER) for length in layouts.lengths]
 
-    return any(
-        not varying.isdisjoint(node.inputs)
-        and any(map(has_rows, node.inputs))
-        and not all(map(has_rows, node.outputs))
-        for node in graph.nodes
-    )
+    def has_rows(value: int) -> bool:
+        return bool((abs(np.subtract.outer(graph.shape(value), layouts.lengths)) <= slack).any())
+
+    pooled: set[int] = set()
+    for node in graph.nodes:
+        inputs, from_rows = node.inputs, any(map(has_rows, node.inputs))
+        if node.name == "scan" and from_rows:
+            first, count = scan_counts(node.equation)
+            inputs = inputs[:first] + inputs[first + count :]
+        elif node.name == "concatenate" and from_rows:
+            inputs = tuple(filter(has_rows, inputs))
+        if not pooled.isdisjoint(inputs):
+            pooled.update(node.outputs)
+        elif from_rows and node.name != "slice" and not varying.isdisjoint(node.inputs):
+            pooled.update(value for value in node.outputs if not has_rows(value))
+    return not pooled.isdisjoint(graph.outputs)
 
 
 def by_rows(fitted: Fitted, dependence: Dependence) -> list[np.ndarray]:
@@ -192,10 +235,12 @@ def log_densities(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the log-density of each observation, and how often that observation occurs.
 
-    With ``scores``, those follow the log-densities as further rows.
+    In a series, each is conditional on earlier rows. With ``scores``, those follow as further rows.
     """
-    dependence, whole_rows = observed(fitted, purpose)
-    if whole_rows:
+    dependence = pointwise_dependence(fitted, purpose, series=True)
+    if (is_gap := _gaps(fitted)).any():
+        return fitted.pointwise(0, scores)[..., ~is_gap], np.ones((~is_gap).sum(), int)
+    if counts_rows(fitted, dependence, purpose):
         pointwise = fitted.engine.pointwise(np.zeros(1, int), fitted.solution.point, scores)[0]
         by_length: dict[int, np.ndarray] = {}
         for places in by_rows(fitted, dependence):
@@ -206,6 +251,12 @@ def log_densities(
         values = fitted.pointwise(0, scores)
     counts = counts_of(fitted, values.shape[-1])
     return values[..., counts > 0] / counts[counts > 0], counts[counts > 0]
+
+
+def _gaps(fitted: Fitted) -> np.ndarray:
+    """Mark the rows in which a ready-made series has kept a missing value."""
+    response = declared_response(fitted) if fitted.info.observation.is_complete else None
+    return np.zeros(0, bool) if response is None else np.isnan(fitted.columns(0)[response])
 
 
 def weightable(fitted: Fitted, dependence: Dependence) -> tuple[Problem, Padding]:

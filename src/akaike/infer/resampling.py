@@ -1,7 +1,8 @@
 """Bootstrap replicates: weights on the rows where that is exact, and else copies of the rows.
 
 `Draws` says how often each replicate holds each row, so that all models see the same replicates.
-`replicate` solves them, from the fit to the original data.
+`replicate` solves them, from the fit to the original data. If any of the models has groups, whole
+groups are drawn for all of them, always as weights.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from akaike.declare.groups import Groups
 from akaike.errors import ModelError
+from akaike.infer.clusters import clusters_of, groups_of
 from akaike.infer.fitted import Fitted
 from akaike.infer.nesting import restart_from_restrictions
 from akaike.infer.observations import (
@@ -36,14 +39,17 @@ _COPIED_BYTES = 1 << 26
 
 
 class Draws:
-    """How often each replicate holds each row. That depends only on the seed and the length."""
+    """How often each replicate holds each row. That depends only on the seed and the length.
 
-    def __init__(self, seed: int) -> None:
-        self.seed = seed
+    With ``groups``, those are drawn in place of rows.
+    """
+
+    def __init__(self, seed: int, groups: Groups | None = None) -> None:
+        self.seed, self.groups = seed, groups
         self._kept: dict[tuple[int, int], np.ndarray] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Draws, (self.seed,)
+        return Draws, (self.seed, self.groups)
 
     def counts(self, replicates: np.ndarray, length: int) -> np.ndarray:
         """Return replicates x rows: how often each row was drawn."""
@@ -57,6 +63,11 @@ class Draws:
         """Return replicates x rows: the numbers of the rows that were drawn, in order."""
         counts = self.counts(replicates, length)
         return np.tile(np.arange(length), len(counts)).repeat(counts.ravel()).reshape(counts.shape)
+
+    def of_groups(self, replicates: np.ndarray) -> np.ndarray:
+        """Return replicates x groups: how often each group was drawn."""
+        assert self.groups is not None
+        return self.counts(replicates, len(self.groups.sizes))
 
     def tallies(self, replicates: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Resample the observations behind a column of frequencies, and count them again."""
@@ -78,6 +89,34 @@ class Draws:
         return counts
 
 
+def draws_for(fits: Sequence[Fitted], seed: int) -> Draws:
+    """Return draws that serve all these fits, or refuse them."""
+    groups = groups_of(fits, _PURPOSE)
+    if groups is not None:
+        for fitted in fits:
+            clusters_of(fitted, groups, _PURPOSE)  # raises now, if it will
+    elif len({tuple(sorted(resampled_lengths(fitted))) for fitted in fits}) > 1:
+        raise ModelError(
+            "The models divide the data into samples of different sizes, so they cannot be given "
+            "the same rows. Have all of them read the same columns."
+        )
+    return Draws(seed, groups)
+
+
+def sizes(fitted: Fitted, draws: Draws, count: int) -> np.ndarray:
+    """Return the n of each replicate, which varies if groups of unequal size are drawn."""
+    n = fitted.problem.n[0]
+    if draws.groups is None:
+        return np.full(count, n)
+    of_group = clusters_of(fitted, draws.groups, _PURPOSE).sizes
+    chunks = np.array_split(
+        np.arange(count), min(count * of_group.nbytes // _COPIED_BYTES + 1, count)
+    )
+    return (
+        np.concatenate([draws.of_groups(each) @ of_group for each in chunks]) * n / of_group.sum()
+    )
+
+
 def resampled_lengths(fitted: Fitted) -> list[int]:
     """Return the length of each row set to resample, or refuse the model."""
     dependence, name = independent(fitted, _PURPOSE), fitted.bound.model.name
@@ -97,6 +136,10 @@ def drawn(
     fitted: Fitted, columns: Mapping[str, np.ndarray], draws: Draws, replicates: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Return those of the columns that resampling changes, with a leading axis over replicates."""
+    if draws.groups is not None:  # their lengths differ, so they come one at a time
+        (times,), of_row = draws.of_groups(replicates), draws.groups.of_row
+        with_rows = (name for name, column in columns.items() if column.shape[:1] == of_row.shape)
+        return {name: columns[name].repeat(times[of_row], 0)[None] for name in with_rows}
     lengths = resampled_lengths(fitted)
     if name := frequencies(fitted):
         key = name if name in columns else fitted.bound.model.column(name)
@@ -115,6 +158,30 @@ def copied(fitted: Fitted, draws: Draws, replicates: np.ndarray, solution: Solut
     problem = with_columns(fitted, fitted.bucket.layouts.exact, resampled)
     bucket = fitted.bucket._replace(members=np.zeros_like(replicates), problem=problem)
     return replace(fitted, bucket=bucket, datasets=np.arange(len(replicates)), solution=solution)
+
+
+def alone(fitted: Fitted, draws: Draws, replicate: int, solution: Solution) -> Fitted:
+    """Return one replicate as a data set of its own."""
+    columns, plan, replicates = fitted.columns(0), fitted.bound.plan, np.array([replicate])
+    if draws.groups is None:
+        return copied(fitted, draws, replicates, solution)
+    if plan is not None and plan.density is not None:
+        columns |= plan.repeated(columns, draws.of_groups(replicates)[0])
+    else:
+        columns |= {k: v[0] for k, v in drawn(fitted, columns, draws, replicates).items()}
+    return replace(fitted.on(columns, plan), solution=solution)
+
+
+def _by_group(fitted: Fitted, draws: Draws, replicates: np.ndarray, solution: Solution) -> Fitted:
+    """Return replicates as weights on the groups of the one data set."""
+    assert draws.groups is not None
+    clusters = clusters_of(fitted, draws.groups, _PURPOSE)
+
+    def weights(tasks: np.ndarray) -> np.ndarray:
+        return clusters.weights(draws.of_groups(replicates[tasks]))
+
+    bucket, datasets = fitted.bucket._replace(problem=clusters.problem), np.zeros_like(replicates)
+    return replace(fitted, bucket=bucket, datasets=datasets, solution=solution, weights=weights)
 
 
 def _weighted(fitted: Fitted, draws: Draws, replicates: np.ndarray, solution: Solution) -> Fitted:
@@ -136,8 +203,10 @@ def replicate(
 ) -> list[Solution]:
     """Solve restrictions of one model, each fitted to the data, on ``count`` replicates."""
     model, at_once, as_replicates = siblings[0], count, _weighted
+    if draws.groups is not None:
+        as_replicates = _by_group
     # Weights would leave a mean over rows as it was, and would not change the frequencies.
-    if independent(model, _PURPOSE).mixing or frequencies(model):
+    elif independent(model, _PURPOSE).mixing or frequencies(model):
         data_bytes = sum(column.nbytes for column in model.columns(0).values())
         at_once, as_replicates = max(1, _COPIED_BYTES // data_bytes), copied
     solutions = [Solution.empty(count, model.space.size) for _ in siblings]

@@ -1,10 +1,10 @@
-"""What the scores of single observations say, when the model need not be true."""
+"""What the scores of single observations, or of groups, say, when the model need not be true."""
 
 import numpy as np
 
 from akaike.errors import ModelError
+from akaike.infer.clusters import TooFewGroups, column_of_groups, independent_parts
 from akaike.infer.fitted import Fitted
-from akaike.infer.observations import log_densities
 from akaike.problem import Status, reasons
 
 # A direction whose curvature is below this share of its squared scores is flat, and is left out.
@@ -15,7 +15,13 @@ _FLAT = 1e-8
 def _whitened(fitted: Fitted, purpose: str) -> tuple[np.ndarray, np.ndarray]:
     """Return a factor F of the inverse information, and the observations' scores times F."""
     solution, reconditioned = fitted.solution, fitted.reconditioned
-    values, counts = log_densities(reconditioned, purpose, scores=True)
+    (values,), counts = independent_parts([reconditioned], purpose, scores=True)
+    if fitted.info.unit.group is not None and len(counts) < (k := solution.k[0]):
+        raise TooFewGroups(
+            f"{purpose} needs at least as many groups as parameters, but {fitted.bound.model.name} "
+            f"has {k} parameters and only {len(counts)} groups of {column_of_groups(fitted)!r}. It "
+            "would come out too small. Use fewer parameters, or more groups."
+        )
     scores = values[1:] * np.sqrt(counts)
     if reasons.AtKink() in solution.reasons.get(0, ()):
         raise ModelError(

@@ -3,8 +3,7 @@
 Each takes any scalar parameter also as an array with a value for each row of the data.
 """
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -14,8 +13,7 @@ import numpy as np
 from akaike.declare.arguments import arguments
 from akaike.declare.groups.records import Indexing, Plan
 from akaike.declare.model import Model
-from akaike.declare.signatures import with_signature
-from akaike.declare.trace import is_unchanging, unchanging
+from akaike.declare.signatures import derived_function
 
 
 class _Taking(NamedTuple):
@@ -37,13 +35,13 @@ def on_each_group(function: Any, model: Model, plan: Plan, indexing: Indexing) -
     Called without its indices, it takes all rows as one group.
     """
     own = {plan.flat(name): default for name, default in arguments(function).items()}
-    signature = own | dict.fromkeys([indexing.order, *indexing.indices])
-    return _wrapper(_each_group, function, signature, _taking(model, plan), indexing)
+    taken = own | dict.fromkeys([indexing.order, *indexing.indices])
+    return derived_function(_each_group, function, (_taking(model, plan), indexing), (), taken)
 
 
 def on_each_row(function: Any, model: Model, plan: Plan) -> Any:
     """Wrap a function whose results read only their own rows, and that is written for scalars."""
-    return _wrapper(_each_row, function, arguments(function), _taking(model, plan))
+    return derived_function(_each_row, function, _taking(model, plan), (), arguments(function))
 
 
 def _taking(model: Model, plan: Plan) -> _Taking:
@@ -51,16 +49,8 @@ def _taking(model: Model, plan: Plan) -> _Taking:
     return _Taking(plan, frozenset(model.declarations), scalar_parameters(model), by_row)
 
 
-def _wrapper(
-    body: Callable[..., Any], function: Any, signature: Mapping[str, Any], *options: Any
-) -> Any:
-    wrapper = with_signature(partial(body, function, *options), [], signature)
-    if is_unchanging(function):
-        return unchanging(wrapper, body, function.recipe[1], *options)
-    return wrapper
-
-
-def _each_group(function: Any, taking: _Taking, indexing: Indexing, /, **values: Any) -> Any:
+def _each_group(function: Any, option: tuple[_Taking, Indexing], /, **values: Any) -> Any:
+    taking, indexing = option
     order = values.pop(indexing.order, None)
     indices = {name: values.pop(name) for name in indexing.indices if name in values}
     if order is None:

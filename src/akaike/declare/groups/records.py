@@ -115,6 +115,13 @@ class Plan(NamedTuple):
         """Return the argument that holds a column: if it is packed, all groups' end to end."""
         return f"{self.group}_all_{name}" if name in self.packed else name
 
+    def repeated(self, columns: Mapping[str, np.ndarray], times: np.ndarray) -> dict[str, Any]:
+        """Return the columns that change if each group's log-densities count so many ``times``."""
+        assert self.density is not None
+        by_term, names = times[columns[self.terms]], (self.density.order, self.terms)
+        counts = {self.counts: columns[self.counts] * times}
+        return counts | {name: columns[name].repeat(by_term) for name in names}
+
     def has_rows(self, name: str, column: Any) -> bool:
         """Say whether a column of the model's own runs over the rows of the data."""
         return bool(np.ndim(column)) and name not in self.tables and name not in self.packed

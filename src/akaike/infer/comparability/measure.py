@@ -109,6 +109,8 @@ class Measure:
     @cached_property
     def rows_used(self) -> int | None:
         """How many rows have a log-density, if that is known."""
+        if self.fitted.info.unit.terms is not None:  # it has an n, which is checked instead
+            return None
         if self.has_user_code:
             return rows_added(self.fitted)
         return len(self.columns[self.declared]) if self.declared else None

@@ -1,0 +1,175 @@
+"""Groups of rows as the independent units, for a model that has `Model.per`.
+
+A group counts as one observation, whose log-density is the sum of its rows'. A model with no groups
+of its own takes those of the models beside it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from akaike.declare.groups import Groups
+from akaike.declare.trace import is_unchanging
+from akaike.declare.tracer import ModelChanged
+from akaike.errors import DataError, ModelError
+from akaike.infer.fitted import Fitted
+from akaike.infer.observations import (
+    by_rows,
+    counts_of,
+    log_densities,
+    observed_row_sets,
+    pointwise_dependence,
+    weightable,
+)
+from akaike.problem import Problem
+
+
+class TooFewGroups(ModelError):
+    """A data set has too few groups for some method. The others of its batch may have enough."""
+
+
+class Clusters(NamedTuple):
+    """The groups of one fit's log-densities.
+
+    Attributes:
+        places: Where the log-densities lie among the engine's.
+        groups, counts: For each, the number of its group, and how often its row counts.
+        sizes: The observations in each group. Lags or weights may leave one with none.
+        problem: The fit's, in a form whose rows take weights.
+        of_weight: For each of those weights, the number of its group, or -1 if it has none.
+    """
+
+    places: np.ndarray
+    groups: np.ndarray
+    counts: np.ndarray
+    sizes: np.ndarray
+    problem: Problem
+    of_weight: np.ndarray
+
+    def totals(self, pointwise: np.ndarray) -> np.ndarray:
+        """Add up each row of the engine's log-densities and scores, within groups."""
+        by_term = pointwise[:, self.places]
+        return np.array([np.bincount(self.groups, row, len(self.sizes)) for row in by_term])
+
+    def weights(self, of_groups: np.ndarray) -> np.ndarray:
+        """Turn tasks x groups weights into those of rows."""
+        return np.where(self.of_weight >= 0, of_groups[:, self.of_weight], 1.0)
+
+
+def column_of_groups(fitted: Fitted) -> str:
+    assert fitted.info.unit.group is not None
+    return fitted.bound.model.column(fitted.info.unit.group)
+
+
+def groups_of(fits: Sequence[Fitted], purpose: str) -> Groups | None:
+    """Return the groups of those fits that have any, which must agree, and be two or more."""
+    found = [
+        (fitted, Groups.of(fitted.columns(0)[group]))
+        for fitted in fits
+        if (group := fitted.info.unit.group) is not None
+    ]
+    if not found:
+        return None
+    first, groups = found[0]
+    for other, theirs in found[1:]:
+        if not np.array_equal(groups.of_row, theirs.of_row):
+            raise DataError(
+                f"{purpose} needs the same independent groups in all models, but "
+                f"{first.bound.model.name} runs per {column_of_groups(first)!r} and "
+                f"{other.bound.model.name} per {column_of_groups(other)!r}, which divide the rows "
+                "differently. Give them the same column."
+            )
+    check_count(first, len(groups.sizes), purpose)
+    return groups
+
+
+def check_count(fitted: Fitted, count: int, purpose: str) -> None:
+    """Refuse a lone group, which shows nothing of how groups differ."""
+    if count < 2:
+        raise TooFewGroups(
+            f"{purpose} needs two or more independent groups, but all observations of "
+            f"{fitted.bound.model.name} are in one. Leave out per(), or name another column."
+        )
+
+
+def clusters_of(fitted: Fitted, groups: Groups, purpose: str, series: bool = False) -> Clusters:
+    """Find each log-density's group. With ``series``, it may be conditional on other groups."""
+    if fitted.info.unit.terms is not None:
+        return _of_wrapped(fitted, fitted.info.unit.terms)
+    dependence = pointwise_dependence(fitted, purpose, by_row=True, series=series)
+    lengths, rows = fitted.problem.lengths[fitted.datasets[0]], len(groups.of_row)
+    observed = observed_row_sets(fitted, dependence)
+    if (lengths[observed] != rows).any():
+        raise DataError(
+            f"{purpose} needs the group of each observation, but {fitted.bound.model.name} does "
+            f"not have the {rows:,} rows that the groups have. Give all models the same per()."
+        )
+    arrays = by_rows(fitted, dependence)
+    # It is the first rows that lags use up.
+    own = [np.arange(rows - len(each), rows).clip(0).repeat(each.shape[1]) for each in arrays]
+    row_of_term = np.concatenate(own)
+    of_term, counts = groups.of_row[row_of_term], counts_of(fitted, rows)[row_of_term]
+    of_weight = [
+        groups.of_row if row_set in observed else np.full(length, -1)
+        for row_set, length in enumerate(lengths)
+    ]
+    return Clusters(
+        np.concatenate([each.ravel() for each in arrays]),
+        of_term,
+        counts,
+        np.bincount(of_term, counts, len(groups.sizes)),
+        weightable(fitted, dependence)[0],
+        np.concatenate(of_weight),
+    )
+
+
+def _of_wrapped(fitted: Fitted, terms: str) -> Clusters:
+    """Read what binding recorded. The log-densities are the first row set."""
+    assert fitted.bound.plan is not None
+    columns, lengths = fitted.columns(0), fitted.problem.lengths[fitted.datasets[0]]
+    (places,), of_term = fitted.engine.unpadded(0), columns[terms]
+    problem, _ = weightable(fitted, fitted.bucket.layouts.dependence(None))
+    of_weight = np.concatenate([of_term, np.full(lengths[1:].sum(), -1)])
+    sizes = columns[fitted.bound.plan.counts]
+    return Clusters(places, of_term, np.ones(len(places), int), sizes, problem, of_weight)
+
+
+def as_one_group(fitted: Fitted) -> Fitted:
+    """Return a fit whose function runs on all rows together, as checks of its density need."""
+    plan, bound = fitted.bound.plan, fitted.bound
+    if plan is None or plan.density is None or is_unchanging(bound.model.function):
+        return fitted
+    indices = {plan.density.order, *plan.density.indices}
+    if not plan.density.packed:
+        try:
+            return fitted.on({k: v for k, v in fitted.columns(0).items() if k not in indices}, None)
+        except ModelChanged:
+            raise
+        except (DataError, ModelError):  # the function may need the length of a group
+            pass
+    # Nothing can then be told of it, so it is compared as it is.
+    info = replace(fitted.info, observation=replace(fitted.info.observation, normalised=True))
+    return replace(fitted, bound=replace(bound, model=replace(bound.model, info=info)))
+
+
+def independent_parts(
+    fits: Sequence[Fitted], purpose: str, scores: bool = False
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return each fit's `log_densities` and their counts: of groups, if any fit has those."""
+    groups = groups_of(fits, purpose)
+    if groups is None:
+        values, counts = zip(*(log_densities(each, purpose, scores) for each in fits), strict=True)
+        if not all(np.array_equal(counts[0], each) for each in counts):
+            raise DataError(f"{purpose} needs the same observations in both models.")
+        return list(values), counts[0]
+    totals, is_seen = [], np.zeros(len(groups.sizes), bool)
+    for fitted in (each.reconditioned for each in fits):
+        clusters = clusters_of(fitted, groups, purpose, series=True)
+        pointwise = fitted.engine.pointwise(np.zeros(1, int), fitted.solution.point, scores)[0]
+        totals.append(clusters.totals(pointwise))
+        is_seen |= clusters.sizes > 0
+    check_count(fits[0], int(is_seen.sum()), purpose)
+    seen = [each[:, is_seen] if scores else each[0, is_seen] for each in totals]
+    return seen, np.ones(is_seen.sum(), int)
