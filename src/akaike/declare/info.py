@@ -97,10 +97,13 @@ class IndependentUnit(NamedTuple):
     Attributes:
         rows: "independent", "sequential" or "joint", or None to read that from the function.
         group: The argument that holds each row's group, if only whole groups are independent.
+        terms: If the function runs on each group apart, and so returns one flat array: the argument
+            that holds the group of each log-density, by its number in `groups.Groups`.
     """
 
     rows: str | None = None
     group: str | None = None
+    terms: str | None = None
 
 
 class WrittenFormula(NamedTuple):
@@ -195,6 +198,8 @@ class ModelInfo:
         by_row: The scalar parameters for which the function and the mean also take an array with
             a value for each row. None means that this is not known, as for a user's function.
         by_group: Those of them whose value must be the same in all rows of a group.
+        may_lack: The arguments in which the functions take NaN, under ``missing="keep"``. None
+            means all that they name, as for a user's function.
         prepare_remembers_fit: Whether ``prepare`` itself keeps the fit's knots and centres for
             new data, and so needs no check.
     """
@@ -214,6 +219,7 @@ class ModelInfo:
     by_row: frozenset[str] | None = None
     by_group: frozenset[str] = frozenset()
     prepare_remembers_fit: bool = False
+    may_lack: frozenset[str] | None = frozenset()
 
     @property
     def own_predictor(self) -> LinearPredictor | None:

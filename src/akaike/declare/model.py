@@ -101,7 +101,17 @@ class Model:
             map(self.column, self._own_arguments)
         )
         complete = frozenset(map(self.column, self.reads.complete))
-        return ColumnRequest(required, optional, coded, complete=complete, to_fit=True)
+        group = self.info.unit.group and self.column(self.info.unit.group)
+        request = ColumnRequest(
+            required, optional, coded, complete=complete, to_fit=True, group=group
+        )
+        return replace(request, may_lack=frozenset(map(self.column, self._may_lack)))
+
+    @property
+    def _may_lack(self) -> Iterable[str]:
+        if self.info.may_lack is not None:
+            return self.info.may_lack
+        return self.data_arguments.keys() - {*self.reads.required, self.info.unit.group}
 
     @property
     def unrestricted(self) -> "Model":
@@ -314,7 +324,7 @@ def model(
                 raise ModelError(f"Write {argument}=ak.{default.__name__}(), with the parentheses.")
         title = getattr(function, "__name__", "model") if name is None else str(name)
         observation = Observation(response, discrete, bool(normalised))
-        info = ModelInfo(observation, IndependentUnit(rows), mean=mean)
+        info = ModelInfo(observation, IndependentUnit(rows), mean=mean, may_lack=None)
         return Model(function, title, info, n, prepare)
 
     return declare if function is None else declare(function)
