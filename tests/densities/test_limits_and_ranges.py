@@ -1,6 +1,7 @@
 """The families with a limit, a series or a cancelling tail, where SciPy's twins give out."""
 
 import itertools
+from functools import cache
 
 import jax
 import jax.numpy as jnp
@@ -53,6 +54,7 @@ def negative_binomial_1(x, mean, dispersion):
     return masses[-1], sum(masses), 1 - sum(masses)
 
 
+@cache
 def tweedie(x, mean, dispersion, power):
     rate, shape = mean ** (2 - power) / (dispersion * (2 - power)), (2 - power) / (power - 1)
     z, density, lower = x / (dispersion * (power - 1) * mean ** (power - 1)), 0, mp.exp(-rate)
