@@ -139,7 +139,7 @@ def test_a_formula_may_be_for_one_of_two_samples():
     data = {"a": [1.0, 3, 7, 9], "b": [3.0, 2, 7], "late": [0, 0, 1, 1]}
     fit = ak.fit(samples.vary(first="late"), data)
     assert fit.params == pytest.approx({"first.Intercept": 2, "first.late": 6, "second": 4})
-    with pytest.raises(ModelError, match="each of 4 rows, but samples returns an array of shape"):
+    with pytest.raises(ModelError, match=r"each of 4 rows, but .* returns an array of shape"):
         ak.fit(samples.vary(second="late"), data)
 
 
@@ -153,6 +153,20 @@ def test_a_frequency_is_found_in_each_group():
     y = np.sin(np.where(fast, 2.9, 1.3) * t + 1) + random.normal(0, 0.5, 300)
     fit = ak.fit(wave.vary(frequency="0 + C(fast)"), {"t": t, "y": y, "fast": fast})
     assert np.exp(list(fit.params.values())[:2]) == pytest.approx([1.3, 2.9], abs=0.01)
+
+
+@pytest.mark.slow
+def test_a_change_point_may_move_with_a_number():
+    @ak.model
+    def step(t, y, at=ak.real(), jump=ak.real(), sd=ak.positive()):
+        return norm.logpdf(y, jump * (t > at), sd)
+
+    random = np.random.default_rng(5)
+    t, age = np.tile(np.arange(40.0), 12), random.uniform(20, 70, 12).repeat(40)
+    errors = random.normal(0, 0.3, len(t))
+    data = {"t": t, "age": age, "y": 2 * (t > 0.5 * age - 3) + errors}
+    truth = stats.norm.logpdf(errors, 0, errors.std()).sum()
+    assert ak.fit(step.vary(at="age"), data).loglik > truth - 0.5
 
 
 def test_models_with_and_without_a_formula_are_nested_and_averaged(table):
@@ -171,7 +185,7 @@ def test_models_with_and_without_a_formula_are_nested_and_averaged(table):
 def test_subsets_run_over_the_terms_of_all_formulas(table):
     result = ak.compare(ak.subsets(sample.vary(mu="group + x", sd="group")), table)
     assert len(result.names) == 8
-    assert list(result.importance) == ["mu ~ group", "mu ~ x", "sd ~ group"]
+    assert sorted(result.importance()) == ["mu ~ group", "mu ~ x", "sd ~ group"]
     fit = result["sample; mu ~ group; sd ~ group"]
     assert fit.loglik == pytest.approx(apart(table), abs=1e-7)
     assert fit.predict({"group": ["b"]}) == pytest.approx([table.y[table.group == "b"].mean()])

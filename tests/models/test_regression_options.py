@@ -1,4 +1,4 @@
-"""Zero parts, censoring, variance weights, offsets and categories, against statsmodels and scipy."""
+"""Zero parts, censoring, variance weights, offsets and categories, against statsmodels."""
 
 import numpy as np
 import pandas as pd

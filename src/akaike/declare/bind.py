@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from akaike.data import Batch
+from akaike.data.batch import stack_if_alike
 from akaike.declare.arguments import arguments
 from akaike.declare.buckets import Bucket
 from akaike.declare.groups import Plan, per_group, sorter_for, with_group_apart
@@ -20,6 +22,7 @@ from akaike.declare.trace import copy_of, data_names, is_unchanging
 from akaike.declare.tracer import ModelChanged, Past, Tracer
 from akaike.declare.varying import with_formulas
 from akaike.errors import DataError, ModelError
+from akaike.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +79,7 @@ def bind(
     if batch.mismatches and earlier is None:
         batch = without_mispaired(batch, lambda trial: bind(model, trial))
     asked, plan, batch = model, None, by_argument(model, batch, model.data_arguments)
+    on_parts = partial(_on_parts, asked, batch)
     if asked.info.unit.group is not None:
         model, batch = with_group_apart(model, batch)
     read, model = batch, replace(model, formulas=()) if model.formulas else model
@@ -86,7 +90,8 @@ def bind(
     if asked.info.unit.group is not None:
         model, batch, plan = per_group(model, batch, asked, read, earlier)
     if asked.formulas:
-        model, batch = with_formulas(asked, read, model, earlier.batch if earlier else batch)
+        batch = earlier.batch if earlier else batch
+        model, batch = with_formulas(asked, read, model, batch, on_parts)
     if earlier is None:
         given, known = (each.shared | each.columns for each in (read, batch))
         made = frozenset(name for name in known if known[name] is not given.get(name))
@@ -116,6 +121,18 @@ def bind(
     batch, mean = replace(sorter.batch, unusable=unusable), _mean(model, buckets[0], earlier)
     functions = tracer, mean, earlier.prepare, plan
     return BoundModel(model, batch, buckets, sorter.resolved, read, earlier.made, *functions)
+
+
+def _on_parts(
+    model: Model, read: Batch, member: int, parts: list[np.ndarray]
+) -> list[tuple[np.ndarray, Problem]]:
+    """Serve as `ScalarForm.on_parts`. The first part has all the rows."""
+    data, rows = read.dataset(member), len(parts[0])
+    shared = {name: each for name, each in data.items() if each.shape[:1] != (rows,)}
+    columns = {k: stack_if_alike([data[k][at] for at in parts]) for k in data if k not in shared}
+    batch = Batch(len(parts), range(len(parts)), shared, columns, read.levels, read.factors)
+    bound = bind(replace(model, formulas=(), renames={}), replace(batch, orders=read.orders))
+    return [(bucket.members, bucket.problem) for bucket in bound.buckets]
 
 
 def _mean(model: Model, bucket: Bucket, earlier: Snapshot) -> Tracer | None:

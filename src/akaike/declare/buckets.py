@@ -195,7 +195,8 @@ class Sorter:
         declared = any(each.init is not None for each in model.declarations.values())
         parts = *self.arrays(members, padding), padding, lengths, low, high, n, dataset
         starts = init if declared else None
-        problem = Problem(density, space, *parts, starts, model.hints, model.scalar_form)
+        form = model.scalar_form and model.scalar_form._replace(members=members)
+        problem = Problem(density, space, *parts, starts, model.hints, form)
         return Bucket(members, problem, layouts)
 
     def faults(self, bucket: Bucket) -> dict[int, ValueError]:

@@ -53,13 +53,14 @@ def by_row(
     row_sets = number_row_sets((name, shape[0]) for name, shape, _ in columns if shape)
     own = {name: len(shape) for name, shape, _ in columns if shape[:1] == (rows,)}
     layouts = Layouts(tracer, parameters, columns, row_sets)
-    if not own and not is_density and _broadcasts(layouts, varied, rows):
-        return tracer.function
+    if not own:  # a mean that reads no rows
+        is_plain = _broadcasts(layouts, varied, rows)
+        return tracer.function if is_plain else with_unknown_columns(tracer.function, varied, ())
     mixing, axes = layouts.dependence(declared)
     if mixing & ~Mixing.POOLED or not axes:
         raise _rows_mix(tracer.name, varied, is_sure=mixing != Mixing.UNKNOWN)
 
-    row_set = row_sets[next(iter(own))] if own else None
+    row_set = row_sets[next(iter(own))]
     row_axes = tuple(along[1] if along and along[0] == row_set else None for along in axes)
     graph, reached = layouts.exact.graph, _reached(layouts.exact, parameters, varied)
     for value, axis in zip(graph.outputs, row_axes, strict=True):

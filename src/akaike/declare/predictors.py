@@ -85,6 +85,11 @@ def _with_coefficients(
     return derived_function(_substituted, function, substitution, substitution.columns, taken, key)
 
 
+def names_in_use(model: Model) -> set[str]:
+    functions = model.function, model.info.mean, model.prepare
+    return {*model.renames, *(name for each in functions for name in arguments(each))}
+
+
 def state_of(states: Sequence[T], dataset: int | None) -> T:
     """Return what was kept from one data set of a batch, for predicting from its fit."""
     if len(states) == 1:
@@ -107,7 +112,7 @@ def with_matrix(
     Those get arguments of their own, since the model may read the same columns in another way.
     ``columns`` indexes the part of the matrix that was kept.
     """
-    taken = {*batch.names, *model.renames, *model.declarations}
+    taken = names_in_use(model)
     inputs = {
         unused(f"{name}_input{i}", taken): column
         for i, column in enumerate(evaluated.encoder.formula.predictors)

@@ -16,7 +16,13 @@ from akaike.declare.info import Columns, LinearPredictor, MadeColumn, Nesting, W
 from akaike.declare.model import Model
 from akaike.declare.parameter_formulas import ParameterFormula, scalar_named
 from akaike.declare.parameters import Declaration
-from akaike.declare.predictors import Substitution, state_of, with_matrix, with_predictor
+from akaike.declare.predictors import (
+    Substitution,
+    names_in_use,
+    state_of,
+    with_matrix,
+    with_predictor,
+)
 from akaike.declare.resolve import ResolvedParameters, declared_start
 from akaike.declare.signatures import unused, with_signature
 from akaike.declare.trace import Types, data_names
@@ -30,11 +36,13 @@ _SAME_IN_A_GROUP = 1e-12
 _STARTS_KEPT = 256  # so that a repeated fit gets the same function, whose trace is known
 
 
-def with_formulas(asked: Model, read: Batch, model: Model, batch: Batch) -> tuple[Model, Batch]:
+def with_formulas(
+    asked: Model, read: Batch, model: Model, batch: Batch, on_parts: Callable[..., Any]
+) -> tuple[Model, Batch]:
     """Return the model to fit, and its arrays.
 
     ``asked`` is the user's model, and ``read`` its columns. ``model`` and ``batch`` are what those
-    have become so far: prepared, specialized and grouped.
+    have become so far: prepared, specialized and grouped. ``on_parts`` is that of `ScalarForm`.
     """
     targets = {
         each.name: tuple(
@@ -56,7 +64,7 @@ def with_formulas(asked: Model, read: Batch, model: Model, batch: Batch) -> tupl
     parts = []
     for each in asked.formulas:
         evaluated = evaluate(each.formula, asked, read, (batch, counted, model.column(counted)))
-        design = unused(f"{each.name}_design", batch.names)
+        design = unused(f"{each.name}_design", names_in_use(model))
         model, batch = with_matrix(model, batch, design, evaluated, asked, slice(None))
         if not scalar_model.info.by_group.isdisjoint(targets[each.name]):
             batch = _constant_in_groups(model, batch, each.name, design, evaluated)
@@ -65,7 +73,7 @@ def with_formulas(asked: Model, read: Batch, model: Model, batch: Batch) -> tupl
         model = _with_formula(model, each, substitution, evaluated)
         parts.append(VariedParameter(*substitution[:3], substitution.low, substitution.high))
 
-    form = ScalarForm(scalar_density, sorter.resolved[member].space, tuple(parts))
+    form = ScalarForm(scalar_density, sorter.resolved[member].space, tuple(parts), on_parts)
     return _finished(model, scalar_model, form, varied), batch
 
 
@@ -185,7 +193,7 @@ def _with_bounds(
         elif (values == values[0]).all():
             sides.append(float(values[0]))
         else:
-            sides.append(name := unused(f"{target}_{side}", batch.names))
+            sides.append(name := unused(f"{target}_{side}", names_in_use(model)))
             made = MadeColumn(name, (), partial(_bound_of, values))
             info = replace(model.info, made_columns=(*model.info.made_columns, made))
             model = replace(model, info=info)

@@ -6,6 +6,7 @@ from akaike import shortcuts
 from akaike.engine.engine import Engine, Options
 from akaike.problem import Problem, Solution, Status, Tasks, reasons
 from akaike.shortcuts import Shortcut
+from akaike.solve.cell_starts import needs_cells, starts_from_cells
 from akaike.solve.full_search import Advance, FullSearch
 from akaike.solve.pilots import solve_with_pilots
 from akaike.solve.scans import is_scanned
@@ -37,6 +38,8 @@ def solve(
     else:
         solution = Solution.empty(engine.count, engine.size)
 
+    with np.errstate(all="ignore"):
+        warm_starts = starts_from_cells(engine, warm_starts, solve)
     search = FullSearch(engine, solution, warm_starts, advance)
     user_chose_search = options.starts or options.optimizer is not None
     if not user_chose_search:
@@ -47,7 +50,8 @@ def solve(
         if engine.size == 0:
             return _without_parameters(engine)
         # Each data set has its own frequency or change point, which no other's maximum leads to.
-        may_share_starts = is_large and not user_chose_search and not is_scanned(engine)
+        has_dials = is_scanned(engine) or needs_cells(engine)
+        may_share_starts = is_large and not user_chose_search and not has_dials
         if may_share_starts and shortcuts.allows(Shortcut.PILOTS):
             solve_with_pilots(search, unsolved)
         else:
