@@ -11,7 +11,7 @@ from akaike import criteria, show
 from akaike.api.average import Average
 from akaike.api.display import Displayed, data_frame
 from akaike.api.fit import Fit
-from akaike.api.scores import STATUS_NAMES, observations
+from akaike.api.scores import STATUS_NAMES, in_rows, observations
 from akaike.errors import counted, listing, suggestion
 from akaike.fitting.one_fit import OneFit
 from akaike.infer import predict
@@ -177,7 +177,8 @@ class Comparison(Displayed):
                 f"With fewer than {SMALL_SAMPLE} observations for each parameter, AICc is the "
                 f"safer criterion, and it picks {winner}. See rank_by('aicc')."
             )
-        size = "" if self.n is None else f", n = {self.n:,}"
+        n = self.n
+        size = "" if n is None else f", n = {n:,}{in_rows(n, record.candidates.rows)}"
         title = f"{counted(len(self), 'model')} ranked by {record.criterion.title}{size}"
         return show.Table(title, columns, notes, marks, len(self) - len(names))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from akaike import show
 from akaike.api.display import Displayed, data_frame
-from akaike.api.scores import STATUS_NAMES, Scored, checked_method
+from akaike.api.scores import STATUS_NAMES, Scored, checked_method, in_rows
 from akaike.fitting.one_fit import PROFILE_LEVEL, PROFILE_POINTS, Names, OneFit, SolvedFit
 from akaike.fitting.run import Run
 from akaike.infer import density_check, predict
@@ -237,7 +237,7 @@ class Fit(Scored, Displayed):
     def _figures(self) -> str:
         figures = [f"loglik {self.loglik:.3f}", f"k {self.k}"]
         if self.n is not None:
-            figures.append(f"n {self.n}")
+            figures.append(f"n {self.n}{in_rows(self.n, self._record.rows)}")
         for name, score in self._usual_scores().items():
             figures.append(f"{CRITERIA[name].title} {score:.2f}")
         return ", ".join(figures)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from akaike.errors import ModelError, listing
+from akaike.errors import ModelError, counted, listing
 from akaike.problem import Status
 from akaike.ranking.criterion import Criterion, usual_criteria
 
@@ -18,6 +18,11 @@ def observations(n: Any) -> Any:
         return None
     n = n.astype(np.int64) if (n % 1 == 0).all() else n
     return n if n.ndim else n.item()
+
+
+def in_rows(n: float, rows: float) -> str:
+    """Return what follows n in a table, so that weights meant as precisions are noticed."""
+    return "" if rows == n else f" in {counted(int(rows), 'row')}"
 
 
 def checked_method(method: str, *known: str) -> str:

@@ -109,7 +109,12 @@ class Checked:
         return values
 
     def frequencies(self, name: str) -> None:
-        weights = self.within(name, COUNTS, "weights= counts how often a row occurred, so it")
+        weights = self.numbers(name)
+        rule = (
+            f"weights= counts how often a row occurred, so it needs {COUNTS}. For precisions, as "
+            "in weighted least squares, regression takes var_weights="
+        )
+        self.require(COUNTS.contains(weights), name, rule, weights)
         some = np.repeat(np.add.reduceat(weights, self.starts) != 0, self.lengths)
         self.require(some, name, "some weight must be above 0", weights)
 

@@ -50,6 +50,11 @@ class OneFit(ABC):
     def fitted(self) -> Fitted:
         """The maximum, together with the problem that it solves."""
 
+    @property
+    def rows(self) -> float:
+        """The number of rows that hold the n observations: fewer if they have frequencies."""
+        return self.n
+
     def named(self, name: str) -> Self:
         renamed = copy(self)
         renamed.name = name
@@ -149,6 +154,10 @@ class SolvedFit(OneFit):
     @cached_property
     def fitted(self) -> Fitted:
         return self.run.single(self.dataset)
+
+    @property
+    def rows(self) -> float:
+        return self.run.rows(self.dataset)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "fitted"}

@@ -13,6 +13,7 @@ import numpy as np
 
 from akaike.data import Batch
 from akaike.declare import BoundModel, Model, bind, restrict
+from akaike.declare.arguments import arguments
 from akaike.declare.snapshot import Snapshot
 from akaike.engine import Options
 from akaike.fitting.messages import describe
@@ -68,6 +69,7 @@ class Run:
         members, spaces, solutions: For each bucket: its data sets, their parameters, their maxima.
         unusable: Why some data sets cannot be fitted, by their places in the batch.
         n: The number of observations in each data set, or NaN.
+        n_from: The columns from which the model computes n, if it does.
         declared_k: The number of free slots, which stands in for k where there is no maximum.
     """
 
@@ -81,6 +83,7 @@ class Run:
     solutions: list[Solution]
     unusable: Mapping[int, str]
     n: np.ndarray
+    n_from: tuple[str, ...]
     declared_k: int
     _parts: list[Fitted] | None = None
 
@@ -107,6 +110,7 @@ class Run:
             solutions=solutions,
             unusable=bound.batch.unusable,
             n=_gathered(batch.size, members, [problem.n for problem in problems], np.nan),
+            n_from=tuple(map(bound.model.column, arguments(bound.model.n))),
             declared_k=int(parts[0].restricted.restrictions.free.sum()),
             _parts=parts,
         )
@@ -202,6 +206,12 @@ class Run:
     def columns(self, dataset: int) -> dict[str, np.ndarray]:
         """Return a data set's columns as they were read."""
         return self.batch.dataset(dataset)
+
+    def rows(self, dataset: int) -> float:
+        """Return the number of rows if n is the sum of their frequencies, or else n."""
+        columns, n = self.columns(dataset) if self.n_from else {}, self.n[dataset]
+        counts = (columns[name] for name in self.n_from if name in columns)
+        return next((len(each) for each in counts if each.ndim == 1 and each.sum() == n), n)
 
     def shares(self, names: Sequence[str]) -> bool:
         """Say whether these arguments are the same in all data sets."""

@@ -41,6 +41,11 @@ class Candidates:
             n=np.fmax.reduce([fit.n for fit in fits]),
         )
 
+    @property
+    def rows(self) -> float:
+        """The number of rows of the first model that gave its rows frequencies, or else n."""
+        return next((fit.rows for fit in self.fits if fit.n == self.n != fit.rows), self.n)
+
     def scores(self, criterion: Criterion) -> np.ndarray:
         if criterion.needs_fits:
             return np.array([getattr(fit, criterion.name) for fit in self.fits])

@@ -82,6 +82,11 @@ class _Sums(Candidates):
     """Models whose scores are sums, which no formula gives from their summed figures."""
 
     summed_scores: np.ndarray
+    summed_rows: float
+
+    @property
+    def rows(self) -> float:
+        return self.summed_rows
 
     def scores(self, criterion: Criterion) -> np.ndarray:
         return self.summed_scores
@@ -90,6 +95,8 @@ class _Sums(Candidates):
 def _sums(rankings: Rankings, is_summed: np.ndarray, note: str) -> _Sums:
     loglik, k = rankings.loglik[is_summed].sum(0), rankings.k[is_summed].sum(0)
     n = rankings.n[is_summed].sum(0)
+    runs = [model.run for model in rankings.fits if model.run.n_from]
+    rows = (sum(map(run.rows, np.flatnonzero(is_summed).tolist())) for run in runs)
     fits = [
         ReportedFit(name, float(loglik[row]), int(k[row]), float(n))
         for row, name in enumerate(rankings.names)
@@ -103,4 +110,5 @@ def _sums(rankings: Rankings, is_summed: np.ndarray, note: str) -> _Sums:
         n=n,
         notes=(note,),
         summed_scores=rankings.score[is_summed].sum(0),
+        summed_rows=next((count for count in rows if count != n), n),
     )

@@ -114,6 +114,10 @@ class SubsetCandidates(Candidates):
             top=top,
         )
 
+    @property
+    def rows(self) -> float:
+        return self.full_model.run.rows(0)
+
     def scores(self, criterion: Criterion) -> np.ndarray:
         if not criterion.needs_fits:
             return super().scores(criterion)
