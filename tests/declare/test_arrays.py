@@ -61,6 +61,11 @@ def test_rows_and_entries_can_be_fixed_tied_and_started():
     assert tied.params["common"] == approx((COUNTS[0] + COUNTS[2]) / 70)
 
 
+def test_an_average_keeps_the_labels(fit):
+    result = ak.compare([chain, chain.fix(moves={("a", 0): 0.7})], moves_in(COUNTS))
+    assert all(f"\n{label} " in str(result.average()) for label in fit.labels)
+
+
 def test_a_move_that_never_happens_is_named_and_costs_no_other_row_its_errors():
     counts = COUNTS + np.array([[0, 0, 0], [0, 7, -7], [0, 0, 0]])
     fit = ak.fit(chain, moves_in(counts))

@@ -36,6 +36,10 @@ def test_a_users_model_shows_its_rows_if_n_is_the_sum_of_a_column():
     assert "n 1001 in 5 rows," in str(ak.fit(level, DATA))
 
 
+def test_a_replicate_shows_its_rows():
+    assert "n = 1,001 in 5 rows" in str(ak.bootstrap(LINE, DATA, replicates=3)[2])
+
+
 def test_weights_of_one_are_not_remarked_on():
     assert "rows" not in str(ak.compare([LINE, LEVEL], DATA | {"times": np.ones(5)}))
 

@@ -37,6 +37,7 @@ class Replicates(Run):
             unusable={},
             n=origin.n.repeat(count),
             declared_k=origin.declared_k,
+            n_from=origin.n_from,
             origin=origin,
             draws=draws,
         )

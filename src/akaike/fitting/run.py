@@ -83,8 +83,8 @@ class Run:
     solutions: list[Solution]
     unusable: Mapping[int, str]
     n: np.ndarray
-    n_from: tuple[str, ...]
     declared_k: int
+    n_from: tuple[str, ...] = ()
     _parts: list[Fitted] | None = None
 
     @staticmethod

@@ -50,7 +50,8 @@ class Parameter:
         return math.prod(self.shape[: self.outer_axes])
 
     @cached_property
-    def _indices(self) -> Sequence[tuple[Any, ...]]:
+    def indices(self) -> Sequence[tuple[Any, ...]]:
+        """For each entry, its level or position on every axis."""
         if self.levels is None:
             return list(np.ndindex(self.shape))
         return self.levels if len(self.shape) > 1 else [(level,) for level in self.levels]
@@ -59,13 +60,13 @@ class Parameter:
         """Label what an entry lies in by its first axes, such as the row ``moves[1]``."""
         if not axes:
             return self.name
-        return f"{self.name}[{','.join(map(str, self._indices[entry][:axes]))}]"
+        return f"{self.name}[{','.join(map(str, self.indices[entry][:axes]))}]"
 
     @property
     def labels(self) -> list[str]:
         if self.spread:
             return [str(level) for level in self.levels or ()]
-        return [self.label(entry, len(self.shape)) for entry in range(len(self._indices))]
+        return [self.label(entry, len(self.shape)) for entry in range(len(self.indices))]
 
     def combine(self, constraint: Constraint, slots: Any, pinned: Any, xp: Any) -> Any:
         """Return the flat entries. All parts go through one call, so they compile as one does."""

@@ -29,15 +29,15 @@ class Averages:
             if not np.ndim(value):
                 labels.append(name)
                 continue
-            indices = [",".join(map(str, index)) for index in np.ndindex(np.shape(value))]
-            labels += [f"{name}[{index}]" for index in self.levels.get(name) or indices]
+            indices = self.levels.get(name) or np.ndindex(np.shape(value))
+            labels += [f"{name}[{','.join(map(str, index))}]" for index in indices]
         return labels, _flattened(self.params), _flattened(self.se)
 
 
 def levels_of(fitted: Fitted) -> dict[str, Any]:
     """Return the levels that label the entries of each parameter, where it has any."""
     parameters = fitted.space.parameters
-    return {parameter.name: parameter.levels for parameter in parameters if not parameter.spread}
+    return {each.name: each.indices for each in parameters if each.levels and not each.spread}
 
 
 def _flattened(by_name: dict[str, Any]) -> np.ndarray:
