@@ -36,6 +36,7 @@ class Replicates(Run):
             unusable={},
             n=resampling.sizes(origin.parts[0], draws, count),
             declared_k=origin.declared_k,
+            n_from=origin.n_from,
             origin=origin,
             draws=draws,
         )
