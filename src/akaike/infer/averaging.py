@@ -81,8 +81,8 @@ def _optional_parameters(fitted: Fitted) -> list[Parameter]:
 def _scale(fitted: Fitted, name: str) -> Hashable | None:
     """Return what gives a parameter its meaning, besides its name, if the model says."""
     names = fitted.restricted.names
-    where = names.get(name, names.get(name.removesuffix(".Intercept"), np.zeros(0, int)))
-    entries = where.ravel()[:1].tolist()
+    own = names.get(name, names.get(name.removesuffix(".Intercept"), np.zeros(0, int)))
+    entries = own.ravel()[:1].tolist()
     for parameter, where in zip(fitted.space.parameters, fitted.space.entries, strict=True):
         if any(where.start <= entry < where.stop for entry in entries):
             return fitted.info.scales.get(parameter.name)

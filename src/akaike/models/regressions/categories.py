@@ -116,12 +116,12 @@ def _ordinal_chances(link: str, cut: str, /, **values: Any) -> Any:
 
 def _log_total(eta: Sequence[Any]) -> Any:
     """ln(1 + the sum of e^eta), elementwise, so that each row's derivatives come from one tape."""
-    top = lax.stop_gradient(reduce(jnp.maximum, eta, 0.0))
+    top = lax.stop_gradient(reduce(lax.max, eta, jnp.zeros_like(eta[0])))
     return top + log(sum((jnp.exp(each - top) for each in eta), jnp.exp(-top)))
 
 
 def _multinomial(count: int, /, **values: Any) -> Any:
-    eta, own = values["eta"], 0.0
+    eta, own = values["eta"], jnp.zeros(())
     for level in range(1, count):
         own = jnp.where(values["level"] == level, eta[level - 1], own)
     return with_frequencies(own - _log_total(eta), values)
