@@ -167,7 +167,7 @@ def test_mistakes_name_their_cause():
         ak.fit(lagged.per("id"), {"y": [1.0, 2, 3], "id": 1})
     fixed = ak.model(lambda y, m=ak.real(): norm.logpdf(y.reshape(3), m))
     with pytest.raises(ak.ModelError, match="Group 's1' has 2 rows"):
-        ak.fit(fixed.per("id"), panel([3, 2]))
+        ak.fit(fixed.per("id"), panel([3, 2, 4]))
 
 
 def test_a_density_that_lacks_a_constant_is_refused_in_groups_too():

@@ -25,6 +25,9 @@ from akaike.infer.observations import (
 )
 from akaike.problem import Problem
 
+# Rows on which a joint density is traced at once. It may build a matrix of rows x rows in NumPy.
+_MOST_JOINT_ROWS = 1000
+
 
 class TooFewGroups(ModelError):
     """A data set has too few groups for some method. The others of its batch may have enough."""
@@ -142,7 +145,8 @@ def as_one_group(fitted: Fitted) -> Fitted:
     if plan is None or plan.density is None or is_unchanging(bound.model.function):
         return fitted
     indices = {plan.density.order, *plan.density.indices}
-    if not plan.density.packed:
+    is_costly = plan.is_joint and len(fitted.columns(0)[plan.group]) > _MOST_JOINT_ROWS
+    if not (plan.density.packed or is_costly):
         try:
             return fitted.on({k: v for k, v in fitted.columns(0).items() if k not in indices}, None)
         except ModelChanged:

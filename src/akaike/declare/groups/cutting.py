@@ -90,8 +90,18 @@ class Cutter:
         # For each row set, the column of ``sizes`` that holds its length.
         self.length_at = list({row_sets[name]: at for name, at in leading.items()}.values())
         self.varies_in_rows_alone = not any(varies[at][1:].any() for at in self.spans.values())
-        self.layouts = Layouts(tracer, parameters, self._types(self.sizes[-1]), row_sets)
+        self.layouts = self._layouts_of_longest(row_sets)
         self.mixing, self.axes = self.layouts.dependence(declared)
+
+    def _layouts_of_longest(self, row_sets: dict[str, int]) -> Layouts:
+        """Trace the longest group that the function accepts. If there is none, it is at fault."""
+        errors = []
+        for size in self.sizes[::-1]:
+            try:
+                return Layouts(self.tracer, self.parameters, self._types(size), row_sets)
+            except (DataError, ModelError) as error:
+                errors.append(error)
+        raise errors[0]
 
     def _sizes_in(self, pieces: Pieces) -> np.ndarray:
         shapes = (np.array([each.shape for each in pieces.packed[k]], int) for k in self.packed)

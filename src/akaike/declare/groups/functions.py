@@ -14,6 +14,7 @@ from akaike.declare.arguments import arguments
 from akaike.declare.groups.records import Indexing, Plan
 from akaike.declare.model import Model
 from akaike.declare.signatures import derived_function
+from akaike.errors import ModelError
 
 
 class _Taking(NamedTuple):
@@ -63,6 +64,8 @@ def _each_group(function: Any, option: tuple[_Taking, Indexing], /, **values: An
         if rows is not None and rows.size:  # other data sets may need more stacks
             packed = {k: _pick(v, indices[indexing.within(stack, k)]) for k, v in flat.items()}
             results += _on_stack(function, taking, values, rows, packed)
+    if not results:
+        raise ModelError("The mean cannot be run on some groups of the fit. Give predict the data.")
     return jnp.concatenate([result.ravel() for result in results])[order]
 
 

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -106,19 +108,24 @@ class Planner:
         return {i: results[i] for i in usable if i not in self.batch.unusable}
 
     def _each(self, work: Callable[[int], Any], datasets: Sequence[int]) -> dict[int, Any]:
-        """Do work on some data sets. One on which it raises becomes unusable, unless all are."""
-        results, unusable = {}, {}
+        results = {}
         for i in datasets:
-            try:
+            with self._setting_aside([i]):
                 results[i] = work(i)
-            except (DataError, ModelError) as error:
-                del self.pieces[i]
-                unusable[i] = str(error)
-                if not self.pieces:
-                    raise
-        if unusable:
-            self.batch = replace(self.batch, unusable=self.batch.unusable | unusable)
         return results
+
+    @contextmanager
+    def _setting_aside(self, datasets: list[int]) -> Iterator[None]:
+        """Make data sets unusable if the work on them raises, unless that would leave none."""
+        try:
+            yield
+        except (DataError, ModelError) as error:
+            if len(datasets) == len(self.pieces):
+                raise
+            for i in datasets:
+                del self.pieces[i]
+            unusable = self.batch.unusable | dict.fromkeys(datasets, str(error))
+            self.batch = replace(self.batch, unusable=unusable)
 
     def _add(self, arrays: Arrays) -> None:
         """Put arrays in the batch. A usable data set's stand in for those of an unusable one."""
@@ -161,8 +168,8 @@ class Planner:
 
         self._each(check, list(others))
 
-    def _cutters(self, function: Any, declared: str | None) -> Iterator[tuple[list[int], Cutter]]:
-        """Yield sets of data sets that are to share their stacks."""
+    def _sharing(self, function: Any, declared: str | None) -> Iterator[tuple[list[int], Any]]:
+        """Yield sets of data sets that are to share their stacks, and what makes their `Cutter`."""
         model, plan, tracer = self.model, self.plan, Tracer(function, self.model.name)
         names = column_names(model, function, plan, next(iter(self.pieces.values())).columns)
 
@@ -179,7 +186,7 @@ class Planner:
             for part in size_classes(np.array([len(self.pieces[i].groups.rows) for i in members])):
                 chosen = [members[at] for at in part]
                 pieces = [self.pieces[i] for i in chosen]
-                yield chosen, Cutter(tracer, kind[0], names, plan, pieces, declared)
+                yield chosen, partial(Cutter, tracer, kind[0], names, plan, pieces, declared)
 
     def _is_known_rowwise(self) -> bool:
         return is_unchanging(self.model.function) and self.model.info.unit.rows == "independent"
@@ -192,17 +199,16 @@ class Planner:
             ):
                 raise without_groups(model.name, map(model.column, sorted(plan.tables)))
             return
-        cutters = list(self._cutters(model.function, model.info.unit.rows))
-        for _, cutter in cutters:
-            cutter.check_results_have_groups(model.column)
-            if model.n is None:
-                shapes = {name: shape for name, shape, _ in cutter.layouts.columns}
-                check_broadcasting(model.name, cutter.layouts.exact, shapes)
+        cutters = []
+        for members, make in self._sharing(model.function, model.info.unit.rows):
+            with self._setting_aside(members):
+                cutters.append((members, _checked(model, make())))
         counts_packed = not set(arguments(model.n)).isdisjoint(plan.packed)
         if not counts_packed and all(cutter.is_rowwise() for _, cutter in cutters):
             return
         indexing = _indexing(f"{plan.group}_density", cutters, 0)
-        self.plan = plan._replace(density=indexing)
+        is_joint = any(cutter.mixing & (Mixing.LATER | Mixing.UNKNOWN) for _, cutter in cutters)
+        self.plan = plan._replace(density=indexing, is_joint=is_joint)
         place = {i: (cutter, at) for members, cutter in cutters for at, i in enumerate(members)}
         self._add(self._each(lambda i: self._for_density(i, *place[i], indexing), list(place)))
         self.batch = replace(self.batch, interior_gaps={})
@@ -240,7 +246,7 @@ class Planner:
         if self._is_known_rowwise() or (self.model.info.mean_predictor and not packed):
             return
         try:
-            cutters = list(self._cutters(mean, None))
+            cutters = [(members, make()) for members, make in self._sharing(mean, None)]
             if all(map(_is_rowwise_mean, (cutter for _, cutter in cutters))):
                 return
             indexing, arrays = _indexing(stem, cutters, _SPARE_STACKS), {}
@@ -258,6 +264,14 @@ class Planner:
             arrays = {i: {indexing.order: np.zeros(1, int)} for i in self.pieces}
         self.plan = plan._replace(mean=indexing)
         self._add(arrays)
+
+
+def _checked(model: Model, cutter: Cutter) -> Cutter:
+    cutter.check_results_have_groups(model.column)
+    if model.n is None:
+        shapes = {name: shape for name, shape, _ in cutter.layouts.columns}
+        check_broadcasting(model.name, cutter.layouts.exact, shapes)
+    return cutter
 
 
 def _of_other_lengths(pieces: Pieces, names: Container[str]) -> set[str]:

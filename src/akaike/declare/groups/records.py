@@ -87,6 +87,7 @@ class Plan(NamedTuple):
         packed: What ``prepare`` makes for each group that has no entry for each of its rows.
         summaries: Those of them whose shape does not depend on the rows, as a mean's does not.
         density, mean: The indices of each function, or None if its rows are independent anyway.
+        is_joint: Whether a log-density may depend on later rows of its group.
     """
 
     group: str
@@ -95,6 +96,7 @@ class Plan(NamedTuple):
     summaries: frozenset[str] = frozenset()
     density: Indexing | None = None
     mean: Indexing | None = None
+    is_joint: bool = False
 
     @property
     def terms(self) -> str:

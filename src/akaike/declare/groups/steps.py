@@ -33,14 +33,12 @@ from akaike.problem import Problem, SolverHints
 def with_group_apart(model: Model, batch: Batch) -> tuple[Model, Batch]:
     """Give the groups an argument of their own, which no other use of the column can change.
 
-    A user's ``prepare`` is taken off, for `per_group` to run.
+    The model meets its data without them, and without a user's ``prepare``: `per_group` runs that.
     """
-    asked = model.info.unit.group
-    assert asked is not None
-    group = unused("_group", {*model.data_arguments, *model.declarations})
+    batch = batch.beside(batch.only({_own_argument(model): str(model.info.unit.group)}))
     prepare = model.prepare if model.info.prepare_remembers_fit else None
-    model = _grouped_by(replace(model, prepare=prepare), group, model.column(asked))
-    return model, _with_column(batch, group, batch, asked)
+    info = replace(model.info, unit=model.info.unit._replace(group=None))
+    return replace(model, info=info, prepare=prepare), batch
 
 
 def per_group(
@@ -51,10 +49,12 @@ def per_group(
     ``asked`` is the model as the user gave it, and ``read`` the batch from `with_group_apart`.
     With an ``earlier`` snapshot the arrays are known already, and none are added.
     """
-    assert asked.info.unit.group is not None
-    group = unused("_group", {*asked.data_arguments, *asked.declarations})
-    model = _grouped_by(model, group, asked.column(asked.info.unit.group))
-    batch = _with_column(batch, group, read, group)  # `specialize` may have dropped it
+    group, column = _own_argument(asked), asked.column(str(asked.info.unit.group))
+    info = replace(model.info, unit=model.info.unit._replace(group=group))
+    model = replace(model, info=info, renames={**model.renames, group: column})
+    # `specialize` may have dropped it. It comes first, so that where arrays go by their names in
+    # the data, any other argument that reads the column speaks for it.
+    batch = batch.only([]).beside(read.only([group])).beside(batch)
     has_own_prepare = asked.prepare is not None and not asked.info.prepare_remembers_fit
     if has_own_prepare:
         model = replace(model, prepare=asked.prepare)
@@ -78,20 +78,8 @@ def coded_as_fitted(new: Batch, group: str | None, levels: Mapping[str, tuple]) 
     return replace(new, shared=new.shared | coded, levels=new.levels | {group: tuple(known)})
 
 
-def _grouped_by(model: Model, group: str, column: str) -> Model:
-    info = replace(model.info, unit=model.info.unit._replace(group=group))
-    # It comes first, so that any other argument that reads the column speaks for it.
-    return replace(model, info=info, renames={group: column, **model.renames})
-
-
-def _with_column(batch: Batch, name: str, source: Batch, known_as: str) -> Batch:
-    def copied(field: str) -> dict[str, Any]:
-        theirs = getattr(source, field)
-        return ({name: theirs[known_as]} if known_as in theirs else {}) | getattr(batch, field)
-
-    return replace(
-        batch, shared=copied("shared"), columns=copied("columns"), levels=copied("levels")
-    )
+def _own_argument(model: Model) -> str:
+    return unused("_group", {*model.data_arguments, *model.declarations})
 
 
 def _wrapped(model: Model, plan: Plan, fitted: Batch, has_own_prepare: bool) -> Model:
