@@ -159,6 +159,15 @@ def test_only_a_row_from_the_middle_of_its_own_group_is_a_gap():
         ak.fit(model, without("s1", 2), missing="drop")
 
 
+def test_a_row_of_no_known_group_is_a_gap_unless_it_lies_between_groups():
+    def gaps(labels):
+        data = {"id": labels, "y": np.arange(5.0)}
+        return Source.one(data).read([lagged.per("id").column_request], "drop")[0].interior_gaps
+
+    assert not gaps(["a", "a", None, "b", "b"])
+    assert gaps(["a", "b", None, "a", "b"])
+
+
 def test_mistakes_name_their_cause():
     two = ak.model(lambda x, y, m=ak.real(): (norm.logpdf(x, m), norm.logpdf(y, m)))
     with pytest.raises(ak.DataError, match="groups is not as long as 'y'"):
@@ -170,6 +179,7 @@ def test_mistakes_name_their_cause():
         ak.fit(fixed.per("id"), panel([3, 2, 4]))
 
 
+@pytest.mark.slow
 def test_a_density_that_lacks_a_constant_is_refused_in_groups_too():
     @ak.model
     def lacking(y, phi=ak.real(), sd=ak.positive()):
@@ -177,6 +187,15 @@ def test_a_density_that_lacks_a_constant_is_refused_in_groups_too():
 
     with pytest.raises(ak.DataError, match="lacking lacks"):
         ak.compare([lagged.per("id"), lacking.per("id")], PANEL)
+
+
+@pytest.mark.slow
+def test_a_formula_gives_each_kind_of_group_its_own_value():
+    table = PANEL.assign(late=PANEL.id > "s3")
+    fit = pickle.loads(pickle.dumps(ak.fit(lagged.per("id").vary(phi="late"), table)))
+    rows = pairs(table)
+    early, late = (least_squares(own)[0] for _, own in rows.groupby("late"))
+    assert fit.predict(table) == pytest.approx(np.where(rows.late, late, early) * rows.before, 1e-5)
 
 
 @pytest.mark.slow

@@ -50,6 +50,12 @@ def test_a_regression_has_the_cluster_sandwich_with_no_correction():
     assert [found["Intercept"], found["x"]] == pytest.approx(expected)
 
 
+def test_a_distribution_has_the_cluster_sandwich_of_its_mean():
+    totals = (PANEL.y - PANEL.y.mean()).groupby(PANEL.id).sum()
+    found = ak.fit(ak.models.distribution("normal", x="y").per("id"), PANEL).robust_se
+    assert found["mean"] == pytest.approx(np.linalg.norm(totals) / len(PANEL))
+
+
 def test_grouped_series_have_the_sandwich_tic_and_loo_of_their_groups():
     fit, rows = ak.fit(lagged.per("id"), PANEL), pairs(PANEL)
     scores, information = scores_of_lags(rows)

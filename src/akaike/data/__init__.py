@@ -8,7 +8,7 @@ each request with a `Batch`, by the steps in `reading`:
    into a `PackedColumn`, which holds that column of all data sets end to end.
 2. It is checked for text that should be numbers (`text_checks`), and for rows of totals (`totals`).
 3. pandas Series are put in one order (`series_labels`), and incomplete rows are refused, dropped
-   or kept (`missing`).
+   or kept (`missing`, `group_gaps`).
 4. Categories become the codes 0, 1, ... (`levels`), and the column is split into data sets again.
 
 A fault in one data set does not stop the others. It is noted in `Batch.unusable`, and reading

@@ -8,17 +8,14 @@ from akaike.data.packed_column import PackedColumn
 
 def gaps_in_groups(before: PackedColumn, after: PackedColumn, gaps: InteriorGaps) -> InteriorGaps:
     """Narrow the gaps of whole data sets, given their column of groups with and without them."""
-    found = {}
-    for i, phrase in gaps.items():
-        old, new = _rows_of(before, i), _rows_of(after, i)
-        if len(before.values) != len(before.positions):  # no column of groups, as is said later
-            found[i] = phrase
-            continue
+    if len(before.values) != len(before.positions):  # a matrix, which is refused later
+        return gaps
+    found, is_known = {}, ~before.rows_with(before.missing)
+    for i in gaps:
+        old = _rows_of(before, i)
         positions = before.positions[old]
-        is_known = ~before.rows_with(before.missing)[old]
-        is_gap = _splits_a_group(
-            before.values[old], is_known, np.isin(positions, after.positions[new])
-        )
+        is_kept = np.isin(positions, after.positions[_rows_of(after, i)])
+        is_gap = _splits_a_group(before.values[old], is_known[old], is_kept)
         if is_gap.any():
             found[i] = f"{name_rows(positions[is_gap].tolist())} (in the middle of a group)"
     return found

@@ -6,6 +6,6 @@ To learn what kind of model it has, it asks `Fitted.info`.
 - Intervals: `wald`, `profile`, and `ellipsoid` for functions of the parameters.
 - Predictions: `predict`, which reads its columns through `new_data`.
 - Methods that need independent observations, all guarded by `observations`: `robust`,
-  `leave_one_out`, `resampling` and `density_check`.
+  `leave_one_out`, `resampling` and `density_check`. `clusters` puts groups in the place of rows.
 - Several models: `hypotheses`, `nesting`, `averaging` and `comparability`.
 """
