@@ -35,7 +35,7 @@ SCIPY = {
     "negative_binomial": ((3, 1.5), stats.nbinom(1.5, 1 / 3)),
     "geometric": ((0.3,), stats.geom(0.3, loc=-1)),
     "binomial": ((12, 0.3), stats.binom(12, 0.3)),
-    "generalized_gamma": ((1, 1.5, -0.4), twins.generalized_gamma(1, 1.5, -0.4)),
+    "generalized_gamma": ((1, 1.1, -0.4), twins.generalized_gamma(1, 1.1, -0.4)),
     "gompertz": ((0.1, 0.3), twins.gompertz(0.1, 0.3)),
     "inverse_gaussian": ((2, 3), twins.inverse_gaussian(2, 3)),
     "tweedie": ((2, 1.5, 1.4), twins.Tweedie(2, 1.5, 1.4)),

@@ -87,6 +87,7 @@ GRIDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("exact", GRIDS)
 def test_the_density_and_both_tails_over_wide_ranges(exact):
     with mp.workdps(70):

@@ -63,7 +63,7 @@ def _log_odds_of_more(counts: tuple[Array, Array], p: Array, r: Array) -> Array:
     """
     x, trials = counts
 
-    def add(state: tuple[Array, ...]) -> tuple[Array, ...]:
+    def add(state: Any) -> Any:
         j, mass, lower, upper = state
         left = jnp.where(j > trials, 0.0, trials - j)
         mass += log((left + 1) / j * (p + (j - 1) * r) * reciprocal(1 - p + left * r))
