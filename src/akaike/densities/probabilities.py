@@ -1,16 +1,16 @@
-"""The probability of a tail or an interval under any family, at any point and any parameters."""
+"""The probability of a tail or an interval under any family, at any point and any parameters.
+
+These are the bodies of the methods of `Family`, and ``family`` is that record.
+"""
 
 import math
-from typing import TYPE_CHECKING
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
 from akaike.densities.special import log
 from akaike.densities.tails import Tails, between, bounded
-
-if TYPE_CHECKING:
-    from akaike.densities.family import Family
 
 # An interval with less than this share of its tail's probability loses five digits as a difference.
 _SLIVER_SHARE = 1e-5
@@ -29,7 +29,7 @@ _RANGES = {
 }
 
 
-def checked(family: "Family", value: Array, arguments: tuple[Array, ...]) -> Array:
+def checked(family: Any, value: Array, arguments: tuple[Array, ...]) -> Array:
     """Return the value, or NaN where an argument is outside its range."""
     kinds = ("positive",) * len(family.known) + family.kinds
     for kind, argument in zip(kinds, arguments, strict=True):
@@ -38,7 +38,7 @@ def checked(family: "Family", value: Array, arguments: tuple[Array, ...]) -> Arr
     return value
 
 
-def _both_tails(family: "Family", x: Array, *arguments: Array) -> Tails:
+def _both_tails(family: Any, x: Array, *arguments: Array) -> Tails:
     has_mass_at_low = family.discrete or family.has_mass_at_zero
     below = x < family.support.low if has_mass_at_low else x <= family.support.low
     above = x >= family.support.high
@@ -48,15 +48,15 @@ def _both_tails(family: "Family", x: Array, *arguments: Array) -> Tails:
     return checked(family, lower, arguments), checked(family, upper, arguments)
 
 
-def logcdf(family: "Family", *values: Array) -> Array:
+def logcdf(family: Any, *values: Array) -> Array:
     return _both_tails(family, *values)[0]
 
 
-def logsf(family: "Family", *values: Array) -> Array:
+def logsf(family: Any, *values: Array) -> Array:
     return _both_tails(family, *values)[1]
 
 
-def log_interval(family: "Family", lower: Array, upper: Array, *arguments: Array) -> Array:
+def log_interval(family: Any, lower: Array, upper: Array, *arguments: Array) -> Array:
     # Both ends go through one copy of the formula, which halves the program.
     ends = jnp.stack(jnp.broadcast_arrays(lower, upper, *arguments)[:2])
     cdf, sf = _both_tails(family, ends, *arguments)
