@@ -29,6 +29,8 @@ class ColumnRequest:
         to_fit: Whether the rows are the observations of a fit, and not new data. If so, a row of
             totals is refused, and Series whose labels differ are only noted, as they may be two
             samples.
+        may_lack: The columns in which the model takes NaN, under ``missing="keep"``.
+        group: The column of groups, if only rows lost from the middle of one of those are gaps.
     """
 
     required: tuple[str, ...]
@@ -37,6 +39,8 @@ class ColumnRequest:
     levels: Mapping[str, tuple] = field(default_factory=dict)
     complete: frozenset[str] = frozenset()
     to_fit: bool = False
+    may_lack: frozenset[str] = frozenset()
+    group: str | None = None
 
 
 class Mismatch(NamedTuple):
@@ -67,6 +71,7 @@ class Batch:
             each data set starts among those.
         orders: For each factor whose type puts its categories in order, the lists that do so.
         mismatches: For each data set that has them, the columns that no model may pair.
+        keeps_missing: Whether missing values were to be kept, as NaN.
     """
 
     size: int
@@ -80,6 +85,7 @@ class Batch:
     origins: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, repr=False)
     orders: dict[str, Orders] = field(default_factory=dict, repr=False)
     mismatches: dict[int, Mismatch] = field(default_factory=dict, repr=False)
+    keeps_missing: bool = False
 
     @property
     def names(self) -> list[str]:

@@ -47,7 +47,8 @@ def with_formulas(asked: Model, read: Batch, model: Model, batch: Batch) -> tupl
     sorter = Sorter(replace(model, n=None), batch, tracer, None)
     batch, member = sorter.batch, int(sorter.kinds()[0][0])
     types, data = sorter.types(member), batch.dataset(member)
-    counted = _column_of_rows(asked, read.dataset(member), types[1])
+    group = model.info.unit.terms and model.info.unit.group
+    counted = group or _column_of_rows(asked, read.dataset(member), types[1])
     _check_conditioning(model, data)
     scalar_model, scalar_density = model, tracer.trace(*types)
     model = _taking_rows(model, tracer, types, data, varied, len(data[counted]))
