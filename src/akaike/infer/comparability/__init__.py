@@ -4,7 +4,7 @@ A criterion means nothing if one model drops a constant, or is a density of log(
 is one of y. Ready-made models say how their rows were observed, and `sampling` compares that.
 A user's model says nothing, so it is examined, by these steps:
 
-- `row_density` runs the model with one row's value changed;
+- `row_density` runs the model with one row's value changed, on the rows that `windows` picks;
 - `ways` chooses the values, and `totals` sums or integrates over them to see what the row lacks
   (`vectors` does that for rows of several values);
 - `summation` sees how many rows the model adds up, and whether it takes their mean;

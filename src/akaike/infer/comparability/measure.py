@@ -20,6 +20,7 @@ from akaike.infer.comparability.sampling import Sampling, right_censored
 from akaike.infer.comparability.summation import rows_added, takes_a_mean
 from akaike.infer.comparability.totals import examine
 from akaike.infer.comparability.ways import is_indicator
+from akaike.infer.comparability.windows import made_by_us
 from akaike.infer.fitted import Fitted
 from akaike.infer.observations import declared_response, frequencies
 from akaike.problem import Status
@@ -176,6 +177,12 @@ class Measure:
             return [self.declared]
         read = [*self.fitted.problem.density.columns, *arguments(self.model.prepare)]
         names = [k for k in dict.fromkeys(read) if k in self.columns and self.columns[k].ndim]
+        ours, plan = made_by_us(self.fitted), self.fitted.bound.plan
+        names = [
+            k for k in names if k not in ours and (not plan or plan.has_rows(k, self.columns[k]))
+        ]
+        if plan and plan.density and plan.density.packed:  # arrays that no window can cut
+            return []
         required = [model.bound.model.column_request.required for model in self.models]
 
         def rank(name: str) -> tuple[bool, ...]:

@@ -24,6 +24,7 @@ from akaike.declare.info import Columns
 from akaike.declare.tracer import ModelChanged
 from akaike.engine.runner import quick_jit
 from akaike.errors import DataError, ModelError
+from akaike.infer.comparability.windows import Windows, indices_of, reads_prepared
 from akaike.infer.fitted import Fitted
 from akaike.infer.parameter_function import ParameterFunction
 from akaike.problem import TracedFunction
@@ -94,26 +95,35 @@ class RowDensity:
         self, fitted: Fitted, output: int, name: str, rows: np.ndarray, frequencies: Sequence[str]
     ) -> None:
         self.fitted, self.output, self.name, self.rows = fitted, output, name, rows
-        self.columns = fitted.columns(0)
+        indices = indices_of(fitted)
+        self.columns = {k: each for k, each in fitted.columns(0).items() if k not in indices}
         self.length = len(self.columns[name])
+        self.windows = Windows(fitted, self.length)
         self.columns |= {k: np.ones_like(self.columns[k]) for k in frequencies if k != name}
         bound = fitted.bound
         feeds_prepare = name in arguments(bound.model.prepare) and name not in bound.made
+        feeds_prepare &= not self.windows.is_grouped or reads_prepared(fitted)
         self.reruns_prepare = feeds_prepare and self._prepares_row_by_row()
         self.is_faithful = self.reruns_prepare or not feeds_prepare
         mixing = fitted.bucket.layouts.dependence(None).mixing
-        self.is_by_row, self.is_pooled = not mixing & Mixing.UNKNOWN, bool(mixing & Mixing.POOLED)
         self.is_usable = self._trace(self._widths(is_independent=not mixing))
+        if self.is_usable and self.windows.is_grouped:
+            # The model joins the results of its groups, and only one group shows what they were.
+            self.is_usable = len(self.traced.density.shapes) == 1
+            by_row = [k for k in self.traced.columns if self._has_rows(self.columns[k])]
+            mixing = self.traced.layouts(by_row).dependence(None).mixing
+        self.is_by_row, self.is_pooled = not mixing & Mixing.UNKNOWN, bool(mixing & Mixing.POOLED)
         if self.is_usable:
             self._read_graph()
 
     def _widths(self, is_independent: bool) -> list[int]:
         """Return the widths of window to try, the cheapest first."""
         usual = [_INDEPENDENT_WINDOW] if is_independent else _WINDOWS
-        widths = [min(width, self.length) for width in usual]
+        widest = self.windows.widest(self.rows)
+        widths = [min(width, widest) for width in usual]
         # A function that works at no other length must be given all its rows.
-        if self.length <= _MOST_ELEMENTS and self.length not in widths:
-            widths.append(self.length)
+        if widest <= _MOST_ELEMENTS:
+            widths.append(widest)
         whole = self.fitted.problem.density
         is_simple = is_independent and whole.is_fusable and "scan" not in whole.operations
         if is_simple and self._largest(whole) <= _SHORT:
@@ -134,8 +144,8 @@ class RowDensity:
         return False
 
     def window(self, last: int, width: int) -> dict[str, np.ndarray]:
-        """Return the columns in the rows up to ``last``. The first rows follow the last ones."""
-        rows = np.arange(last - width + 1, last + 1) % self.length
+        """Return the columns in the rows up to ``last``."""
+        rows = self.windows.up_to(last, width)
         return {k: v[rows] if self._has_rows(v) else v for k, v in self.columns.items()}
 
     def _largest(self, density: TracedFunction) -> float:
@@ -155,11 +165,11 @@ class RowDensity:
     def _read_graph(self) -> None:
         density = self.traced.density
         if "while" in density.operations:  # a solver needs its times in order
-            self.rows = np.maximum(self.rows, self.width - 1)
+            self.rows = self.windows.unbroken(self.rows, self.width)
         graph = unsummed(density.graph)
         self.is_difference = not graph.shape(graph.outputs[self.output])
         if self.is_difference:
-            self.shorter = traced_on(self.fitted, self.window(0, self.width - 1))
+            self.shorter = traced_on(self.fitted, self.window(self.rows[0], self.width - 1))
             self.is_usable = self.width > 1 and self.shorter is not None
         elif self.is_pooled:
             self.is_faithful &= "sort" not in density.operations  # it has no summary to hold still
