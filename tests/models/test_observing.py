@@ -159,3 +159,12 @@ def test_impossible_data_are_named(family, options, data, words):
 def test_impossible_zero_parts_are_named(zero, words):
     with pytest.raises(ak.ModelError, match=words):
         distribution("gamma", zero=zero)
+
+
+@pytest.mark.slow
+def test_a_negative_binomial_hurdle_reaches_its_logarithmic_limit():
+    x = np.repeat([0, 1, 2, 9, 30], [40, 100, 10, 8, 2])
+    best = optimize.minimize_scalar(lambda p: -stats.logser.logpmf(x[40:], p).sum(), bounds=(0, 1))
+    fit = ak.fit(distribution("negative_binomial", zero="hurdle"), {"x": x})
+    assert fit.status == "boundary"
+    assert fit.loglik == pytest.approx(40 * np.log(0.25) + 120 * np.log(0.75) - best.fun, abs=1e-5)

@@ -40,6 +40,8 @@ class Observation:
         weights: How often each row occurred.
         trials: The number of trials in each row.
         proportion: The response over the trials, which is what the mean then describes.
+        codes: For a response of categories, the place of each row's level, from 0. The mean is
+            then rows x levels of probabilities.
         event: 1 where the response was seen, and 0 where it is right-censored.
         upper: The upper end of an interval in which the response is known to lie.
         entry: The value that the response had to exceed for its row to be in the data.
@@ -56,6 +58,7 @@ class Observation:
     weights: str | None = None
     trials: str | None = None
     proportion: str | None = None
+    codes: str | None = None
     event: str | None = None
     upper: str | None = None
     entry: str | None = None

@@ -40,7 +40,9 @@ def _beyond_poisson(x: Array, mean: Array, size: Array) -> tuple[Array, Array]:
     """Return ln((size + x) / (size + mean)), and what is left of a negative binomial's gammas."""
     r = reciprocal(size)
     growth = log1p(x * r)
-    return growth - log1p(mean * r), stirling_error(size + x) - stirling_error(size) - 0.5 * growth
+    gammas = stirling_error(size + x) - stirling_error(size) - 0.5 * growth
+    # At 0 they cancel, and must leave no rounding error in a slope: a hurdle magnifies it.
+    return growth - log1p(mean * r), jnp.where(x == 0, 0.0, gammas)
 
 
 def _negative_binomial_mass(x: Array, mean: Array, size: Array) -> Array:

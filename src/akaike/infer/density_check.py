@@ -18,6 +18,7 @@ from akaike.errors import DataError, ModelError, listing, suggestion
 from akaike.infer.fitted import Fitted
 from akaike.infer.observations import frequencies, independent
 from akaike.infer.parameter_function import ParameterFunction
+from akaike.infer.predict import mean_of
 from akaike.infer.supports import Range, ways_to_total
 from akaike.information.landmarks import OnArrays, find, on_arrays, search_grid
 from akaike.information.quadrature import integrate
@@ -50,7 +51,9 @@ _LEFT_IN_TAILS = _IS_ONE * 1e-3
 def total_mass(fitted: Fitted, column: str, support: Range | None, rows: Any) -> float:
     """Return the total for the row, among those given or a few, where it is farthest from 1."""
     independent(fitted, _PURPOSE, by_row=False)
-    name = _argument(fitted, column)
+    model, observation = fitted.bound.model, fitted.info.observation
+    has_levels = observation.codes and column == model.column(str(observation.response))
+    name = str(observation.codes) if has_levels else _argument(fitted, column)
     data = fitted.columns(0)[name]
     if data.ndim != 1:
         raise DataError(
@@ -61,8 +64,12 @@ def total_mass(fitted: Fitted, column: str, support: Range | None, rows: Any) ->
     chosen = np.unique(np.linspace(0, len(data) - 1, _ROWS).astype(int) if rows is None else rows)
     if chosen.dtype.kind not in "iu" or not np.isin(chosen, np.arange(len(data))).all():
         raise DataError(f"rows= must be whole numbers from 0 to {len(data) - 1}, not {rows!r}.")
-    ways = list(ways_to_total(_seen(fitted, name), fitted.info.observation.discrete, support))
-    totals = [_best_total(fitted, name, row, ways) for row in chosen.tolist()]
+    if has_levels:  # its mean is the probability of each
+        chances = ParameterFunction(mean_of(fitted), fitted, fitted.columns(0))
+        totals = chances.run(fitted.entries, None)[0][0, chosen].sum(1).tolist()
+    else:
+        ways = list(ways_to_total(_seen(fitted, name), observation.discrete, support))
+        totals = [_best_total(fitted, name, row, ways) for row in chosen.tolist()]
     return max(totals, key=lambda total: abs(np.log(total)))
 
 

@@ -85,7 +85,7 @@ def fitted_shares(fitted: Fitted) -> Sample:
     sample = sample_of(fitted, response)
     censoring = {"event": 0, "upper": np.inf, "weights": 1}
     changed = columns | {
-        argument: np.full_like(columns[argument], censoring[role])
+        argument: np.full(len(sample.low), censoring[role])
         for role, argument in observation.sampling.items()
         if role in censoring
     }

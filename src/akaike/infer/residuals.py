@@ -31,12 +31,16 @@ def response_of(fitted: Fitted) -> str:
     return others[0]
 
 
+def codes_of(fitted: Fitted) -> np.ndarray:
+    """Return the place of each row's level, for a model that `has_levels`."""
+    return fitted.columns(0)[fitted.info.observation.codes or response_of(fitted)]
+
+
 def has_levels(fitted: Fitted) -> bool:
-    """Say whether the response is codes, and the mean rows x levels of their probabilities."""
+    """Say whether the response is categories, and the mean rows x levels of their probabilities."""
     if fitted.info.mean is None:
         return False
-    columns = fitted.columns(0)
-    codes = columns[response_of(fitted)]
+    columns, codes = fitted.columns(0), codes_of(fitted)
     shape, *others = ParameterFunction(fitted.info.mean, fitted, columns).density.shapes
     is_table = not others and len(shape) == 2 and shape[:1] == codes.shape
     return is_table and bool(np.isin(codes, np.arange(shape[1])).all())
@@ -118,7 +122,7 @@ def dispersion(fitted: Fitted) -> float:
     if has_levels(fitted):
         # Pearson's sum over the cells of a row, of which one holds 1 and the others 0.
         table = predict.evaluate(predict.mean_of(fitted), fitted, columns, se=False).estimate[0]
-        chance = table[np.arange(len(table)), columns[response_of(fitted)].astype(int)]
+        chance = table[np.arange(len(table)), codes_of(fitted).astype(int)]
         residuals = np.sqrt((1 - chance) / np.where(chance > 0, chance, np.inf))
         free_in_a_row = table.shape[1] - 1
     elif model.info.variance is not None and model.info.observation.entry is None:

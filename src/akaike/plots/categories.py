@@ -10,6 +10,7 @@ import numpy as np
 
 from akaike.fitting.one_fit import OneFit, SolvedFit
 from akaike.infer.observations import counts_of
+from akaike.infer.residuals import codes_of
 from akaike.plots import means
 from akaike.show import Chart
 
@@ -27,7 +28,8 @@ class _Levels(NamedTuple):
 
     @staticmethod
     def of(fit: OneFit) -> "_Levels":
-        (response, codes), fitted = means.response(fit), fit.predict(None, None)
+        response, codes = means.response(fit)[0], codes_of(fit.fitted)
+        fitted = fit.predict(None, None)
         assert isinstance(fit, SolvedFit)  # a reported fit has no mean, and has raised
         given = fit.run.columns(fit.dataset).get(response, codes)
         if response in fit.run.batch.levels:
@@ -61,7 +63,7 @@ def draw(fits: Sequence[OneFit], ax: Any, title: str, x: str | None) -> Any:
         title = f"{fits[0].name} (the first of {len(fits)})"
     if predictors.are_several:
         title += ", other predictors at typical values"
-    chart = Chart(ax, title, x, "fitted probability, and share of the data")
+    chart = Chart(ax, title, x, "probability, or share of the data")
     curves, is_factor = fits[0].predict(data, None), x in predictors.levels
     for name, curve, seen in zip(levels.names, curves.T, levels.seen.T, strict=True):
         points = levels.binned(predictors.columns[x], seen, apart=is_factor)

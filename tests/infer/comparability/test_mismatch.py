@@ -179,6 +179,12 @@ UNSOUND = {
         LINE,
         "constant",
     ),
+    "no 2 pi, with a formula": (KERNEL.vary(a="x + g"), LINE, "constant: -0.919"),
+    "a series in each group, with no 2 pi": (
+        ak.model(lambda y, rate=U, s=P: kernel(y, smoothed(y, rate), s)).per("g"),
+        LINE,
+        "constant: -0.919",
+    ),
     "kernels that drop different things": (
         lambda y, a=R, s=P: kernel(jnp.log(y), a, s),
         KERNEL,
@@ -232,6 +238,10 @@ SOUND = {
         regression("whole ~ x"),
     ),
     "a series": (lambda y, rate=U, s=P: norm.logpdf(y, smoothed(y, rate), s), LINE),
+    "a series in each group": (
+        ak.model(lambda y, rate=U, s=P: norm.logpdf(y, smoothed(y, rate), s)).per("g").vary(s="g"),
+        LINE,
+    ),
     "an exact autoregression": (
         lambda y, a=R, r=ak.interval(-1, 1), s=P: (
             norm.logpdf(y[0], a, s / jnp.sqrt(1 - r**2))

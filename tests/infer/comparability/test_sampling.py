@@ -28,6 +28,9 @@ def counts(trials):
         (waiting(event="died"), distribution("lognormal"), "'died'.*no event=.*censoring"),
         (polynomial(1, "z", "x"), waiting(upper="end"), "'end'.*censoring"),
         (waiting(entry="entry"), waiting(), "'entry'.*truncation"),
+        (regression("x ~ z", "weibull", event="died"), regression("x ~ z"), "censoring"),
+        (regression("w ~ z", "tweedie"), regression("w ~ z"), "zeros in the data"),
+        (regression("w ~ z", "ordinal"), regression("w ~ z"), "probability mass"),
         (counts("ten"), counts("nine"), "'ten'.*'nine'.*trials"),
         (distribution("poisson", event="died"), distribution("poisson", upper="end"), "censoring"),
     ],
@@ -59,3 +62,9 @@ def test_finished_fits_and_batches_are_checked_too():
 def test_the_same_observations_may_be_written_in_other_ways(a, b, events, exposure):
     expected = events * (np.log(events / exposure) - 1)
     assert ak.compare({"a": a, "b": b}, DATA).loglik == pytest.approx([expected] * 2)
+
+
+def test_categories_compare_with_other_masses_of_the_same_column():
+    models = [regression("died ~ 1", family) for family in ("ordinal", "multinomial", "binomial")]
+    expected = 4 * np.log(4 / 6) + 2 * np.log(2 / 6)
+    assert ak.compare(models, DATA).loglik == pytest.approx([expected] * 3)

@@ -48,8 +48,9 @@ def _observation(asked: Specification) -> Observation:
     family = asked.family
     roles = {role: role for role in ("weights", "trials", *CENSORING) if role in asked.extras}
     if family.ours is None:
-        discrete = True if family.form is None else None
-        return Observation("y", discrete, is_complete=True, weights=roles.get("weights"))
+        discrete, codes = (True, "level") if family.form is None else (None, None)
+        weights = roles.get("weights")
+        return Observation("y", discrete, is_complete=True, weights=weights, codes=codes)
     return observing.observation(
         family.ours,
         "y",
