@@ -9,7 +9,7 @@ from statsmodels.tsa.arima_process import arma_acovf
 
 import akaike as ak
 from akaike.models import arma
-from akaike.models.series_filters import autocovariances
+from akaike.models.autocovariances import autocovariances
 from akaike.models.series_starts import Series
 
 

@@ -29,7 +29,7 @@ def are_siblings(a: Fitted, b: Fitted) -> bool:
     return (
         a.own_density(0).key == b.own_density(0).key
         and a.space.signature == b.space.signature
-        and all(np.array_equal(first[k], second.get(k, ())) for k in a.problem.density.columns)
+        and all(np.array_equal(first[k], second.get(k, ()), equal_nan=True) for k in a.problem.density.columns)
     )
 
 
