@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from akaike.data import ColumnRequest, Source
+from akaike.data import Batch, ColumnRequest, Source
+from akaike.declare import BoundModel
 from akaike.declare.arguments import REQUIRED, arguments
 from akaike.declare.prepare import by_argument, made_by
 from akaike.declare.trace import is_unchanging
 from akaike.declare.tracer import ModelChanged, candidates
 from akaike.errors import DataError, ModelError
+from akaike.formulas.evaluation import decoded
 from akaike.infer.fitted import Fitted
 from akaike.infer.parameter_function import ParameterFunction, parameters_of
 from akaike.tracing.rows import ELEMENTWISE, Mixing
@@ -40,14 +42,31 @@ def columns_for(
         if name not in supplied
     }
     made = bound.made.intersection(is_required) if model.prepare else frozenset()
+    if not model.info.prepare_remembers_fit:
+        made -= {each.name for each in model.info.made_columns}
     if made:  # read what `prepare` takes, in place of what it makes
         is_required = {name: is_required[name] for name in is_required if name not in made}
         is_required |= {k: default is REQUIRED for k, default in arguments(model.prepare).items()}
-        is_required.pop("_dataset", None)  # no column: `made_by` supplies it
-    known_levels = bound.batch.levels
+    by_formula = [each for each in model.info.made_columns if each.name in is_required]
+    for each in by_formula:
+        del is_required[each.name]
+        is_required |= dict.fromkeys(each.inputs, True)
+    read = _read(bound, data, is_required)
+    member = fitted.member(0) if len(set(fitted.datasets.tolist())) == 1 else None
+    columns = read.shared | {each.name: each.make(read.shared, member) for each in by_formula}
+    if not made:
+        return columns
+    if model.info.prepare_remembers_fit:
+        return columns | made_by(model, read.levels, columns)
+    return columns | Preparation(fitted, made).of(columns)
+
+
+def _read(bound: BoundModel, data: Any, is_required: Mapping[str, bool]) -> Batch:
+    """Read some arguments from new data, with the levels of the fit."""
+    model, known_levels = bound.model, bound.batch.levels
     levels = {model.column(k): known_levels[k] for k in is_required if k in known_levels}
     request = ColumnRequest(
-        tuple(model.column(name) for name, required in is_required.items() if required),
+        tuple({model.column(name): None for name, required in is_required.items() if required}),
         tuple(model.column(name) for name, required in is_required.items() if not required),
         frozenset(levels),
         levels,
@@ -55,12 +74,9 @@ def columns_for(
     )
     missing = "keep" if request.may_lack else "raise"
     read = by_argument(model, Source.one(data).read([request], missing)[0], is_required)
-    if not made:
-        return read.shared
-    if model.info.prepare_remembers_fit:
-        member = fitted.member(0) if len(fitted.datasets) == 1 else None
-        return read.shared | made_by(model, read.levels, read.shared, member)
-    return read.shared | Preparation(fitted, made).of(read.shared)
+    # One argument may take a column as a factor, and another as numbers.
+    both = [k for k in read.levels if model.column(k) in levels and k not in known_levels]
+    return decoded(read, both)
 
 
 class Preparation:
@@ -84,7 +100,7 @@ class Preparation:
         """Return the arrays for new rows. They are put beside the fit's, to see what changes."""
         old = self.inputs
         new = {name: new[name] for name in arguments(self.model.prepare) if name in new}
-        changed = [name for name in new if not np.array_equal(new[name], old.get(name, ()))]
+        changed = [name for name in new if not np.array_equal(new[name], old.get(name, ()), equal_nan=True)]
         lengths = {old[name].shape[:1] for name in changed if name in old} - {()}
         if not lengths or self.model.info.unit.rows == "joint":
             return self.run(new)
@@ -156,7 +172,7 @@ def check_rows_stand_alone(fitted: Fitted, old: Columns, new: Columns) -> None:
     if model.info.mean is None or is_unchanging(model.info.mean) or model.info.unit.rows == "joint":
         return
     read = [name for name in arguments(model.info.mean) if name in new]
-    changed = [name for name in read if not np.array_equal(new[name], old.get(name, ()))]
+    changed = [name for name in read if not np.array_equal(new[name], old.get(name, ()), equal_nan=True)]
     # The fit's own columns serve where they can: one new row could not show a dependence.
     columns = old if old.keys() >= set(read) else new
     lengths = {columns[name].shape[:1] for name in changed} - {()}

@@ -16,7 +16,7 @@ from akaike.declare.arguments import arguments
 from akaike.declare.trace import is_unchanging
 from akaike.infer.comparability.finding import Finding
 from akaike.infer.comparability.row_density import RowDensity, unsummed
-from akaike.infer.comparability.sampling import Sampling
+from akaike.infer.comparability.sampling import Sampling, right_censored
 from akaike.infer.comparability.summation import rows_added, takes_a_mean
 from akaike.infer.comparability.totals import examine
 from akaike.infer.comparability.ways import is_indicator
@@ -53,12 +53,18 @@ def telling_rows(models: Sequence[Fitted], length: int) -> np.ndarray:
         if column.shape == (length,)
     }
     rows: list[Any] = [length - 1, 0, length // 2]
+    for censored in map(right_censored, models):  # before any predictors use up the rows
+        if censored.shape == (length,):
+            rows += [np.argmax(censored), np.argmin(censored)]
     for column in columns.values():
         if is_indicator(column, _MOST_LEVELS):
             rows.extend(np.unique(column, return_index=True)[1][:_MOST_LEVELS])
     for column in columns.values():
         rows += [np.argmin(column), np.argmax(column)]
-    rows += range(min(length, _ROWS))
+    # A row with a gap may have no density. Where every row has one, any will do.
+    is_whole = ~np.any([np.zeros(length, bool), *map(np.isnan, columns.values())], 0)
+    is_whole |= not is_whole.any()
+    rows = [row for row in rows if is_whole[row]] + [*np.flatnonzero(is_whole)[:_ROWS]]
     return np.array(list(dict.fromkeys(map(int, rows)))[:_ROWS])
 
 
@@ -162,7 +168,7 @@ class Measure:
         return Response(self.model.column(name), self.columns[name], finding)
 
     def _holds(self, name: str, values: np.ndarray) -> bool:
-        return np.array_equal(self.columns[name], values)
+        return np.array_equal(self.columns[name], values, equal_nan=True)
 
     def _holds_any(self, name: str, arrays: Collection[np.ndarray]) -> bool:
         return any(self._holds(name, values) for values in arrays)
