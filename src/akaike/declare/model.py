@@ -101,7 +101,10 @@ class Model:
             map(self.column, self._own_arguments)
         )
         complete = frozenset(map(self.column, self.reads.complete))
-        request = ColumnRequest(required, optional, coded, complete=complete, to_fit=True)
+        group = self.info.unit.group and self.column(self.info.unit.group)
+        request = ColumnRequest(
+            required, optional, coded, complete=complete, to_fit=True, group=group
+        )
         return replace(request, may_lack=frozenset(map(self.column, self._may_lack)))
 
     @property

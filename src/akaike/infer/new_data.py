@@ -14,6 +14,7 @@ import numpy as np
 from akaike.data import Batch, ColumnRequest, Source
 from akaike.declare import BoundModel
 from akaike.declare.arguments import REQUIRED, arguments
+from akaike.declare.groups import coded_as_fitted
 from akaike.declare.prepare import by_argument, made_by
 from akaike.declare.trace import is_unchanging
 from akaike.declare.tracer import ModelChanged, candidates
@@ -42,8 +43,7 @@ def columns_for(
         if name not in supplied
     }
     made = bound.made.intersection(is_required) if model.prepare else frozenset()
-    if not model.info.prepare_remembers_fit:
-        made -= {each.name for each in model.info.made_columns}
+    made -= {each.name for each in model.info.made_columns}
     if made:  # read what `prepare` takes, in place of what it makes
         is_required = {name: is_required[name] for name in is_required if name not in made}
         is_required |= {k: default is REQUIRED for k, default in arguments(model.prepare).items()}
@@ -63,8 +63,9 @@ def columns_for(
 
 def _read(bound: BoundModel, data: Any, is_required: Mapping[str, bool]) -> Batch:
     """Read some arguments from new data, with the levels of the fit."""
-    model, known_levels = bound.model, bound.batch.levels
-    levels = {model.column(k): known_levels[k] for k in is_required if k in known_levels}
+    model, known_levels, group = bound.model, bound.batch.levels, bound.model.info.unit.group
+    coded = [name for name in is_required if name != group]  # there may be new groups
+    levels = {model.column(k): known_levels[k] for k in coded if k in known_levels}
     request = ColumnRequest(
         tuple({model.column(name): None for name, required in is_required.items() if required}),
         tuple(model.column(name) for name, required in is_required.items() if not required),
@@ -76,7 +77,7 @@ def _read(bound: BoundModel, data: Any, is_required: Mapping[str, bool]) -> Batc
     read = by_argument(model, Source.one(data).read([request], missing)[0], is_required)
     # One argument may take a column as a factor, and another as numbers.
     both = [k for k in read.levels if model.column(k) in levels and k not in known_levels]
-    return decoded(read, both)
+    return coded_as_fitted(decoded(read, both), group, bound.batch.levels)
 
 
 class Preparation:
@@ -100,7 +101,7 @@ class Preparation:
         """Return the arrays for new rows. They are put beside the fit's, to see what changes."""
         old = self.inputs
         new = {name: new[name] for name in arguments(self.model.prepare) if name in new}
-        changed = [name for name in new if not np.array_equal(new[name], old.get(name, ()), equal_nan=True)]
+        changed = [name for name in new if not _equal(new[name], old.get(name, ()))]
         lengths = {old[name].shape[:1] for name in changed if name in old} - {()}
         if not lengths or self.model.info.unit.rows == "joint":
             return self.run(new)
@@ -172,7 +173,7 @@ def check_rows_stand_alone(fitted: Fitted, old: Columns, new: Columns) -> None:
     if model.info.mean is None or is_unchanging(model.info.mean) or model.info.unit.rows == "joint":
         return
     read = [name for name in arguments(model.info.mean) if name in new]
-    changed = [name for name in read if not np.array_equal(new[name], old.get(name, ()), equal_nan=True)]
+    changed = [name for name in read if not _equal(new[name], old.get(name, ()))]
     # The fit's own columns serve where they can: one new row could not show a dependence.
     columns = old if old.keys() >= set(read) else new
     lengths = {columns[name].shape[:1] for name in changed} - {()}
@@ -222,3 +223,7 @@ def _same(first: np.ndarray | None, second: np.ndarray) -> bool:
         return False
     scale = np.abs(second[np.isfinite(second)], dtype=float).max(initial=0)
     return bool(np.allclose(first, second, 0, _SAME * scale, equal_nan=True))
+
+
+def _equal(first: np.ndarray, second: Any) -> bool:
+    return np.array_equal(first, second, equal_nan=True)

@@ -61,10 +61,7 @@ def telling_rows(models: Sequence[Fitted], length: int) -> np.ndarray:
             rows.extend(np.unique(column, return_index=True)[1][:_MOST_LEVELS])
     for column in columns.values():
         rows += [np.argmin(column), np.argmax(column)]
-    # A row with a gap may have no density. Where every row has one, any will do.
-    is_whole = ~np.any([np.zeros(length, bool), *map(np.isnan, columns.values())], 0)
-    is_whole |= not is_whole.any()
-    rows = [row for row in rows if is_whole[row]] + [*np.flatnonzero(is_whole)[:_ROWS]]
+    rows += range(min(length, _ROWS))
     return np.array(list(dict.fromkeys(map(int, rows)))[:_ROWS])
 
 
@@ -112,6 +109,8 @@ class Measure:
     @cached_property
     def rows_used(self) -> int | None:
         """How many rows have a log-density, if that is known."""
+        if self.fitted.info.unit.terms is not None:  # it has an n, which is checked instead
+            return None
         if self.has_user_code:
             return rows_added(self.fitted)
         return len(self.columns[self.declared]) if self.declared else None
