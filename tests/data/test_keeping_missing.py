@@ -54,13 +54,17 @@ def test_a_wholly_empty_row_is_a_gap():
         [polynomial(1)],
         [curve(lambda y, a=ak.real(): a * y, y="x")],
         [ar(1), regression("y ~ 1")],
-        [ar(1, "x").vary(mean="y")],
-        [normal.using(y="x").vary(mean="y")],
     ],
 )
-def test_other_ready_made_models_and_formulas_refuse_nan(models):
+def test_other_ready_made_models_refuse_nan(models):
     with pytest.raises(ak.DataError, match=r"3 in column 'y'.*applies only.*missing='drop'"):
         ak.compare(models, {"y": Y, "x": X}, missing="keep")
+
+
+@pytest.mark.parametrize("model", [ar(1), normal])
+def test_a_formula_refuses_nan(model):
+    with pytest.raises(ak.DataError, match=r"3 in column 'x'.*missing='drop'"):
+        ak.fit(model.vary(mean="x"), {"y": X, "x": Y}, missing="keep")
 
 
 def test_a_category_cannot_be_nan():

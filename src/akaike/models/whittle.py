@@ -15,6 +15,7 @@ _RANDOM_STARTS = 6  # beside the proposals, as many as a search begins with
 # In log-likelihood: results this near are one maximum, and the approximation cannot be so wrong as
 # to put the highest this far behind.
 _SAME, _FAR_BEHIND = 0.01, 30.0
+_TOLERANCE = 1e-4  # as a share of the first: a climb ends with a step that gains less
 # Nearer to a unit root than this partial autocorrelation, the ends of a series matter after all.
 _LARGEST_PARTIAL = 0.99
 
@@ -24,7 +25,7 @@ def clear_maximum(y: np.ndarray, orders: Orders) -> SeasonalProcess | None:
     values, partials, best = _maxima(y, orders)
     behind = values.max() - values
     has_rival = not ((behind < _SAME) | (behind > _FAR_BEHIND)).all()
-    if has_rival or np.abs(partials).max() > _LARGEST_PARTIAL:
+    if has_rival or np.abs(partials).max() >= _LARGEST_PARTIAL:
         return None
     # Spare roots that cancel make many narrow maxima, which a few starts may all miss.
     lower = [
@@ -50,28 +51,30 @@ def _maxima(y: np.ndarray, orders: Orders) -> tuple[np.ndarray, np.ndarray, Seas
         for size, lag in zip(sizes, (1, 1, period, period), strict=True)
     ]
 
-    def polynomials(slots: np.ndarray) -> list[np.ndarray]:
-        parts = np.split(np.tanh(slots), np.cumsum(sizes[:-1]))
+    def polynomials(partials: np.ndarray) -> list[np.ndarray]:
+        parts = np.split(partials, np.cumsum(sizes[:-1]))
         return [np.append(1, -step_up(part, np) if len(part) else []) for part in parts]
 
-    def log_variance(slots: np.ndarray) -> float:
+    def log_variance(partials: np.ndarray) -> float:
         ar, ma, sar, sma = (
             np.einsum("l,lw->w", np.correlate(each, each, "full"), wave)
-            for each, wave in zip(polynomials(slots), waves, strict=True)
+            for each, wave in zip(polynomials(partials), waves, strict=True)
         )
         return np.log((power * np.abs(ar * sar / (ma * sma))).sum())
 
-    def slots_of(process: SeasonalProcess) -> np.ndarray:
+    def partials_of(process: SeasonalProcess) -> np.ndarray:
         parts = (each[1:] for each in (*process.regular, *process.seasonal) if len(each) > 1)
-        return np.arctanh(np.concatenate([Stationary().separate(-part) for part in parts]))
+        return np.concatenate([Stationary().separate(-part) for part in parts])
 
     found = np.zeros((1, 0))
     if orders.total:
-        random = np.random.default_rng(0).uniform(-1, 1, (_RANDOM_STARTS, orders.total))
-        starts = [*map(slots_of, proposals(y, orders)), *random]
-        found = np.array([minimize(log_variance, start, method="BFGS").x for start in starts])
-    logs = np.array([log_variance(slots) for slots in found])
+        ends = -_LARGEST_PARTIAL, _LARGEST_PARTIAL
+        random = np.random.default_rng(0).uniform(*ends, (_RANDOM_STARTS, orders.total))
+        starts = np.clip([*map(partials_of, proposals(y, orders)), *random], *ends)
+        settings = {"bounds": [ends] * orders.total, "tol": _SAME * _TOLERANCE / len(y)}
+        found = np.array([minimize(log_variance, start, **settings).x for start in starts])
+    logs = np.array([log_variance(partials) for partials in found])
     best = found[logs.argmin()]
     ar, ma, sar, sma = polynomials(best)
     process = SeasonalProcess(Process(ar, ma), Process(sar, sma), np.exp(logs.min() / 2))
-    return -0.5 * len(y) * logs, np.tanh(best), process
+    return -0.5 * len(y) * logs, best, process
