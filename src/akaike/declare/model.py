@@ -109,9 +109,10 @@ class Model:
 
     @property
     def _may_lack(self) -> Iterable[str]:
-        if self.info.may_lack is not None:
-            return self.info.may_lack
-        return self.data_arguments.keys() - {*self.reads.required, self.info.unit.group}
+        """The arguments that may hold NaN. Those of a formula never may."""
+        named = self._own_arguments if self.info.may_lack is None else self.info.may_lack
+        in_formulas = (name for each in self.formulas for name in each.formula.predictors)
+        return set(named).difference(in_formulas, self.reads.required, [self.info.unit.group])
 
     @property
     def unrestricted(self) -> "Model":

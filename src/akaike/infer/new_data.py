@@ -101,7 +101,7 @@ class Preparation:
         """Return the arrays for new rows. They are put beside the fit's, to see what changes."""
         old = self.inputs
         new = {name: new[name] for name in arguments(self.model.prepare) if name in new}
-        changed = [name for name in new if not np.array_equal(new[name], old.get(name, ()))]
+        changed = [name for name in new if not _equal(new[name], old.get(name, ()))]
         lengths = {old[name].shape[:1] for name in changed if name in old} - {()}
         if not lengths or self.model.info.unit.rows == "joint":
             return self.run(new)
@@ -173,7 +173,7 @@ def check_rows_stand_alone(fitted: Fitted, old: Columns, new: Columns) -> None:
     if model.info.mean is None or is_unchanging(model.info.mean) or model.info.unit.rows == "joint":
         return
     read = [name for name in arguments(model.info.mean) if name in new]
-    changed = [name for name in read if not np.array_equal(new[name], old.get(name, ()))]
+    changed = [name for name in read if not _equal(new[name], old.get(name, ()))]
     # The fit's own columns serve where they can: one new row could not show a dependence.
     columns = old if old.keys() >= set(read) else new
     lengths = {columns[name].shape[:1] for name in changed} - {()}
@@ -223,3 +223,7 @@ def _same(first: np.ndarray | None, second: np.ndarray) -> bool:
         return False
     scale = np.abs(second[np.isfinite(second)], dtype=float).max(initial=0)
     return bool(np.allclose(first, second, 0, _SAME * scale, equal_nan=True))
+
+
+def _equal(first: np.ndarray, second: Any) -> bool:
+    return np.array_equal(first, second, equal_nan=True)

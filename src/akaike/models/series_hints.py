@@ -48,7 +48,7 @@ class _Residuals:
     """What least squares leave of a series, with an sd of 1, and with 0 in its gaps."""
 
     def __init__(self, columns: Mapping[str, np.ndarray]) -> None:
-        y = columns["y"] - columns.get("mean_offset", 0.0)
+        y = columns["y"]
         is_seen = ~np.isnan(y)
         if (design := columns.get("mean_design")) is None:
             self.mean = y[is_seen].mean()

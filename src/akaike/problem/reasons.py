@@ -69,6 +69,13 @@ class ImpossibleRows(Reason):
     rows: tuple[tuple[int, ...], ...]
 
 
+@dataclass(frozen=True, kw_only=True)
+class KeptMissing(Reason):
+    """No start had a finite log-likelihood, and the user's function was given NaN in a column."""
+
+    column: str
+
+
 class BelowRestriction(Reason):
     """A special case of the model has a higher likelihood, so this is not its maximum."""
 

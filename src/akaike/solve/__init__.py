@@ -7,7 +7,7 @@ Which tasks get how much work:
     `batch` is the way in. `full_search` searches tasks one slice at a time, and `pilots` spares
     most tasks of a large batch that search, with the help of `learnt_starts`. `recheck` searches
     the riskiest of those after all. `warm` and `restart` are for callers that know a point near
-    the maximum.
+    the maximum, and `sure_starts` for models that do.
 The search for the highest maximum:
     `multistart` runs it in stages, from `starts` (with `start_draws` and `likely_starts`) and
     `perturb`. `climbs` takes them up, by a `race` where a Hessian is dear. `finish`

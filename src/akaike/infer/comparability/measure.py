@@ -168,7 +168,7 @@ class Measure:
         return Response(self.model.column(name), self.columns[name], finding)
 
     def _holds(self, name: str, values: np.ndarray) -> bool:
-        return np.array_equal(self.columns[name], values)
+        return np.array_equal(self.columns[name], values, equal_nan=True)
 
     def _holds_any(self, name: str, arrays: Collection[np.ndarray]) -> bool:
         return any(self._holds(name, values) for values in arrays)
