@@ -12,7 +12,7 @@ import numpy as np
 
 from akaike import runtime, shortcuts
 from akaike.engine import hardware
-from akaike.engine.derivatives import Mode
+from akaike.engine.derivatives import Mode, predictor_hessian
 from akaike.engine.derivatives.tape import TapeDeclined
 from akaike.engine.derivatives.unrollable import can_unroll
 from akaike.engine.hardware import Load, Schedule
@@ -99,13 +99,15 @@ class Compiler:
 
     def _modes(self, allows_tape: bool, allows_predictor: bool) -> list[Mode]:
         density = self.problem.density
-        if allows_tape and self._has_fusable_constraints:
-            if allows_predictor and self._suits_linear_mode():
-                return [Mode.LINEAR, *_SLOWEST_MODES]
-            if self.size <= _TAPE_SLOTS and can_unroll(
-                density.graph, len(density.parameters), density.max_parameter_axis
-            ):
-                return [Mode.TAPE, *_SLOWEST_MODES]
+        if not (allows_tape and self._has_fusable_constraints):
+            return self._general_modes()
+        # Lookups among a few slots suit both ways, and the tape alone needs no products.
+        if self.size <= _TAPE_SLOTS and can_unroll(
+            density.graph, len(density.parameters), density.max_parameter_axis
+        ):
+            return [Mode.TAPE, *_SLOWEST_MODES]
+        if allows_predictor and predictor_hessian.applies(density, self.problem.space):
+            return [Mode.LINEAR, *_SLOWEST_MODES]
         return self._general_modes()
 
     def _general_modes(self) -> list[Mode]:
@@ -115,30 +117,19 @@ class Compiler:
             return [Mode.REVERSE, *_SLOWEST_MODES]
         return list(_SLOWEST_MODES)
 
-    def _suits_linear_mode(self) -> bool:
-        density, space = self.problem.density, self.problem.space
-        predictor = density.predictor
-        if predictor is None:
-            return False
-        coefficients = space.slots[predictor.parameter]
-        other_slots = self.size - (coefficients.stop - coefficients.start)
-        return bool(
-            space.entrywise[coefficients].all()
-            and not space.bounded[coefficients].any()
-            and other_slots <= _FORWARD_SLOTS
-            and density.pointwise_count > density.max_parameter_axis
-            and can_unroll(predictor.graph, len(space.parameters), density.max_parameter_axis)
-        )
-
     @property
     def _has_fusable_constraints(self) -> bool:
         return all(parameter.constraint.fusable for parameter in self.problem.space.parameters)
 
     @cached_property
     def _shares_design(self) -> bool:
-        """Whether many lanes have one design, small enough to hold the products of its columns."""
+        """Whether many lanes share the designs, small enough to hold products of their columns."""
         problem, density = self.problem, self.problem.density
-        if not density.predictor or density.columns[density.predictor.column] not in problem.shared:
+        assert density.predictors is not None
+        graph = density.predictors.to_designs
+        inputs = zip(density.columns, graph.inputs, strict=True)
+        own = graph.downstream([value for name, value in inputs if name not in problem.shared])
+        if not own.isdisjoint(graph.outputs):
             return False
         products = density.pointwise_count * self.size**2
         is_small = self.blocks == 1 and products < _MOST_DESIGN_PRODUCTS

@@ -4,6 +4,7 @@ It is the weighted sum of the log-densities, over one block of rows after anothe
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,7 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from akaike.engine.derivatives import Mode, autodiff, differences, row_hessian
+from akaike.engine.derivatives import Mode, autodiff, designs, differences, row_hessian
+from akaike.engine.derivatives.predictor_hessian import PredictorBlock
 from akaike.engine.loop_kernels import LoopKernels
 from akaike.engine.pointwise import Lane, Pointwise
 from akaike.engine.waves import WAVES
@@ -83,7 +85,8 @@ class Objective:
                 case Mode.TAPE:
                     return row_hessian.tape_quadratic(block, z)
                 case Mode.LINEAR:
-                    return row_hessian.linear_quadratic(block, z, self.likelihood.shares_design)
+                    assert isinstance(block, PredictorBlock)
+                    return block.table(z)
                 case Mode.REVERSE:
                     return autodiff.reverse_quadratic(block, z)
                 case Mode.FORWARD:
@@ -91,7 +94,10 @@ class Objective:
                 case Mode.DIFFERENCES:
                     return differences.quadratic(block, z, previous)
 
-        return self._total(of_block, previous.shape)
+        total = self._total(of_block, previous.shape)
+        if self.mode is Mode.LINEAR:  # its tables may be large, so the basis is applied only once
+            return row_hessian.in_basis(*designs.unpacked(total, len(z)), self.lane["basis"])
+        return total
 
     def pointwise(self, z: jax.Array, scores: bool) -> jax.Array:
         """Return blocks x (the value, then each score if wanted) x log-densities."""
@@ -134,10 +140,12 @@ class Objective:
     def _pointwise(self, columns: Mapping[str, jax.Array], number: Any) -> Pointwise:
         density = self.density
         graph = density.graph
-        if self.mode is Mode.LINEAR and density.predictor:
-            graph = density.predictor.graph
+        make: Callable[..., Pointwise] = Pointwise
+        if self.mode is Mode.LINEAR and density.predictors:
+            graph = density.predictors.rest
+            make = partial(PredictorBlock, self.likelihood.shares_design)
         weights = [self._weights(output, columns, number) for output in range(len(density.shapes))]
-        return Pointwise(
+        return make(
             density,
             graph,
             self.space,

@@ -10,7 +10,7 @@ from akaike.tracing.cost import arithmetic, largest_factorisation
 from akaike.tracing.evaluate import is_fusable, rounded_constants
 from akaike.tracing.graph import Graph
 from akaike.tracing.imprint import Imprint
-from akaike.tracing.predictor import Predictor, linear_predictor
+from akaike.tracing.predictor import Predictors, linear_predictors
 from akaike.tracing.sites import Site, find_sites
 from akaike.tracing.units import Units, units
 
@@ -84,8 +84,8 @@ class TracedFunction:
         return bool(self.sites)
 
     @cached_property
-    def predictor(self) -> Predictor | None:
-        return linear_predictor(self.graph, len(self.parameters))
+    def predictors(self) -> Predictors | None:
+        return linear_predictors(self.graph, len(self.parameters))
 
     @cached_property
     def max_parameter_axis(self) -> int:

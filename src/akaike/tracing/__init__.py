@@ -2,7 +2,7 @@
 
 `graph.py` turns a trace into a flat `Graph`. `evaluate.py` runs one, with the help of
 `precision.py`, `safe_ops.py`, `logarithm.py`, `loops.py` and `callbacks.py`. The other files each
-read one thing from it: how it mixes rows, its units, its linear predictor, its indices, its
+read one thing from it: how it mixes rows, its units, its linear predictors, its indices, its
 random draws, its cost, its sites, or its identity.
 All that leans on JAX's internals is in `jax_compat.py`.
 """

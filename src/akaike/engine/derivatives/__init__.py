@@ -6,6 +6,9 @@ Hessian. `autodiff.py` gets it from JAX, and `differences.py` from values alone.
 The fast way is for models whose rows stand alone (`unrollable.py`). `unroll.py` turns the model
 into elementwise arithmetic, and records it on a `tape.py` by the rules of `partials.py`. The tape
 gives each row's derivatives, which `row_hessian.py` adds up.
+
+With linear predictors, `along_predictors.py` differentiates each row by those, `designs.py`
+multiplies by their designs, and `predictor_hessian.py` puts the two together.
 """
 
 import enum
@@ -18,7 +21,7 @@ class Mode(enum.Enum):
     """How derivatives are taken. The first two give only `Objective.quadratic`."""
 
     TAPE = enum.auto()  # sparse, and in one loop over the rows
-    LINEAR = enum.auto()  # the same along a linear predictor, and then X'WX
+    LINEAR = enum.auto()  # along the linear predictors, mostly by the tape, and then X'WX
     REVERSE = enum.auto()  # forward over reverse
     FORWARD = enum.auto()  # forward over forward: faster for a few slots, and it passes loops
     DIFFERENCES = enum.auto()

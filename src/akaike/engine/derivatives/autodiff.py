@@ -12,13 +12,13 @@ from akaike.engine.pointwise import Pointwise
 
 def forward_scores(pointwise: Pointwise, z: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Return the log-densities, and their slopes along each coordinate."""
-    return _with_slopes(pointwise, pointwise.lane.point(z), pointwise.lane["basis"])
+    return with_slopes(pointwise, pointwise.lane.point(z), pointwise.lane["basis"])
 
 
 def forward_quadratic(pointwise: Pointwise, z: jax.Array) -> jax.Array:
     basis = pointwise.lane["basis"]
-    (values, scores), (_, second) = _with_slopes(
-        lambda point: _with_slopes(pointwise, point, basis), pointwise.lane.point(z), basis
+    (values, scores), (_, second) = with_slopes(
+        lambda point: with_slopes(pointwise, point, basis), pointwise.lane.point(z), basis
     )
     return summed_quadratic(pointwise, values, scores, second)
 
@@ -30,7 +30,7 @@ def reverse_quadratic(pointwise: Pointwise, z: jax.Array) -> jax.Array:
         values, pull_back = jax.vjp(pointwise, point)
         return values, pull_back(weights)[0]
 
-    (values, gradient), (scores, hessian) = _with_slopes(with_gradient, point, basis)
+    (values, gradient), (scores, hessian) = with_slopes(with_gradient, point, basis)
     parts = [values @ weights, gradient @ basis, (scores * scores) @ weights, hessian @ basis]
     return jnp.concatenate([part.ravel() for part in parts])
 
@@ -45,7 +45,7 @@ def summed_quadratic(
     return lax.concatenate([lax.dot(part, pointwise.weights) for part in parts], 0)
 
 
-def _with_slopes(function: Callable[..., Any], point: Any, basis: Any) -> Any:
+def with_slopes(function: Callable[..., Any], point: Any, basis: Any) -> Any:
     """Return a function's value, and its slope along each column of the basis."""
 
     def along(direction: jax.Array) -> Any:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from akaike.tracing import jax_compat
 from akaike.tracing.graph import Graph, Node
+from akaike.tracing.predictor import is_lookup
 from akaike.tracing.rows import is_elementwise
 
 _MOST_CELLS = 600  # beyond these, the unrolled program takes too long to compile
@@ -17,16 +18,27 @@ _MOVES = {"concatenate", "slice", "squeeze", "stack", "transpose", "unstack"}
 
 
 def can_unroll(graph: Graph, parameters: int, max_short: int) -> bool:
-    """Say whether each row stands alone, in operations that have rules.
+    """Say whether each row stands alone, in few enough operations for the tape."""
+    if not rows_stand_alone(graph, parameters, max_short):
+        return False
+    shapes = (graph.shape(node.outputs[0]) for node in _varying_nodes(graph, parameters))
+    return sum(math.prod(cell_shape(shape, max_short)) for shape in shapes) <= _MOST_CELLS
+
+
+def rows_stand_alone(graph: Graph, parameters: int, max_short: int) -> bool:
+    """Say whether all operations have rules, and so keep the rows apart.
 
     The first ``parameters`` inputs of the graph are those to differentiate by.
     """
+    nodes = _varying_nodes(graph, parameters)
+    return not graph.verbatim and all(
+        node.outputs and has_rule(graph, node, max_short) for node in nodes
+    )
+
+
+def _varying_nodes(graph: Graph, parameters: int) -> list[Node]:
     varying = graph.downstream(graph.inputs[:parameters])
-    nodes = [node for node in graph.nodes if not varying.isdisjoint(node.inputs)]
-    if graph.verbatim or not all(node.outputs for node in nodes):
-        return False
-    cells = sum(math.prod(cell_shape(graph.shape(node.outputs[0]), max_short)) for node in nodes)
-    return cells <= _MOST_CELLS and all(has_rule(graph, node, max_short) for node in nodes)
+    return [node for node in graph.nodes if not varying.isdisjoint(node.inputs)]
 
 
 def cell_shape(shape: Sequence[int], max_short: int) -> tuple[int, ...]:
@@ -43,10 +55,8 @@ def has_rule(graph: Graph, node: Node, max_short: int) -> bool:
         return False
     if is_elementwise(node) or node.name in ("broadcast_in_dim", *jax_compat.PLACEMENTS):
         return len(node.outputs) == 1
-    if node.name == "gather":  # as in mean[group]
-        is_lookup = graph.shape(node.inputs[1]) == (*after, 1) and len(before) == 1
-        is_lookup &= not rows_before and node.params["slice_sizes"] == (1,)
-        return is_lookup and not graph.has_index_mode  # the rule clips, whatever the mode
+    if node.name == "gather":
+        return is_lookup(graph, node) and not rows_before
     if node.name == "cumsum":
         return before[node.params["axis"]] <= max_short and not node.params["reverse"]
     if rows_before != rows_after:
