@@ -29,8 +29,9 @@ from akaike.engine.pointwise import Pointwise, parameters_at
 from akaike.problem import ParameterSpace, TracedFunction
 from akaike.tracing.evaluate import inline, stage
 
-# With more predictors and direct slots than this, the tape takes too long to compile.
-_TAPE_INPUTS = 8
+# Up to so many predictors and direct slots, the tape compiles as soon as JAX's derivatives do, and
+# runs about twice as fast. Beyond, it takes longer to compile, and gains little.
+_TAPE_INPUTS = 16
 # Each direct slot is an input of its own, so with more than this the predictors save little.
 _MOST_DIRECT_SLOTS = 12
 
