@@ -62,12 +62,7 @@ def stage(
     for node in graph.nodes:
         if varying.isdisjoint(node.inputs):
             operands = [fixed[value] for value in node.inputs]
-            if node.name == "log" and operands[0].dtype == float:
-                results: Sequence[Any] = [log_of_data(*operands)]
-            elif node.bodies:
-                results = apply(graph, max_loop_trips, node, operands)
-            else:
-                results = _apply_widened(graph, node, operands)
+            results = _apply_to_data(graph, max_loop_trips, logarithms, node, operands)
             fixed.update(zip(node.outputs, results, strict=True))
     rescaled = {} if graph.verbatim else dict(_rescaled_columns(graph, fixed, log_of_data))
     forms = faster_forms if faster_forms and not graph.verbatim else {}
@@ -147,6 +142,21 @@ def rounded_constants(graph: Graph) -> list[float]:
 def is_fusable(graph: Graph, node: Node) -> bool:
     """Say whether a node is fusable: it and its derivatives need nothing of XLA's runtime."""
     return node.name in FUSABLE or _indexes_short_vector(graph, node)
+
+
+def _apply_to_data(
+    graph: Graph, max_loop_trips: Any, logarithms: Logarithms, node: Node, operands: list[Any]
+) -> Sequence[Any]:
+    """Run an operation that no parameter reaches, and that so needs no rule for derivatives."""
+    if node.name == "log" and operands[0].dtype == float:
+        return [inline(logarithms.apply)("log", *operands)]
+    if node.name == "custom_jvp_call" and logarithms.vectorise:
+        (body,) = node.bodies
+        rule = partial(_apply_to_data, body, max_loop_trips, logarithms)
+        return body.propagate(operands, widen, rule)
+    if node.bodies:
+        return apply(graph, max_loop_trips, node, operands)
+    return _apply_widened(graph, node, operands)
 
 
 def _rescaled_columns(

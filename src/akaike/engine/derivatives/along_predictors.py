@@ -20,6 +20,9 @@ from akaike.engine.fusion import fused
 from akaike.engine.pointwise import Pointwise
 from akaike.tracing.jax_compat import NO_DERIVATIVE
 
+# XLA stacks up to eight vectors in a loop that is slow for more than so many. More it just copies.
+_FEW_TO_STACK = 3
+
 Key = tuple[int, int]
 # From the predictors and the direct slots to the log-densities.
 RowFunction = Callable[[Sequence[Any], Any], jax.Array]
@@ -51,8 +54,15 @@ def by_tape(
     elements = {(last, last): Scaled.of(row.value), **row.second}
     elements.update(((a, last), slope) for a, slope in row.first.items())
     weighted = fused([(element * row.weight).whole() for element in elements.values()])
-    vectors = dict(zip(elements, weighted, strict=True))
-    return RowDerivatives(vectors, lambda keys: jnp.stack([vectors[key] for key in keys]))
+    places = {key: place for place, key in enumerate(elements)}
+    end_to_end = lax.concatenate(weighted, 0)
+
+    def take(keys: list[Key]) -> jax.Array:
+        if len(keys) <= _FEW_TO_STACK:
+            return jnp.stack([weighted[places[key]] for key in keys])
+        return end_to_end.reshape(len(weighted), -1)[np.array([places[key] for key in keys])]
+
+    return RowDerivatives(places, take)
 
 
 def by_jax(

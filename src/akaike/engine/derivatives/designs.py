@@ -22,20 +22,26 @@ class Matrix:
         if self.index is not None:
             data = self.index[:, None] == np.arange(self.width)
         self.values = data.astype(float)  # integers would overflow
-        self.squares = self.values * self.values
+        # Loops vectorise only along the rows. Without the barrier, XLA would undo the transpose.
+        self.columns = lax.optimization_barrier(self.values.T)
         # X'WX takes either the products of pairs of columns, once, or each W times each column.
         # Lanes side by side share the former too.
         self._left, self._right = np.triu_indices(self.width)
         weights = len(inputs) * (len(inputs) + 1) // 2
         self._products = None
         if is_shared or len(self._left) < weights * self.width:
-            self._products = self.values.T[self._left] * self.values.T[self._right]
+            self._products = self.columns[self._left] * self.columns[self._right]
 
     def times(self, vector: jax.Array) -> jax.Array:
         if self.index is not None:
             return vector[self.index]
-        # In this order, lanes side by side stay on the first axis, and nothing is transposed.
-        return lax.dot_general(vector, self.values, (([0], [1]), ([], [])))
+        return vector @ self.columns  # in this order, lanes side by side stay on the first axis
+
+    def summed(self, weights: jax.Array, power: int) -> jax.Array:
+        """Return the weighted sums of a power of each column, for each row of the weights."""
+        if len(weights) == 1:  # each form is several times as fast as the other would be
+            return (self.columns**power @ weights[0])[None]
+        return weights @ self.values**power
 
     def between(self, weights: jax.Array, other: "Matrix") -> jax.Array:
         """Return X'WZ for each row of the weights, where X is this design and Z the other."""
@@ -44,7 +50,7 @@ class Matrix:
             pair[self._left, self._right] = pair[self._right, self._left] = range(len(self._left))
             return (weights @ self._products.T)[:, pair]
         # XLA would fold the transpose into a product that is six times slower.
-        weighted = lax.optimization_barrier(lax.collapse(weights[:, None] * self.values.T, 0, 2))
+        weighted = lax.optimization_barrier(lax.collapse(weights[:, None] * self.columns, 0, 2))
         return weighted @ other.values
 
 

@@ -129,16 +129,18 @@ class PredictorBlock(Pointwise):
         without_design = [*self.scalars, self.last]
         for design in self.designs:
             if keys := rows.among(design.inputs, without_design):
-                sums.put(keys, rows.take(keys) @ design.values)
+                sums.put(keys, design.summed(rows.take(keys), 1))
         keys = rows.among(without_design, without_design)
         sums.put(keys, rows.take(keys) @ np.ones(len(self.weights)))
 
     def _add_squared_scores(self, rows: RowDerivatives, sums: Sums) -> None:
-        groups = [(design.inputs, design.squares) for design in self.designs]
-        for inputs, squares in [*groups, (self.scalars, np.ones(len(self.weights)))]:
-            if keys := rows.among(inputs, [self.last]):
-                weighted = lax.square(rows.take(keys)) * self.inverse_weights
-                sums.put([(a, self.last + 1) for a, _ in keys], weighted @ squares)
+        for design in [*self.designs, None]:
+            if keys := rows.among(design.inputs if design else self.scalars, [self.last]):
+                squares = lax.square(rows.take(keys)) * self.inverse_weights
+                summed = (
+                    design.summed(squares, 2) if design else squares @ np.ones(len(self.weights))
+                )
+                sums.put([(a, self.last + 1) for a, _ in keys], summed)
 
     def _by_chain_rule(
         self, rows: RowDerivatives, value: jax.Array, table: jax.Array, point: jax.Array
@@ -157,7 +159,7 @@ class PredictorBlock(Pointwise):
         with declining():
             (_, by_slots), (slopes, bend) = with_slopes(with_gradient, point, np.eye(len(point)))
         # A row's slopes by the coefficients may cancel, so they are added before they are squared.
-        matrices = [design.values.T for design in self.designs for _ in design.inputs]
+        matrices = [design.columns for design in self.designs for _ in design.inputs]
         matrices += [np.ones((1, len(self.weights)))] * len(self.direct)
         scores = [
             matrix * (rows.take([(a, self.last)]) if (a, self.last) in rows.keys else 0.0)
