@@ -101,7 +101,17 @@ class Model:
             map(self.column, self._own_arguments)
         )
         complete = frozenset(map(self.column, self.reads.complete))
-        return ColumnRequest(required, optional, coded, complete=complete, to_fit=True)
+        group = self.info.unit.group and self.column(self.info.unit.group)
+        request = ColumnRequest(
+            required, optional, coded, complete=complete, to_fit=True, group=group
+        )
+        return replace(request, may_lack=frozenset(map(self.column, self._may_lack)))
+
+    @property
+    def _may_lack(self) -> Iterable[str]:
+        if self.info.may_lack is not None:
+            return self.info.may_lack
+        return self.data_arguments.keys() - {*self.reads.required, self.info.unit.group}
 
     @property
     def unrestricted(self) -> "Model":
@@ -193,11 +203,9 @@ class Model:
         return replace(self, name=name + suffix, **changes)
 
     def _check_can_vary(self, formula: ParameterFormula) -> None:
-        if self.info.own_predictor and formula.name in ("mean", "coef", "eta", "mu"):
-            if formula.name == "coef" or formula.name not in self.declarations:
-                raise ModelError(
-                    f"The mean of {self.name} follows its own formula. Add the terms there."
-                )
+        means_the_mean = formula.name in {"mean", "mu", "eta"} - self.declarations.keys()
+        if self.info.own_predictor and (means_the_mean or formula.name == "coef"):
+            raise ModelError(f"The mean of {self.name} has its own formula. Add the terms there.")
         for name in formula.tied or [formula.name]:
             scalar_named(self.name, name, self.declarations)
 
@@ -316,7 +324,7 @@ def model(
                 raise ModelError(f"Write {argument}=ak.{default.__name__}(), with the parentheses.")
         title = getattr(function, "__name__", "model") if name is None else str(name)
         observation = Observation(response, discrete, bool(normalised))
-        info = ModelInfo(observation, IndependentUnit(rows), mean=mean)
+        info = ModelInfo(observation, IndependentUnit(rows), mean=mean, may_lack=None)
         return Model(function, title, info, n, prepare)
 
     return declare if function is None else declare(function)

@@ -14,6 +14,7 @@ import numpy as np
 from akaike.data import Batch, ColumnRequest, Source
 from akaike.declare import BoundModel
 from akaike.declare.arguments import REQUIRED, arguments
+from akaike.declare.groups import coded_as_fitted
 from akaike.declare.prepare import by_argument, made_by
 from akaike.declare.trace import is_unchanging
 from akaike.declare.tracer import ModelChanged, candidates
@@ -42,8 +43,7 @@ def columns_for(
         if name not in supplied
     }
     made = bound.made.intersection(is_required) if model.prepare else frozenset()
-    if not model.info.prepare_remembers_fit:
-        made -= {each.name for each in model.info.made_columns}
+    made -= {each.name for each in model.info.made_columns}
     if made:  # read what `prepare` takes, in place of what it makes
         is_required = {name: is_required[name] for name in is_required if name not in made}
         is_required |= {k: default is REQUIRED for k, default in arguments(model.prepare).items()}
@@ -63,18 +63,21 @@ def columns_for(
 
 def _read(bound: BoundModel, data: Any, is_required: Mapping[str, bool]) -> Batch:
     """Read some arguments from new data, with the levels of the fit."""
-    model, known_levels = bound.model, bound.batch.levels
-    levels = {model.column(k): known_levels[k] for k in is_required if k in known_levels}
+    model, known_levels, group = bound.model, bound.batch.levels, bound.model.info.unit.group
+    coded = [name for name in is_required if name != group]  # there may be new groups
+    levels = {model.column(k): known_levels[k] for k in coded if k in known_levels}
     request = ColumnRequest(
         tuple({model.column(name): None for name, required in is_required.items() if required}),
         tuple(model.column(name) for name, required in is_required.items() if not required),
         frozenset(levels),
         levels,
+        may_lack=model.column_request.may_lack if bound.read.keeps_missing else frozenset(),
     )
-    read = by_argument(model, Source.one(data).read([request])[0], is_required)
+    missing = "keep" if request.may_lack else "raise"
+    read = by_argument(model, Source.one(data).read([request], missing)[0], is_required)
     # One argument may take a column as a factor, and another as numbers.
     both = [k for k in read.levels if model.column(k) in levels and k not in known_levels]
-    return decoded(read, both)
+    return coded_as_fitted(decoded(read, both), group, bound.batch.levels)
 
 
 class Preparation:
@@ -219,4 +222,4 @@ def _same(first: np.ndarray | None, second: np.ndarray) -> bool:
     if first is None or first.shape != second.shape:
         return False
     scale = np.abs(second[np.isfinite(second)], dtype=float).max(initial=0)
-    return bool(np.allclose(first, second, 0, _SAME * scale))
+    return bool(np.allclose(first, second, 0, _SAME * scale, equal_nan=True))
