@@ -44,6 +44,9 @@ _MOST_DESIGN_PRODUCTS, _FEW_TASKS = 2_000_000, 32
 # A lane's settings and results, in floats: about so many slots x slots matrices, and a few more.
 _LANE_MATRICES, _LANE_SCALARS = 3, 64
 _FLOAT_BYTES = 8
+# In blocks, what depends on the data alone is computed again at each step. From so many on, it is
+# worth the time to compile that all of its logarithms are vectorised, as those of ln y! are.
+_MANY_BLOCKS = 64
 
 _SLOWEST_MODES = (Mode.FORWARD, Mode.DIFFERENCES)  # those that every list of modes ends with
 
@@ -188,7 +191,8 @@ class Compiler:
         self, make: Callable[..., Program], job: Any, mode: Mode, schedule: Schedule
     ) -> Runner:
         problem = self.problem
-        logarithms = Logarithms(schedule.fast_log and not problem.density.graph.verbatim)
+        fast_log = schedule.fast_log and not problem.density.graph.verbatim
+        logarithms = Logarithms(fast_log, within_rules=self.blocks >= _MANY_BLOCKS)
         likelihood = Likelihood(
             problem.density,
             problem.space,

@@ -150,7 +150,7 @@ def _apply_to_data(
     """Run an operation that no parameter reaches, and that so needs no rule for derivatives."""
     if node.name == "log" and operands[0].dtype == float:
         return [inline(logarithms.apply)("log", *operands)]
-    if node.name == "custom_jvp_call" and logarithms.vectorise:
+    if node.name == "custom_jvp_call" and logarithms.within_rules:
         (body,) = node.bodies
         rule = partial(_apply_to_data, body, max_loop_trips, logarithms)
         return body.propagate(operands, widen, rule)

@@ -23,13 +23,15 @@ class Logarithms:
     """How one program takes logarithms.
 
     Attributes:
+        within_rules: Whether to vectorise also in functions of the data that have their own rule.
         has_vectorised: Whether any was in fact taken by the functions here.
     """
 
     OPERATIONS = ("log", "log1p")
 
-    def __init__(self, vectorise: bool) -> None:
+    def __init__(self, vectorise: bool, within_rules: bool = False) -> None:
         self.vectorise, self.has_vectorised = vectorise, False
+        self.within_rules = vectorise and within_rules
 
     def apply(self, operation: str, x: Any) -> jax.Array:
         if not (self.vectorise and np.ndim(x)):
