@@ -11,7 +11,9 @@ from akaike.data import Batch
 from akaike.data.batch import stack_if_alike
 from akaike.declare.arguments import arguments
 from akaike.declare.buckets import Bucket
+from akaike.declare.effects.declaring import with_random_effects
 from akaike.declare.groups import Plan, per_group, sorter_for, with_group_apart
+from akaike.declare.info import RandomEffects
 from akaike.declare.mistakes import warn_of_float32
 from akaike.declare.model import Model
 from akaike.declare.pairing import without_mispaired
@@ -83,6 +85,8 @@ def bind(
     if asked.info.unit.group is not None:
         model, batch = with_group_apart(model, batch)
     read, model = batch, replace(model, formulas=()) if model.formulas else model
+    if asked.is_mixed:
+        model = replace(model, info=replace(model.info, random=RandomEffects()))
     if model.specialize is not None:
         model, batch = model.specialize(model, batch)
     elif earlier is None:
@@ -92,6 +96,9 @@ def bind(
     if asked.formulas:
         batch = earlier.batch if earlier else batch
         model, batch = with_formulas(asked, read, model, batch, on_parts)
+    if asked.is_mixed:
+        batch = earlier.batch if earlier else batch
+        model, batch = with_random_effects(asked, read, model, batch)
     if earlier is None:
         given, known = (each.shared | each.columns for each in (read, batch))
         made = frozenset(name for name in known if known[name] is not given.get(name))

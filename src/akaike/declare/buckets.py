@@ -11,6 +11,7 @@ import numpy as np
 from akaike.data import Batch
 from akaike.declare.arguments import call
 from akaike.declare.codes import guarded
+from akaike.declare.effects.tiers import with_integral
 from akaike.declare.indices import out_of_range
 from akaike.declare.mistakes import check_broadcasting, splicing
 from akaike.declare.model import Model
@@ -115,7 +116,7 @@ class Sorter:
             alone = ~layouts.serves(lengths)
         rest = np.flatnonzero(~alone)
         for part in (rest[each] for each in size_classes(lengths[rest].sum(1))):
-            layout = layouts.arrange(self.model.info.unit.rows, lengths[part].max(0).tolist())
+            layout = self.arranged(layouts, lengths[part].max(0).tolist())
             if layout is not None:
                 yield self.bucket(members[part], layouts, *layout, lengths[part])
             alone[part] = layout is None
@@ -131,11 +132,16 @@ class Sorter:
         share = layouts.exact.cached("share", lambda: _is_second_shape(layouts))
         share &= not self.batch.columns
         layout = None
-        if row_sets and (share or max(layouts.lengths) > LONG):
-            layout = layouts.arrange(self.model.info.unit.rows, layouts.lengths)
+        if row_sets and (share or (max(layouts.lengths) > LONG and not self.model.info.random)):
+            layout = self.arranged(layouts, layouts.lengths)
         lengths = np.array([layouts.lengths], int).repeat(len(members), 0)
         density, padding = layout or (layouts.exact, None)
         return self.bucket(members, layouts, density, padding, lengths)
+
+    def arranged(self, layouts: Layouts, longest: Sequence[int]) -> Any:
+        """Blocks would part the rows that share random effects."""
+        info = self.model.info
+        return layouts.arrange(info.unit.rows, longest, in_blocks=info.random is None)
 
     def types(self, member: int) -> tuple[Types, Types]:
         data, parameters = self.batch.dataset(member), self.resolved[member].space.parameters
@@ -197,6 +203,10 @@ class Sorter:
         starts = init if declared else None
         form = model.scalar_form and model.scalar_form._replace(members=members)
         problem = Problem(density, space, *parts, starts, model.hints, form)
+        if model.info.random is not None:
+            problem = with_integral(
+                problem, model.info.random, model.info.unit, layouts, model.name
+            )
         return Bucket(members, problem, layouts)
 
     def faults(self, bucket: Bucket) -> dict[int, ValueError]:

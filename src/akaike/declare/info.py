@@ -16,8 +16,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from akaike.densities.family import REAL, Support
+from akaike.formulas.parse import RandomTerm
 from akaike.formulas.terms import Term
 from akaike.problem import Restrictions
+from akaike.problem.mixed import Effects
 
 Columns = Mapping[str, np.ndarray]
 
@@ -122,6 +124,7 @@ class WrittenFormula(NamedTuple):
     left: str
     terms: tuple[Term, ...]
     rewrite: Callable[[Any, str], Any] | None = None
+    random: tuple[RandomTerm, ...] = ()
 
 
 class LinearPredictor(NamedTuple):
@@ -136,6 +139,8 @@ class LinearPredictor(NamedTuple):
         inverse: Set if the model's mean is a monotone function of this predictor alone. It is that
             function, in NumPy.
         lacks_intercept: Whether other parameters stand for the intercept, as cut points do.
+        prefixes: What the names of the coefficients start with, for each of the predictors.
+        effects: In a mixed model, the argument that holds what random effects add to each.
     """
 
     quantity: str | None
@@ -146,6 +151,8 @@ class LinearPredictor(NamedTuple):
     inverse: Callable[[np.ndarray], np.ndarray] | None
     formula: WrittenFormula
     lacks_intercept: bool = False
+    prefixes: tuple[str, ...] = ("",)
+    effects: tuple[str, ...] = ()
 
     def offset_in(self, columns: Columns) -> Any:
         return 0.0 if self.offset is None else columns.get(self.offset, 0.0)
@@ -161,6 +168,29 @@ class MadeColumn(NamedTuple):
     name: str
     inputs: tuple[str, ...]
     make: Callable[[Columns, int | None], np.ndarray]
+
+
+class Grouping(NamedTuple):
+    """A grouping that has random effects.
+
+    Attributes:
+        name: As users see it, such as ``batch:cask``.
+        argument: Holds the code of each row's level. A level of several columns is a tuple.
+        columns: Those of the data that it is made of.
+        effects: The name of each effect that a level has, in their order among the sds.
+    """
+
+    name: str
+    argument: str
+    columns: tuple[str, ...]
+    effects: tuple[str, ...]
+
+
+class RandomEffects(NamedTuple):
+    """The random effects of a model. They are filled in last, when it meets data."""
+
+    effects: Effects | None = None
+    groupings: tuple[Grouping, ...] = ()
 
 
 class Nesting(NamedTuple):
@@ -198,6 +228,11 @@ class ModelInfo:
         absent_is_zero: The parameters whose entries count as 0 in a model that lacks them.
         scales: What gives a parameter its meaning besides its name, such as the link for a slope.
             Parameters whose scales differ between models are not averaged.
+        random: Set in a mixed model. Its functions are then conditional on the effects.
+        has_residual: Whether each row already has a random shift of its linear predictor, or
+            only one trial, so that a random intercept for each row would add nothing.
+        residual_scale: A function of columns that says roughly how far rows scatter around the
+            regression's own linear predictor.
         by_row: The scalar parameters for which the function and the mean also take an array with
             a value for each row. None means that this is not known, as for a user's function.
         by_group: Those of them whose value must be the same in all rows of a group.
@@ -219,6 +254,9 @@ class ModelInfo:
     absent_is_zero: frozenset[str] = frozenset()
     scales: Mapping[str, Hashable] = field(default_factory=dict)
     conditioning: Conditioning | None = None
+    random: RandomEffects | None = None
+    has_residual: bool = False
+    residual_scale: Callable[..., float] | None = None
     by_row: frozenset[str] | None = None
     by_group: frozenset[str] = frozenset()
     prepare_remembers_fit: bool = False

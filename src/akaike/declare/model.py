@@ -40,6 +40,7 @@ class Model:
         hints: What the solver may use of the form of the likelihood.
         formulas: Those that `vary` has given to parameters. When the model meets data, they turn
             into coefficients, and the ``scalar_form`` says what it was before.
+        correlated: Whether the random effects of one grouping have one covariance matrix.
         info: What inference may use: see `ModelInfo`.
     """
 
@@ -55,6 +56,7 @@ class Model:
     hints: SolverHints | None = None
     formulas: tuple[ParameterFormula, ...] = ()
     scalar_form: ScalarForm | None = None
+    correlated: bool = False
 
     @cached_property
     def declarations(self) -> dict[str, Declaration]:
@@ -64,7 +66,7 @@ class Model:
     @cached_property
     def data_arguments(self) -> dict[str, bool]:
         """Every argument that is not a parameter, and whether it must be present."""
-        in_formulas = [name for each in self.formulas for name in each.formula.predictors]
+        in_formulas = [name for each in self.formulas for name in each.formula.columns]
         return self._own_arguments | dict.fromkeys(in_formulas, True)
 
     @cached_property
@@ -96,7 +98,7 @@ class Model:
         optional = tuple(dict.fromkeys(name for name, _ in pairs if name not in required))
         coded = frozenset(map(self.column, [*self._grouping, *self.reads.categorical]))
         # A formula codes for itself what the function needs as numbers.
-        in_formulas = {self.column(k) for each in self.formulas for k in each.formula.categorical}
+        in_formulas = {self.column(k) for each in self.formulas for k in each.formula.factors}
         coded |= in_formulas.intersection(required).difference(
             map(self.column, self._own_arguments)
         )
@@ -115,6 +117,12 @@ class Model:
         return set(named).difference(in_formulas, self.reads.required, [self.info.unit.group])
 
     @property
+    def is_mixed(self) -> bool:
+        """Whether any formula has a random term."""
+        in_own = any(each.formula.random for each in self.info.predictors)
+        return in_own or any(each.formula.random for each in self.formulas)
+
+    @property
     def unrestricted(self) -> "Model":
         return replace(self, restrictions=()) if self.restrictions else self
 
@@ -123,7 +131,7 @@ class Model:
         """What this model has in common with its restrictions, and with nothing else."""
         functions = self.function, self.prepare, self.specialize, self.info.mean, self.n
         formulas = tuple((each.name, each.text, each.tied) for each in self.formulas)
-        records = self.info.observation, self.info.unit, formulas
+        records = self.info.observation, self.info.unit, formulas, self.correlated
         return (*map(id, functions), *records, *self.renames.items())
 
     @property
@@ -195,13 +203,15 @@ class Model:
         restrictions = tuple(each for each in self.restrictions if each.name not in by_name)
         suffix = describe(restrictions) if restrictions == self.restrictions else ""
         suffix = suffix if self.name.endswith(suffix) else ""
-        stem = self.name.removesuffix(suffix)
+        stem = self.name.removesuffix(suffix).removesuffix(describe_formulas((), self.correlated))
         # A name that the user gave already stands for the earlier formulas.
         is_given = not stem.endswith(describe_formulas(self.formulas))
         shown = [each for each in by_name.values() if not (is_given and each in self.formulas)]
-        name = stem.removesuffix(describe_formulas(self.formulas)) + describe_formulas(shown)
+        correlated |= self.correlated
+        name = stem.removesuffix(describe_formulas(self.formulas))
+        name += describe_formulas(shown, correlated)
         changes: dict[str, Any] = {"restrictions": restrictions, "formulas": (*by_name.values(),)}
-        return replace(self, name=name + suffix, **changes)
+        return replace(self, name=name + suffix, correlated=correlated, **changes)
 
     def _check_can_vary(self, formula: ParameterFormula) -> None:
         means_the_mean = formula.name in {"mean", "mu", "eta"} - self.declarations.keys()

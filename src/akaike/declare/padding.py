@@ -79,14 +79,14 @@ class Layouts:
         return not (self.tracer.verbatim or self.dependence(declared).mixing & ~Mixing.EARLIER)
 
     def arrange(
-        self, declared: str | None, longest: Sequence[int]
+        self, declared: str | None, longest: Sequence[int], in_blocks: bool = True
     ) -> tuple[TracedFunction, Padding] | None:
         """Return a layout that holds these many rows, if one is proved to change nothing."""
         if not self.may_pad(declared):
             return None
         found, axes = self.dependence(declared)
         blocks = 1
-        if not found and max(longest) > LONG:
+        if in_blocks and not found and max(longest) > LONG:
             least = math.ceil(max(longest) / _BLOCK)
             blocks = next(
                 count for count in itertools.count(least) if math.gcd(count, _SMALL_PRIMES) == 1

@@ -29,9 +29,10 @@ class ParameterFormula(NamedTuple):
         return self._replace(text=text, formula=parse_right(text).read_like(self.formula))
 
 
-def describe_formulas(formulas: Sequence[ParameterFormula]) -> str:
+def describe_formulas(formulas: Sequence[ParameterFormula], correlated: bool = False) -> str:
     """Return the part of a model's name that shows its formulas."""
-    return "".join(f"{SEPARATOR}{each.name} ~ {each.text}" for each in formulas)
+    parts = [f"{each.name} ~ {each.text}" for each in formulas] + ["correlated"] * correlated
+    return "".join(SEPARATOR + part for part in parts)
 
 
 def read_formula(name: str, text: Any, restrictions: Sequence[Fix | Tie]) -> ParameterFormula:

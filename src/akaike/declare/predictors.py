@@ -5,9 +5,10 @@ parameter ``eta``. The parameter's place in the model's functions is taken by a 
 coefficients, and the function receives ``design @ coefficients``, on the parameter's own scale.
 """
 
+import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -15,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from akaike.data import Batch
-from akaike.data.checks import Reader
+from akaike.data.checks import Checked, Reader
 from akaike.declare.arguments import arguments
 from akaike.declare.info import Columns, LinearPredictor, MadeColumn
 from akaike.declare.model import Model
@@ -28,6 +29,9 @@ from akaike.problem import Elementwise, Side
 
 T = TypeVar("T")
 
+# Of a term's size: how far its values in one group may differ, as sums in another order do.
+_SAME_IN_A_GROUP = 1e-12
+
 
 class Substitution(NamedTuple):
     """How a function's arguments are made from a predictor. Text is the name of an argument.
@@ -36,6 +40,7 @@ class Substitution(NamedTuple):
         targets: The parameters that follow the predictor: one, or several that are tied.
         low, high: Their bounds, which choose the link. None stands for no bound.
         copies: If set, there are so many predictors on one design, and the target gets a tuple.
+        effects: In a mixed model, what random effects add to each.
     """
 
     targets: tuple[str, ...]
@@ -45,20 +50,23 @@ class Substitution(NamedTuple):
     low: Side = None
     high: Side = None
     copies: int | None = None
+    effects: tuple[str, ...] = ()
 
     @property
     def columns(self) -> list[str]:
-        named = self.design, self.offset, self.low, self.high
+        named = self.design, self.offset, self.low, self.high, *self.effects
         return [name for name in named if isinstance(name, str)]
 
     def value(self, values: Mapping[str, Any]) -> Any:
         design, coefficients = values[self.design], values[self.coefficients]
-        offset = 0.0 if self.offset is None else values[self.offset]
+        width, etas = design.shape[1], []
+        for j in range(self.copies or 1):
+            own = coefficients if self.copies is None else coefficients[j * width : (j + 1) * width]
+            added = [name for name in (self.offset, *self.effects[j : j + 1]) if name is not None]
+            etas.append(reduce(operator.add, map(values.__getitem__, added), design @ own))
         if self.copies is not None:
-            width = design.shape[1]
-            parts = (coefficients[j * width : (j + 1) * width] for j in range(self.copies))
-            return tuple(design @ part + offset for part in parts)
-        eta = design @ coefficients if self.offset is None else design @ coefficients + offset
+            return tuple(etas)
+        (eta,) = etas
         low, high = (values[a] if isinstance(a, str) else a for a in (self.low, self.high))
         if low is None:
             return eta if high is None else high - jnp.exp(eta)
@@ -155,7 +163,12 @@ def with_predictor(
         return term._replace(columns=tuple(first + column for first in firsts for column in own))
 
     terms = tuple(map(placed, terms_of(evaluated.specs[0])))
-    predictor = predictor._replace(formula=predictor.formula._replace(terms=terms))
+    if model.info.random is not None:
+        stems = (f"{substitution.design}_effect{copy}" for copy in range(len(prefixes)))
+        effects = tuple(unused(stem, names_in_use(model)) for stem in stems)
+        substitution = substitution._replace(effects=effects)
+    formula = predictor.formula._replace(terms=terms)
+    predictor = predictor._replace(formula=formula, prefixes=prefixes, effects=substitution.effects)
     declaration = Declaration(Elementwise(), init=start, levels=labels, spread=True)
     change = partial(
         _with_coefficients, substitution=substitution, declaration=declaration, key=(labels, start)
@@ -170,3 +183,38 @@ def with_predictor(
         absent_is_zero=info.absent_is_zero | {substitution.coefficients},
     )
     return replace(model, function=change(model.function), info=info)
+
+
+def needs_groups(model: Model) -> bool:
+    """Say whether a ready-made model's rows depend on each other, with no groups to part them."""
+    unit = model.info.unit
+    return unit.rows in ("sequential", "joint") and unit.group is None
+
+
+def constant_in_groups(
+    model: Model, batch: Batch, name: str, design: str, names: Sequence[str]
+) -> Batch:
+    """Set aside the data sets in which a term changes within a group."""
+    group = model.info.unit.group
+    assert group is not None
+    checked = Checked(model, batch, [group])
+    for i in sorted(set(range(batch.size)) - batch.unusable.keys()):
+        data = batch.dataset(i)
+        _, firsts, group_of_row = np.unique(data[group], return_index=True, return_inverse=True)
+        matrix = data[design]
+        change = np.abs(matrix - matrix[firsts[group_of_row]])
+        changes = np.argwhere(change > _SAME_IN_A_GROUP * np.abs(matrix).max(0))
+        if len(changes):
+            row, column = changes[0]
+            level = data[group][row].item()
+            level = batch.levels[group][level] if group in batch.levels else level
+            checked.reject(
+                i,
+                f"In the formula of {name!r}, {names[column]} changes within the group "
+                f"{level!r} of {model.column(group)!r}. The rows of {model.name} depend on each "
+                "other, so its predictors must be constant within a group. Use what changes in "
+                "the function itself.",
+            )
+    if checked.errors and len(checked.faults) == batch.size:
+        raise ModelError(checked.errors[0])
+    return checked.finish()

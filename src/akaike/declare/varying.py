@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from akaike.data import Batch
-from akaike.data.checks import Checked
 from akaike.declare.arguments import REQUIRED, arguments
 from akaike.declare.buckets import Sorter
 from akaike.declare.by_row import by_row, with_unknown_columns
@@ -18,6 +17,7 @@ from akaike.declare.parameter_formulas import ParameterFormula, scalar_named
 from akaike.declare.parameters import Declaration
 from akaike.declare.predictors import (
     Substitution,
+    constant_in_groups,
     names_in_use,
     state_of,
     with_matrix,
@@ -31,8 +31,6 @@ from akaike.errors import DataError, ModelError
 from akaike.formulas.evaluation import Evaluated, constant_coefficients, evaluate
 from akaike.problem import ScalarForm, Side, VariedParameter
 
-# Of a term's size: how far its values in one group may differ, as sums in another order do.
-_SAME_IN_A_GROUP = 1e-12
 _STARTS_KEPT = 256  # so that a repeated fit gets the same function, whose trace is known
 
 
@@ -67,7 +65,7 @@ def with_formulas(
         design = unused(f"{each.name}_design", names_in_use(model))
         model, batch = with_matrix(model, batch, design, evaluated, asked, slice(None))
         if not scalar_model.info.by_group.isdisjoint(targets[each.name]):
-            batch = _constant_in_groups(model, batch, each.name, design, evaluated)
+            batch = constant_in_groups(model, batch, each.name, design, evaluated.names)
         substitution = Substitution(targets[each.name], targets[each.name][0], design)
         model, batch, substitution = _with_bounds(model, batch, substitution, sorter.resolved)
         model = _with_formula(model, each, substitution, evaluated)
@@ -82,7 +80,7 @@ def _column_of_rows(model: Model, read: Columns, columns: Types) -> str:
     lengths = {name: shape[0] for name, shape, _ in columns if shape}
     if not lengths:
         raise ModelError(f"{model.name} reads no column with rows, so it can take no formula.")
-    wanted = {read[name].shape[:1] for each in model.formulas for name in each.formula.predictors}
+    wanted = {read[name].shape[:1] for each in model.formulas for name in each.formula.columns}
     return max(lengths, key=lambda name: ((lengths[name],) in wanted, lengths[name]))
 
 
@@ -149,35 +147,6 @@ def _refuse(message: str) -> None:
     raise ModelError(message)
 
 
-def _constant_in_groups(
-    model: Model, batch: Batch, name: str, design: str, evaluated: Evaluated
-) -> Batch:
-    """Set aside the data sets in which a term changes within a group."""
-    group = model.info.unit.group
-    assert group is not None
-    checked = Checked(model, batch, [group])
-    for i in sorted(set(range(batch.size)) - batch.unusable.keys()):
-        data = batch.dataset(i)
-        _, firsts, group_of_row = np.unique(data[group], return_index=True, return_inverse=True)
-        matrix = data[design]
-        change = np.abs(matrix - matrix[firsts[group_of_row]])
-        changes = np.argwhere(change > _SAME_IN_A_GROUP * np.abs(matrix).max(0))
-        if len(changes):
-            row, column = changes[0]
-            level = data[group][row].item()
-            level = batch.levels[group][level] if group in batch.levels else level
-            checked.reject(
-                i,
-                f"In the formula of {name!r}, {evaluated.names[column]} changes within the group "
-                f"{level!r} of {model.column(group)!r}. The rows of {model.name} depend on each "
-                "other, so its predictors must be constant within a group. Use what changes in "
-                "the function itself.",
-            )
-    if checked.errors and len(checked.faults) == batch.size:
-        raise ModelError(checked.errors[0])
-    return checked.finish()
-
-
 def _with_bounds(
     model: Model, batch: Batch, substitution: Substitution, resolved: Sequence[ResolvedParameters]
 ) -> tuple[Model, Batch, Substitution]:
@@ -210,7 +179,7 @@ def _with_formula(
 ) -> Model:
     target, sides = substitution.coefficients, (substitution.low, substitution.high)
     link = ("identity", "log", "logit")[sum(side is not None for side in sides)]
-    written = WrittenFormula(asked.name, terms=())
+    written = WrittenFormula(asked.name, terms=(), random=asked.formula.random)
     predictor = LinearPredictor(asked.name, target, substitution.design, None, link, None, written)
     start = _start(model.declarations[target], target, substitution.design)
     return with_predictor(model, substitution, evaluated, predictor, (f"{asked.name}.",), start)

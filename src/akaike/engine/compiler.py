@@ -48,6 +48,8 @@ _FLOAT_BYTES = 8
 # worth the time to compile that all of its logarithms are vectorised, as those of ln y! are.
 _MANY_BLOCKS = 64
 
+_INTEGRAL_WORK = 30  # an integral over random effects takes about so many nodes
+
 _SLOWEST_MODES = (Mode.FORWARD, Mode.DIFFERENCES)  # those that every list of modes ends with
 
 
@@ -67,7 +69,8 @@ class Compiler:
         self.packing = lane_packing(self.size, space.entry_count, row_sets)
         allowed = shortcuts.allows(Shortcut.TAPE), shortcuts.allows(Shortcut.LINEAR_PREDICTOR)
         self.modes = density.cached(
-            ("modes", space.signature, allowed), lambda: self._modes(*allowed)
+            ("modes", space.signature, allowed, problem.mixed is None),
+            lambda: self._modes(*allowed),
         )
         arrays = [*problem.shared.values(), *(column[0] for column in problem.columns.values())]
         longest = max((array.size // self.blocks for array in arrays), default=0)
@@ -77,6 +80,7 @@ class Compiler:
         # Rows alone would miss inner axes, such as simulated draws, and factorisations.
         by_operations = density.arithmetic * (self.size + 1) // _OPERATIONS_PER_WORK
         self.work = max(rows * (self.size + 1) ** 2, by_operations)
+        self.work *= 1 if problem.mixed is None else _INTEGRAL_WORK
 
     def climber(self, method: Callable[[Objective], Method], level: int, has_basis: bool) -> Runner:
         """Return the program that runs a method, by the first mode from ``level`` on that works."""
@@ -88,6 +92,7 @@ class Compiler:
             method in (newton, quasi_newton)
             and modes[0] is not Mode.DIFFERENCES
             and self.problem.density.is_fusable
+            and self.problem.mixed is None
             and self._has_fusable_constraints
         )
         schedule = self._schedule(int(self.weighted), is_fusable, modes[0])
@@ -102,6 +107,8 @@ class Compiler:
 
     def _modes(self, allows_tape: bool, allows_predictor: bool) -> list[Mode]:
         density = self.problem.density
+        if self.problem.mixed is not None:  # these then say how its channels are differentiated
+            return list(_SLOWEST_MODES)
         if not (allows_tape and self._has_fusable_constraints):
             return self._general_modes()
         # Lookups among a few slots suit both ways, and the tape alone needs no products.
@@ -156,7 +163,7 @@ class Compiler:
             slots=self.size,
             is_fusable=is_fusable,
             is_one_loop=mode is Mode.TAPE,
-            has_scan="scan" in density.operations,
+            has_scan="scan" in density.operations and problem.mixed is None,
             has_small_loop=density.cached("small loop", lambda: has_suitable_loop(density.graph)),
             shares_design=shares_design,
             largest_factorisation=density.largest_factorisation,
@@ -169,8 +176,11 @@ class Compiler:
         """Return ``make(loop, job)``, compiled now or earlier."""
         problem = self.problem
         layout = problem.space.signature, problem.padding, tuple(problem.columns), self.weighted
+        if problem.mixed is not None:
+            problem.mixed.check_size()
         runner = problem.density.cached(
-            (job, modes[0], layout, schedule), lambda: self._build_any(make, job, modes, schedule)
+            (job, modes[0], layout, schedule, problem.mixed),
+            lambda: self._build_any(make, job, modes, schedule),
         )
         problem.density.is_compiled = True
         return runner
@@ -201,6 +211,7 @@ class Compiler:
             logarithms,
             LoopKernels(schedule.loop_kernels),
             schedule.shares_design,
+            problem.mixed,
         )
         program = make(Loop(likelihood, self.packing, schedule.width), job)
         lane = np.zeros((1, self.packing.width)), self._lane_columns()

@@ -16,6 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from akaike.engine.integration.objective import IntegralObjective
 from akaike.engine.methods import Method
 from akaike.engine.objective import Likelihood, Objective
 from akaike.engine.pointwise import Lane
@@ -33,7 +34,8 @@ class Loop:
     width: int
 
     def objective(self, shared: dict, buffer: jax.Array, columns: dict) -> Objective:
-        return Objective(self.likelihood, Lane(self.packing, buffer), shared | columns)
+        kind = Objective if self.likelihood.mixed is None else IntegralObjective
+        return kind(self.likelihood, Lane(self.packing, buffer), shared | columns)
 
 
 class Progress(NamedTuple):

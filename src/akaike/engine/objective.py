@@ -18,9 +18,11 @@ from akaike.engine.loop_kernels import LoopKernels
 from akaike.engine.pointwise import Lane, Pointwise
 from akaike.engine.waves import WAVES
 from akaike.problem import Padding, ParameterSpace, TracedFunction
+from akaike.problem.mixed import Mixed
 from akaike.tracing.logarithm import Logarithms
 
 _WEIGHTS = " weights "  # no argument of a model can have a name with spaces
+ERROR = 0
 
 
 def weights_column(row_set: int) -> str:
@@ -42,13 +44,19 @@ class Likelihood(NamedTuple):
     logarithms: Logarithms
     loop_kernels: LoopKernels
     shares_design: bool
+    mixed: Mixed | None = None
 
 
 class Objective:
     """A function of the lane's own coordinates z, built while the program is traced.
 
     ``columns`` may hold weights for each row set, as resampling needs.
+
+    Attributes:
+        extras: How many numbers follow a quadratic. If any do, one is the `ERROR` of its value.
     """
+
+    extras = 0
 
     def __init__(
         self, likelihood: Likelihood, lane: Lane, columns: Mapping[str, jax.Array]

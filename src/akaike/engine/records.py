@@ -91,6 +91,7 @@ def result_packing(slots: int) -> Packing:
         score_squares=(slots,),
         pivots=(slots,),
         elimination=(slots, slots),
+        value_error=(),
         rounding_error=(),
         verdict=(),
     )
@@ -118,6 +119,7 @@ class LaneResults:
         score_squares: For each slot, the sum over observations of the squared scores, at its
             largest along the way. A run of 0 steps gives it at the point itself.
         pivots, elimination: The information is E^-1 diag(pivots) E^-T.
+        value_error: The estimated error of ``value``, if it is an integral over random effects.
         rounding_error: The rounding error in ``value``. It is 0 until it is measured.
         verdict: Whether the result may count as a maximum, as a `Verdict`.
     """

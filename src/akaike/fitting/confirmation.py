@@ -31,9 +31,9 @@ _GAP_PER_OBSERVATION = 1e-9
 def is_confirmed(fitted: Fitted) -> bool:
     """Say whether the function gives the log-likelihoods that were found, at their estimates.
 
-    Our own models are not checked.
+    Our own models are not checked, nor is an integral, which the function alone does not give.
     """
-    if is_unchanging(fitted.bound.model.function):
+    if is_unchanging(fitted.bound.model.function) or fitted.problem.mixed is not None:
         return True
     rows = _rows_to_check(fitted)
     if not len(rows):

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from akaike.errors import ModelError
 from akaike.formulas import habits
+from akaike.formulas.random_terms import sides_of, without_random_terms
 from akaike.formulas.reader import Reader
 from akaike.formulas.transforms import Steps, peel
 
@@ -20,6 +21,18 @@ _SMOOTH |= {"log", "log2", "log10", "log1p"}
 _ROUGH = ast.Compare | ast.Mod | ast.FloorDiv | ast.Subscript
 _BACKTICKS = "Put a column name that has spaces or signs between backticks."
 _FORMULAS_KEPT = 1024  # enough for the formulas of a large comparison; the cap bounds the memory
+
+
+class RandomTerm(NamedTuple):
+    """Effects for each level of one grouping, which is a column or a combination of columns.
+
+    ``text`` is the term as it was written, or "" for the later groupings of ``(1 | a/b)``.
+    """
+
+    text: str
+    effects: "Formula"
+    grouping: tuple[str, ...]
+    is_correlated: bool
 
 
 class Formula(NamedTuple):
@@ -34,6 +47,7 @@ class Formula(NamedTuple):
         responses, predictors: The columns that each side reads.
         categorical, bare: The columns that occur as ``C(column)``, and in any other way.
         rowwise: Whether each row of the design depends on that row of the data alone.
+        random: The random terms, which no other field takes into account.
     """
 
     left: str
@@ -46,6 +60,19 @@ class Formula(NamedTuple):
     categorical: frozenset[str]
     bare: frozenset[str]
     rowwise: bool
+    random: tuple[RandomTerm, ...] = ()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that the right side reads, in fixed and in random terms."""
+        random = (name for term in self.random for name in term.effects.predictors + term.grouping)
+        return tuple(dict.fromkeys([*self.predictors, *random]))
+
+    @property
+    def factors(self) -> frozenset[str]:
+        """Those of them that some term takes as categories, even if they hold numbers."""
+        random = (term.effects.categorical.union(term.grouping) for term in self.random)
+        return self.categorical.union(*random)
 
     def read_like(self, full: "Formula") -> "Formula":
         """Return a formula with some terms of another, in which its columns mean the same."""
@@ -55,6 +82,7 @@ class Formula(NamedTuple):
 @lru_cache(maxsize=_FORMULAS_KEPT)
 def parse(text: str, transformable: bool) -> Formula:
     """Parse a formula. Only the response of a density is ``transformable``."""
+    text, random = without_random_terms(text)
     habits.check_formula(text)
     left, right = _sides(text)
     reader = Reader()
@@ -77,7 +105,22 @@ def parse(text: str, transformable: bool) -> Formula:
         categorical=frozenset(reader.categorical),
         bare=frozenset(reader.bare),
         rowwise=reader.rowwise,
+        random=_random_terms(random),
     )
+
+
+def _random_terms(texts: list[str]) -> tuple[RandomTerm, ...]:
+    terms = []
+    for text in texts:
+        left, is_correlated, groupings = sides_of(text)
+        effects = parse_right(left)
+        if effects.random or not len(effects.right):
+            raise ModelError(f"The random term ({text}) needs effects before its bar, such as 1.")
+        for number, grouping in enumerate(groupings):
+            terms.append(
+                RandomTerm("" if number else f"({text})", effects, grouping, is_correlated)
+            )
+    return tuple(terms)
 
 
 @lru_cache(maxsize=_FORMULAS_KEPT)
@@ -85,6 +128,7 @@ def parse_right(text: str) -> Formula:
     """Parse a formula that has no response, such as "x + g" or "~ 0 + g"."""
     if not text.replace("~", "").strip():
         raise ModelError(f"The formula {text!r} is empty. For a constant, write '1'.")
+    text, random = without_random_terms(text)
     habits.check_terms(text)
     right = _terms(text)
     if hasattr(right, "lhs"):
@@ -92,7 +136,7 @@ def parse_right(text: str) -> Formula:
             f"The formula {text!r} has a left side, but a parameter's formula has only terms. "
             f"Write {text[_tilde(text) + 1 :].strip()!r}."
         )
-    return _without_response(right)
+    return _without_response(right)._replace(random=_random_terms(random))
 
 
 @lru_cache(maxsize=_FORMULAS_KEPT)

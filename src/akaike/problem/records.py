@@ -8,6 +8,7 @@ import numpy as np
 
 from akaike import shortcuts
 from akaike.linear_algebra import Factor
+from akaike.problem.mixed import Mixed
 from akaike.problem.parameters import ParameterSpace
 from akaike.problem.scalar_form import ScalarForm
 from akaike.problem.solution import Solution, Status
@@ -50,6 +51,7 @@ class Problem:
         init: Gives a data set's declared starting point, with NaN where none is declared.
         hints: What the model says about its form, if anything.
         scalar_form: Set if parameters follow formulas.
+        mixed: Set if the likelihood is the integral of ``density`` over random effects.
     """
 
     density: TracedFunction
@@ -65,6 +67,7 @@ class Problem:
     init: Callable[[int], np.ndarray] | None = None
     hints: "SolverHints | None" = None
     scalar_form: ScalarForm | None = None
+    mixed: Mixed | None = None
 
     @property
     def size(self) -> int:
@@ -128,6 +131,8 @@ class SolverHints:
     concave = False  # any maximum is the maximum, so one start is enough
     is_linear = False  # the maximum is that of linear least squares, and `factor` gives its data
     allows_formulas = False  # the hints still hold when parameters follow formulas
+    integrates = False  # `exact` has the integral over random effects, at any size
+    most_starts: int | None = None  # in the first stage of the search
     stages: int | None = None  # the most stages of search that can be of use
 
     def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
@@ -144,6 +149,10 @@ class SolverHints:
 
     def sure_start(self, problem: Problem, dataset: int, free: int) -> np.ndarray | None:
         """Return a point beside the highest maximum of a task with so many free slots, if known."""
+        return None
+
+    def random_starts(self, dataset: int, count: int, seed: list[int]) -> np.ndarray | None:
+        """Return points to take the place of the search's own. The seed ends in the stage."""
         return None
 
     def relabel(self, problem: Problem, tasks: Tasks, solution: Solution) -> None:

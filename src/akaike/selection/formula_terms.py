@@ -12,7 +12,7 @@ from akaike.declare.parameter_formulas import SEPARATOR, describe_formulas
 from akaike.declare.restrict import Fix, describe
 from akaike.errors import ModelError
 from akaike.fitting.run import Run
-from akaike.formulas.parse import parse_right
+from akaike.formulas.parse import RandomTerm, parse_right
 from akaike.formulas.terms import Term, terms_before_data
 from akaike.infer.averaging import term_label
 from akaike.infer.fitted import Fitted
@@ -27,6 +27,7 @@ class _Formula(NamedTuple):
     quantity: str | None
     left: str
     terms: tuple[Term, ...]
+    random: tuple[RandomTerm, ...]
 
     @property
     def has_intercept(self) -> bool:
@@ -38,14 +39,18 @@ class FormulaTerms(Terms):
 
     def __init__(self, full: Model, keep: Sequence[str], most: int | None) -> None:
         self.formulas = [
-            _Formula(each.name, each.name, terms_before_data(each.formula.right))
+            _Formula(
+                each.name, each.name, terms_before_data(each.formula.right), each.formula.random
+            )
             for each in full.formulas
         ]
         # Without a formula of its own, a model's name comes before those of its parameters.
         stem = full.name.removesuffix(describe(full.restrictions))
-        self.stem = [stem.removesuffix(describe_formulas(full.formulas))]
+        self.stem = [stem.removesuffix(describe_formulas(full.formulas, full.correlated))]
         if own := full.info.own_predictor:
-            self.formulas.insert(0, _Formula(None, own.formula.left, own.formula.terms))
+            self.formulas.insert(
+                0, _Formula(None, own.formula.left, own.formula.terms, own.formula.random)
+            )
             self.stem = []
         self.terms = [(each, term) for each in self.formulas for term in each.terms if term.factors]
         labels = [term_label(formula.quantity, term) for formula, term in self.terms]
@@ -82,7 +87,7 @@ class FormulaTerms(Terms):
     def _present_in(self, name: str) -> np.ndarray | None:
         # A regression's own formula may be followed by its family and link, in brackets.
         family = self.full.name.partition(SEPARATOR)[0].removesuffix(")").rpartition(" (")[2]
-        present = np.zeros(len(self.terms), bool)
+        present, name = np.zeros(len(self.terms), bool), name.removesuffix(self._suffix)
         for formula in reversed(self.formulas):
             if formula.quantity is None:
                 left, _, right = name.removesuffix(f" ({family})").partition(formula.left)
@@ -104,12 +109,21 @@ class FormulaTerms(Terms):
         sides = []
         for formula in self.formulas:
             texts = [] if formula.has_intercept else ["0"]
-            sides.append(" + ".join(texts + [term.text for f, term in chosen if f is formula]))
-        return [side or "1" for side in sides]
+            texts += [term.text for f, term in chosen if f is formula]
+            random = [term.text for term in formula.random if term.text]
+            sides.append(" + ".join((texts or ["1"]) + random))
+        return sides
 
     def name(self, subset: np.ndarray) -> str:
         pairs = zip(self.formulas, self._right_sides(subset), strict=True)
-        return SEPARATOR.join(self.stem + [f"{each.left} ~ {right}" for each, right in pairs])
+        return (
+            SEPARATOR.join(self.stem + [f"{each.left} ~ {right}" for each, right in pairs])
+            + self._suffix
+        )
+
+    @property
+    def _suffix(self) -> str:
+        return describe_formulas((), self.full.correlated)
 
     def model(self, subset: np.ndarray) -> Model:
         model, sides = self.full, self._right_sides(subset)

@@ -71,7 +71,7 @@ class FullModel:
         """
         fitted = self.fitted
         predictor, is_ours = fitted.info.mean_predictor, is_unchanging(fitted.bound.model.function)
-        is_plain = len(fitted.info.predictors) == 1 and is_ours
+        is_plain = len(fitted.info.predictors) == 1 and is_ours and not fitted.info.random
         if not (isinstance(self.terms, FormulaTerms) and predictor and is_plain):
             return None
         columns = fitted.columns(0)

@@ -8,6 +8,7 @@ from akaike.problem import Problem, Solution, Status, Tasks, reasons
 from akaike.shortcuts import Shortcut
 from akaike.solve.cell_starts import needs_cells, starts_from_cells
 from akaike.solve.full_search import Advance, FullSearch
+from akaike.solve.mixed_starts import with_mixed_starts
 from akaike.solve.pilots import solve_with_pilots
 from akaike.solve.scans import is_scanned
 from akaike.solve.sure_starts import climb_from_sure_starts
@@ -29,14 +30,16 @@ def solve(
         warm_starts: Tasks x slots points that are probably near the maxima, or one for all.
         advance: Is told how many more tasks are done, and 0 as a sign of life.
     """
+    solution = problem.closed_form(tasks) if options.optimizer is None else None
+    solution = solution or Solution.empty(len(tasks.dataset), problem.space.size)
+    unsolved = np.flatnonzero(solution.status == Status.FAILED)
+    if len(unsolved) < len(tasks.dataset):
+        advance(len(tasks.dataset) - len(unsolved))
+    if problem.mixed is not None and len(unsolved):
+        with np.errstate(all="ignore"):
+            problem = with_mixed_starts(problem, tasks, options, solve)
     engine = Engine(problem, tasks, options)
     engine.heartbeat = lambda: advance(0)
-    unsolved = np.arange(engine.count)
-    if options.optimizer is None and (solution := problem.closed_form(tasks)):
-        unsolved = unsolved[solution.status == Status.FAILED]
-        advance(engine.count - len(unsolved))
-    else:
-        solution = Solution.empty(engine.count, engine.size)
 
     with np.errstate(all="ignore"):
         warm_starts = starts_from_cells(engine, warm_starts, solve)

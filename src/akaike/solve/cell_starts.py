@@ -27,7 +27,7 @@ _DONORS = 4  # so many of the largest cells each lend the parameters that have n
 
 
 def needs_cells(engine: Engine) -> bool:
-    form = engine.problem.scalar_form
+    form = None if engine.problem.mixed else engine.problem.scalar_form
     return form is not None and engine.size > 0 and form.density.needs_scan
 
 
@@ -63,9 +63,10 @@ def _proposals(
     donors = np.resize(np.vstack([whole, whole, by_cell[:_DONORS]]), (2 + _DONORS, len(whole)))
 
     source = dict(zip((p.name for p in scalar.space.parameters), scalar.space.slots, strict=True))
-    points = np.empty((len(donors), problem.space.size))
+    points = np.zeros((len(donors), problem.space.size))
     for parameter, slots in zip(problem.space.parameters, problem.space.slots, strict=True):
-        own = source[parameter.name]
+        if (own := source.get(parameter.name)) is None:  # of random effects, which are left out
+            continue
         if parameter.name not in designs:
             points[:, slots] = donors[:, own]
             continue

@@ -57,6 +57,9 @@ class Spreader:
         varied = {each.coefficients: each for each in self.form.varied}
         spread = np.empty((*points.shape[:2], space.size))
         for parameter, slots in zip(space.parameters, space.slots, strict=True):
+            if parameter.name not in source:  # of random effects, which these starts leave out
+                spread[..., slots] = 0.0
+                continue
             values = points[..., source[parameter.name]]
             if parameter.name not in varied:
                 spread[..., slots] = values

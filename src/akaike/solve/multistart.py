@@ -118,6 +118,7 @@ class Multistart(Climbs):
             self._racing_stage(rows, stage)
         elif stage < FIRST_WIDE_STAGE:
             count = max(_MIN_STARTS, min(_STAGE_STARTS, _STAGE_1_ALLOWANCE * affordable))
+            count = min(count, 2 * (engine.hints.most_starts or count))
             self.climb(rows, self._random_starts(self.tasks[rows], count, stage, count // 2), count)
         else:
             self._wide_stage(rows, stage, max(_MIN_WIDE_STARTS, min(_STAGE_STARTS, affordable)))
@@ -136,7 +137,7 @@ class Multistart(Climbs):
     def _random_starts(self, tasks: np.ndarray, count: int, stage: int, likely: int) -> np.ndarray:
         """Draw starts for Newton's method. If the model has components, some are likely ones."""
         points = self.starts.draw(tasks, count, stage)
-        if likely and has_components(self.engine.problem):
+        if likely and not self.engine.problem.mixed and has_components(self.engine.problem):
             points[:, :likely] = self.starts.likely(tasks, likely, stage)
         return points
 
@@ -146,6 +147,7 @@ class Multistart(Climbs):
         engine, tasks = self.engine, self.tasks[rows]
         wanted = _STAGE_0_STARTS + _STAGE_0_STARTS_PER_SLOT * int(engine.free(tasks).sum(-1).max())
         count = max(_MIN_STARTS, min(wanted, _STAGE_0_MAX_STARTS, _STAGE_0_ALLOWANCE * affordable))
+        count = min(count, engine.hints.most_starts or count)
         if self.races:
             random_starts = self._racing_starts(tasks, _STAGE_0_RACE_STARTS, 0)
         else:

@@ -41,7 +41,8 @@ _EXACT_FIT_GAIN = 3
 def is_worth_racing(engine: Engine) -> bool:
     """Say whether a Hessian is so dear that the search should explore without one."""
     has_own_method = engine.options.optimizer is not None or engine.size >= MANY_SLOTS
-    if engine.modes[0].uses_tape or has_own_method or engine.hints.concave or engine.size == 1:
+    has_cheap_hessian = engine.modes[0].uses_tape or engine.problem.mixed is not None
+    if has_cheap_hessian or has_own_method or engine.hints.concave or engine.size == 1:
         return False
     work = engine.size * engine.problem.density.arithmetic
     if engine.size <= _FEW_SLOTS:

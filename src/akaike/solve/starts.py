@@ -48,7 +48,7 @@ class Starts:
 
     def __init__(self, engine: Engine, tasks: np.ndarray, problem: Problem | None = None) -> None:
         self.engine, self.problem = engine, problem or engine.problem
-        scalar = scalar_problem(self.problem)
+        scalar = None if self.problem.mixed else scalar_problem(self.problem)
         self._scalar = scalar and (Starts(engine, tasks, scalar), Spreader(self.problem))
         self.datasets = engine.tasks.dataset[tasks]
         self.row_of_task = np.zeros(engine.count, int)  # in `datasets` and `scales`
@@ -123,6 +123,8 @@ class Starts:
 
     def _random(self, tasks: np.ndarray, count: int, stage: int) -> np.ndarray:
         problem, rows, seed = self.problem, self.row_of_task[tasks], self.engine.options.seed
+        if type(hints := self.engine.hints).random_starts is not SolverHints.random_starts:
+            return self._each_dataset(lambda i: hints.random_starts(i, count, [seed, stage]), tasks)
         if self._scalar:
             starts, spread = self._scalar
             points = starts._random(tasks, count, stage)

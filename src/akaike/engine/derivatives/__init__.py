@@ -33,5 +33,11 @@ class Mode(enum.Enum):
 
 def split_quadratic(quadratic: jax.Array, size: int) -> tuple[jax.Array, ...]:
     """Return the value, the gradient, the summed squared scores and the Hessian."""
-    value, gradient, score_squares, hessian = lax.split(quadratic, [1, size, size, size * size])
+    sizes = [1, size, size, size * size]
+    value, gradient, score_squares, hessian = lax.split(quadratic[: sum(sizes)], sizes)
     return lax.reshape(value, ()), gradient, score_squares, lax.reshape(hessian, (size, size))
+
+
+def extras_of(quadratic: jax.Array, size: int) -> jax.Array:
+    """Return what follows the Hessian, as `Objective.extras` describes."""
+    return quadratic[(1 + size) ** 2 :]

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax import lax
 
-from akaike.engine.derivatives import split_quadratic
+from akaike.engine.derivatives import extras_of, split_quadratic
 from akaike.engine.fusion import matvec
 from akaike.engine.newton.state import (
     BLOCKED,
@@ -22,6 +22,7 @@ from akaike.engine.newton.state import (
     pack,
     read,
 )
+from akaike.engine.objective import ERROR
 from akaike.tracing.evaluate import inline
 
 # Gain ratios, as is usual for trust regions: nearly any true gain is kept, and only a step that
@@ -40,6 +41,8 @@ _LEAST_DAMPING, _LEAST_DAMPING_AFTER_REFUSAL = 1e-300, 1e-14
 # counts as good if it was predicted to gain less than the first of these, lost less than the
 # second (both in log-likelihood), and left at most the third as a share of the slope.
 _HIDDEN_GAIN, _ROUNDING_LOSS, _SHRUNK_SLOPE = 1e-5, 1e-6, 0.5
+# An integral's error hides a gain of so many times its estimate. A larger one shows a wild point.
+_BLURRED_ERRORS, _MOST_BLUR = 2.0, 1.0
 _VANISHED_DECREMENT = 1e-12  # below this the slope is rounding error too, and need not shrink
 
 # A refused step is the last if its slope promised less log-likelihood than rounding lets one see,
@@ -63,9 +66,14 @@ def assess(state: NewtonState, trial: jax.Array, size: int) -> jax.Array:
     gain = new_value - value
     is_finite = lax.reduce_and(lax.is_finite(trial), [0])
 
-    is_hidden = (predicted < _HIDDEN_GAIN) & (gain > -_ROUNDING_LOSS)
+    hidden_gain, loss = _HIDDEN_GAIN, _ROUNDING_LOSS
+    if len(extras := extras_of(trial, size)):  # the error of an integral hides more than rounding
+        errors = extras[ERROR] + extras_of(state.quadratic, size)[ERROR]
+        blur = lax.min(_BLURRED_ERRORS * errors, _MOST_BLUR)
+        hidden_gain, loss = hidden_gain + blur, loss + blur
+    is_hidden = (predicted < hidden_gain) & (gain > -loss)
     is_hidden &= lax.abs(new_slope) <= _SHRUNK_SLOPE * slope
-    is_hidden |= (state.stopping[DECREMENT] < _VANISHED_DECREMENT) & (gain > -_ROUNDING_LOSS)
+    is_hidden |= (state.stopping[DECREMENT] < _VANISHED_DECREMENT) & (gain > -loss)
     is_start = value == -np.inf
     has_gained = (predicted > 0) & (gain > _ACCEPTED_RATIO * predicted)
     is_taken = is_finite & (is_start | has_gained | is_hidden)

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jax import lax
 
-from akaike.engine.derivatives import split_quadratic
+from akaike.engine.derivatives import extras_of, split_quadratic
 from akaike.engine.fusion import matvec
 from akaike.engine.methods import Method
 from akaike.engine.newton.damping import assess, first_control
@@ -26,7 +26,7 @@ from akaike.engine.newton.state import (
     read,
 )
 from akaike.engine.newton.stopping import decide_stopping
-from akaike.engine.objective import Objective
+from akaike.engine.objective import ERROR, Objective
 from akaike.engine.records import Stop
 from akaike.tracing.evaluate import inline
 
@@ -34,7 +34,9 @@ from akaike.tracing.evaluate import inline
 def newton(objective: Objective) -> Method:
     """Return the method. It evaluates the objective itself, as a line search does."""
     size, lane = objective.space.size, objective.lane
-    is_score_square = np.repeat([False, True, False], [1 + size, size, size * size])
+    is_score_square = np.repeat(
+        [False, True, False], [1 + size, size, size * size + objective.extras]
+    )
 
     def init(params: jax.Array) -> Any:
         """The first step is zero, from a value of -inf, so the first trial is the start."""
@@ -80,7 +82,8 @@ def _report(state: NewtonState, z: jax.Array) -> dict[str, Any]:
     size = len(z)
     value, gradient, score_squares, _ = split_quadratic(state.quadratic, size)
     stop = state.stopping[STOP]
-    return {
+    extras = extras_of(state.quadratic, size)
+    return ({"value_error": extras[ERROR]} if len(extras) else {}) | {
         "value": value + choose(stop == Stop.REGULAR, 0.5 * state.stopping[DECREMENT], 0.0),
         "decrement": state.stopping[DECREMENT],
         "tail_error": state.stopping[TAIL_ERROR],

@@ -3,7 +3,7 @@
 import re
 
 from akaike.errors import ModelError
-from akaike.formulas.habits.text import NAME, Call, Translation, between, closing, quoted
+from akaike.formulas.habits.text import NAME, Call, Translation, between, closing
 
 _GROUP = re.compile(rf"(?:\w+::)?({NAME})\s*\(|[({{[]")  # a call, or a bracket by itself
 _IN_NUMPY = {
@@ -53,7 +53,7 @@ def _in_groups(text: str, translation: Translation, is_python: bool) -> str:
         if is_python or head[0] != "(":
             inner = in_expression(inner, translation)
         elif len(sides := between(inner, "|")) > 1:
-            raise _no_random_effects(text[head.start() : end + 1], sides[-1], translation)
+            raise _misplaced_random_term(text[head.start() : end + 1], sides[-1], translation)
         else:
             inner = in_terms(inner, translation)
         group = head[0] + inner + text[end]
@@ -63,12 +63,11 @@ def _in_groups(text: str, translation: Translation, is_python: bool) -> str:
     return done + text
 
 
-def _no_random_effects(term: str, groups: str, translation: Translation) -> ModelError:
+def _misplaced_random_term(term: str, groups: str, translation: Translation) -> ModelError:
     group = next(iter(re.findall(NAME, groups)), "group")
     return ModelError(
-        f"Random effects, such as {translation.restored(term)}, are not available yet. For fixed "
-        f"effects write C({translation.restored(group)}), and for errors that are clustered use "
-        f"model.per({quoted(translation.word(group))}) and robust_se."
+        f"{translation.restored(term)} is not how a random effect is written here. Add it as a term "
+        f"of its own, as in x + (1 | {translation.restored(group)})."
     )
 
 
@@ -91,7 +90,7 @@ def _function(call: Call, inner: str, translation: Translation) -> str | None:
         case "ns" | "rcs" | "s" | "pspline":
             return _spline(call, translation)
         case "frailty" | "Error":
-            raise _no_random_effects(f"{call.name}({inner})", x, translation)
+            raise _misplaced_random_term(f"{call.name}({inner})", x, translation)
         case "offset":
             raise ModelError(
                 f"Only a regression has an offset, which it takes as offset={translation.code(x)} "
@@ -135,7 +134,7 @@ def _spline(call: Call, translation: Translation) -> str:
     """Return a natural cubic spline. Unless it is centred, formulaic's repeats the intercept."""
     x, size = call.arguments("x", "df")
     if translation.word(call.keywords.get("bs", "")) == "re":
-        raise _no_random_effects(f"s({x}, bs='re')", x, translation)
+        raise _misplaced_random_term(f"s({x}, bs='re')", x, translation)
     if call.name == "ns" and "knots" in call.keywords:
         knots = call.keywords["knots"]
         settings = f"knots=[{knots}]" if re.fullmatch(r"-?[\d.]+", knots) else f"knots={knots}"

@@ -153,7 +153,7 @@ def _before_data(asked: Specification, name: str) -> Model:
     defaults = dict.fromkeys(filter(_can_be_argument, optional)) | parameters
     defaults = {key: each for key, each in defaults.items() if key not in columns}
     log_densities = partial(evaluate_call, partial(_before_data, asked, name))
-    categorical = asked.formula.categorical.intersection(columns)
+    categorical = asked.formula.factors.intersection(columns)
     # A missing upper end tends to mean "none", so its row must not be dropped.
     complete = frozenset(column for role, column in asked.extras.items() if role == "upper")
     return Model(
@@ -182,4 +182,5 @@ def _with_fewer_terms(model: Model, right: str) -> Model:
         restrictions=model.restrictions,
         renames=model.renames,
         formulas=model.formulas,
+        correlated=model.correlated,
     )

@@ -13,7 +13,7 @@ from akaike.densities.links import Link
 from akaike.densities.special import weighted
 from akaike.formulas import transforms
 from akaike.models import observing
-from akaike.models.regressions.hints import coefficient_start, declared_parameters
+from akaike.models.regressions.hints import coefficient_start, declared_parameters, residual_scale
 from akaike.models.regressions.records import CENSORING, RowModel, Specification
 
 
@@ -72,6 +72,7 @@ def row_model(asked: Specification, columns: Sequence[str], names: tuple[str, ..
         mean or ready_made(_mean, [recipe], of_mean),
         variance if family.ours.discrete else None,
         start,
+        residual_scale=residual_scale(asked, columns),
     )
 
 

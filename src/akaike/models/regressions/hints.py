@@ -28,7 +28,9 @@ class _NoClosedForm(SolverHints):
     concave: bool
 
 
-def solver_hints(asked: Specification, powers: FormulaPowers | None) -> SolverHints:
+def solver_hints(asked: Specification, powers: FormulaPowers | None, is_mixed: bool) -> SolverHints:
+    if asked.is_normal_linear and is_mixed:
+        return _NoClosedForm(True)
     if asked.is_normal_linear:
         return LinearDesign(asked.formula.steps) if powers is None else FormulaPowersHints(powers)
     form, family = asked.family.form, asked.family.ours
@@ -43,6 +45,10 @@ def solver_hints(asked: Specification, powers: FormulaPowers | None) -> SolverHi
 
 def coefficient_start(asked: Specification, columns: Sequence[str]) -> Callable[..., Any]:
     return _of_data(asked, columns, lambda **data: _linked_fit(asked, data).coef)
+
+
+def residual_scale(asked: Specification, columns: Sequence[str]) -> Callable[..., float]:
+    return _of_data(asked, columns, lambda **data: _linked_fit(asked, data).residual_sd)
 
 
 def declared_parameters(

@@ -26,7 +26,9 @@ def info_before_data(asked: Specification, rewrite: Callable[[Model, str], Model
         offset="offset" if asked.offset else None,
         link=link,
         inverse=inverse_link(asked),
-        formula=WrittenFormula(formula.left, terms_before_data(formula.right), rewrite),
+        formula=WrittenFormula(
+            formula.left, terms_before_data(formula.right), rewrite, formula.random
+        ),
         lacks_intercept=family.name == "ordinal" and family.form is None,
     )
     form = family.ours or family.function or family.name, link, formula.steps, asked.zero
@@ -39,6 +41,7 @@ def info_before_data(asked: Specification, rewrite: Callable[[Model, str], Model
         (predictor,),
         is_mean_linear=asked.predicts_mean and link == "identity" and not formula.steps,
         is_least_squares=asked.is_least_squares,
+        has_residual=(asked.is_normal_linear and not others) or asked.is_binary or not family.form,
         nesting=Nesting((*form, others), arguments=others),
         scales={"coef": (link or family.name, formula.steps, sense)},
     )

@@ -45,7 +45,8 @@ def meet_data(asked: Specification, reader: Model, source: Batch) -> tuple[Model
     assert own is not None
     model = replace(reader, renames=response.renames, reads=ColumnRequest(()))
     rows = response.arrays, "y", response.renames["y"]
-    can_cure = asked.is_normal_linear and "var_weights" not in asked.extras
+    is_mixed = reader.info.random is not None
+    can_cure = asked.is_normal_linear and "var_weights" not in asked.extras and not is_mixed
     has_intercept = any(not term.factors for term in own.formula.terms)
     own = own._replace(lacks_intercept=own.lacks_intercept and has_intercept)
     kept = slice(int(own.lacks_intercept), None)
@@ -65,6 +66,7 @@ def meet_data(asked: Specification, reader: Model, source: Batch) -> tuple[Model
         variance=row.variance,
         scales={**model.info.scales, **scales},
         conditioning=powers,
+        residual_scale=row.residual_scale,
         by_row=None if family.function else frozenset(names),
     )
     if "event" in batch.names:  # it may have been made from the upper ends
@@ -74,7 +76,7 @@ def meet_data(asked: Specification, reader: Model, source: Batch) -> tuple[Model
         function=row.density,
         info=info,
         n=(lambda weights: weights.sum()) if "weights" in asked.extras else None,
-        hints=solver_hints(asked, powers),
+        hints=solver_hints(asked, powers, is_mixed),
     )
     copies = None if row.prefixes is None else len(row.prefixes)
     substitution = Substitution(("eta",), "coef", "design", own.offset, copies=copies)

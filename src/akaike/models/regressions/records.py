@@ -40,7 +40,7 @@ class Specification:
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns of the data that must be there."""
-        named = [*self.formula.responses, *self.formula.predictors, *self.extras.values()]
+        named = [*self.formula.responses, *self.formula.columns, *self.extras.values()]
         if self.offset and self.offset.expression is None:
             named.append(self.offset.text)
         return tuple(dict.fromkeys(named))
@@ -95,3 +95,4 @@ class RowModel(NamedTuple):
     variance: Callable[..., Any] | None
     start: Callable[..., Any] | None
     prefixes: tuple[str, ...] | None = None
+    residual_scale: Callable[..., float] | None = None

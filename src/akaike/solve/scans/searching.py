@@ -36,7 +36,7 @@ _BEATEN = 0.1
 
 def is_scanned(engine: Engine) -> bool:
     """Scans take Newton steps, which cost too much with many slots."""
-    is_small = engine.size < MANY_SLOTS
+    is_small = engine.size < MANY_SLOTS and engine.problem.mixed is None
     return is_small and not engine.hints.concave and engine.problem.density.needs_scan
 
 

@@ -1,0 +1,9 @@
+"""The likelihood of a mixed model: an integral over its effects, with its exact derivatives.
+
+`akaike.problem.mixed` defines the words. At each point, `modes` finds where the integrand of each
+cluster peaks, and its curvature there. `quadrature` lays the nodes of `rules` around those peaks,
+tier within tier, and takes ever finer rules until two agree. With the nodes held still, the
+gradient is the mean of the conditional one, and the Hessian is its mean plus the variance of the
+gradient (Louis 1982). `conditional` gives the rows' values and derivatives, and `objective` puts
+all this in the place of a plain `Objective`, so that the loop and the search stay as they are.
+"""

@@ -1,0 +1,246 @@
+"""The conditional likelihood of one lane, row by row, as a function of standard normal numbers.
+
+Its derivatives are taken along *channels*: each linear predictor, and each entry of any other
+parameter. There are few of those, however many coefficients and effects the model has.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from akaike.problem import TracedFunction
+from akaike.problem.correlation import pairs, root_of_positive
+from akaike.problem.mixed import (
+    EFFECTS,
+    PLACES,
+    ROW_OF_TERM,
+    Block,
+    Mixed,
+    groups_column,
+    parents_column,
+)
+from akaike.tracing.evaluate import stage
+from akaike.tracing.logarithm import Logarithms
+
+# Of central differences, where JAX lacks a derivative: about the fourth root of the rounding error.
+_SPACING = 1e-4
+# A fixed correlation can make the matrix impossible. A pivot above this is only rounded below 0.
+_LEAST_PIVOT = -1e-9
+
+
+class Loading(NamedTuple):
+    """One entry of a Cholesky factor: it takes a tier's active number to an effect."""
+
+    effect: int
+    predictor: int
+    tier: int
+    active: int
+
+
+def loadings(mixed: Mixed) -> list[Loading]:
+    """List the entries of all factors, in the order of `cholesky_entries`."""
+    found = []
+    for number, tier in enumerate(mixed.tiers):
+        first = 0
+        for block in (mixed.effects.blocks[each] for each in tier.blocks):
+            for row, predictor in enumerate(block.predictors):
+                own = range(first, first + row + 1)
+                found += [Loading(block.first + row, predictor, number, at) for at in own]
+            first += len(block.predictors)
+    return found
+
+
+def cholesky_entries(mixed: Mixed, parameters: Sequence[jax.Array]) -> jax.Array:
+    """Return the lower triangles of the factors of all covariance matrices, row by row."""
+    blocks = [mixed.effects.blocks[each] for tier in mixed.tiers for each in tier.blocks]
+    sds = parameters[mixed.effects.sds]
+    return jnp.stack([entry for block in blocks for entry in _factor(block, sds, parameters)])
+
+
+def _factor(block: Block, sds: jax.Array, parameters: Sequence[jax.Array]) -> list[jax.Array]:
+    factor: dict[tuple[int, int], Any] = {(0, 0): 1.0}
+    if block.correlations is not None:
+        correlations = parameters[block.correlations]
+        for at, (row, column) in enumerate(pairs(len(correlations))):
+            rest = correlations[at] - sum(factor[row, k] * factor[column, k] for k in range(column))
+            diagonal = factor[column, column]
+            factor[row, column] = jnp.where(diagonal > 0, rest / (diagonal + (diagonal == 0)), 0.0)
+            if column == row - 1:
+                pivot = 1 - sum(factor[row, k] ** 2 for k in range(row))
+                factor[row, row] = jnp.where(
+                    pivot > _LEAST_PIVOT, root_of_positive(pivot, jnp), jnp.nan
+                )
+    size = len(block.predictors)
+    return [sds[block.first + i] * factor[i, j] for i in range(size) for j in range(i + 1)]
+
+
+class Conditional:
+    """The function at one point.
+
+    Attributes:
+        others: The parameters that are neither coefficients nor those of the effects.
+        groups, parents: For each tier, the group of each row, and each group's in the tier before.
+        random: The channels that effects add to.
+    """
+
+    def __init__(
+        self,
+        density: TracedFunction,
+        mixed: Mixed,
+        parameters: Sequence[jax.Array],
+        columns: Mapping[str, jax.Array],
+        is_counted: Any,
+        settings: tuple[Any, Logarithms, bool],
+        jitter: Any = None,
+    ) -> None:
+        """``is_counted`` marks the log-densities that count, or is None for all.
+
+        The ``settings`` are the most trips of a loop, the logarithms, and whether derivatives come
+        from differences.
+        """
+        effects, (max_loop_trips, logarithms, self.by_differences) = mixed.effects, settings
+        self.mixed, self.columns, self.tiers = mixed, columns, mixed.tiers
+        self.parameters, self.is_counted, self.jitter = parameters, is_counted, jitter
+        self.groups = [columns[groups_column(number)] for number in range(len(mixed.tiers))]
+        self.parents = [columns.get(parents_column(number)) for number in range(len(mixed.tiers))]
+        self.rows = len(self.groups[0])
+        coefficients = {each.parameter for each in effects.predictors}
+        self.others = [at for at in range(effects.sds) if at not in coefficients]
+        self.channels = len(effects.predictors) + sum(parameters[at].size for at in self.others)
+        self.loadings, self.factors = loadings(mixed), cholesky_entries(mixed, parameters)
+        self.random = sorted({each.predictor for each in self.loadings})
+
+        # With the coefficients among its data, the function multiplies by each design only once.
+        graph, given = density.graph, [*parameters, *(columns[k] for k in density.columns)]
+        moving = [len(parameters) + density.columns.index(p.effect) for p in effects.predictors]
+        moving += self.others
+        still = [at for at in range(len(given)) if at not in moving]
+        graph = replace(graph, inputs=tuple(graph.inputs[at] for at in moving + still))
+        self._function = stage(graph, [given[at] for at in still], max_loop_trips, logarithms)
+
+    def active(self, tier: int, numbers: jax.Array) -> jax.Array:
+        """From groups x nodes x a tier's size, return rows x nodes x the active numbers."""
+        if self.tiers[tier].is_crossed:
+            places = self.groups[tier][:, None], slice(None), self.columns[PLACES]
+            return jnp.swapaxes(numbers[places], 1, 2)
+        return numbers[self.groups[tier]]
+
+    def slopes(self, tier: int) -> jax.Array:
+        """Return rows x random channels x a tier's active numbers: how each moves each."""
+        table: list[list[Any]] = [[0.0] * self.tiers[tier].active for _ in self.random]
+        for at, each in enumerate(self.loadings):
+            if each.tier == tier:
+                slope = self.columns[EFFECTS][:, each.effect] * self.factors[at]
+                table[self.random.index(each.predictor)][each.active] += slope
+        rows = [[jnp.broadcast_to(entry, self.rows) for entry in row] for row in table]
+        return jnp.stack([jnp.stack(row, -1) for row in rows], 1)
+
+    def added(self, slopes: jax.Array, active: jax.Array) -> jax.Array:
+        """Return rows x nodes x random channels: what one tier's effects add."""
+        return sum(slopes[:, None, :, at] * active[..., at, None] for at in range(active.shape[-1]))  # type: ignore[return-value]
+
+    def values(self, added: jax.Array) -> jax.Array:
+        """Return rows x nodes log-densities."""
+        return jax.vmap(lambda added: self._by_row(added, {}), 1, 1)(added)
+
+    def derivatives(self, added: jax.Array, channels: Sequence[int]) -> tuple[jax.Array, ...]:
+        """Return `values`, and their first and second derivatives along further axes."""
+
+        def at_one_node(added: jax.Array) -> tuple[jax.Array, ...]:
+            def moved(shifts: jax.Array) -> jax.Array:
+                return self._by_row(added, dict(zip(channels, shifts, strict=True)))
+
+            if self.by_differences:
+                return _by_differences(moved, self._spacings(channels))
+            first = partial(_with_slopes, lambda shifts: (moved(shifts),))
+            values, _, slopes, curvatures = _with_slopes(first, jnp.zeros(len(channels)))
+            return values, slopes, curvatures
+
+        return jax.vmap(at_one_node, 1, 1)(added)
+
+    def _spacings(self, channels: Sequence[int]) -> jax.Array:
+        sizes = []
+        for each in self.mixed.effects.predictors:
+            design = self.columns[each.design]
+            coefficients = self.parameters[each.parameter][each.first :][: design.shape[1]]
+            sizes.append(jnp.abs(design @ coefficients).mean()[None])
+        sizes += [jnp.abs(self.parameters[at]).ravel() for at in self.others]
+        size = jnp.concatenate(sizes)[np.array(channels)]
+        return _SPACING * jnp.where(size > 0, size, 1.0)
+
+    def _by_row(self, added: jax.Array, shifts: Mapping[int, jax.Array]) -> jax.Array:
+        """Run the function for one node, with some channels shifted."""
+        inputs, count = [], len(self.mixed.effects.predictors)
+        for channel in range(count):
+            own = added[:, self.random.index(channel)] if channel in self.random else 0.0
+            inputs.append(jnp.broadcast_to(own + shifts.get(channel, 0.0), self.rows))
+        for at in self.others:
+            value = self.parameters[at]
+            if value.size and count in shifts:
+                value += jnp.stack([shifts[count + i] for i in range(value.size)]).reshape(
+                    value.shape
+                )
+            inputs.append(value)
+            count += value.size
+        results = self._function(inputs, self.jitter)
+        terms = jnp.concatenate([each.reshape(math.prod(each.shape)) for each in results])
+        return self.of_rows(
+            terms if self.is_counted is None else jnp.where(self.is_counted, terms, 0)
+        )
+
+    def of_rows(self, terms: jax.Array) -> jax.Array:
+        """Add up what each row's log-densities have."""
+        if ROW_OF_TERM not in self.columns:
+            return terms
+        return sum_by(terms, self.columns[ROW_OF_TERM], self.rows)
+
+    def of_groups(self, tier: int, by_row: jax.Array) -> jax.Array:
+        return sum_by(by_row, self.groups[tier], self.tiers[tier].count)
+
+    def of_parents(self, tier: int, by_group: jax.Array) -> jax.Array:
+        """Add up the groups of a tier within those of the tier before."""
+        return sum_by(by_group, self.parents[tier], self.tiers[tier - 1].count)
+
+    def from_above(self, tier: int, above: int, by_group: jax.Array) -> jax.Array:
+        """Give each group of a tier what its group has in an earlier one."""
+        for number in range(above + 1, tier + 1):
+            by_group = by_group[self.parents[number]]
+        return by_group
+
+
+def sum_by(values: jax.Array, groups: Any, count: int) -> jax.Array:
+    if count == 1:
+        return values.sum(0, keepdims=True)
+    return jax.ops.segment_sum(values, groups, count, mode="promise_in_bounds")
+
+
+def _with_slopes(function: Callable[[jax.Array], tuple[jax.Array, ...]], x: jax.Array) -> Any:
+    """Return a function's results, and then the slopes of each along a new last axis."""
+    along = partial(jax.jvp, function, (x,))
+    values, slopes = jax.vmap(lambda dx: along((dx,)), out_axes=(None, -1))(jnp.eye(len(x)))
+    return *values, *slopes
+
+
+def _by_differences(function: Callable[..., jax.Array], spacings: jax.Array) -> tuple[Any, ...]:
+    size = len(spacings)
+    steps = jnp.diag(spacings)
+    sums = (steps[:, None] + steps).reshape(-1, size)
+    results = jax.lax.map(
+        function, jnp.concatenate([jnp.zeros((1, size)), steps, -steps, sums, -sums])
+    ).T
+    centre, ahead, behind, both_ahead, both_behind = jnp.split(
+        results, np.cumsum([1, size, size, size * size]), 1
+    )
+    bends, joint = ahead + behind - 2 * centre, both_ahead + both_behind - 2 * centre
+    mixed = joint.reshape(-1, size, size) - bends[:, None] - bends[..., None]
+    return (
+        centre[:, 0],
+        (ahead - behind) / (2 * spacings),
+        mixed / (2 * jnp.outer(spacings, spacings)),
+    )

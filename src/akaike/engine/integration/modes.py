@@ -1,0 +1,280 @@
+"""Find where each cluster's integrand peaks, and the normal density that matches it there.
+
+Newton's method runs on all clusters at once, each with a step length of its own. Its systems are
+solved from the last tier to the first, so that no matrix is larger than one group's *path*: its
+own numbers, and those of its groups in the tiers before.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from akaike.engine.integration.conditional import Conditional, sum_by
+from akaike.problem.mixed import PLACES
+
+# Twice the gain that is left when a mode counts as found. A centre that is so far off changes the
+# integral by a thousandth of the rule's own error.
+_DECREMENT = 1e-6
+_MOST_STEPS = 80  # a step covers several sds, so this is far more than any likely effect needs
+_LONGEST_STEP = 4.0  # in sds of the effects. A longer one, as onto an exponential, overshoots
+_SHORTEST_LENGTH = 1e-4  # of a step. If so little of it leads no higher, this is a kink
+# The effects' own density has a curvature of 1. Where the data take more than this away, a match
+# would be far wider than that density, and the nodes would be wasted.
+_LEAST_CURVATURE = 0.25
+_SMALL = 6  # matrices up to this size are plain arithmetic, which XLA fuses
+_MOST_OUTER_PRODUCTS = 2_000_000  # numbers, beyond which their sums are taken as matrix products
+
+# Where the integrand may have several peaks, climbs also start so many sds out along each axis.
+_OTHER_STARTS = {1: (-2.8, -1.2, 1.2, 2.8)}
+_OTHER_STARTS_OF_SEVERAL = (-2.0, 2.0)
+_SAME_PEAK = 0.5  # a squared distance, in the sds of the higher one's match
+_NEGLIGIBLE = 18.0  # a peak whose mass is so far below the highest, in its logarithm
+
+
+class Peak(NamedTuple):
+    """The match of one tier, given the tiers before it.
+
+    Its numbers are ``centre - pull @ (those of the path - their centres) + root @ node``.
+    """
+
+    centre: jax.Array
+    pull: jax.Array
+    root: jax.Array
+    log_volume: jax.Array  # of ``root``
+
+
+class Mode(NamedTuple):
+    """For each tier its peak, and for each cluster the log of the integral by Laplace's method."""
+
+    peaks: list[Peak]
+    laplace: jax.Array
+
+
+class _Climb(NamedTuple):
+    peaks: list[Peak]
+    steps: list[jax.Array]
+    value: jax.Array
+    decrement: jax.Array
+    length: jax.Array
+    count: jax.Array
+
+
+def product(first: jax.Array, second: jax.Array) -> jax.Array:
+    """Multiply stacks of matrices."""
+    inner = first.shape[-1]
+    if not 0 < inner <= _SMALL:
+        return first @ second
+    return sum(first[..., at, None] * second[..., None, at, :] for at in range(inner))  # type: ignore[return-value]
+
+
+def _root_of_inverse(matrix: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Return R with R R' the inverse of each matrix, and ln det R. Pivots are made positive."""
+    size = matrix.shape[-1]
+
+    def eliminate(at: Any, state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        both, pivots = state
+        row = lax.dynamic_index_in_dim(both, at, 1, False)
+        pivot = jnp.maximum(jnp.abs(lax.dynamic_index_in_dim(row, at, 1)), _LEAST_CURVATURE)
+        multipliers = jnp.where(np.arange(size) > at, row[:, :size] / pivot, 0.0)
+        return both - multipliers[..., None] * row[:, None], jnp.where(
+            np.arange(size) == at, pivot, pivots
+        )
+
+    both = jnp.concatenate([matrix, jnp.broadcast_to(np.eye(size), matrix.shape)], -1)
+    state = both, jnp.ones(matrix.shape[:-1])
+    if size > _SMALL:
+        state = lax.fori_loop(0, size, eliminate, state)
+    for at in range(size * (size <= _SMALL)):
+        state = eliminate(at, state)
+    both, pivots = state
+    return both[..., size:].mT * lax.rsqrt(pivots)[:, None], -0.5 * jnp.log(pivots).sum(-1)
+
+
+class _Newton:
+    def __init__(self, conditional: Conditional) -> None:
+        self.conditional, self.tiers = conditional, conditional.tiers
+        self.slopes = [conditional.slopes(number) for number in range(len(self.tiers))]
+
+    def of_clusters(self, tier: int, by_group: jax.Array) -> jax.Array:
+        for number in range(tier, 0, -1):
+            by_group = self.conditional.of_parents(number, by_group)
+        return by_group
+
+    def _summed(self, by_row: jax.Array, tier: int, other: int | None) -> jax.Array:
+        """Add up rows x a tier's active numbers x another's, into groups x their sizes."""
+        own, conditional = self.tiers[tier], self.conditional
+        is_crossed = other is not None and self.tiers[other].is_crossed
+        if not (own.is_crossed or is_crossed):
+            return conditional.of_groups(tier, by_row)
+        places = conditional.columns[PLACES]
+        first = places[..., None] if own.is_crossed else np.arange(own.size)[:, None]
+        second = places[:, None] if is_crossed else 0
+        total = jnp.zeros((own.count, own.size, self.tiers[0].size if is_crossed else 1))
+        return total.at[conditional.groups[tier][:, None, None], first, second].add(by_row)
+
+    def _passed_up(self, tier: int, first: jax.Array, second: jax.Array) -> jax.Array:
+        """Return the sums of first' second, within the groups of the tier before."""
+        parents, count = self.conditional.parents[tier], self.tiers[tier - 1].count
+        if first.shape[0] * first.shape[2] * second.shape[2] <= _MOST_OUTER_PRODUCTS:
+            return sum_by(product(first.mT, second), parents, count)
+        if first.shape[2] <= _SMALL:
+            return sum_by(product(first.mT, second), parents, count)
+
+        def of_parent(parent: jax.Array) -> jax.Array:
+            return jnp.einsum("gik,gil->kl", first * (parents == parent)[:, None, None], second)
+
+        return lax.map(of_parent, np.arange(count))
+
+    def at(self, numbers: Sequence[jax.Array]) -> _Climb:
+        """Return the value, the match and the Newton step at these numbers."""
+        conditional, count = self.conditional, len(self.tiers)
+        added = sum(
+            conditional.added(self.slopes[tier], conditional.active(tier, numbers[tier][:, None]))
+            for tier in range(count)
+        )
+        values, first, second = (
+            each[:, 0] for each in conditional.derivatives(added, conditional.random)
+        )  # type: ignore[arg-type]
+        value, decrement = conditional.of_groups(0, values), 0.0
+        peaks: list[Peak] = []
+        own_steps: list[jax.Array] = []
+        passed: Any = None  # from the tier below: the path's matrix, beside its gradient
+        for tier in reversed(range(count)):
+            size, slopes = self.tiers[tier].size, self.slopes[tier].mT
+            bent = -product(slopes, second)
+            parts = [self._summed(product(bent, self.slopes[a]), tier, a) for a in range(tier + 1)]
+            parts[-1] += np.eye(size)
+            gradient = self._summed(product(slopes, first[..., None]), tier, None)
+            system = jnp.concatenate([*parts, gradient - numbers[tier][..., None]], -1)
+            before = system.shape[-1] - size - 1
+            system = system if passed is None else system + passed[:, before:]
+            root, log_volume = _root_of_inverse(system[..., before:-1])
+            whitened = product(
+                root.mT, jnp.concatenate([system[..., :before], system[..., -1:]], -1)
+            )
+            solved = product(root, whitened)
+            peaks.insert(0, Peak(numbers[tier], solved[..., :-1], root, log_volume))
+            own_steps.insert(0, solved[..., -1])
+            value -= 0.5 * self.of_clusters(tier, jnp.square(numbers[tier]).sum(-1))
+            decrement += self.of_clusters(tier, jnp.square(whitened[..., -1]).sum(-1))
+            if tier:
+                below, passed = passed, -self._passed_up(tier, whitened[..., :-1], whitened)
+                if below is not None:
+                    kept = jnp.concatenate([below[:, :before, :before], below[:, :before, -1:]], -1)
+                    passed += conditional.of_parents(tier, kept)
+        steps: list[jax.Array] = []
+        for tier, (peak, step) in enumerate(zip(peaks, own_steps, strict=True)):
+            steps.append(step - pulled(conditional, tier, peak, steps))
+        longest = jnp.zeros(())
+        for tier, step in enumerate(steps):
+            clusters = conditional.from_above(tier, 0, jnp.arange(self.tiers[0].count))
+            most = (
+                jax.ops.segment_max(jnp.abs(step).max(-1), clusters, self.tiers[0].count)
+                if tier
+                else jnp.abs(step).max(-1)
+            )
+            longest = jnp.maximum(longest, most)
+        length = jnp.minimum(1.0, _LONGEST_STEP / longest)
+        return _Climb(peaks, steps, value, decrement, length, jnp.zeros((), int))  # type: ignore[arg-type]
+
+    def climb(self, start: Sequence[jax.Array]) -> Mode:
+        conditional = self.conditional
+
+        def by_group(tier: int, by_cluster: jax.Array, like: jax.Array) -> jax.Array:
+            return conditional.from_above(tier, 0, by_cluster).reshape(-1, *[1] * (like.ndim - 1))
+
+        def is_running(state: _Climb) -> jax.Array:
+            has_more = (state.decrement > _DECREMENT) & (state.length > _SHORTEST_LENGTH)
+            return has_more.any() & (state.count < _MOST_STEPS)
+
+        def advance(state: _Climb) -> _Climb:
+            pairs = enumerate(zip(state.peaks, state.steps, strict=True))
+            trial = self.at([p.centre + by_group(t, state.length, s) * s for t, (p, s) in pairs])
+            is_taken = (trial.value >= state.value) & jnp.isfinite(trial.decrement)
+            is_taken |= state.count == 0
+
+            def chosen(tier: int, new: Any, old: Any) -> Any:
+                return jax.tree.map(
+                    lambda a, b: jnp.where(by_group(tier, is_taken, a), a, b), new, old
+                )
+
+            tiers = range(len(self.tiers))
+            return _Climb(
+                [chosen(tier, trial.peaks[tier], state.peaks[tier]) for tier in tiers],
+                [chosen(tier, trial.steps[tier], state.steps[tier]) for tier in tiers],
+                *chosen(0, trial[2:5], (state.value, state.decrement, state.length / 3)),
+                state.count + 1,  # type: ignore[call-arg]
+            )
+
+        # The first step is one of zero, so that the function is in the program only once.
+        peaks, before, ones = [], 0, jnp.ones(self.tiers[0].count)
+        for tier, centre in zip(self.tiers, start, strict=True):
+            matrices = (jnp.zeros((tier.count, tier.size, each)) for each in (before, tier.size))
+            peaks.append(Peak(centre, *matrices, jnp.zeros(tier.count)))  # type: ignore[call-arg]
+            before += tier.size
+        first = _Climb(peaks, [0 * each for each in start], ones, ones, ones, jnp.zeros((), int))
+        end = lax.while_loop(is_running, advance, first)
+        volumes = (self.of_clusters(tier, peak.log_volume) for tier, peak in enumerate(end.peaks))
+        return Mode(end.peaks, end.value + sum(volumes))
+
+
+def pulled(conditional: Conditional, tier: int, peak: Peak, shifts: Sequence[jax.Array]) -> Any:
+    """Return how far a tier's centres are pulled back by shifts of the tiers before it."""
+    if not tier:
+        return 0.0
+    path = [conditional.from_above(tier, above, each) for above, each in enumerate(shifts)]
+    return (peak.pull * jnp.concatenate(path, -1)[:, None]).sum(-1)
+
+
+def find_modes(conditional: Conditional) -> Mode:
+    """Return the modes along a first axis, highest first. One that is no other has -inf mass."""
+    tiers, newton = conditional.tiers, _Newton(conditional)
+    sizes = [tier.size for tier in tiers]
+    starts = np.zeros((1, sum(sizes)))
+    if not (conditional.mixed.effects.is_concave or tiers[0].is_crossed):
+        distances = _OTHER_STARTS.get(sum(sizes), _OTHER_STARTS_OF_SEVERAL)
+        starts = np.vstack([starts, *(each * np.eye(sum(sizes)) for each in distances)])
+
+    def from_start(start: jax.Array) -> Mode:
+        parts = zip(tiers, jnp.split(start, np.cumsum(sizes)[:-1]), strict=True)
+        return newton.climb(
+            [jnp.broadcast_to(part, (tier.count, tier.size)) for tier, part in parts]
+        )
+
+    if len(starts) == 1:
+        return jax.tree.map(lambda each: each[None], from_start(jnp.asarray(starts[0])))
+    return _distinct(newton, lax.map(from_start, starts))
+
+
+def _distinct(newton: _Newton, modes: Mode) -> Mode:
+    """Sort each cluster's modes by their mass, and strike out those that repeat a higher one."""
+    conditional, count = newton.conditional, len(modes.laplace)
+
+    def in_order(modes: Mode) -> Mode:
+        order = jnp.argsort(-modes.laplace, 0)
+
+        def take(tier: int, array: jax.Array) -> jax.Array:
+            index = conditional.from_above(tier, 0, order.T).T
+            return jnp.take_along_axis(
+                array, index.reshape(*index.shape, *[1] * (array.ndim - 2)), 0
+            )
+
+        peaks = [
+            Peak(*(take(tier, each) for each in peak)) for tier, peak in enumerate(modes.peaks)
+        ]
+        return Mode(peaks, take(0, modes.laplace))
+
+    mass = jnp.where(jnp.isnan(modes.laplace), -jnp.inf, modes.laplace)
+    distance = 0.0  # modes x other modes x clusters, in the other's sds
+    for tier, peak in enumerate(modes.peaks):
+        variances = jnp.square(peak.root).sum(-1)
+        squares = (jnp.square(peak.centre[:, None] - peak.centre) / variances).sum(-1)
+        distance += jnp.moveaxis(newton.of_clusters(tier, jnp.moveaxis(squares, -1, 0)), 0, -1)
+    is_earlier = np.tri(count, k=-1, dtype=bool)[..., None]
+    is_higher = (mass > mass[:, None]) | ((mass == mass[:, None]) & is_earlier)
+    is_spare = ((distance < _SAME_PEAK) & is_higher).any(1) | (mass < mass.max(0) - _NEGLIGIBLE)
+    return in_order(modes._replace(laplace=jnp.where(is_spare, -jnp.inf, mass)))
