@@ -131,6 +131,7 @@ def test_at_least_zero_says_nothing_where_zero_has_a_mass():
     assert fit.params == pytest.approx(wanted, rel=1e-6)
 
 
+@pytest.mark.slow
 def test_a_positive_family_is_left_censored_from_minus_infinity():
     upper = np.maximum(SIZES, 1)
     data = {"x": np.where(SIZES < 1, -INF, SIZES), "upper": upper}

@@ -55,6 +55,7 @@ def test_categories_are_drawn_as_shares():
         fit.quality  # noqa: B018
 
 
+@pytest.mark.slow
 def test_c_hat_allows_for_extra_zeros():
     y = RANDOM.poisson(3, N) * (LIFE > 0.7)
     fit = ak.fit(regression("y ~ 1", "poisson", zero="inflated"), {"y": y})

@@ -75,7 +75,8 @@ def observation(
         "has_mass_at_zero": _is_mixed(family, zero_kind),
         "zero": zero_kind,
     }
-    return Observation(response, **(fields | dict(roles) | more))
+    fields.update(roles, **more)
+    return Observation(response, **fields)
 
 
 def log_likelihood(

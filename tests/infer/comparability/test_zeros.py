@@ -52,7 +52,7 @@ OURS = distribution("gamma", zero="hurdle")
         (gamma_hurdle, "gamma", "many"),
         (gamma_hurdle, "gamma", "one"),
         (gamma_hurdle, "gamma", "whole"),
-        (normal_hurdle, "normal", "signed"),
+        pytest.param(normal_hurdle, "normal", "signed", marks=pytest.mark.slow),
     ],
 )
 def test_a_hurdle_written_by_hand_compares_with_ours(function, family, column):
@@ -69,7 +69,7 @@ def test_a_hurdle_written_by_hand_compares_with_ours(function, family, column):
         (OURS, plain, "whole"),
         (gamma_hurdle, distribution("normal"), "one"),
         (gamma_hurdle, distribution("normal"), "whole"),
-        (normal_hurdle, plain, "signed"),
+        pytest.param(normal_hurdle, plain, "signed", marks=pytest.mark.slow),
     ],
 )
 def test_a_mass_at_zero_is_not_ranked_against_a_density_there(mass, density, column):
@@ -77,16 +77,19 @@ def test_a_mass_at_zero_is_not_ranked_against_a_density_there(mass, density, col
         ak.compare({"density": density, "mass": mass}, {"x": COLUMNS[column]})
 
 
+@pytest.mark.slow
 def test_a_lost_jacobian_is_named_beside_a_mass_at_zero():
     with pytest.raises(ak.DataError, match=r"lacks the Jacobian of log\(x\)"):
         ak.compare([no_jacobian, OURS], {"x": COLUMNS["many"] / 500})
 
 
+@pytest.mark.slow
 def test_without_zeros_a_hurdle_is_the_plain_density_with_one_more_parameter():
     result = ak.compare([distribution("gamma"), OURS], {"x": SIZE}, criterion="aic")
     assert result.delta == pytest.approx([0, 2], abs=1e-6)
 
 
+@pytest.mark.slow
 def test_zeros_that_do_not_count_or_are_censored_are_no_obstacle():
     data = {"x": COLUMNS["many"], "other": ~IS_ZERO * 1}
     for option in ({"weights": "other"}, {"event": "other"}):
