@@ -7,5 +7,5 @@ import sys
 from harness import report
 
 if __name__ == "__main__":
-    names = sys.argv[1:] or ["core", "models", "subsets", "inference"]
+    names = sys.argv[1:] or ["core", "models", "formulas", "subsets", "inference"]
     report(itertools.chain.from_iterable(importlib.import_module(name).rows() for name in names))

@@ -26,6 +26,8 @@ _THREAD_SECONDS = 1e-3  # work below this is not worth another thread
 _TIMED_LANES = 16
 # A call with fewer lanes is timed as if it had so many, or its fixed cost would be put on them.
 _FEWEST_TIMED_LANES = 8
+# The tape's loops over so few rows are over before a second core could wake to share them.
+_FEW_ROWS = 2048
 
 # Given some lanes and a capacity, it returns their buffers and own columns, padded to that.
 Feed = Callable[[slice, int], Any]
@@ -57,7 +59,7 @@ class Runner:
             lambda array: jax.ShapeDtypeStruct((self.capacity, *array.shape[1:]), array.dtype), lane
         )
         lowered = jax.jit(run).lower(shared, buffers, columns, np.zeros(len(devices), np.int64))
-        options = _cpu_options(schedule, self.mode) if self.on_cpu else {}
+        options = _cpu_options(schedule, likelihood) if self.on_cpu else {}
         self.compiled = jax_compat.with_accepted_options(lowered.compile, options)
         built = {
             Shortcut.TAPE: self.mode.uses_tape,
@@ -133,8 +135,11 @@ def _dealt(array: np.ndarray, hands: int) -> np.ndarray:
     return array.reshape(-1, hands, *array.shape[1:]).swapaxes(0, 1).reshape(array.shape)
 
 
-def _cpu_options(schedule: Schedule, mode: Mode) -> dict[str, Any]:
-    options = jax_compat.quick_options(hardware.THREADS)
+def _cpu_options(schedule: Schedule, likelihood: Likelihood) -> dict[str, Any]:
+    options, mode = jax_compat.quick_options(hardware.THREADS), likelihood.mode
+    rows_at_once = schedule.width * likelihood.density.pointwise_count
+    if mode.uses_tape and rows_at_once <= _FEW_ROWS:
+        options |= jax_compat.unsplit_options()
     has_kernels = schedule.one_kernel or schedule.loop_kernels
     # Only the tape has no sums along short axes, such as those over a mixture's components.
     if has_kernels or schedule.shares_design or not mode.uses_tape:

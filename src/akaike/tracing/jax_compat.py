@@ -71,6 +71,11 @@ def library_options(matrix_products: bool) -> dict[str, Any]:
     return {"xla_cpu_experimental_ynn_fusion_type": kinds}
 
 
+def unsplit_options() -> dict[str, Any]:
+    """Keep each loop on one core. If XLA renames this pass, it only splits them again."""
+    return {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+
+
 def with_accepted_options(compile: Callable[[dict[str, Any]], T], options: dict[str, Any]) -> T:
     """Compile, and if XLA rejects an option, compile again without it."""
     try:
