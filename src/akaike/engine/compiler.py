@@ -100,6 +100,13 @@ class Compiler:
         modes = [Mode.DIFFERENCES] if by_differences else _SLOWEST_MODES
         return self._compiled(evaluator, scores, modes, schedule)
 
+    @property
+    def has_cheap_hessian(self) -> bool:
+        """Whether a Hessian costs only a few gradients, however many slots there are."""
+        if self.modes[0] is Mode.LINEAR:
+            return predictor_hessian.is_cheap(self.problem.density, self.problem.space)
+        return self.modes[0] is Mode.TAPE
+
     def _modes(self, allows_tape: bool, allows_predictor: bool) -> list[Mode]:
         density = self.problem.density
         if not (allows_tape and self._has_fusable_constraints):

@@ -6,7 +6,7 @@ from akaike.errors import DataError
 from akaike.fitting.messages import describe
 from akaike.infer.fitted import Fitted
 from akaike.problem import Status
-from akaike.problem.reasons import ImpossibleRows, InfiniteData
+from akaike.problem.reasons import ImpossibleRows, InfiniteData, KeptMissing
 from akaike.solve.starts import Starts
 
 # A row is blamed if it is impossible at this many random starts. With very few, a row that is
@@ -25,7 +25,7 @@ def explain_impossible(fitted: Fitted, raising: bool) -> None:
         infinite = _infinite_data(fitted, row)
         if infinite and raising:
             raise DataError(describe([infinite], []))
-        if reason := infinite or _impossible_rows(fitted, row):
+        if reason := infinite or _kept_missing(fitted, row) or _impossible_rows(fitted, row):
             solution.reasons[row] = (reason,)
 
 
@@ -35,6 +35,15 @@ def _infinite_data(fitted: Fitted, row: int) -> InfiniteData | None:
             places = np.nonzero(np.isinf(np.atleast_1d(column)))[0]
             rows = np.unique(fitted.bound.batch.original_rows(fitted.member(row), name, places))
             return InfiniteData(column=fitted.bound.model.column(name), rows=tuple(rows.tolist()))
+    return None
+
+
+def _kept_missing(fitted: Fitted, row: int) -> KeptMissing | None:
+    bound = fitted.bound
+    if bound.model.info.may_lack is None:  # our own models know what to do with NaN
+        for name, column in bound.read.dataset(fitted.member(row)).items():
+            if np.isnan(column).any():
+                return KeptMissing(column=bound.model.column(name))
     return None
 
 

@@ -78,6 +78,12 @@ def _words(reason: reasons.Reason, labels: list[str]) -> str:
                 "(counting from 0). They lie outside its support: use another model, or remove "
                 "those rows from the data of all models."
             )
+        case reasons.KeptMissing(column=column):
+            return (
+                f"No start has a finite log-likelihood, and missing='keep' passes the NaN in "
+                f"column {column!r} to the function. Have it put a harmless value in their place "
+                "and return 0 for those rows, or pass missing='drop'."
+            )
         case reasons.BelowRestriction():
             return (
                 "One of its own restrictions has a higher likelihood than any maximum that was "

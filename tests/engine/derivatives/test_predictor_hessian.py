@@ -14,6 +14,7 @@ from akaike.engine import compiler
 from akaike.engine.derivatives import Mode, predictor_hessian
 from akaike.engine.engine import Engine
 from akaike.shortcuts import Shortcut
+from akaike.solve.race import is_worth_racing
 
 SHORT, LONG = 61, 4300  # rows that are padded, and that are cut into blocks
 TWO, THREE, SIX = (ak.real(shape=size) for size in (2, 3, 6))
@@ -172,3 +173,17 @@ def test_a_batch_with_shared_designs():
 def test_predictors_that_mix_rows_are_left_to_jax(mean):
     model = ak.model(lambda x, z, y, b=THREE, c=TWO: norm.logpdf(y, mean(x @ b) + z @ c))
     assert engine_of(model, table(SHORT)).modes[0] is Mode.REVERSE
+
+
+def test_a_mixture_of_regressions_races_and_a_zero_part_does_not():
+    @ak.model
+    def mixture(x, y, a=THREE, b=THREE, c=THREE):
+        return jnp.log(sum(norm.pdf(y, x @ coef) for coef in (a, b, c)) / 3)
+
+    @ak.model
+    def wide(x, z, count, coef=SIX, zero=THREE):
+        return inflated.function(jnp.c_[x, x**3], jnp.c_[z, z[:, 0] ** 2], count, coef, zero)
+
+    engines = [engine_of(model, table(SHORT)) for model in (mixture, wide)]
+    assert [(engine.size, engine.modes[0]) for engine in engines] == [(9, Mode.LINEAR)] * 2
+    assert list(map(is_worth_racing, engines)) == [True, False]

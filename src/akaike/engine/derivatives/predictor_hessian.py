@@ -34,6 +34,7 @@ from akaike.tracing.evaluate import inline, stage
 _TAPE_INPUTS = 16
 # Each direct slot is an input of its own, so with more than this the predictors save little.
 _MOST_DIRECT_SLOTS = 12
+_FEW_INPUTS = 4  # up to here, a row's second derivatives cost little more than its slopes
 
 
 def applies(density: TracedFunction, space: ParameterSpace) -> bool:
@@ -46,6 +47,14 @@ def applies(density: TracedFunction, space: ParameterSpace) -> bool:
         and rows_stand_alone(predictors.to_vectors, len(space.parameters), max_short)
         and rows_stand_alone(predictors.rest, predictors.varying_inputs, max_short)
     )
+
+
+def is_cheap(density: TracedFunction, space: ParameterSpace) -> bool:
+    """Say whether there are few inputs, and no design serves several, as in a mixture."""
+    predictors = density.predictors
+    assert predictors is not None
+    inputs = len(predictors.entries) + len(_places(space.slots, predictors.direct))
+    return inputs <= _FEW_INPUTS and max(predictors.designs.values()) == 1
 
 
 class PredictorBlock(Pointwise):

@@ -79,7 +79,7 @@ def _causes(a: Measure, b: Measure, of_all: Responses) -> Iterator[str]:
         yield from _fewer_rows(model, other, responses[other])
     for of_a, of_b in pairs:
         discrete = {_is_discrete(a, of_a): a.name, _is_discrete(b, of_b): b.name}
-        if np.array_equal(of_a.values, of_b.values):
+        if np.array_equal(of_a.values, of_b.values, equal_nan=True):
             at_zero = {_has_mass_at_zero(a, of_a): a.name, _has_mass_at_zero(b, of_b): b.name}
             are_measurements = False in discrete and True not in discrete
             if are_measurements and at_zero.keys() == {True, False} and _hold_zeros(a, b, of_a):
@@ -106,7 +106,8 @@ def _is_whole(response: Response) -> bool:
 
 
 def _lack_different_amounts(first: Response, second: Response) -> bool:
-    if not (first.finding and second.finding and np.array_equal(first.values, second.values)):
+    are_equal = np.array_equal(first.values, second.values, equal_nan=True)
+    if not (first.finding and second.finding and are_equal):
         return False
     return bool((np.abs(first.finding.lack - second.finding.lack) > _SAME_LACK).any())
 
@@ -145,6 +146,8 @@ def _pairs(first: list[Response], second: list[Response]) -> list[tuple[Response
 def _is_same(first: Response, second: Response) -> bool:
     """Say whether a density of one column is a density of the other, with no Jacobian."""
     a, b = first.values.astype(float), second.values.astype(float)
+    if np.isnan(a).any() or np.isnan(b).any():  # gaps are no observations
+        a, b = a[~np.isnan(a)], b[~np.isnan(b)]
     if a.shape != b.shape:
         return False
     if np.array_equal(a, b) or np.array_equal(np.sort(a, 0), np.sort(b, 0)):
