@@ -61,7 +61,8 @@ class Sums:
         """Each input has so many coefficients, which have these places in a table of this size."""
         ends = itertools.pairwise([0, *itertools.accumulate(widths)])
         # As if they were two more inputs, the gradient and the squared scores follow.
-        self._places = [*(places[start:stop] for start, stop in ends), [size], [size + 1]]
+        self._places = [places[start:stop] for start, stop in ends]
+        self._places += [np.array([size]), np.array([size + 1])]
         self._parts: list[Any] = [np.zeros(1)]
         self._index = np.zeros((size + 2, size + 2), int)  # into the parts, laid end to end
 
