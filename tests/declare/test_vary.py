@@ -121,6 +121,14 @@ def test_a_column_may_be_a_factor_in_a_formula_and_a_number_in_the_function(tabl
     assert fit.predict({"dose": [4]}) == pytest.approx([table.y[table.dose == 4].mean()])
 
 
+def test_a_formula_names_columns_and_not_the_arguments_that_read_others(table):
+    model, line = sample.using(y="x").vary(mu="y"), stats.linregress(table.y, table.x)
+    assert ak.fit(model, table).params["mu.y"] == pytest.approx(line.slope)
+    renamed = sample.vary(mu="group").using(group="kind")
+    fit = ak.fit(renamed, table.rename(columns={"group": "kind"}))
+    assert fit.predict({"kind": ["a"]}) == pytest.approx([table.y[table.group == "a"].mean()])
+
+
 def test_a_tie_follows_one_formula():
     @ak.model
     def pair(a, b, first=ak.real(), second=ak.real()):

@@ -80,6 +80,7 @@ def bind(
     """
     if batch.mismatches and earlier is None:
         batch = without_mispaired(batch, lambda trial: bind(model, trial))
+    table = batch
     asked, plan, batch = model, None, by_argument(model, batch, model.data_arguments)
     on_parts = partial(_on_parts, asked, batch)
     if asked.info.unit.group is not None:
@@ -95,10 +96,10 @@ def bind(
         model, batch, plan = per_group(model, batch, asked, read, earlier)
     if asked.formulas:
         batch = earlier.batch if earlier else batch
-        model, batch = with_formulas(asked, read, model, batch, on_parts)
+        model, batch = with_formulas(asked, table, model, batch, on_parts)
     if asked.is_mixed:
         batch = earlier.batch if earlier else batch
-        model, batch = with_random_effects(asked, read, model, batch)
+        model, batch = with_random_effects(asked, table, model, batch)
     if earlier is None:
         given, known = (each.shared | each.columns for each in (read, batch))
         made = frozenset(name for name in known if known[name] is not given.get(name))

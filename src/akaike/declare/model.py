@@ -20,6 +20,7 @@ from akaike.declare.parameter_formulas import (
 from akaike.declare.parameters import Declaration
 from akaike.declare.resolve import resolve_all
 from akaike.declare.restrict import Fix, Tie, describe, restrict
+from akaike.declare.signatures import unused
 from akaike.declare.trace import is_unchanging
 from akaike.errors import ModelError, listing, suggestion
 from akaike.problem import ScalarForm, SolverHints
@@ -40,6 +41,8 @@ class Model:
         hints: What the solver may use of the form of the likelihood.
         formulas: Those that `vary` has given to parameters. When the model meets data, they turn
             into coefficients, and the ``scalar_form`` says what it was before.
+        formula_renames: As ``renames``, for the names in formulas. Those are not arguments, so only
+            a later `using` redirects them.
         correlated: Whether the random effects of one grouping have one covariance matrix.
         info: What inference may use: see `ModelInfo`.
     """
@@ -57,6 +60,7 @@ class Model:
     formulas: tuple[ParameterFormula, ...] = ()
     scalar_form: ScalarForm | None = None
     correlated: bool = False
+    formula_renames: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def declarations(self) -> dict[str, Declaration]:
@@ -66,11 +70,6 @@ class Model:
     @cached_property
     def data_arguments(self) -> dict[str, bool]:
         """Every argument that is not a parameter, and whether it must be present."""
-        in_formulas = [name for each in self.formulas for name in each.formula.columns]
-        return self._own_arguments | dict.fromkeys(in_formulas, True)
-
-    @cached_property
-    def _own_arguments(self) -> dict[str, bool]:
         helpers = [self.prepare, self.function, self.n, self.info.mean]
         for each in self.declarations.values():
             helpers += each.settings
@@ -94,27 +93,33 @@ class Model:
             (self.column(name), needed or name in self.renames)
             for name, needed in self.data_arguments.items()
         ]
+        own, in_formulas = {name for name, _ in pairs}, self.formula_columns
+        pairs += [(column, True) for column in in_formulas.values()]
         required = tuple(dict.fromkeys(name for name, needed in pairs if needed))
         optional = tuple(dict.fromkeys(name for name, _ in pairs if name not in required))
         coded = frozenset(map(self.column, [*self._grouping, *self.reads.categorical]))
         # A formula codes for itself what the function needs as numbers.
-        in_formulas = {self.column(k) for each in self.formulas for k in each.formula.factors}
-        coded |= in_formulas.intersection(required).difference(
-            map(self.column, self._own_arguments)
-        )
+        coded |= {in_formulas[k] for each in self.formulas for k in each.formula.factors} - own
         complete = frozenset(map(self.column, self.reads.complete))
         group = self.info.unit.group and self.column(self.info.unit.group)
         request = ColumnRequest(
             required, optional, coded, complete=complete, to_fit=True, group=group
         )
-        return replace(request, may_lack=frozenset(map(self.column, self._may_lack)))
+        return replace(
+            request, may_lack=frozenset(map(self.column, self._may_lack)) - {*in_formulas.values()}
+        )
 
     @property
     def _may_lack(self) -> Iterable[str]:
         """The arguments that may hold NaN. Those of a formula never may."""
-        named = self._own_arguments if self.info.may_lack is None else self.info.may_lack
-        in_formulas = (name for each in self.formulas for name in each.formula.predictors)
-        return set(named).difference(in_formulas, self.reads.required, [self.info.unit.group])
+        named = self.data_arguments if self.info.may_lack is None else self.info.may_lack
+        return set(named).difference(self.reads.required, [self.info.unit.group])
+
+    @property
+    def formula_columns(self) -> dict[str, str]:
+        """The column behind each name in the formulas of `vary`."""
+        names = (name for each in self.formulas for name in each.formula.columns)
+        return {name: self.formula_renames.get(name, name) for name in names}
 
     @property
     def is_mixed(self) -> bool:
@@ -132,7 +137,7 @@ class Model:
         functions = self.function, self.prepare, self.specialize, self.info.mean, self.n
         formulas = tuple((each.name, each.text, each.tied) for each in self.formulas)
         records = self.info.observation, self.info.unit, formulas, self.correlated
-        return (*map(id, functions), *records, *self.renames.items())
+        return (*map(id, functions), *records, *self.renames.items(), *self.formula_columns.items())
 
     @property
     def _grouping(self) -> list[str]:
@@ -158,14 +163,20 @@ class Model:
 
     def using(self, /, **columns: str) -> "Model":
         """Read arguments from columns of other names: ``using(x="Body mass (g)")``."""
+        known = {**self.data_arguments, **self.formula_columns}
         for name in columns:
-            if name not in self.data_arguments:
-                known = self.data_arguments
+            if name not in known:
                 raise ModelError(
                     f"{self.name} has no data argument {name!r}. It has {listing(known)}."
                     f"{suggestion(name, known)}"
                 )
-        return replace(self, renames={**self.renames, **columns})
+        own = {name: column for name, column in columns.items() if name in self.data_arguments}
+        others = {name: column for name, column in columns.items() if name in self.formula_columns}
+        return replace(
+            self,
+            renames={**self.renames, **own},
+            formula_renames={**self.formula_renames, **others},
+        )
 
     def vary(
         self,
@@ -228,12 +239,18 @@ class Model:
         """
         if not isinstance(group, str):
             raise ModelError(f"per takes the name of one column, not {group!r}.")
-        if self.info.unit.group not in (None, group):
+        if self.info.unit.group is not None:
+            if self.column(self.info.unit.group) == group:
+                return self
             raise ModelError(
                 f"{self.name} already runs per {self.info.unit.group!r}. For smaller groups, make "
                 "one column that tells them apart."
             )
-        return replace(self, info=replace(self.info, unit=self.info.unit._replace(group=group)))
+        # An argument of that name may already read another column.
+        argument = unused(group, self.renames)
+        renames = self.renames if argument == group else {**self.renames, argument: group}
+        unit = self.info.unit._replace(group=argument)
+        return replace(self, info=replace(self.info, unit=unit), renames=renames)
 
     def named(self, name: str) -> "Model":
         """Return the same model under another name."""

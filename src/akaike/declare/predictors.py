@@ -93,6 +93,11 @@ def _with_coefficients(
     return derived_function(_substituted, function, substitution, substitution.columns, taken, key)
 
 
+def as_formulas_read(model: Model, table: Batch) -> tuple[Model, Batch]:
+    """Return the `Reader` of a model's parameter formulas, and its columns by their names there."""
+    return replace(model, renames=model.formula_renames), table.only(model.formula_columns)
+
+
 def names_in_use(model: Model) -> set[str]:
     functions = model.function, model.info.mean, model.prepare
     return {*model.renames, *(name for each in functions for name in arguments(each))}

@@ -17,6 +17,7 @@ from akaike.declare.parameter_formulas import ParameterFormula, scalar_named
 from akaike.declare.parameters import Declaration
 from akaike.declare.predictors import (
     Substitution,
+    as_formulas_read,
     constant_in_groups,
     names_in_use,
     state_of,
@@ -35,13 +36,14 @@ _STARTS_KEPT = 256  # so that a repeated fit gets the same function, whose trace
 
 
 def with_formulas(
-    asked: Model, read: Batch, model: Model, batch: Batch, on_parts: Callable[..., Any]
+    asked: Model, table: Batch, model: Model, batch: Batch, on_parts: Callable[..., Any]
 ) -> tuple[Model, Batch]:
     """Return the model to fit, and its arrays.
 
-    ``asked`` is the user's model, and ``read`` its columns. ``model`` and ``batch`` are what those
+    ``asked`` is the user's model, and ``table`` its columns. ``model`` and ``batch`` are what those
     have become so far: prepared, specialized and grouped. ``on_parts`` is that of `ScalarForm`.
     """
+    asked, read = as_formulas_read(asked, table)
     targets = {
         each.name: tuple(
             scalar_named(asked.name, name, model.declarations) for name in each.tied or [each.name]

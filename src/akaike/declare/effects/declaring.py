@@ -14,11 +14,13 @@ from akaike.declare.info import Columns, Grouping, LinearPredictor, RandomEffect
 from akaike.declare.model import Model
 from akaike.declare.parameters import Declaration
 from akaike.declare.predictors import (
+    as_formulas_read,
     constant_in_groups,
     names_in_use,
     needs_groups,
     with_matrix,
 )
+from akaike.declare.prepare import by_argument
 from akaike.declare.signatures import derived_function, unused, with_signature
 from akaike.errors import DataError, ModelError, counted
 from akaike.formulas.evaluation import coded, evaluate
@@ -46,7 +48,7 @@ class _Effect(NamedTuple):
 
 
 def with_random_effects(
-    asked: Model, read: Batch, model: Model, batch: Batch
+    asked: Model, table: Batch, model: Model, batch: Batch
 ) -> tuple[Model, Batch]:
     """Return the model to fit, and its arrays. The arguments are those of `with_formulas`."""
     if needs_groups(model):
@@ -56,17 +58,22 @@ def with_random_effects(
         )
     effects: list[_Effect] = []
     for predictor in model.info.predictors:
+        if predictor.quantity is None:
+            reader, read = asked, by_argument(asked, table, asked.data_arguments)
+        else:
+            reader, read = as_formulas_read(asked, table)
         for number, term in enumerate(predictor.formula.random):
+            grouping = tuple(map(reader.column, term.grouping))
             rows = batch, predictor.design, model.name
-            evaluated = evaluate(term.effects, asked, read, rows)
+            evaluated = evaluate(term.effects, reader, read, rows)
             design = unused(f"{predictor.design}_random{number}", names_in_use(model))
-            model, batch = with_matrix(model, batch, design, evaluated, asked, slice(None))
+            model, batch = with_matrix(model, batch, design, evaluated, reader, slice(None))
             batch = _the_same_in_groups(model, batch, predictor, design, evaluated.names)
             for copy, prefix in enumerate(predictor.prefixes):
                 for column, name in enumerate(evaluated.names):
                     block: Any = (design, copy) if term.is_correlated else (design, copy, column)
                     block = None if asked.correlated and term.is_correlated else block
-                    parts = term.grouping, block, predictor, copy, design, column
+                    parts = grouping, block, predictor, copy, design, column
                     effects.append(_Effect(prefix + name, *parts))
         labels = model.declarations[predictor.coefficients].levels or ()
         batch = _the_same_in_groups(model, batch, predictor, predictor.design, labels)
@@ -74,13 +81,12 @@ def with_random_effects(
 
     groupings = []
     for number, columns in enumerate(dict.fromkeys(each.grouping for each in effects)):
-        name = ":".join(map(asked.column, columns))
+        name = ":".join(columns)
         argument = unused(f"grouping{number}", names_in_use(model))
         own = [each for each in effects if each.grouping == columns]
-        batch = _with_levels(asked, read, model, batch, columns, argument)
+        batch = _with_levels(table, model, batch, columns, argument)
         batch = _checked_levels(model, batch, argument, name, own)
-        inputs = tuple(map(asked.column, columns))
-        groupings.append(Grouping(name, argument, inputs, _labels(own, name)))
+        groupings.append(Grouping(name, argument, columns, _labels(own, name)))
     return _with_parameters(model, _by_block(effects), groupings), batch
 
 
@@ -105,12 +111,12 @@ def _zeros(batch: Batch, predictor: LinearPredictor) -> Batch:
 
 
 def _with_levels(
-    asked: Model, read: Batch, model: Model, batch: Batch, columns: tuple[str, ...], argument: str
+    table: Batch, model: Model, batch: Batch, columns: tuple[str, ...], argument: str
 ) -> Batch:
     """Add each row's level of a grouping. That of several columns is a tuple of theirs."""
-    source = replace(coded(read.only(columns), columns), unusable=batch.unusable)
+    source = replace(coded(table.only(columns), columns), unusable=batch.unusable)
     rows = batch.only({"the rows": model.info.predictors[0].effects[0]})
-    checked = Checked(asked, source.beside(rows), [*columns, "the rows"])
+    checked = Checked(replace(model, renames={}), source.beside(rows), [*columns, "the rows"])
     is_shared = source.shared.keys() >= set(columns) and not rows.columns
     codes = np.array([source.shared[name] if is_shared else checked[name] for name in columns])
     if len(columns) == 1:

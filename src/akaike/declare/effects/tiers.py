@@ -1,4 +1,4 @@
-"""Sort the groups of a bucket's data sets into tiers, and add the arrays that the integral reads."""
+"""Sort the groups of a bucket's data sets into tiers, and add the integral's arrays."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -198,6 +198,6 @@ def _too_large(first: Tier, rows: int, groupings: Sequence[str], name: str) -> s
     return (
         f"The crossed effects of {name} are too many to integrate: {listing(map(repr, groupings))} "
         f"would need {first.size:,} at once, on {rows:,} rows. The limits are "
-        f"{MOST_CROSSED_EFFECTS} effects, and {MOST_CROSSED_WORK:,} for their product with the rows. "
+        f"{MOST_CROSSED_EFFECTS} effects, and {MOST_CROSSED_WORK:,} for those times the rows. "
         "Make the smaller grouping a fixed factor, or use a normal linear model."
     )

@@ -66,8 +66,8 @@ def _in_groups(text: str, translation: Translation, is_python: bool) -> str:
 def _misplaced_random_term(term: str, groups: str, translation: Translation) -> ModelError:
     group = next(iter(re.findall(NAME, groups)), "group")
     return ModelError(
-        f"{translation.restored(term)} is not how a random effect is written here. Add it as a term "
-        f"of its own, as in x + (1 | {translation.restored(group)})."
+        f"{translation.restored(term)} is not how a random effect is written here. Add it as "
+        f"a term of its own, as in x + (1 | {translation.restored(group)})."
     )
 
 

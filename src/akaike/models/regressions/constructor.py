@@ -182,5 +182,6 @@ def _with_fewer_terms(model: Model, right: str) -> Model:
         restrictions=model.restrictions,
         renames=model.renames,
         formulas=model.formulas,
+        formula_renames=model.formula_renames,
         correlated=model.correlated,
     )
