@@ -190,6 +190,15 @@ def with_predictor(
     return replace(model, function=change(model.function), info=info)
 
 
+def with_zero_effects(model: Model, batch: Batch) -> Batch:
+    """Add the columns of what random effects add to each predictor, for effects of 0."""
+    designs = {name: each.design for each in model.info.predictors for name in each.effects}
+    zeros = batch.only(designs)
+    for name in designs:
+        zeros = zeros.mapped(name, lambda design: np.zeros(design.shape[:-1]))
+    return batch.beside(zeros)
+
+
 def needs_groups(model: Model) -> bool:
     """Say whether a ready-made model's rows depend on each other, with no groups to part them."""
     unit = model.info.unit

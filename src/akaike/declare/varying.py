@@ -23,6 +23,7 @@ from akaike.declare.predictors import (
     state_of,
     with_matrix,
     with_predictor,
+    with_zero_effects,
 )
 from akaike.declare.resolve import ResolvedParameters, declared_start
 from akaike.declare.signatures import unused, with_signature
@@ -52,7 +53,7 @@ def with_formulas(
     }
     varied = [name for names in targets.values() for name in names]
     tracer = Tracer(model.function, model.name)
-    sorter = Sorter(replace(model, n=None), batch, tracer, None)
+    sorter = Sorter(replace(model, n=None), with_zero_effects(model, batch), tracer, None)
     batch, member = sorter.batch, int(sorter.kinds()[0][0])
     types, data = sorter.types(member), batch.dataset(member)
     group = model.info.unit.terms and model.info.unit.group

@@ -19,6 +19,7 @@ from akaike.declare.predictors import (
     names_in_use,
     needs_groups,
     with_matrix,
+    with_zero_effects,
 )
 from akaike.declare.prepare import by_argument
 from akaike.declare.signatures import derived_function, unused, with_signature
@@ -57,6 +58,7 @@ def with_random_effects(
             "rows belong together. Say so first, as in .per('subject').vary(...)."
         )
     effects: list[_Effect] = []
+    batch = with_zero_effects(model, batch)
     for predictor in model.info.predictors:
         if predictor.quantity is None:
             reader, read = asked, by_argument(asked, table, asked.data_arguments)
@@ -77,7 +79,6 @@ def with_random_effects(
                     effects.append(_Effect(prefix + name, *parts))
         labels = model.declarations[predictor.coefficients].levels or ()
         batch = _the_same_in_groups(model, batch, predictor, predictor.design, labels)
-        batch = batch.beside(_zeros(batch, predictor))
 
     groupings = []
     for number, columns in enumerate(dict.fromkeys(each.grouping for each in effects)):
@@ -97,17 +98,6 @@ def _the_same_in_groups(
     if model.info.unit.terms is None:
         return batch
     return constant_in_groups(model, batch, str(predictor.quantity), design, names)
-
-
-def _zeros(batch: Batch, predictor: LinearPredictor) -> Batch:
-    """Return the columns of what effects add to a predictor, for effects of 0."""
-    design = batch.only(dict.fromkeys(predictor.effects, predictor.design))
-    for name in predictor.effects:
-        if name in design.shared:
-            design = design.mapped(name, lambda matrix: np.zeros(len(matrix)))
-        else:
-            design = design.mapped(name, lambda matrix: np.zeros(matrix.shape[:-1]))
-    return design
 
 
 def _with_levels(
