@@ -32,6 +32,7 @@ class Shortcut(enum.Enum):
     LOOP_KERNELS = "XLA runs each trip of a model's loop as many small kernels"
     FAST_LOG = "logarithms are XLA's own"
     RACE = "Newton's method climbs from every start, however dear its Hessian"
+    POLISH = "the leader of a race is finished with the exact Hessian, which has to be compiled"
     PILOTS = "each data set of a batch gets a full search"
     LEARNT_STARTS = "starts are not predicted from the first maxima"
     PLAIN_LIMITS = "each slot at a limit is profiled"

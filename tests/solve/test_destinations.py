@@ -45,19 +45,28 @@ TIMES = np.random.default_rng(1).uniform(1, 10, 60)
 CONVEX = 5 + 3 * TIMES + 0.1 * TIMES**2 + np.random.default_rng(2).normal(size=60)
 
 
-@pytest.mark.parametrize("shift", [0, 1000])
-def test_a_logarithmic_curve_at_its_linear_limit(shift):
-    fit = ak.fit(logarithmic(ak.real), {"t": TIMES + shift, "y": CONVEX})
+@pytest.mark.parametrize(("declare", "shift"), [(ak.real, 0), (ak.real, 1000), (ak.positive, 0)])
+def test_a_logarithmic_curve_at_its_linear_limit(declare, shift):
+    fit = ak.fit(logarithmic(declare), {"t": TIMES + shift, "y": CONVEX})
     supremum = least_squares_maximum(TIMES, CONVEX, 1)
     assert (fit.status, fit.loglik) == ("boundary", pytest.approx(supremum, abs=1e-3))
     assert "start goes to minus infinity" in fit.message
+    assert "higher one" not in fit.message
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::akaike.FitWarning")
-def test_a_large_parameter_on_the_wall_of_a_valley_is_no_collapse():
-    result = ak.compare({"curve": logarithmic(ak.positive)}, {"t": TIMES, "y": CONVEX})
-    assert result["curve"].status != "unbounded"
+@pytest.mark.parametrize("shape", [jnp.log, jnp.sqrt])
+@pytest.mark.parametrize("seed", [1, 5])
+def test_a_valley_that_a_positive_factor_bends(shape, seed):
+    @ak.model
+    def curve(t, y, a=ak.real(), b=ak.positive(), start=ak.real(), sd=ak.positive()):
+        return norm.logpdf(y, a + b * shape(t - start), sd)
+
+    random = np.random.default_rng(seed)
+    t = random.uniform(100, 1000, 60)
+    y = (5 + 0.03 * t + 1e-5 * t**2 + random.normal(size=60)) / 1000
+    fit, supremum = ak.fit(curve, {"t": t, "y": y}, seed=seed), least_squares_maximum(t, y, 1)
+    assert (fit.status, fit.loglik) == ("boundary", pytest.approx(supremum, abs=2e-3))
 
 
 @pytest.mark.parametrize("empty", range(3))

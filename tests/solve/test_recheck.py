@@ -47,9 +47,9 @@ class ScriptedSearch(FullSearch):
         solution.cov_factor[:, 0, 0] = np.linspace(2, 1, COUNT)
         solution.point[:, 0] = np.geomspace(1e6, 1, COUNT)
         super().__init__(engine, solution, None, lambda count: None)
-        self.second_best[:], self.rises, self.searched = -np.inf, rises, []
-        self.runner_up[:] = -np.inf
-        self.second_best[list(gaps)] = -np.array(list(gaps.values()))
+        self.rivals.maximum[:], self.rises, self.searched = -np.inf, rises, []
+        self.rivals.result[:] = -np.inf
+        self.rivals.maximum[list(gaps)] = -np.array(list(gaps.values()))
 
     def run(self, tasks, counted=True):
         self.searched += tasks.tolist()
@@ -86,7 +86,7 @@ def test_each_warning_takes_the_search_further(engine, gaps, rises, irregular, d
 @pytest.mark.parametrize(("close", "depth"), [(3, 30), (30, 750), (300, 18_750)])
 def test_limits_just_below_the_maxima_warn_only_where_they_are_common(engine, close, depth):
     search = ScriptedSearch(engine, {}, [])
-    search.runner_up[:close] = -12.0
+    search.rivals.result[:close] = -12.0
     recheck(search, np.arange(COUNT - 100), np.arange(COUNT - 100, COUNT))
     assert len(search.searched) == depth
 

@@ -123,6 +123,8 @@ def test_a_knot_on_a_row_or_between_two():
         fit = ak.fit(stick, {"t": t, "y": y})
         assert fit.status == "ok"
         assert best - 1e-6 < fit.loglik < best + 0.05
+        assert fit.starts_agreed > 0
+        assert "higher one" not in fit.message
 
 
 def test_two_ordered_steps():

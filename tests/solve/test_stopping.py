@@ -59,6 +59,13 @@ def test_doubt_needs_few_starts_and_a_close_rival(values, stage, in_doubt, settl
     assert (is_in_doubt(board)[0], is_settled(board, ROW)[0]) == (in_doubt, settled)
 
 
+def test_a_scan_removes_doubt_until_it_is_beaten():
+    board = record(Leaderboard(1, 1), [-5, -6], 0)
+    board.count_scans(ROW, board.best[ROW], np.array([True]))
+    assert (board.agreed[0], is_in_doubt(board)[0]) == (1, False)
+    assert is_in_doubt(record(board, [-4], 1))[0]
+
+
 @ak.model
 def humps(x, m=ak.real(init=-1.0)):
     return -((m * m - 1) ** 2) + 0.3 * m + 0 * x

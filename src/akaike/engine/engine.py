@@ -31,7 +31,7 @@ MANY_SLOTS = (
 # overshoots, and near one any damping only adds steps.
 COLD, WARM = 0.1, 1e-4
 _MAX_BOUNDED_STEP = 3.0  # a step changes a positive parameter by at most e^3
-_FAINT_CURVATURE = 1e-4  # at this, a factor of e^100 in a bounded parameter makes little difference
+FAINT_CURVATURE = 1e-4  # at this, a factor of e^100 in a bounded parameter makes little difference
 # The decrement at which a regular maximum is reached: so much for each log-density, up to a limit.
 # The last step is applied unseen, and this keeps the curvature before it good to five digits.
 _TOLERANCE_PER_ROW, _MAX_TOLERANCE = 4e-10, 1e-3
@@ -194,7 +194,7 @@ class Engine:
         """
         if basis is None:
             results.point[:] = np.where(moving, results.point, starts)
-            is_faint = self.problem.space.bounded & (results.pivots < _FAINT_CURVATURE)
+            is_faint = self.problem.space.bounded & (results.pivots < FAINT_CURVATURE)
             has_idle_slot = (moving & ((results.score_squares == 0) | is_faint)).any(-1)
         else:
             with np.errstate(all="ignore"):

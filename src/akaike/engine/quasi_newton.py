@@ -85,6 +85,7 @@ def quasi_newton(objective: Objective) -> Method:
             "value": state.value,
             "point": state.point,
             "stop": state.stop,
+            "gradient": state.gradient,
             "decrement": (slope * slope).sum(),
             "pivots": jnp.ones(size),
             "elimination": state.factor.T,

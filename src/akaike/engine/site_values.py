@@ -108,6 +108,8 @@ def _value(site: Site, operands: list[Any]) -> jax.Array:
             value = first
         case "rem":
             value = 2 * np.pi * first / last
+        case "round":
+            value = 2 * np.pi * first
         case "add":
             value = first + last
         case "search":

@@ -1,5 +1,6 @@
 """Finite mixtures of one family."""
 
+import itertools
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from akaike.densities.summary import Summary
 from akaike.errors import checked_count
 from akaike.models.building import DECLARE, INDEPENDENT_ROWS, column_names, family_scales
 from akaike.models.families import sample_family
+from akaike.models.tight_runs import tight_runs
 from akaike.problem import Problem, Solution, SolverHints, Tasks
 from akaike.problem.reasons import Reason
 
@@ -91,6 +93,10 @@ def _density(family: Family, /, x: Any, weights: Any, **parameters: Any) -> Any:
     return top + jnp.log(total)
 
 
+def _sorted_sample(x: np.ndarray) -> np.ndarray:
+    return np.sort(x[:: len(x) // _MOST_CUT | 1]).astype(float)
+
+
 @dataclass(frozen=True, eq=False)
 class _MixtureHints(SolverHints):
     """Starts for a mixture, the maxima to refuse, and the order of its components.
@@ -103,7 +109,7 @@ class _MixtureHints(SolverHints):
 
     def guesses(self, x: np.ndarray, number: int) -> np.ndarray:
         """Return starts x parameters x components, from ways of cutting the sorted sample."""
-        values = np.sort(x[:: len(x) // _MOST_CUT | 1]).astype(float)
+        values = _sorted_sample(x)
         size, shares = len(values), np.arange(1, self.count) / self.count
         random = np.random.default_rng(0)
         # Into equal counts, at the widest gaps, into equal ranges, and then at random.
@@ -124,6 +130,25 @@ class _MixtureHints(SolverHints):
 
     def starts(self, problem: Problem, dataset: int) -> np.ndarray:
         guesses = self.guesses(problem.dataset(dataset)["x"], _PARTITIONS)[1:]
+        return self._points(problem, dataset, guesses)
+
+    def rearranged(self, problem: Problem, dataset: int, entries: np.ndarray) -> np.ndarray | None:
+        """Put each component in turn on each tight run of values.
+
+        A component that the data do not need gains most on such a run, and few starts lead there.
+        """
+        values, guess = _sorted_sample(problem.dataset(dataset)["x"]), self.family.start
+        runs = tight_runs(values) if self.family.width and self.count > 1 else []
+        if not runs or guess is None:
+            return None
+        guesses = np.tile(self._split(entries[None])[:, 0], (len(runs), self.count, 1, 1))
+        for (number, run), moved in itertools.product(enumerate(runs), range(self.count)):
+            own, share = guesses[number, moved], len(run) / len(values)
+            own[0] *= (1 - share) / np.delete(own[0], moved).sum()
+            own[:, moved] = share, *guess(Summary(run))
+        return self._points(problem, dataset, np.concatenate(guesses))
+
+    def _points(self, problem: Problem, dataset: int, guesses: np.ndarray) -> np.ndarray:
         odds = guesses[:, 0, :-1] / guesses[:, 0, -1:]
         slots = np.hstack([odds, guesses[:, 1:].reshape(len(guesses), -1)])
         return problem.space.unconstrain(slots, problem.low[dataset], problem.high[dataset])

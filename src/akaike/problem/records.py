@@ -138,6 +138,10 @@ class SolverHints:
         """Return good starting points, as many for one data set as for another."""
         return None
 
+    def rearranged(self, problem: Problem, dataset: int, entries: np.ndarray) -> np.ndarray | None:
+        """Return starts that may lead higher than a maximum with these entries."""
+        return None
+
     def relabel(self, problem: Problem, tasks: Tasks, solution: Solution) -> None:
         """Choose, in place, among maxima that differ only in their labels."""
 

@@ -10,7 +10,7 @@ Which tasks get how much work:
     the maximum.
 The search for the highest maximum:
     `multistart` runs it in stages, from `starts` (with `start_draws` and `likely_starts`) and
-    `perturb`. `climbs` takes them up, by a `race` where a Hessian is dear. `finish`
+    `perturb`. `climbs` takes them up, by a `race` and a `polish` where a Hessian is dear. `finish`
     completes the climbs that could win, with `nonsmooth` for those that stall. `leaderboard` keeps
     the best results in the order of `ranking`, and `stopping` ends the search. `long_data` runs
     it on a sample of the rows. `scans` goes before it where a model has frequencies or places.
@@ -19,8 +19,8 @@ Whether a result can be believed:
 What the best result is:
     `status` decides, and is the place to start reading. `survey` finds what is flat: first
     `plain_limits` and `ridges`, from `curvature` and `redundancy`, and else by the profiles of
-    `flatness` and `probes`, which `limits` sorts by the rule in `boundary`. `regular`, `irregular`
-    and `failures` fill in the solution, `destinations` says where a limit lies, and
+    `flatness`, `probes` and `bends`, which `limits` sorts by the rule in `boundary`. `regular`,
+    `irregular` and `failures` fill in the solution, `destinations` says where a limit lies, and
     `extrapolation` estimates a supremum. `nearby` does all this for given points, with no search.
 
 A threshold stands beside its use, or in `thresholds` if several files share it.

@@ -10,6 +10,7 @@ from akaike.engine.methods import FirstOrder
 from akaike.engine.records import LaneResults, Stop
 from akaike.solve.finish import EXPLORING_STEPS, finish_contenders
 from akaike.solve.leaderboard import Leaderboard
+from akaike.solve.polish import polish
 from akaike.solve.race import has_arrived, is_collapsing, next_leaders, race
 from akaike.solve.ranking import ranking_value, same_value
 from akaike.solve.starts import Starts
@@ -57,7 +58,10 @@ class Climbs:
             if not len(row):
                 break
             leader = rough[row, lane][:, None]
-            results = self.explore(tasks[row], leader.point, EXPLORING_STEPS, WARM)
+            results = polish(engine, tasks[row], leader[:, 0], self.blocks)[:, None]
+            if (rest := results.stop[:, 0] != Stop.REGULAR).any():
+                lanes = tasks[row[rest]]
+                results[rest] = self.explore(lanes, leader.point[rest], EXPLORING_STEPS, WARM)
             self.enter(rows[row], results)
             alike = np.abs(rough.value[row] - leader.value) < ROUGHLY_SAME
             values[row] = np.where(alike, results.value, values[row])

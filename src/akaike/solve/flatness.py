@@ -11,6 +11,7 @@ import numpy as np
 
 from akaike.engine.engine import MANY_SLOTS, Engine
 from akaike.engine.records import LaneResults, Stop
+from akaike.solve.bends import retry_around_bends
 from akaike.solve.boundary import (
     DISTANT,
     FURTHER,
@@ -61,6 +62,8 @@ _MAX_ORDINARY_INFLATION = 1e3
 _PROFILE_BUDGET = 600
 _MIN_PROFILED = 2
 _MAX_PROFILED = 16
+# With no more slots than this, all are profiled once some lie in a valley.
+_FEW_SLOTS = 8
 # Probes at unrelated values of a slot. They tell flatness from a plateau on the way to a limit.
 _DISTANT_PROBES = 3
 
@@ -123,6 +126,8 @@ def find_flat_directions(
     retry_impossible(engine, tasks[row], probes, points, held, typical[row])
     is_singular = curvature.inflation[row, slot] > _SINGULAR_INFLATION
     retry_in_better_axes(engine, tasks[row], probed, probes, held, is_singular)
+    in_valley = (curvature.inflation > _VALLEY_INFLATION)[row]
+    retry_around_bends(engine, tasks[row], probed, probes, points, held, in_valley)
 
     flat.put((row, slot), _read_probes(engine, probed, slot, probes, is_singular))
     _mark_dragged_slots(flat, results, curvature, row, slot, probes)
@@ -150,7 +155,10 @@ def _suspects(
     inflation = curvature.inflation
     is_concave = (results.pivots > 0).all(-1, keepdims=True)
     falls_little = curvature.fall < np.where(is_concave, _SUSPECT_FALL, _SUSPECT_FALL_AT_SADDLE)
-    suspect = moving & (falls_little | (inflation > _VALLEY_INFLATION))
+    in_valley = inflation > _VALLEY_INFLATION
+    # On the wall of a bent valley, the slope across it can hide which slots move along it.
+    may_be_hidden = (moving & in_valley).any(-1, keepdims=True) & (engine.size <= _FEW_SLOTS)
+    suspect = moving & (falls_little | in_valley | may_be_hidden)
 
     crowded = (suspect.sum(-1, keepdims=True) > most) | (engine.size >= MANY_SLOTS)
     ordinary = (inflation > _MIN_ORDINARY_INFLATION) & (inflation < _MAX_ORDINARY_INFLATION)

@@ -5,12 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from akaike.engine.engine import Engine
-from akaike.engine.records import LaneResults
-from akaike.problem import Solution, reasons
-from akaike.solve.leaderboard import Leaderboard
+from akaike.problem import Solution, Status, reasons
+from akaike.solve.leaderboard import Leaderboard, Rivals
 from akaike.solve.long_data import is_long, search_long_data
 from akaike.solve.multistart import Multistart
-from akaike.solve.ranking import is_unfinished, ranking_value, same_maximum
 from akaike.solve.scans import is_scanned, search_with_scans
 from akaike.solve.status import classify
 from akaike.solve.stopping import MAX_STAGES, is_in_doubt
@@ -40,14 +38,9 @@ def _ordinary_search(search: Multistart, known: np.ndarray | None, stages: int) 
         search.run(known, stages)
 
 
-def _runner_up(top: LaneResults) -> np.ndarray:
-    """Return the value of each task's highest finished result other than its best."""
-    is_other = ~same_maximum(top, top[:, :1]) & ~is_unfinished(top)
-    return np.where(is_other, ranking_value(top), -np.inf)[:, 1:].max(1)
-
-
 def _with_doubts(solution: Solution, board: Leaderboard) -> Solution:
-    for row in np.flatnonzero(solution.ranked & is_in_doubt(board)).tolist():
+    in_doubt = is_in_doubt(board, solution.status == Status.BOUNDARY)
+    for row in np.flatnonzero(solution.ranked & in_doubt).tolist():
         solution.reasons[row] = (*solution.reasons.get(row, ()), reasons.MayBeHigher())
     return solution
 
@@ -57,8 +50,7 @@ class FullSearch:
 
     Attributes:
         warm_starts: Points that are probably near the maxima: tasks x slots, or one for all.
-        second_best: For each task, that of its latest search. See `Leaderboard`.
-        runner_up: The same, but it may also be a limit or a plateau.
+        rivals: For each task of a batch, those of its latest search.
     """
 
     def __init__(
@@ -66,7 +58,7 @@ class FullSearch:
     ) -> None:
         self.engine, self.solution = engine, solution
         self.warm_starts, self.advance = warm_starts, advance
-        self.second_best, self.runner_up = np.empty((2, engine.count))
+        self.rivals = Rivals(*np.empty((2, engine.count)))
 
     def run(self, tasks: np.ndarray, stages: int = MAX_STAGES, counted: bool = True) -> None:
         """Search tasks, also from where they are. ``counted`` says whether that is progress."""
@@ -84,9 +76,8 @@ class FullSearch:
                 _ordinary_search(search, self._known_points(part), stages)
             search.add_requested_starts()
             self.solution.put(part, _with_doubts(classify(search), search.board))
-            self.second_best[part] = search.board.second_best
             if engine.count > 1:  # only a batch asks, and a single fit is spared the time
-                self.runner_up[part] = _runner_up(search.board.top)
+                self.rivals.maximum[part], self.rivals.result[part] = search.board.rivals()
             self.advance(len(part) if counted else 0)
 
     def warm_starts_of(self, tasks: np.ndarray) -> np.ndarray:

@@ -1,9 +1,11 @@
 """What a search has found so far: its best results, and how often the starts agreed on them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from akaike.engine.records import LaneResults, Stop
-from akaike.solve.ranking import ranking_value, same_maximum, same_value
+from akaike.solve.ranking import is_unfinished, ranking_value, same_maximum, same_value
 from akaike.solve.thresholds import ROUGHLY_SAME
 
 # The distinct results kept for each task. The lower ones are perturbed too, and on long data they
@@ -18,6 +20,13 @@ _OTHER_RELATIVE = 1e-9
 _CREEP = 1e-3
 
 
+class Rivals(NamedTuple):
+    """For each task, the highest values other than that of its best result, or -inf."""
+
+    maximum: np.ndarray
+    result: np.ndarray  # any that is finished, so also a limit or a plateau
+
+
 class Leaderboard:
     """The records of a search, with a row for each of its tasks.
 
@@ -29,6 +38,7 @@ class Leaderboard:
         tried, defined, agreed: The independent starts so far, those of them that had a finite
             value, and those that reached the best result. A start that was made from an earlier
             result is no evidence for it, and does not count.
+        is_covered: Whether a scan has tried all that could be higher than the best result.
         is_blank: Whether nothing has been recorded yet.
         found_in, stage: The stage that found the best result, and the last that ran.
     """
@@ -39,12 +49,19 @@ class Leaderboard:
         self.rejected = LaneResults.nowhere((count,), slots)
         self.second_best = np.full(count, -np.inf)
         self.tried, self.defined, self.agreed, self.found_in, self.stage = np.zeros((5, count), int)
-        self.is_blank = np.ones(count, bool)
+        self.is_blank, self.is_covered = np.ones(count, bool), np.zeros(count, bool)
 
     @property
     def best(self) -> LaneResults:
         """A writable view of each task's best result."""
         return self.top[:, 0]
+
+    def rivals(self) -> Rivals:
+        top = self.top
+        is_other = ~same_maximum(top, top[:, :1]) & ~is_unfinished(top)
+        return Rivals(
+            self.second_best, np.where(is_other, ranking_value(top), -np.inf)[:, 1:].max(1)
+        )
 
     def record(self, rows: np.ndarray, results: LaneResults, independent: int) -> None:
         """Enter rows x starts results, of which the first ``independent`` count as evidence."""
@@ -61,7 +78,7 @@ class Leaderboard:
         unchanged |= np.isinf(ranking_value(best)) & np.isfinite(self.rejected.value[rows])
         agrees = same_maximum(results, self.top[rows, :1])
         self.found_in[rows] = np.where(unchanged, self.found_in[rows], self.stage[rows])
-        self.agreed[rows[~unchanged]] = 0
+        self.agreed[rows[~unchanged]], self.is_covered[rows[~unchanged]] = 0, False
         self._count(rows, results.value[:, :independent], agrees[:, :independent])
 
         self.second_best[rows] = np.maximum(self.second_best[rows], _highest_other(pool, best))
@@ -83,6 +100,12 @@ class Leaderboard:
         self._count(rows, values[:, :independent], np.abs(behind[:, :independent]) < ROUGHLY_SAME)
         others = np.where(arrived & (behind > ROUGHLY_SAME), values, -np.inf)
         self.second_best[rows] = np.maximum(self.second_best[rows], others.max(1))
+
+    def count_scans(self, rows: np.ndarray, scanned: LaneResults, covers: np.ndarray) -> None:
+        """Count each row's scan as one independent start. ``covers`` says which missed nothing."""
+        agrees = same_maximum(scanned, self.best[rows]) | _has_only_crept(scanned, self.best[rows])
+        self._count(rows, scanned.value[:, None], agrees[:, None])
+        self.is_covered[rows] = covers & agrees
 
     def take_counts(self, other: "Leaderboard") -> None:
         """Take over the evidence of a search of the same tasks on a sample of their rows."""

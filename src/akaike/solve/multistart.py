@@ -11,6 +11,7 @@ import numpy as np
 
 from akaike.engine.engine import Engine
 from akaike.engine.records import Stop
+from akaike.problem import SolverHints
 from akaike.solve.climbs import Climbs
 from akaike.solve.likely_starts import has_components
 from akaike.solve.perturb import perturbed_starts, revived_starts
@@ -18,15 +19,18 @@ from akaike.solve.race import (
     is_worth_racing,
     leaning_best,
 )
+from akaike.solve.ranking import ranking_value
 from akaike.solve.starts import Starts
 from akaike.solve.stopping import (
     FIRST_WIDE_STAGE,
     MAX_STAGES,
+    has_spare_parts,
     is_over,
     is_race_over,
     is_settled,
     without_gradient,
 )
+from akaike.solve.thresholds import ROUGHLY_SAME
 
 # In starts x `Engine.work`, what a wide stage may spend. It comes to about a second.
 _STAGE_WORK = 1e7
@@ -58,6 +62,8 @@ _RACE_STARTS, _FIRST_HEAT = 34, 10
 _ORDINARY_EVERY = 6
 # The starts of a wide stage that bring lost slots back, if there are any.
 _REVIVED_STARTS = 8
+# The most times that the model's hints rearrange the best result. Each time moves one component.
+_MOST_REARRANGEMENTS = 6
 
 
 class Multistart(Climbs):
@@ -85,6 +91,9 @@ class Multistart(Climbs):
         """Search, also from tasks x any x slots warm starts."""
         self.stages = stages
         self._run_stages(np.arange(len(self.tasks)), 0, warm_starts)
+        if stages > 1 and type(self.engine.hints).rearranged is not SolverHints.rearranged:
+            for row in np.flatnonzero(has_spare_parts(self.board)).tolist():
+                self._rearrange(row)
 
     def resume(self, rows: np.ndarray) -> None:
         """Run the wide stages for tasks that stopped before them."""
@@ -209,6 +218,21 @@ class Multistart(Climbs):
         self.race(rows, first, _FIRST_HEAT, halvings=1)
         if (is_open := ~is_settled(self.board, rows)).any():
             self.race(rows[is_open], rest[is_open], rest.shape[1], halvings=1)
+
+    def _rearrange(self, row: int) -> None:
+        """Climb from the changes to the best result that the model suggests, while that gains."""
+        rows = np.array([row])
+        for _ in range(_MOST_REARRANGEMENTS):
+            before = self.board.best[rows]
+            points = self.starts.rearranged(self.tasks[row], before.point[0])
+            if points is None:
+                return
+            if self.races:
+                self.race(rows, points[None], 0, halvings=0)
+            else:
+                self.climb(rows, points[None])
+            if not ranking_value(self.board.best[rows]) > ranking_value(before) + ROUGHLY_SAME:
+                return
 
     def _revive(self, rows: np.ndarray, stage: int) -> None:
         """Climb again from the best results that have lost slots, with those drawn anew."""

@@ -65,20 +65,20 @@ def recheck(search: FullSearch, climbed: np.ndarray, searched: np.ndarray) -> No
             depth = max(_GROWTH * done, _LEAST_AFTER_WARNING)
         elif len(warnings):
             depth = max(depth, _GROWTH * warnings[-1], _LEAST_AFTER_WARNING)
-        elif np.isfinite(search.second_best[searched]).any():
+        elif np.isfinite(search.rivals.maximum[searched]).any():
             depth = max(depth, _IF_MULTIMODAL.of(queue))
 
 
 def has_rival(search: FullSearch, tasks: np.ndarray) -> np.ndarray:
     """Say which of these searched tasks have a second maximum close to their best."""
     solution = search.solution
-    is_close = search.second_best[tasks] > solution.loglik[tasks] - _RIVAL_WITHIN
+    is_close = search.rivals.maximum[tasks] > solution.loglik[tasks] - _RIVAL_WITHIN
     return is_close & solution.ranked[tasks]
 
 
 def _are_limits_close(search: FullSearch, tasks: np.ndarray) -> bool:
     """Say whether many of these searched tasks have a climb that ended not far below their best."""
-    is_close = search.runner_up[tasks] > search.solution.loglik[tasks] - _LIMIT_WITHIN
+    is_close = search.rivals.result[tasks] > search.solution.loglik[tasks] - _LIMIT_WITHIN
     return bool(is_close.mean() > _LIMIT_SHARE)
 
 

@@ -105,6 +105,17 @@ class Starts:
             return []
         return [self._each_dataset(partial(hints.starts, self.problem), tasks)]
 
+    def rearranged(self, task: int, point: np.ndarray) -> np.ndarray | None:
+        """Return the changes to one result that the model's hints suggest, if any."""
+        problem, dataset = self.problem, self.engine.tasks.dataset[task]
+        held, bounds = (
+            self.engine.restrictions.take(task),
+            (problem.low[dataset], problem.high[dataset]),
+        )
+        entries = problem.space.natural(held.expand(point), held.pinned, *bounds)
+        points = self.engine.hints.rearranged(problem, dataset, entries)
+        return None if points is None else _finite(points)
+
     def further_declared(self, tasks: np.ndarray) -> np.ndarray:
         """Return tasks x any x slots: the call's starts but the first, which is the centre."""
         init = self.engine.tasks.init

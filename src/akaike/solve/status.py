@@ -36,8 +36,9 @@ regular. `failures` fills in those of the last two.
 
 import numpy as np
 
-from akaike.engine.records import Stop
+from akaike.engine.records import LaneResults, Stop
 from akaike.problem import Solution
+from akaike.solve.boundary import LEVEL_WITHIN, FlatDirections
 from akaike.solve.divergence import fits_exactly, is_near_collapse
 from akaike.solve.failures import mark_failure
 from akaike.solve.irregular import irregular_solution
@@ -47,12 +48,14 @@ from akaike.solve.ranking import is_unfinished, ranking_value, supremum
 from akaike.solve.regular import confirm_regular, demote_ridges, regular_solution
 from akaike.solve.stopping import FIRST_WIDE_STAGE
 from akaike.solve.survey import Survey, survey
-from akaike.solve.thresholds import ROUNDING_MARGIN, WORTHWHILE_GAIN
+from akaike.solve.thresholds import (
+    NARROW_VALLEY,
+    NOTICEABLE_ROUNDING_ERROR,
+    ROUNDING_MARGIN,
+    WORTHWHILE_GAIN,
+)
 from akaike.solve.verdicts import examine
 
-# A pivot of the Hessian, as a share of the slot's squared scores. It is about 1 for independent
-# slots. Below this the maximum lies in a narrow valley, where a wall can pass for a maximum.
-_NARROW_VALLEY = 1e-5
 # In log-likelihood. If probes gain this much, the starts missed a maximum, and may have missed
 # others. A smaller gain only completes the same climb.
 _MISSED_GAIN = 0.1
@@ -112,7 +115,7 @@ def _confirm_narrow_maxima(search: Multistart, rows: np.ndarray) -> None:
     """Check the regular maxima that lie in narrow valleys, and examine those that fail."""
     engine, board = search.engine, search.board
     best = board.best[rows]
-    in_valley = (best.pivots < _NARROW_VALLEY * best.score_squares).any(-1)
+    in_valley = (best.pivots < NARROW_VALLEY * best.score_squares).any(-1)
     narrow = (best.stop == Stop.REGULAR) & in_valley
     rows, best = rows[narrow], best[narrow]
     confirm_regular(engine, search.tasks[rows], best)
@@ -164,12 +167,16 @@ def _probe_until_highest(search: Multistart, rows: np.ndarray) -> Survey:
     """Probe around the best results, and move on for as long as that finds higher ground."""
     engine, board = search.engine, search.board
     found = Survey.blank(len(rows), engine.size)
-    rising = np.arange(len(rows))
+    rising, probed_at = np.arange(len(rows)), np.full(len(rows), -np.inf)
     for _ in range(_MAX_PROBING_ROUNDS):
         if not len(rising):
             break
+        earlier, probed_at[rising] = probed_at[rising], board.best.value[rows[rising]]
         latest, rose = _probe_once(search, rows[rising])
-        found.put(rising, latest)
+        is_lost = _has_lost_valley(
+            board.best[rows[rising]], earlier, found.flat.take(rising), latest
+        )
+        found.put(rising[~is_lost], latest.take(~is_lost))
         rising = rising[rose]
 
     best = board.best[rows]
@@ -179,6 +186,22 @@ def _probe_until_highest(search: Multistart, rows: np.ndarray) -> Survey:
     board.best.stop[rows[rising]] = Stop.STILL_CLIMBING
     board.best.decrement[rows[rising]] = np.inf
     return found
+
+
+def _has_lost_valley(
+    best: LaneResults, value_before: np.ndarray, before: FlatDirections, latest: Survey
+) -> np.ndarray:
+    """Say where rounding keeps the slots from following a probe any further along a valley.
+
+    Only the way back then seems flat, or nothing does, though the round before led here over level
+    ground. What that round found stands.
+    """
+    flat = latest.flat
+    has_none = ~(flat.either_way | latest.on_ridge).any(-1)
+    is_one_sided = (flat.above != flat.below) & (before.above != before.below)
+    has_turned = (is_one_sided & (flat.above != before.above)).any(-1)
+    is_rough = best.rounding_error > NOTICEABLE_ROUNDING_ERROR
+    return is_rough & (has_turned | has_none & (best.value < value_before + LEVEL_WITHIN))
 
 
 def _probe_once(search: Multistart, rows: np.ndarray) -> tuple[Survey, np.ndarray]:

@@ -11,6 +11,8 @@ from akaike.engine.engine import Engine
 from akaike.engine.records import LaneResults, Stop
 from akaike.solve.leaderboard import Leaderboard
 from akaike.solve.likely_starts import has_components, pure_slots
+from akaike.solve.ranking import ranking_value
+from akaike.solve.thresholds import NOTICEABLE_ROUNDING_ERROR
 
 # Stages 0 and 1 climb from every start. From this stage on, many are tried and few are climbed.
 FIRST_WIDE_STAGE = 2
@@ -122,10 +124,19 @@ def _has_close_rival(board: Leaderboard) -> np.ndarray:
     return board.second_best > board.best.value - _CLOSE_RIVAL
 
 
-def is_in_doubt(board: Leaderboard) -> np.ndarray:
+def has_spare_parts(board: Leaderboard) -> np.ndarray:
+    """Say where a part of the model, such as a component, does about as well in another place."""
+    is_beaten = board.rejected.value > board.best.value - _CLOSE_RIVAL
+    return (_has_close_rival(board) | is_beaten) & np.isfinite(ranking_value(board.best))
+
+
+def is_in_doubt(board: Leaderboard, at_limit: np.ndarray | bool = False) -> np.ndarray:
     """Say for which tasks a higher maximum may well exist, though their search has ended."""
-    is_rare = _has_close_rival(board) & (board.agreed < _CONVINCING_AGREED)
-    return is_rare | (board.stage >= MAX_STAGES - 1)
+    is_rare = _has_close_rival(board) & (board.agreed < _CONVINCING_AGREED) & ~board.is_covered
+    # Climbs stall all along a valley in which large numbers cancel, and pass for many maxima.
+    is_rough_valley = at_limit & (board.best.rounding_error > NOTICEABLE_ROUNDING_ERROR)
+    has_only_stalls = is_rough_valley & np.isinf(board.regular.value)
+    return (is_rare | (board.stage >= MAX_STAGES - 1)) & ~has_only_stalls
 
 
 def without_gradient(engine: Engine, tasks: np.ndarray, results: LaneResults) -> np.ndarray:

@@ -27,6 +27,10 @@ ROUGHLY_SAME = 0.01
 # In log-likelihood. Holding redundant slots costs nothing, so a climb that loses more went astray.
 LOSS_FROM_HOLDING = 1e-6
 
+# A pivot of the Hessian, as a share of the slot's squared scores. It is about 1 for independent
+# slots. Below this the maximum lies in a narrow valley, where a wall can pass for a maximum.
+NARROW_VALLEY = 1e-5
+
 # As a share of a number: a few units in the last place of a float64.
 LAST_DIGITS = 1e-15
 

@@ -17,6 +17,7 @@ import numpy as np
 
 from akaike.tracing.graph import Graph, Node
 from akaike.tracing.jax_compat import scan_counts
+from akaike.tracing.jumps import ROUNDING, jumping_parameters
 
 # Constants, such as ``arange(len(y))``, count as data from this size. Smaller ones number the
 # harmonics or the terms of a series.
@@ -38,6 +39,7 @@ class Role(enum.Enum):
     WAVE = enum.auto()
     BREAK = enum.auto()  # a change point or a knot
     PEAK = enum.auto()
+    PHASE = enum.auto()  # of a wave that jumps, and whose frequency is known
     OFFSET = enum.auto()  # a multiple of x - place
     DISTANCE = enum.auto()  # an even function of that
 
@@ -51,6 +53,7 @@ class Site:
         loop: The position of the scan whose body holds those values, if one does.
         parameters: Those that may be frequencies or places.
         companions: The parameters that shape the same wave or peak, such as its height.
+        jumps: The parameters that place the jumps of a wave, if it has any.
     """
 
     operation: str
@@ -59,6 +62,7 @@ class Site:
     parameters: frozenset[int]
     role: Role | None = None
     companions: set[int] = field(default_factory=set)
+    jumps: frozenset[int] = frozenset()
 
 
 class _Flow(NamedTuple):
@@ -81,7 +85,7 @@ class _Flow(NamedTuple):
 
     @property
     def is_angle(self) -> bool:
-        return self.is_linear and bool(self.rates)
+        return self.is_linear and bool(self.data)
 
 
 def find_sites(graph: Graph, parameters: int) -> list[Site]:
@@ -90,7 +94,10 @@ def find_sites(graph: Graph, parameters: int) -> list[Site]:
     inputs += [_Flow(data=frozenset({value})) for value in graph.inputs[parameters:]]
     sites: dict[Any, Site] = {}
     _Reader(graph, sites, None).read(inputs)
-    return [site for site in sites.values() if site.role]
+    for site in sites.values():
+        if site.role in (Role.WAVE, Role.PHASE):
+            site.jumps = jumping_parameters(graph, parameters, site.operands, site.loop)
+    return [site for site in sites.values() if site.jumps or site.role not in (None, Role.PHASE)]
 
 
 class _Reader:
@@ -145,14 +152,15 @@ class _Reader:
         angles: list[tuple[str, tuple[int, ...], frozenset[int]]] = []
         if node.name in _WAVES or not inside.isdisjoint(_WAVES):
             angles = [("sin", (value,), each.rates) for value, each in pairs if each.is_angle]
-        if node.name == "rem" and operands[0].data and operands[0].is_linear:
-            rates = operands[0].rates | operands[1].parameters
-            angles = [("rem", node.inputs, rates)] if rates and not operands[1].data else []
+        if node.name in ROUNDING and operands[0].is_angle:
+            angles = [("round", node.inputs, operands[0].rates)]
+        if node.name == "rem" and operands[0].is_angle and not operands[1].data:
+            angles = [("rem", node.inputs, operands[0].rates | operands[1].parameters)]
         for angle in angles:
             site = self._site(*angle)
-            site.role = Role.WAVE
+            site.role = Role.WAVE if site.parameters else site.role
             site.companions.update(*(each.parameters for each in operands))
-            marks.add((site, Role.WAVE))
+            marks.add((site, site.role or Role.PHASE))
 
         columns = [value for value, each in pairs if each.is_data]
         for value, each in pairs:

@@ -5,14 +5,14 @@ span of the data, and for a place its position along the column. The model's own
 reading of any value, and a search for a root gives the value of any reading.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from akaike.engine.engine import Engine
 from akaike.engine.site_values import SiteValues
-from akaike.problem import Ordered
-from akaike.tracing.sites import Role
+from akaike.problem import Ordered, ParameterSpace
+from akaike.tracing.sites import Role, Site
 
 # The values among which a reading is bracketed: of a slot with a bound, and of one with none. Both
 # cover 30 decades. Positive ones come first, so that a frequency of either sign is made positive.
@@ -35,6 +35,7 @@ class Dial:
             the reading. It is NaN where the slot has no effect.
         held: The slots to hold so that the reading stays.
         companions: The other slots of the same wave or peak.
+        jumps: The free slots that place the wave's jumps, if it has any.
     """
 
     def __init__(self, engine: Engine, task: int, slot: int, sites: SiteValues) -> None:
@@ -47,6 +48,7 @@ class Dial:
         self.entries = self.space.owners[self.restrictions.source == slot]  # with those tied to it
         self.held = np.arange(self.space.size) == slot
         self.held[self.space.slots[self.number]] |= self.is_ordered
+        self.free = engine.free(np.array(task))
         self.values = _REAL_VALUES
         if self.space.bounded[slot] and not self.is_ordered:
             points = np.repeat(_BOUNDED_SLOTS[:, None], self.space.size, 1)
@@ -71,6 +73,7 @@ class Dial:
         _, self.site, self.component = min(moved)  # of harmonics, the slowest is the fundamental
         self.role = sites[self.site].role
         self.companions = self._companions(sites[self.site].companions)
+        self._place_jumps(site for site in sites if self.number in site.parameters)
 
         first, second = (
             self.sites.in_all_rows(each, self.site, self.component) for each in (before, after)
@@ -93,6 +96,11 @@ class Dial:
     def reading(self, point: np.ndarray) -> float:
         entries = self.natural(point)
         return float(self._readings(entries, entries[self.entries[:1]])[0])
+
+    def phase_and_cycles(self, points: np.ndarray) -> np.ndarray:
+        """Return points x 2: a wave's angle in mid-data, and its change over the span, in turns."""
+        turns = self.sites.at(self.natural(points), self.site, self.ends, self.component)
+        return np.column_stack([turns.mean(1), np.diff(turns)]) / (2 * np.pi)
 
     def reach(self, point: np.ndarray) -> tuple[float, float]:
         """Return the least and the greatest reading that the slot's bounds allow."""
@@ -153,6 +161,10 @@ class Dial:
             going &= np.abs(miss) > _TOLERANCE
         return roots
 
+    def _place_jumps(self, sites: Iterable[Site]) -> None:
+        placing = set[int]().union(*(site.jumps for site in sites))
+        self.jumps = (self._companions(placing) | self.held & bool(placing)) & self.free
+
     def _companions(self, parameters: set[int]) -> np.ndarray:
         """Mark these parameters' slots. Of a vector as long as this one, only the same position."""
         marks, own = np.zeros(self.space.size, bool), self.space.slots[self.number]
@@ -162,6 +174,28 @@ class Dial:
         return marks & ~self.held
 
 
+class PhaseDial(Dial):
+    """A slot that places the jumps of a wave whose frequency is known. It has no reading."""
+
+    def attach(self, point: np.ndarray) -> bool:
+        sites = self.sites.problem.density.sites
+        self.site = next(at for at, site in enumerate(sites) if self.number in site.jumps)
+        self.role, self.ends = Role.PHASE, [0, 0]
+        self.companions = self._companions(sites[self.site].companions)
+        self._place_jumps([sites[self.site]])
+        after = point + self.jumps * _step(point[self.slot])
+        first, second = (
+            self.sites.in_first_block(self.natural(at))[self.site] for at in (point, after)
+        )
+        self.component = int(np.nan_to_num(np.abs(second - first)).max(0).argmax())
+        return True
+
+
+def slot_grid(space: ParameterSpace, slot: int) -> np.ndarray:
+    """Return values of a slot that cover every likely size of its parameter."""
+    return _BOUNDED_SLOTS if space.bounded[slot] else _REAL_VALUES
+
+
 def _step(value: float) -> float:
     """Return a move of a slot that shows beside its size, and that no exponential overflows."""
     return 1 + abs(value) / 8
@@ -169,12 +203,23 @@ def _step(value: float) -> float:
 
 def find_dials(engine: Engine, task: int, points: np.ndarray) -> Iterator[Dial]:
     """Yield a task's dials. Each is tried at one point after another, as 0 may be no period."""
-    problem, free = engine.problem, engine.free(np.array(task))
+    problem = engine.problem
     sites = SiteValues(problem, engine.tasks.dataset[task])
-    for number in sorted({number for site in problem.density.sites for number in site.parameters}):
-        constraint = problem.space.parameters[number].constraint
+    placed = np.zeros(engine.size, bool)
+    for kind, numbers in (
+        (Dial, {number for site in problem.density.sites for number in site.parameters}),
+        (PhaseDial, {number for site in problem.density.sites for number in site.jumps}),
+    ):
+        for slot in _settable_slots(problem.space, numbers):
+            dial = kind(engine, task, slot, sites)
+            is_new = kind is Dial or not placed[slot]
+            if dial.free[slot] and is_new and any(map(dial.attach, points)):
+                placed |= dial.jumps
+                yield dial
+
+
+def _settable_slots(space: ParameterSpace, numbers: set[int]) -> Iterator[int]:
+    for number in sorted(numbers):
+        constraint = space.parameters[number].constraint
         if constraint.entrywise or isinstance(constraint, Ordered):
-            for slot in np.arange(engine.size)[problem.space.slots[number]].tolist():
-                dial = Dial(engine, task, slot, sites)
-                if free[slot] and any(map(dial.attach, points)):
-                    yield dial
+            yield from range(space.size)[space.slots[number]]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from akaike.engine.engine import MANY_SLOTS, Engine
-from akaike.engine.records import Stop
+from akaike.engine.records import LaneResults, Stop
 from akaike.solve.likely_starts import has_components
 from akaike.solve.multistart import Multistart
 from akaike.solve.ranking import is_unfinished, ranking_value, same_maximum
@@ -52,7 +52,7 @@ def search_with_scans(
         trials.append(Trials(engine, search.starts, task, dials))
     has_dials = np.array([bool(each.dials) for each in trials])
     for row in rows[has_dials].tolist():
-        _enter(search, row, trials[row], sweep_from_starts(trials[row], starts[row]).point)
+        _enter(search, row, trials[row], sweep_from_starts(trials[row], starts[row]))
     if not has_dials.any():  # they are fixed, or their column has too few values
         ordinary(search, known, stages)
         return
@@ -67,12 +67,18 @@ def search_with_scans(
         search.enter(rows[beaten], longer.board.top[:, :1])
     higher = ranking_value(board.best) > ranking_value(scanned) + NEW_MAXIMUM
     for row in rows[higher & has_dials].tolist():
-        _enter(search, row, trials[row], sweep(trials[row], board.best[row]).point)
+        _enter(search, row, trials[row], sweep(trials[row], board.best[row]))
 
     # A random start may reach an alias, and lead by a rounding error.
     is_as_finished = (scanned.stop == Stop.REGULAR) | (board.best.stop != Stop.REGULAR)
     tied = same_maximum(scanned, board.best) & is_as_finished & ~is_unfinished(scanned)
     board.best[tied] = scanned[tied]
+
+    # Several dials are scanned one at a time, which can miss a move of two together.
+    covers = np.array([len(each.dials) == 1 for each in trials]) & (
+        not has_components(engine.problem)
+    )
+    board.count_scans(rows[has_dials], scanned[has_dials], covers[has_dials])
 
 
 def _stages_to_stand(search: Multistart) -> int:
@@ -81,16 +87,16 @@ def _stages_to_stand(search: Multistart) -> int:
     It serves to move several slots at once, as peaks and breaks may need. Dear starts spare more.
     """
     problem = search.engine.problem
-    has_only_waves = all(site.role is Role.WAVE for site in problem.density.sites)
+    has_only_waves = all(site.role in (Role.WAVE, Role.PHASE) for site in problem.density.sites)
     if not has_only_waves or has_components(problem):
         return _STAGES_TO_STAND
     return 1 if search.races else FIRST_WIDE_STAGE
 
 
-def _enter(search: Multistart, row: int, trials: Trials, point: np.ndarray) -> None:
-    """Finish the climb from a point, and put the result on the leaderboard."""
-    rows = np.array([row])
-    if (result := settled(trials, point)) is not None:
+def _enter(search: Multistart, row: int, trials: Trials, found: LaneResults) -> None:
+    """Finish the climb from a scan's result, and put the result on the leaderboard."""
+    rows, point = np.array([row]), found.point
+    if result := settled(trials, point) or trials.polished(found):
         apply_vetoes(search.engine, search.tasks[rows], result[None])
         search.board.record(rows, result[None], 0)
     elif np.isfinite(point).all():

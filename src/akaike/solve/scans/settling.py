@@ -1,4 +1,4 @@
-"""Finish a result that has steps, or knots on rows, which the general remedies do badly.
+"""Finish a result that has steps, jumps, or knots on rows, which the general remedies do badly.
 
 Newton's method can zigzag across a knot's kink for all its steps. And where rows are close, the
 tiny moves that measure rounding error carry a step across some, so the jumps pass for noise.
@@ -21,7 +21,7 @@ _STEP_BACK = 0.01
 def settled(trials: Trials, point: np.ndarray) -> LaneResults | None:
     """Return the one finished result near a point, or None if it is not of this kind."""
     breaks = [dial for dial in trials.dials if dial.role is Role.BREAK]
-    if not breaks or not np.isfinite(point).all():
+    if not (breaks or trials.jumping) or not np.isfinite(point).all():
         return None
     steps = [dial for dial in breaks if trials.is_step(dial, point)]
     kinks: list[Dial] = []
@@ -36,14 +36,21 @@ def settled(trials: Trials, point: np.ndarray) -> LaneResults | None:
         held = _climb_held(trials, on_row, [*steps, *kinks, dial])
         if held.value[0] > best.value[0] - WORTHWHILE_GAIN:
             best, kinks = held, [*kinks, dial]
-    if best.stop[0] != Stop.REGULAR or not (steps or kinks):
+    if best.stop[0] != Stop.REGULAR or not (steps or kinks or trials.jumping):
         return None
 
     free = trials.climb(best.point, trials.held(), HELD_STEPS, WARM)
     if free.value[0] > best.value[0] + WORTHWHILE_GAIN:
         return None
-    result = trials.climb(best.point, trials.held(), 0)
-    result.stop[:] = Stop.KINK if kinks else Stop.STATIONARY
+    none_held = np.zeros(len(point), bool)
+    result = trials.climb(best.point, none_held, 0)
+    # A sawtooth has a slope between its jumps. Mostly it leads to the rim of a piece.
+    is_sloped = result.score_squares[0, trials.held()].any()
+    if is_sloped:
+        inside = trials.climb(best.point, none_held, HELD_STEPS, WARM)
+        if inside.stop[0] == Stop.REGULAR:
+            return inside
+    result.stop[:] = Stop.KINK if kinks or is_sloped else Stop.STATIONARY
     return result
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from akaike.engine.engine import COLD, WARM, Engine
-from akaike.engine.records import LaneResults
+from akaike.engine.records import LaneResults, Stop
+from akaike.solve.polish import polish
 from akaike.solve.race import is_worth_racing, race
 from akaike.solve.ranking import same_value
 from akaike.solve.scans.dials import Dial
@@ -32,24 +33,30 @@ class Trials:
     """Climbs for one task. Points have one leading axis, and results come back best first.
 
     Attributes:
+        waves, jumping: The dials that are frequencies, and those whose waves jump.
         waiting: Slots that stay held in every climb, since their turn has not come.
         unattached: Slots that belong to no wave or peak, such as a level or the noise.
+        fresh: Random starts, from which companions are drawn.
         is_dear: Whether trials do without Hessians.
     """
 
     def __init__(self, engine: Engine, starts: Starts, task: int, dials: list[Dial]) -> None:
         self.engine, self.task, self.dials = engine, task, dials
         self.waves = [dial for dial in dials if dial.role is Role.WAVE]
+        self.jumping = [dial for dial in dials if dial.jumps.any()]
         self.waiting = np.zeros(engine.size, bool)
         belongs = [self.waiting, *(dial.held | dial.companions for dial in dials)]
         self.unattached = ~np.any(belongs, 0)
         self._centre = starts.draw(np.array([task]), 1, 0)[0, 0]
-        self._fresh = starts.draw(np.array([task]), _MOST_VARIATIONS**2, 1)[0]
+        self.fresh = starts.draw(np.array([task]), _MOST_VARIATIONS**2, 1)[0]
         self._starts, self._used = starts, 0
-        self.is_dear = is_worth_racing(engine) and len(self.waves) == len(dials)
+        has_only_smooth_waves = len(self.waves) == len(dials) and not self.jumping
+        self.is_dear = has_only_smooth_waves and is_worth_racing(engine)
 
     def held(self, *dials: Dial) -> np.ndarray:
-        return np.any([self.waiting, *(dial.held for dial in dials)], 0)
+        """Return the slots to hold so that these dials stay. No climb may move a wave's jumps."""
+        jumps = (dial.jumps for dial in self.jumping)
+        return np.any([self.waiting, *jumps, *(dial.held for dial in dials)], 0)
 
     def placed_besides(self, dial: Dial) -> list[Dial]:
         """Return the other dials of the same role that have had a turn."""
@@ -92,9 +99,27 @@ class Trials:
         """Climb from the best results with the dials free."""
         points = results.point[:_RELEASED]
         if self.is_dear:
-            scale = np.select([self.waiting, self.held(*self.dials)], [0.0, _DIAL_SCALE], 1.0)
-            points = self._race_without_hessians(points, scale, 0).point[:1]
-        return self.climb(points, self.waiting, _RELEASED_STEPS, damping=WARM)
+            scale = np.select([self.held(), self.held(*self.dials)], [0.0, _DIAL_SCALE], 1.0)
+            leader = self._race_without_hessians(points, scale, 0)[:1]
+            if polished := self.polished(leader[0]):
+                return polished
+            points = leader.point
+        return self.climb(points, self.held(), _RELEASED_STEPS, damping=WARM)
+
+    def polished(self, result: LaneResults) -> LaneResults | None:
+        """Return the one regular maximum beside a result, if trials are dear and that is plain."""
+        if not self.is_dear:
+            return None
+        found = polish(self.engine, np.array([self.task]), result[None], None, self.held())
+        return found if found.stop[0] == Stop.REGULAR else None
+
+    def with_score_squares(self, result: LaneResults) -> LaneResults:
+        """Return a race's result with the squared scores at its point, or a rough guess at them."""
+        if not self.is_dear:
+            return self.climb(result.point[None], self.held(), 0)[0]
+        variances = np.square(result.cov_factor).sum(1)
+        result.score_squares[:] = np.where(variances > 0, 1 / variances, 0.0)
+        return result
 
     def _race_without_hessians(
         self, points: np.ndarray, scale: np.ndarray, halvings: int
@@ -118,7 +143,7 @@ class Trials:
         most = _MOST_PHASES if dial.role is Role.WAVE else _MOST_VARIATIONS
         count = int(np.clip(affordable, _FEWEST_VARIATIONS, most))
         copies = np.repeat(points, count - 2 if companions.any() else 0, 0)
-        fresh = self._fresh.take(self._used + np.arange(len(copies)), 0, mode="wrap")
+        fresh = self.fresh.take(self._used + np.arange(len(copies)), 0, mode="wrap")
         self._used += len(copies)
         central = np.where(companions | self.unattached, self._centre, points)
         return np.concatenate([points, central, np.where(companions, fresh, copies)])

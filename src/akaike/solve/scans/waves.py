@@ -9,9 +9,10 @@ import itertools
 import numpy as np
 
 from akaike.engine.engine import WARM
-from akaike.engine.records import LaneResults
+from akaike.engine.records import LaneResults, Stop
 from akaike.solve.scans import unexplained
 from akaike.solve.scans.dials import Dial
+from akaike.solve.scans.jumps import search_across_jumps
 from akaike.solve.scans.trials import Trials, best_first
 from akaike.solve.thresholds import HELD_STEPS
 
@@ -27,12 +28,17 @@ _MOST_CYCLES = 1 << 15
 _OFF_STEP = 1e-3
 # In cycles over the span. A slower wave is a trend, to which a climb from this one leads.
 _SLOWEST = 0.25
+# In cycles over the span. A wave this fast is far from any trend, and from one twice as fast.
+_UNLIKE_A_TREND = 2.3
 
 # The peaks that are tried from each periodogram, if they have this share of the highest's power.
 _PEAKS = 5
 _LEAST_POWER = 0.4
 # The highest peak may be a harmonic, as it is of a squared sine or of an eccentric orbit.
 _HARMONICS = np.array([2, 3])
+# A wave with jumps spreads its power over many harmonics, and a brief pulse over the most. The sums
+# of so many each give so many frequencies to try.
+_SUMMED_HARMONICS, _FUNDAMENTALS = (3, 8), 2
 # A wave with more companions than a height and a phase has a shape, with maxima of its own. It is
 # tried so many more times at its best frequency, unless trials are dear.
 _PLAIN_COMPANIONS = 2
@@ -45,9 +51,23 @@ _ZOOM_WIDTHS = 0.3 * 0.4 ** np.arange(14)
 _ZOOM_GRID = np.linspace(-1, 1, 7)
 
 
+def without_slow_waves(trials: Trials, start: np.ndarray) -> np.ndarray:
+    """Speed up the waves that would stand in for a trend, as they do at first on calendar years.
+
+    Such a wave gets a huge height that other slots cancel, and no short trial can undo that.
+    """
+    for multiple, dial in enumerate(trials.waves, 1):
+        if dial.reading(start) < _UNLIKE_A_TREND:
+            faster = dial.turned(start, np.array([multiple * _UNLIKE_A_TREND]))[0]
+            start = faster if np.isfinite(faster).all() else start  # its bounds may forbid that
+    return start
+
+
 def scan_wave(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
     """Return climbs from the likeliest frequencies. Each is held until its phase has settled."""
     points = dial.turned(best.point, _likely_cycles(trials, dial, best))
+    if dial in trials.jumping:
+        return search_across_jumps(trials, dial, np.vstack([best.point, points]))
     found = trials.race(trials.varied(dial, points), trials.held(dial))
     if np.isfinite(found.value[0]):
         found = best_first(found, _reshape(trials, dial, found.point[0]))
@@ -55,11 +75,13 @@ def scan_wave(trials: Trials, dial: Dial, best: LaneResults) -> LaneResults:
 
 
 def zoom_on_waves(trials: Trials, best: LaneResults) -> LaneResults:
-    """Improve one result by ever finer grids of each frequency, with all frequencies held.
+    """Improve a result that still climbs, by ever finer grids of each frequency, all held.
 
     Where times are far from 0, a small change of frequency turns the phase many times. The valley
     is then a helix, which Newton's method takes thousands of steps to follow.
     """
+    if best.stop != Stop.STILL_CLIMBING or not np.isfinite(best.value):
+        return best
     for width, dial in itertools.product(_ZOOM_WIDTHS, trials.waves):
         points = dial.turned(best.point, dial.reading(best.point) + width * _ZOOM_GRID)
         found = trials.climb(points, trials.held(*trials.waves), HELD_STEPS, WARM)
@@ -87,7 +109,10 @@ def _likely_cycles(trials: Trials, dial: Dial, best: LaneResults) -> np.ndarray:
         unexplained.standardised(unexplained.columns(trials, dial), known),
     ):
         if len(series) and low < high:
-            peaks = _peaks(*periodogram(times, series, steps, low, high))
+            grid, power = periodogram(times, series, steps, low, high)
+            if dial in trials.jumping:  # first, since they are the more precise
+                found += [_fundamentals(grid, power, count) for count in _SUMMED_HARMONICS]
+            peaks = _peaks(grid, power)
             found += [peaks, (peaks[:1, None] / _HARMONICS).ravel()]
     cycles = np.concatenate(found)
     is_repeat = np.tril(np.abs(cycles[:, None] - cycles) < _SAME_PEAK, -1).any(1)
@@ -136,6 +161,17 @@ def periodogram(
     grid = np.arange(int(np.ceil(low * size / bins)), int(high * size / bins) + 1)
     folded = np.minimum(grid % size, -grid % size)  # beyond Nyquist's limit the power repeats
     return grid * (bins / size), power[folded]
+
+
+def _fundamentals(cycles: np.ndarray, power: np.ndarray, count: int) -> np.ndarray:
+    """Return the frequencies whose first ``count`` harmonics have the most power together."""
+    if not len(cycles):
+        return cycles
+    finer = np.linspace(cycles[0], cycles[-1], count * len(cycles))
+    summed = np.zeros(len(finer))
+    for harmonic in range(1, count + 1):
+        summed += np.interp(harmonic * finer, cycles, power, right=0.0)
+    return _peaks(finer, summed)[:_FUNDAMENTALS]
 
 
 def _peaks(cycles: np.ndarray, power: np.ndarray) -> np.ndarray:
