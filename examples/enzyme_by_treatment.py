@@ -6,6 +6,7 @@ The data are reaction rates in cells with and without puromycin (Treloar 1974, a
 from pathlib import Path
 
 import numpy as np
+from matplotlib import pyplot
 
 import akaike as ak
 
@@ -32,6 +33,14 @@ print(result.best)
 low, high = np.exp(result.best.confint()["vmax.state[T.untreated]"])
 print(f"Without puromycin, the top rate is {low:.2f} to {high:.2f} times as high (95% interval)")
 
-ax = result.best.plot("fit", x="conc")
+figure, ax = pyplot.subplots(layout="constrained")
+grid = np.linspace(0.01, max(conc), 100)
+for state, rates in {"treated": treated, "untreated": untreated}.items():
+    mean, low, high = result.best.predict({"conc": grid, "state": [state] * 100}, interval=0.95)
+    ax.scatter(conc[: len(rates)], rates, label=state)
+    ax.plot(grid, mean)
+    ax.fill_between(grid, low, high, color="grey", alpha=0.2)
+ax.set(xlabel="concentration", ylabel="rate")
+ax.legend()
 Path("figures").mkdir(exist_ok=True)
-ax.figure.savefig("figures/enzyme_by_treatment.png")
+figure.savefig("figures/enzyme_by_treatment.png")

@@ -7,6 +7,7 @@ others 1963, as in the gehan data of R's MASS). The trial's pairing of patients 
 from pathlib import Path
 
 import numpy as np
+from matplotlib import pyplot
 
 import akaike as ak
 
@@ -36,5 +37,8 @@ low, high = np.exp(fit.confint()["drug"])
 print(f"Under the drug, remission lasts {low:.1f} to {high:.1f} times as long (95% interval)")
 print("Mean weeks without it and with it:", fit.predict({"drug": [0, 1]}).round(1))
 
+figure, (left, right) = pyplot.subplots(1, 2, figsize=(10, 3.6), layout="constrained")
+result.plot(ax=left)
+fit.plot("qq", right)
 Path("figures").mkdir(exist_ok=True)
-fit.plot("qq").figure.savefig("figures/survival.png")
+figure.savefig("figures/survival.png")

@@ -80,6 +80,21 @@ def test_the_hidden_markov_models_reach_the_published_maxima(run):
     assert loglik == approx([-329.4603, -342.3183, -391.9189], abs=1e-4)
 
 
+# From R, best model first: by nls, by glm, or by nlminb on the likelihood in R's own densities.
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "loglik", "n"),
+    [
+        ("enzyme_by_treatment.py", [-85.295637, -84.300058, -94.092524, -98.840137], 23),
+        ("survival.py", [-106.579492, -106.704622, -108.524050, -106.578786, -116.405407], 42),
+        ("extra_zeros.py", [-1594.115687, -1593.360188, -1657.381282, -1713.267553], 915),
+    ],
+)
+def test_a_worked_example_reaches_the_maxima_of_r(run, name, loglik, n):
+    result = run(name)["result"]
+    assert (result.loglik, result.n) == (approx(loglik, abs=1e-5), n)
+
+
 def test_aic_estimates_divergence_and_bic_finds_the_truth(run):
     table = run("why_aic_works.py")["table"]
     # The mean of 2,000 differences has a standard error of at most 0.08.
