@@ -70,6 +70,7 @@ class Effects(NamedTuple):
         designs: For each effect, the argument and its column that the effect is multiplied by.
         groupings: For each grouping, the argument that holds the level of each row.
         is_concave: Whether the conditional likelihood has one maximum in the effects.
+        has_good_start: Whether the declared start is as good as a fit without the effects.
     """
 
     predictors: tuple[Predictor, ...]
@@ -78,6 +79,7 @@ class Effects(NamedTuple):
     designs: tuple[tuple[str, int], ...]
     groupings: tuple[str, ...]
     is_concave: bool
+    has_good_start: bool
 
     def multipliers(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
         """Return `EFFECTS` for the rows of a data set."""

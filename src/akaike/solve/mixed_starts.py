@@ -4,26 +4,41 @@ So the search for the other parameters is made without the effects, and only a f
 that result are climbed with them. A regression knows good starts, and needs no such search.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from akaike.engine.engine import Engine, Options
+from akaike.engine.records import LaneResults, Stop
 from akaike.problem import Problem, Restrictions, Solution, SolverHints, Tasks
+from akaike.solve.finish import EXPLORING_STEPS
 from akaike.solve.starts import Starts
 
 Solve = Callable[[Problem, Tasks, Options], Solution]
 
-# With fewer clusters, even a concave model often has two maxima in an sd, one of them at 0.
-_MANY_CLUSTERS = 30
+# With fewer levels, even a concave model often has two maxima in an sd, one of them at 0.
+_MANY_LEVELS = 30
 _STARTS, _STAGES = 3, 2  # in the first stage, and the most stages. A later one has twice the starts
 # The second start has so many times larger sds, on the scale of their logarithm, and the third as
 # much smaller. Between them they reach a maximum at 0, and one at which the groups differ most.
-_LOG_SD_STEP = 1.4
-_JITTER = 0.5  # the sd of a change in a bounded slot, or in a predictor, in that of its effects
+_LOG_SD_STEP = 1.2
+_JITTER = 0.3  # the sd of a change in a bounded slot, or in a predictor, in that of its effects
 # An effect's sd starts at so many standard errors of what one group would show of it.
 _GROUP_ERRORS = 1.5
+# Effects can favour another maximum of the model without them. Two rates may change places there
+# at no cost, and not once only one of them varies. So many climbs look for so many of those,
+_CLIMBS_FOR_RIVALS, _MOST_RIVALS = 32, 3
+# which must be this many standard errors from those already known.
+_APART = 1.0
+
+
+class _Centres(NamedTuple):
+    """Any x slots starts for one data set, and a factor of the spread of its groups' estimates."""
+
+    points: np.ndarray
+    spread: np.ndarray
 
 
 class _AroundCentre(SolverHints):
@@ -31,32 +46,44 @@ class _AroundCentre(SolverHints):
 
     stages, most_starts = _STAGES, _STARTS
 
-    def __init__(self, problem: Problem, centres: dict[int, tuple[np.ndarray, np.ndarray]]) -> None:
+    def __init__(self, problem: Problem, centres: dict[int, _Centres]) -> None:
         assert problem.mixed is not None
         self.centres, effects = centres, problem.mixed.effects
-        self.concave = effects.is_concave and problem.mixed.tiers[0].count >= _MANY_CLUSTERS
+        data = [problem.dataset(dataset) for dataset in centres] if effects.is_concave else []
+        levels = (_levels(each, name) for each in data for name in effects.groupings)
+        self.concave = min(levels, default=0) >= _MANY_LEVELS
         self.sds, self.bounded = problem.space.slots[effects.sds], problem.space.bounded
+        self.rivals = max(len(each.points) for each in centres.values()) - 1
 
     def random_starts(self, dataset: int, count: int, seed: list[int]) -> np.ndarray:
-        centre, spread = self.centres[dataset]
-        normal, other = np.random.default_rng(seed).normal(size=(2, count, len(centre)))
+        points, spread = self.centres[dataset]
+        normal, other = np.random.default_rng(seed).normal(size=(2, count, len(spread)))
         changes = _JITTER * (normal * self.bounded + other @ spread.T)
         changes[:, self.sds] += _LOG_SD_STEP * np.resize([0, 1, -1], count)[:, None]
-        changes[0] *= seed[-1] > 0  # the first of stage 0 is the centre
-        return centre + changes
+        if not seed[-1]:  # the first start of all is the centre
+            return points[0] + changes * (np.arange(count) > 0)[:, None]
+        return np.resize(points.repeat(_STARTS, 0)[::-1], changes.shape) + changes
+
+    def starts(self, problem: Problem, dataset: int) -> np.ndarray:
+        points = self.centres[dataset].points
+        return np.resize(np.roll(points, -1, 0), (self.rivals, points.shape[1]))
+
+
+def _levels(data: Mapping[str, np.ndarray], grouping: str) -> int:
+    return int(np.count_nonzero(np.bincount(data[grouping])))
 
 
 def with_mixed_starts(problem: Problem, tasks: Tasks, options: Options, solve: Solve) -> Problem:
     """Return a mixed problem with hints that give these tasks their starts."""
     assert problem.mixed is not None and problem.init is not None
-    datasets, size = np.unique(tasks.dataset), problem.space.size
-    centres = np.array([problem.init(dataset) for dataset in datasets.tolist()])
-    spreads = np.zeros((len(datasets), size, size))
-    if np.isnan(centres).any():
-        centres, spreads = _from_fits_without_effects(problem, tasks, centres, options, solve)
-    by_dataset = dict(zip(datasets.tolist(), zip(centres, spreads, strict=True), strict=True))
+    datasets, size = np.unique(tasks.dataset).tolist(), problem.space.size
+    declared = np.array([problem.init(dataset) for dataset in datasets])
+    centres = [_Centres(point[None], np.zeros((size, size))) for point in declared]
+    if np.isnan(declared).any() or not problem.mixed.effects.has_good_start:
+        centres = _from_fits_without_effects(problem, tasks, declared, options, solve)
+    by_dataset = dict(zip(datasets, centres, strict=True))
     hints = _AroundCentre(problem, by_dataset)
-    return replace(problem, hints=hints, init=lambda dataset: by_dataset[dataset][0])
+    return replace(problem, hints=hints, init=lambda dataset: by_dataset[dataset].points[0])
 
 
 def without_effects(problem: Problem) -> Problem:
@@ -70,39 +97,60 @@ def without_effects(problem: Problem) -> Problem:
 
 def _from_fits_without_effects(
     problem: Problem, tasks: Tasks, declared: np.ndarray, options: Options, solve: Solve
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the centres, and factors of the spread of what one group would show."""
+) -> list[_Centres]:
     assert problem.mixed is not None
     effects, space, datasets = problem.mixed.effects, problem.space, np.unique(tasks.dataset)
-    sds, plain = space.slots[effects.sds], without_effects(problem)
+    first = space.slots[effects.sds].start  # the slots of the effects come last
     held = tasks.restrictions
     if held.source.size > space.size:  # they differ between tasks
         held = Restrictions(np.arange(space.size), np.full(space.entry_count, np.nan))
     source, pinned = held.source.ravel().copy(), held.pinned.ravel().copy()
-    source[sds.start :], pinned[space.entries[effects.sds].start :] = -1, 0.0
-    each_dataset = Tasks(datasets, Restrictions(source, pinned))
-    options = replace(options, optimizer=None, starts=None)
-    fits = solve(plain, each_dataset, options)
+    source[first:], pinned[space.entries[effects.sds].start :] = -1, 0.0
+    plain, each_dataset = without_effects(problem), Tasks(datasets, Restrictions(source, pinned))
+    options, every = replace(options, optimizer=None, starts=None), np.arange(len(datasets))
+    fits, engine = solve(plain, each_dataset, options), Engine(plain, each_dataset, options)
+    guesses = Starts(engine, every).draw(every, _CLIMBS_FOR_RIVALS, 0)
+    rivals = engine.run(every, guesses, EXPLORING_STEPS)
 
     # A parameter that heads for a limit without the effects may not do so with them.
-    every = np.arange(len(datasets))
-    guesses = Starts(Engine(plain, each_dataset, options), every).draw(every, 1, 0)[:, 0]
     is_known = fits.ranked[:, None] & ~fits.no_se & (source >= 0)
-    centres = np.where(is_known, fits.point, guesses)
-    centres[:, sds.start :] = declared[:, sds.start :]
+    best = np.where(is_known, fits.point, guesses[:, 0])
     spreads = np.nan_to_num(fits.cov_factor) * is_known[..., None]
-    for centre, spread, dataset in zip(centres, spreads, datasets.tolist(), strict=True):
-        data = problem.dataset(dataset)
-        sizes = np.sqrt(np.square(effects.multipliers(data)).mean(0))
-        for block in effects.blocks:
-            groups = len(np.unique(data[effects.groupings[block.grouping]]))
-            for effect, number in enumerate(block.predictors, block.first):
-                predictor = effects.predictors[number]
-                design = data[predictor.design]
-                first = space.slots[predictor.parameter].start + predictor.first
-                own = slice(first, first + design.shape[1])
-                error = np.linalg.norm(design.mean(0) @ spread[own]) * np.sqrt(groups)
-                size = _GROUP_ERRORS * error or np.abs(design @ centre[own]).mean() or 1.0
-                if np.isnan(centre[sds][effect]):
-                    centre[sds][effect] = np.log(size / (sizes[effect] or 1.0))
-    return centres, spreads
+    centres = []
+    for task, dataset in enumerate(datasets.tolist()):
+        points, factors = [best[task]], [spreads[task]]
+        for result in _regular_by_height(rivals[task]):
+            errors = np.linalg.norm(factor := np.nan_to_num(result.cov_factor), axis=1)
+            is_apart = (np.abs(result.point - points) > _APART * errors) & (source >= 0)
+            if is_apart.any(1).all() and len(points) <= _MOST_RIVALS:
+                points.append(result.point.copy())
+                factors.append(factor * (source >= 0)[:, None])
+        for point, factor in zip(points, factors, strict=True):
+            point[first:] = declared[task, first:]
+            _fill_sds(problem, dataset, point, factor)
+        centres.append(_Centres(np.array(points), spreads[task]))
+    return centres
+
+
+def _regular_by_height(results: LaneResults) -> list[LaneResults]:
+    return [results[at] for at in np.argsort(-results.value) if results.stop[at] == Stop.REGULAR]
+
+
+def _fill_sds(problem: Problem, dataset: int, point: np.ndarray, cov_factor: np.ndarray) -> None:
+    """Give each sd that has no start the size of the error in one group's own estimate."""
+    assert problem.mixed is not None
+    effects, slots, data = problem.mixed.effects, problem.space.slots, problem.dataset(dataset)
+    sds, sizes = point[slots[effects.sds]], np.sqrt(np.square(effects.multipliers(data)).mean(0))
+    for block in effects.blocks:
+        groups = _levels(data, effects.groupings[block.grouping])
+        for effect, number in enumerate(block.predictors, block.first):
+            predictor = effects.predictors[number]
+            design, first = (
+                data[predictor.design],
+                slots[predictor.parameter].start + predictor.first,
+            )
+            own = slice(first, first + design.shape[1])
+            error = np.linalg.norm(design.mean(0) @ cov_factor[own]) * np.sqrt(groups)
+            size = _GROUP_ERRORS * error or np.abs(design @ point[own]).mean() or 1.0
+            if np.isnan(sds[effect]):
+                sds[effect] = np.log(size / (sizes[effect] or 1.0))

@@ -64,4 +64,5 @@ def same_maximum(results: LaneResults, best: LaneResults) -> np.ndarray:
     """Say whether results are at the best one's maximum, as far as their errors let one tell."""
     error = uncertainty(results) + uncertainty(best)
     comparable = results.is_sound & best.is_sound & (error < MAX_ROUNDING_ERROR)
-    return comparable & same_value(supremum(results), supremum(best), _SAME_UNCERTAINTIES * error)
+    slack = _SAME_UNCERTAINTIES * error + results.value_error + best.value_error
+    return comparable & same_value(supremum(results), supremum(best), slack)

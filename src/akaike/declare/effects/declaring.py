@@ -208,6 +208,7 @@ def _with_parameters(model: Model, effects: list[_Effect], groupings: list[Group
         tuple((each.design, each.column) for each in effects),
         tuple(each.argument for each in groupings),
         is_concave=bool(model.hints and model.hints.concave),
+        has_good_start=info.own_predictor is not None and info.by_row is not None,
     )
     ignored, defaults = tuple(declared), {**arguments(model.function), **declared}
     key = tuple(each.levels for each in declared.values()), record

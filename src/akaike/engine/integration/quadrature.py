@@ -17,8 +17,10 @@ from akaike.engine.integration.modes import Mode, Peak, find_modes, product, pul
 from akaike.engine.integration.rules import is_random, ladders
 
 # In log-likelihood: how closely two rungs must agree. The finer one is used, and is mostly far
-# better. Random nodes gain only a factor of 1.4 a rung, and their standard error must be as small.
-TOLERANCE, TOLERANCE_OF_DRAWS = 0.003, 0.04
+# better. With random nodes it is only about twice as good.
+TOLERANCE, TOLERANCE_OF_DRAWS = 0.003, 0.06
+# Matched draws err by at most about this share of the standard error of independent ones.
+_GAIN_OF_MATCHING = 0.5
 
 
 class Integral(NamedTuple):
@@ -138,7 +140,7 @@ class Quadrature:
             error = jnp.maximum(jnp.abs(changes.sum()), jnp.linalg.norm(changes))
             if is_random(self.tiers[0]):
                 variances = jnp.maximum(squares - 1 / draws[last.rung + 1], 0.0)
-                error = jnp.maximum(error / 2, jnp.sqrt((weights * variances).sum()))
+                error = jnp.maximum(error, _GAIN_OF_MATCHING * jnp.sqrt(weights @ variances))
             return Integral(values, error, last.rung + 1)
 
         lowest = jnp.asarray(lowest, int)

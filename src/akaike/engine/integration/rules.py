@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -21,12 +22,14 @@ _AXIS_NODES = {
 # Beyond that the nodes are random: so many on the first rung, or this many for each axis, and then
 # twice as many on each.
 _FIRST_DRAWS, _DRAWS_AN_AXIS = 32, 2
-# Beside random nodes, which set the accuracy, another tier climbs at half the pace from this rung.
-_FIRST_BESIDE_DRAWS = 1
+# Beside random nodes, which set the accuracy, a tier of single effects climbs more slowly.
+_NODES_BESIDE_DRAWS = (4, 6, 8, 12, 16, 20, 24, 32, 40)
+_NORMAL_KURTOSIS = 3.0
+_MATCHING_ROUNDS = 6  # of giving draws the right values on each axis, and then no correlation
 # In rows x nodes: a finer rung is left off, unless it is one of the first few. It would take more
 # than some seconds for each step of a climb.
 _MOST_WORK, _FEWEST_RUNGS = 4e8, 3
-_MOST_TABLE_NUMBERS = 4_000_000  # of one rule, which is a constant of the compiled program
+_MOST_TABLE_NUMBERS = 1_000_000  # of one rule, which is a constant of the compiled program
 # The last tier takes several nodes at once: up to this many, to share the cost of dispatch, and
 # fewer where the rows x nodes would leave the cache.
 _WIDEST, _CACHED_VALUES = 16, 1 << 13
@@ -59,16 +62,10 @@ def is_random(tier: Tier) -> bool:
 
 def ladders(tiers: Sequence[Tier], rows: int) -> list[Ladder]:
     """Return a ladder for each tier. All have the same number of rungs."""
-    has_draws, rungs = any(map(is_random, tiers)), len(_AXIS_NODES[1])
-    steps = [
-        [_FIRST_BESIDE_DRAWS + rung // 2 for rung in range(rungs)]
-        if has_draws and not is_random(tier)
-        else list(range(rungs))
-        for tier in tiers
-    ]
-    counts = np.array(
-        [[_count(t.size, s) for s in own] for t, own in zip(tiers, steps, strict=True)]
-    )
+    has_draws = any(map(is_random, tiers))
+    orders = [_orders(tier, has_draws) for tier in tiers]
+    pairs = zip(tiers, orders, strict=True)
+    counts = np.array([np.power(own, 1 if is_random(tier) else tier.size) for tier, own in pairs])
     fits = rows * counts.astype(float).prod(0) <= _MOST_WORK
     fits &= (counts * [[tier.size] for tier in tiers] <= _MOST_TABLE_NUMBERS).all(0)
     kept = max(int(fits.sum()), _FEWEST_RUNGS)
@@ -76,43 +73,55 @@ def ladders(tiers: Sequence[Tier], rows: int) -> list[Ladder]:
     width = width if rows * width <= _CACHED_VALUES else _NARROWEST
     widths = [1] * (len(tiers) - 1) + [width]
     return [
-        _ladder(tier.size, tuple(own[:kept]), each)
-        for tier, own, each in zip(tiers, steps, widths, strict=True)
+        _ladder(tier.size, own[:kept], each)
+        for tier, own, each in zip(tiers, orders, widths, strict=True)
     ]
 
 
-def _count(size: int, step: int) -> int:
-    if size in _AXIS_NODES:
-        return _AXIS_NODES[size][step] ** size
-    return max(_FIRST_DRAWS, 2 * math.ceil(_DRAWS_AN_AXIS * size / 2) + 2) << step
+def _orders(tier: Tier, has_draws: bool) -> tuple[int, ...]:
+    """Return, for each rung, the nodes along each axis, or in all if they are random."""
+    if is_random(tier):
+        first = max(_FIRST_DRAWS, _DRAWS_AN_AXIS * (tier.size + 1))
+        return tuple(first << rung for rung in range(len(_NODES_BESIDE_DRAWS)))
+    return _NODES_BESIDE_DRAWS if has_draws and tier.size == 1 else _AXIS_NODES[tier.size]
 
 
 @lru_cache(maxsize=32)
-def _ladder(size: int, steps: tuple[int, ...], width: int) -> Ladder:
+def _ladder(size: int, orders: tuple[int, ...], width: int) -> Ladder:
     nodes, log_weights = [], []
-    for step in steps:
-        points, logs = _gauss_hermite(size, step) if size in _AXIS_NODES else _drawn(size, step)
+    for order in orders:
+        points, logs = _gauss_hermite(size, order) if size in _AXIS_NODES else _drawn(size, order)
         spare = -len(points) % width
         nodes.append(np.pad(points, [(0, spare), (0, 0)]).reshape(-1, width, size))
         logs = logs + 0.5 * np.square(points).sum(1)
         log_weights.append(np.pad(logs, (0, spare), constant_values=-np.inf).reshape(-1, width))
     firsts = np.cumsum([0, *map(len, nodes)])
-    draws = [np.inf if size in _AXIS_NODES else _count(size, step) for step in steps]
-    return Ladder(
-        np.concatenate(nodes), np.concatenate(log_weights), firsts, np.array(draws, float)
-    )
+    draws = np.full(len(orders), np.inf) if size in _AXIS_NODES else np.array(orders, float)
+    return Ladder(np.concatenate(nodes), np.concatenate(log_weights), firsts, draws)
 
 
-def _gauss_hermite(size: int, step: int) -> tuple[np.ndarray, np.ndarray]:
-    points, weights = np.polynomial.hermite_e.hermegauss(_AXIS_NODES[size][step])
-    index = np.array(list(itertools.product(range(len(points)), repeat=size)))
+def _gauss_hermite(size: int, order: int) -> tuple[np.ndarray, np.ndarray]:
+    points, weights = np.polynomial.hermite_e.hermegauss(order)
+    index = np.array(list(itertools.product(range(order), repeat=size)))
     return points[index], np.log(weights / weights.sum())[index].sum(1)
 
 
-def _drawn(size: int, step: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return opposite pairs with exact second moments, so that a normal integrand has no error."""
-    count = _count(size, step)
-    half = np.random.default_rng([size, step]).normal(size=(count // 2, size))
-    left, _, right = np.linalg.svd(half, full_matrices=False)
-    half = left @ right * math.sqrt(len(half))
+def _drawn(size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return opposite pairs with exact second moments, so that a normal integrand has no error.
+
+    Along each axis they are close to the normal quantiles, with the right fourth moment, since
+    most of what an integrand has besides is along its axes.
+    """
+    pairs, normal = count // 2, NormalDist()
+    sizes = np.array([normal.inv_cdf(0.5 + (at + 0.5) / count) for at in range(pairs)])
+    sizes[-1] = (_NORMAL_KURTOSIS * pairs - (sizes[:-1] ** 4).sum()) ** 0.25
+    half = _uncorrelated(np.random.default_rng([size, count]).normal(size=(pairs, size)))
+    for _ in range(_MATCHING_ROUNDS):
+        half = _uncorrelated(np.sign(half) * sizes[np.abs(half).argsort(0).argsort(0)])
     return np.concatenate([half, -half]), np.full(count, -math.log(count))
+
+
+def _uncorrelated(draws: np.ndarray) -> np.ndarray:
+    """Return the nearest draws whose second moments are those of a standard normal."""
+    values, vectors = np.linalg.eigh(draws.T @ draws / len(draws))
+    return draws @ (vectors / np.sqrt(values) @ vectors.T)
