@@ -13,6 +13,7 @@ import numpy as np
 from akaike.engine.engine import Engine, Options
 from akaike.engine.records import LaneResults, Stop
 from akaike.problem import Problem, Restrictions, Solution, SolverHints, Tasks
+from akaike.problem.correlation import Correlation
 from akaike.solve.finish import EXPLORING_STEPS
 from akaike.solve.starts import Starts
 
@@ -32,6 +33,7 @@ _GROUP_ERRORS = 1.5
 _CLIMBS_FOR_RIVALS, _MOST_RIVALS = 32, 3
 # which must be this many standard errors from those already known.
 _APART = 1.0
+_RIDGE = 1e-12  # lets the cosines between collinear columns be factorised
 
 
 class _Centres(NamedTuple):
@@ -48,7 +50,7 @@ class _AroundCentre(SolverHints):
 
     def __init__(self, problem: Problem, centres: dict[int, _Centres]) -> None:
         assert problem.mixed is not None
-        self.centres, effects = centres, problem.mixed.effects
+        self.problem, self.centres, effects = problem, centres, problem.mixed.effects
         data = [problem.dataset(dataset) for dataset in centres] if effects.is_concave else []
         levels = (_levels(each, name) for each in data for name in effects.groupings)
         self.concave = min(levels, default=0) >= _MANY_LEVELS
@@ -60,13 +62,48 @@ class _AroundCentre(SolverHints):
         normal, other = np.random.default_rng(seed).normal(size=(2, count, len(spread)))
         changes = _JITTER * (normal * self.bounded + other @ spread.T)
         changes[:, self.sds] += _LOG_SD_STEP * np.resize([0, 1, -1], count)[:, None]
-        if not seed[-1]:  # the first start of all is the centre
-            return points[0] + changes * (np.arange(count) > 0)[:, None]
-        return np.resize(points.repeat(_STARTS, 0)[::-1], changes.shape) + changes
+        if seed[-1]:
+            return self.in_design(
+                dataset, np.resize(points.repeat(_STARTS, 0)[::-1], changes.shape) + changes
+            )
+        changes[0] = 0.0  # the first start of all is the centre
+        return self.in_design(dataset, points[0] + changes)
 
     def starts(self, problem: Problem, dataset: int) -> np.ndarray:
         points = self.centres[dataset].points
-        return np.resize(np.roll(points, -1, 0), (self.rivals, points.shape[1]))
+        rivals = np.resize(np.roll(points, -1, 0), (self.rivals, points.shape[1]))
+        return self.in_design(dataset, rivals)
+
+    def in_design(self, dataset: int, points: np.ndarray) -> np.ndarray:
+        """Take starts to be for effects on orthogonal columns, and return them for the real ones.
+
+        A slope on calendar years has an intercept, at the year 0, that all but cancels it.
+        """
+        assert self.problem.mixed is not None
+        effects, space, points = self.problem.mixed.effects, self.problem.space, points.copy()
+        for block in (each for each in effects.blocks if each.correlations is not None):
+            own = slice(block.first, block.first + len(block.predictors))
+            columns = effects.multipliers(self.problem.dataset(dataset))[:, own]
+            gram = columns.T @ columns * np.equal.outer(block.predictors, block.predictors)
+            sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+            cosines = gram / np.outer(sizes, sizes) + _RIDGE * np.eye(len(sizes))
+            change = np.linalg.inv(np.linalg.cholesky(cosines)).T * sizes / sizes[:, None]
+            for point in points:
+                _change_effects(
+                    point[self.sds][own], point[space.slots[block.correlations]], change
+                )  # type: ignore[index]
+        return points
+
+
+def _change_effects(log_sds: np.ndarray, logits: np.ndarray, change: np.ndarray) -> None:
+    """Turn the slots of a block, in place, into those of ``change @ effects``."""
+    below, matrix = np.tril_indices(len(log_sds), -1), np.eye(len(log_sds))
+    matrix[below] = Correlation().combine(np.tanh(logits / 2), np.full(len(logits), np.nan), np)
+    factor = change * np.exp(log_sds) @ np.linalg.cholesky(matrix)
+    sds = np.linalg.norm(factor, axis=1)
+    partial = Correlation().separate((factor @ factor.T / np.outer(sds, sds))[below])
+    if (np.abs(partial) < 1).all():
+        log_sds[:], logits[:] = np.log(sds), 2 * np.arctanh(partial)
 
 
 def _levels(data: Mapping[str, np.ndarray], grouping: str) -> int:
@@ -83,7 +120,9 @@ def with_mixed_starts(problem: Problem, tasks: Tasks, options: Options, solve: S
         centres = _from_fits_without_effects(problem, tasks, declared, options, solve)
     by_dataset = dict(zip(datasets, centres, strict=True))
     hints = _AroundCentre(problem, by_dataset)
-    return replace(problem, hints=hints, init=lambda dataset: by_dataset[dataset].points[0])
+    return replace(
+        problem, hints=hints, init=lambda dataset: hints.random_starts(dataset, 1, [0])[0]
+    )
 
 
 def without_effects(problem: Problem) -> Problem:
