@@ -33,6 +33,7 @@ class Shortcut(enum.Enum):
     FAST_LOG = "logarithms are XLA's own"
     RACE = "Newton's method climbs from every start, however dear its Hessian"
     SURE_START = "a long seasonal series gets a full search"
+    CHOSEN_STARTS = "a regression with a zero part or a dispersion gets a full search"
     PILOTS = "each data set of a batch gets a full search"
     LEARNT_STARTS = "starts are not predicted from the first maxima"
     PLAIN_LIMITS = "each slot at a limit is profiled"

@@ -215,5 +215,5 @@ def _finished(model: Model, scalar: Model, form: ScalarForm, varied: Sequence[st
         nesting=None if is_tied else info.nesting or Nesting(density.key, 0, density.columns),
         conditioning=None,
     )
-    hints = model.hints if model.hints and model.hints.allows_formulas else None
+    hints = model.hints and model.hints.under_formulas()
     return replace(model, info=info, hints=hints, scalar_form=form)

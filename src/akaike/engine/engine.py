@@ -15,6 +15,7 @@ import numpy as np
 
 from akaike import runtime
 from akaike.engine.compiler import Compiler
+from akaike.engine.derivatives import Mode
 from akaike.engine.methods import FirstOrder, Method
 from akaike.engine.newton import newton
 from akaike.engine.objective import Objective, weights_column
@@ -81,6 +82,12 @@ class Engine:
         return Restrictions(
             *(np.broadcast_to(field, (self.count, field.shape[-1])) for field in given)
         )
+
+    @property
+    def starts_by_gradients(self) -> bool:
+        """Whether L-BFGS leads the way. A concave regression needs few steps, of X'WX each."""
+        is_easy = self.hints.concave and self.modes[0] is Mode.LINEAR
+        return self.size >= MANY_SLOTS and not is_easy
 
     def free(self, tasks: np.ndarray) -> np.ndarray:
         return self._free[tasks]
@@ -155,7 +162,7 @@ class Engine:
 
     def values(self, tasks: np.ndarray, points: np.ndarray, blocks: int | None) -> np.ndarray:
         """Return the log-likelihoods, by whichever program that is compiled anyway is cheaper."""
-        method: Any = FirstOrder(self.options.optimizer) if self.size >= MANY_SLOTS else newton
+        method: Any = FirstOrder(self.options.optimizer) if self.starts_by_gradients else newton
         return self.run(tasks, points, 0, method=method, blocks=blocks).value
 
     def pointwise(self, tasks: np.ndarray, points: np.ndarray, scores: bool = False) -> np.ndarray:

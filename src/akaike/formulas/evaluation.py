@@ -17,6 +17,10 @@ from akaike.formulas.powers.screening import screen
 MATRIX = "the matrix"  # no argument can have this name, or the next
 _ROWS = "the rows"
 
+# A start from so many rows is within a Newton step of that from all, and costs under a millisecond.
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN = 4096, 100
+_GOLDEN_RATIO = (1 + 5**0.5) / 2  # the fractions of its multiples fill an interval most evenly
+
 
 class Evaluated(NamedTuple):
     """What the data make of one formula.
@@ -135,8 +139,23 @@ def whitening(design: np.ndarray) -> np.ndarray:
 
 def constant_coefficients(design: np.ndarray) -> np.ndarray:
     """Return the coefficients whose predictor is closest to 1 in every row."""
-    is_intercept = (design == 1).all(0)
-    if is_intercept.any():
-        return np.eye(len(is_intercept))[is_intercept.argmax()]
+    for column in np.flatnonzero((design[:1] == 1).all(0)):
+        if (design[:, column] == 1).all():
+            return np.eye(1, design.shape[1], column)[0]
     basis = whitening(design)
     return basis @ (design.mean(0) @ basis)
+
+
+def constant_and_tilts(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the coefficients of a constant 1, and rows of tilts that together have size 1."""
+    constant, basis = constant_coefficients(design), whitening(design).T
+    centred = basis - np.outer(basis @ design.mean(0), constant)
+    return constant, centred / np.sqrt(max(len(basis) - 1, 1))
+
+
+def sample_of_rows(rows: int, columns: int) -> np.ndarray | slice:
+    """Return enough of a design's rows for a start, evenly spread, and in step with no period."""
+    count = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN * columns)
+    if rows <= count:
+        return slice(None)
+    return (np.arange(count) * _GOLDEN_RATIO % 1 * rows).astype(int)

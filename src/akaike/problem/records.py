@@ -125,6 +125,21 @@ class Tasks(NamedTuple):
     init: np.ndarray | None = None
 
 
+class ChosenStarts(NamedTuple):
+    """The starts that a model chooses for one data set. Each has as many as another.
+
+    Attributes:
+        few: Points on several sides of the usual maximum.
+        ruler: A matrix. Its product with a change of point is as long as that change is large, in
+            logarithms or logits, for the parameters that could make a second maximum.
+        more: Takes the best result of those, and returns starts for all other kinds of maximum.
+    """
+
+    few: np.ndarray
+    ruler: np.ndarray
+    more: Callable[[np.ndarray], np.ndarray] | None
+
+
 class SolverHints:
     """What a model may tell the solver about its form. These are hints, and each is optional."""
 
@@ -134,6 +149,10 @@ class SolverHints:
     integrates = False  # `exact` has the integral over random effects, at any size
     most_starts: int | None = None  # in the first stage of the search
     stages: int | None = None  # the most stages of search that can be of use
+
+    def under_formulas(self) -> "SolverHints | None":
+        """Return the hints that hold once parameters follow formulas."""
+        return self if self.allows_formulas else None
 
     def exact(self, problem: Problem, tasks: Tasks) -> Solution | None:
         """Return the maxima in closed form. Rows left as failures are solved as usual."""
@@ -146,6 +165,12 @@ class SolverHints:
     def starts(self, problem: Problem, dataset: int) -> np.ndarray | None:
         """Return good starting points, as many for one data set as for another."""
         return None
+
+    def chosen_starts(
+        self, problem: Problem, dataset: int, centre: np.ndarray, seed: int
+    ) -> ChosenStarts:
+        """Return starts around the declared one, which may make a search needless."""
+        raise NotImplementedError
 
     def sure_start(self, problem: Problem, dataset: int, free: int) -> np.ndarray | None:
         """Return a point beside the highest maximum of a task with so many free slots, if known."""

@@ -14,6 +14,7 @@ The search for the highest maximum:
     completes the climbs that could win, with `nonsmooth` for those that stall. `leaderboard` keeps
     the best results in the order of `ranking`, and `stopping` ends the search. `long_data` runs
     it on a sample of the rows. `scans` goes before it where a model has frequencies or places.
+    So does `chosen_starts`, which often makes it needless, where a model knows its maxima.
 Whether a result can be believed:
     `verdicts` decides, from `rounding` and `divergence`.
 What the best result is:

@@ -5,7 +5,7 @@ Methods take ``rows``, which are positions among the tasks.
 
 import numpy as np
 
-from akaike.engine.engine import COLD, MANY_SLOTS, WARM, Engine
+from akaike.engine.engine import COLD, WARM, Engine
 from akaike.engine.methods import FirstOrder
 from akaike.engine.records import LaneResults, Stop
 from akaike.solve.finish import EXPLORING_STEPS, finish_contenders
@@ -79,7 +79,7 @@ class Climbs:
         those are the user's own.
         """
         engine, tasks, optimizer = self.engine, self.tasks[rows], self.engine.options.optimizer
-        if optimizer is not None or engine.size >= MANY_SLOTS:
+        if optimizer is not None or engine.starts_by_gradients:
             steps = _LBFGS_STEPS if optimizer is None else _USER_OPTIMIZER_STEPS
             limit, method = min(engine.options.max_steps, steps), FirstOrder(optimizer)
             points = engine.run(tasks, points, limit, method=method, blocks=self.blocks).point

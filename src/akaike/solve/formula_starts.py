@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from akaike.formulas.evaluation import constant_coefficients, whitening
+from akaike.formulas.evaluation import constant_and_tilts
 from akaike.problem import Problem, Side
 
 # Starts take turns among these sizes of tilt: none, slight and strong. The unit is the spread of
@@ -75,11 +75,7 @@ class Spreader:
         return spread
 
     def _basis(self, dataset: int, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """Return the coefficients of a constant 1, and rows of tilts that together have size 1."""
         key = 0 if name in self.problem.shared else dataset, name
         if key not in self._bases:
-            design = self.problem.dataset(dataset)[name]
-            constant, basis = constant_coefficients(design), whitening(design).T
-            centred = basis - np.outer(basis @ design.mean(0), constant)
-            self._bases[key] = constant, centred / np.sqrt(max(len(basis) - 1, 1))
+            self._bases[key] = constant_and_tilts(self.problem.dataset(dataset)[name])
         return self._bases[key]

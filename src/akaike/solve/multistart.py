@@ -11,6 +11,7 @@ import numpy as np
 
 from akaike.engine.engine import Engine
 from akaike.engine.records import Stop
+from akaike.solve.chosen_starts import climb_from_chosen_starts, has_chosen_starts
 from akaike.solve.climbs import Climbs
 from akaike.solve.likely_starts import has_components
 from akaike.solve.perturb import perturbed_starts, revived_starts
@@ -83,8 +84,11 @@ class Multistart(Climbs):
 
     def run(self, warm_starts: np.ndarray | None, stages: int) -> None:
         """Search, also from tasks x any x slots warm starts."""
-        self.stages = stages
-        self._run_stages(np.arange(len(self.tasks)), 0, warm_starts)
+        self.stages, rows = stages, np.arange(len(self.tasks))
+        if not self.races and has_chosen_starts(self):
+            self.centre = self.starts.draw(self.tasks, 1, 0)[:, 0]
+            rows, warm_starts = climb_from_chosen_starts(self, self.centre, warm_starts)
+        self._run_stages(rows, 0, warm_starts)
 
     def resume(self, rows: np.ndarray) -> None:
         """Run the wide stages for tasks that stopped before them."""

@@ -61,9 +61,13 @@ class Starts:
 
         The first of stage 0 is the centre: the declared start, or else a guess with no randomness.
         """
+        if stage > 0 or not self.is_declared():
+            return self._random(tasks, count, stage)
+        declared = self._declared(tasks, np.full((len(tasks), self.engine.size), np.nan))[:, :1]
+        if count == 1 and not np.isnan(declared).any():
+            return _finite(declared)
         points = self._random(tasks, count, stage)
-        if stage == 0 and self.is_declared():
-            points[:, 0] = _finite(self._declared(tasks, points[:, 0])[:, 0])
+        points[:, :1] = _finite(np.where(np.isnan(declared), points[:, :1], declared))
         return points
 
     def likely(

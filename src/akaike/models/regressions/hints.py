@@ -1,50 +1,92 @@
 """What a regression tells the solver: its closed form if it has one, and where to start."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from akaike.declare import Declaration, interval, real, unit
+from akaike.declare.info import Columns
 from akaike.declare.signatures import with_signature
 from akaike.densities.family import OwnParameter
 from akaike.formulas import transforms
-from akaike.formulas.evaluation import constant_coefficients
+from akaike.formulas.evaluation import constant_coefficients, sample_of_rows
 from akaike.linear_algebra import project
 from akaike.models import observing
 from akaike.models.conditioning.formulas import FormulaPowers, FormulaPowersHints
 from akaike.models.linear import LinearDesign, factor_design
+from akaike.models.regressions.chosen_starts import AroundLeastSquares
 from akaike.models.regressions.records import Specification
 from akaike.problem import SolverHints
 
 # Under these links, some linear predictors give a mean that the family cannot have.
 _PARTIAL_LINKS = ("identity", "inverse")
+_READ_FOR_STARTS = ("design", "y", "upper", "weights", "trials", "offset", "var_weights")
 
 
 @dataclass(frozen=True, eq=False)
-class _NoClosedForm(SolverHints):
-    concave: bool
+class _Concave(SolverHints):
+    """The hints of a regression with one maximum. ``varied`` are those under formulas."""
+
+    varied: SolverHints | None = None
+    concave = True
+
+    def under_formulas(self) -> SolverHints | None:
+        return self.varied
 
 
-def solver_hints(asked: Specification, powers: FormulaPowers | None, is_mixed: bool) -> SolverHints:
+def solver_hints(
+    asked: Specification, powers: FormulaPowers | None, is_mixed: bool, names: tuple[str, ...]
+) -> SolverHints:
+    """``names`` are those of the parameters besides the coefficients."""
     if asked.is_normal_linear and is_mixed:
-        return _NoClosedForm(True)
+        return _Concave()
     if asked.is_normal_linear:
         return LinearDesign(asked.formula.steps) if powers is None else FormulaPowersHints(powers)
-    form, family = asked.family.form, asked.family.ours
+    form, family, link = asked.family.form, asked.family.ours, asked.link
     if form is None:  # the likelihoods of categories are concave
-        return _NoClosedForm(True)
-    is_concave = asked.link is not None and asked.link.name in form.concave
-    # Censoring keeps one maximum only in a family that says so. Truncation and zeros may not.
-    if asked.censoring:
-        is_concave &= family is not None and family.one_maximum == "always"
-    return _NoClosedForm(is_concave and not asked.zero and "entry" not in asked.extras)
+        return _Concave()
+    # Truncation may bring further maxima, and so may censoring unless the family says otherwise.
+    is_tame = not asked.censoring or (family is not None and family.one_maximum == "always")
+    if link is None or not is_tame or "entry" in asked.extras:
+        return SolverHints()
+    is_concave, around = link.name in form.concave, None
+    # The slot of a parameter with no bound has units, in which no fixed change would make sense.
+    is_free_of_units = all(np.isfinite(each.low) for each in form.parameters.values())
+    is_known = family is not None and (is_concave or family.discrete) and is_free_of_units
+    if family and names and is_known and not _may_be_impossible(asked):
+        around = _around_least_squares(asked, names, family.discrete)
+    if is_concave and not asked.zero:
+        return _Concave(around)
+    # A hurdle's two parts are separate, and its zero part is a logistic regression. Without its
+    # zeros, an exponential family is still one, and so still concave in its canonical link.
+    is_canonical = is_concave and not form.parameters and link.name == form.links[0]
+    if is_canonical and asked.zero == "hurdle" and not asked.censoring:
+        return _Concave(_Concave())
+    return around or SolverHints()
+
+
+def _around_least_squares(
+    asked: Specification, names: tuple[str, ...], is_count: bool
+) -> SolverHints:
+    without_zeros = partial(_coefficients, replace(asked, zero="hurdle"))
+    return AroundLeastSquares(
+        names,
+        has_zero_part=asked.zero is not None,
+        without_zeros=without_zeros if asked.zero == "inflated" else None,
+        is_count=is_count,
+        has_log_link=asked.link is not None and asked.link.name == "log",
+    )
+
+
+def _coefficients(asked: Specification, data: Columns) -> np.ndarray:
+    return _linked_fit(asked, data).coef
 
 
 def coefficient_start(asked: Specification, columns: Sequence[str]) -> Callable[..., Any]:
-    return _of_data(asked, columns, lambda **data: _linked_fit(asked, data).coef)
+    return _of_data(asked, columns, lambda **data: _coefficients(asked, data))
 
 
 def residual_scale(asked: Specification, columns: Sequence[str]) -> Callable[..., float]:
@@ -86,8 +128,10 @@ class _LinkedFit(NamedTuple):
     typical: float
 
 
-def _linked_fit(asked: Specification, data: dict[str, np.ndarray]) -> _LinkedFit:
+def _linked_fit(asked: Specification, data: Columns) -> _LinkedFit:
     """Regress the response, on the scale of the link, by least squares."""
+    rows = sample_of_rows(*data["design"].shape)
+    data = {role: data[role][rows] for role in _READ_FOR_STARTS if role in data}
     design, form, link = data["design"], asked.family.form, asked.link
     assert form is not None
     with np.errstate(all="ignore"):

@@ -76,7 +76,7 @@ def meet_data(asked: Specification, reader: Model, source: Batch) -> tuple[Model
         function=row.density,
         info=info,
         n=(lambda weights: weights.sum()) if "weights" in asked.extras else None,
-        hints=solver_hints(asked, powers, is_mixed),
+        hints=solver_hints(asked, powers, is_mixed, names),
     )
     copies = None if row.prefixes is None else len(row.prefixes)
     substitution = Substitution(("eta",), "coef", "design", own.offset, copies=copies)
