@@ -15,6 +15,8 @@ from akaike.engine.records import LaneResults, Stop
 from akaike.problem import Problem, Restrictions, Solution, SolverHints, Tasks
 from akaike.problem.correlation import Correlation
 from akaike.solve.finish import EXPLORING_STEPS
+from akaike.solve.ranking import same_maximum
+from akaike.solve.regular import store_if_regular
 from akaike.solve.starts import Starts
 
 Solve = Callable[[Problem, Tasks, Options], Solution]
@@ -33,6 +35,10 @@ _GROUP_ERRORS = 1.5
 _CLIMBS_FOR_RIVALS, _MOST_RIVALS = 32, 3
 # which must be this many standard errors from those already known.
 _APART = 1.0
+# Newton steps with a rough integral. A regular maximum takes about ten, and a limit far more.
+_ROUGH_STEPS = 25
+# The least curvature of a logarithm or a logit that a rough integral's error cannot have made.
+_CLEAR_PIVOT = 0.1
 _RIDGE = 1e-12  # lets the cosines between collinear columns be factorised
 
 
@@ -123,6 +129,33 @@ def with_mixed_starts(problem: Problem, tasks: Tasks, options: Options, solve: S
     return replace(
         problem, hints=hints, init=lambda dataset: hints.random_starts(dataset, 1, [0])[0]
     )
+
+
+def climb_roughly(
+    engine: Engine, tasks: np.ndarray, warm_starts: np.ndarray | None, solution: Solution
+) -> tuple[np.ndarray, np.ndarray]:
+    """Store the maxima that are clear with an integral that is only as good as a ranking needs.
+
+    Return the other tasks, which need a search with a precise one, and a start for every task.
+    """
+    starts, options = Starts(engine, tasks), engine.options
+    points = [starts.draw(tasks, 1 if engine.hints.concave else _STARTS, 0)]
+    independent = points[0].shape[1]
+    points += [starts.further_declared(tasks), *starts.suggested(tasks)]
+    if warm_starts is not None:
+        points.append(np.broadcast_to(warm_starts, (engine.count, engine.size))[tasks, None])
+    results = engine.run(tasks, np.concatenate(points, 1), min(_ROUGH_STEPS, options.max_steps))
+    heights = np.nan_to_num(results.value, nan=-np.inf)
+    best = results[np.arange(len(tasks)), heights.argmax(1)]
+    agreed = same_maximum(results[:, :independent], best[:, None]).sum(1)
+    is_curved = ~engine.problem.space.bounded | ~engine.free(tasks) | (best.pivots > _CLEAR_PIVOT)
+    is_clear = (agreed == independent) & is_curved.all(1) & (results.stop == Stop.REGULAR).all(1)
+    is_clear &= not options.starts and options.optimizer is None
+    found = Solution.empty(engine.count, engine.size)
+    is_clear &= store_if_regular(engine, tasks, best, found)
+    found.starts[tasks], found.agreed[tasks] = heights.shape[1], agreed
+    solution.put(tasks[is_clear], found.take(tasks[is_clear]))
+    return tasks[~is_clear], np.nan_to_num(found.point)
 
 
 def without_effects(problem: Problem) -> Problem:
