@@ -52,14 +52,15 @@ class _Centres(NamedTuple):
 class _AroundCentre(SolverHints):
     """The hints of a mixed problem, for some of its data sets."""
 
-    stages, most_starts = _STAGES, _STARTS
+    most_starts = _STARTS
 
     def __init__(self, problem: Problem, centres: dict[int, _Centres]) -> None:
         assert problem.mixed is not None
         self.problem, self.centres, effects = problem, centres, problem.mixed.effects
         data = [problem.dataset(dataset) for dataset in centres] if effects.is_concave else []
         levels = (_levels(each, name) for each in data for name in effects.groupings)
-        self.concave = min(levels, default=0) >= _MANY_LEVELS
+        self.trusts_one_start = min(levels, default=0) >= _MANY_LEVELS
+        self.stages = 1 if self.trusts_one_start else _STAGES
         self.sds, self.bounded = problem.space.slots[effects.sds], problem.space.bounded
         self.rivals = max(len(each.points) for each in centres.values()) - 1
 
@@ -138,8 +139,9 @@ def climb_roughly(
 
     Return the other tasks, which need a search with a precise one, and a start for every task.
     """
+    assert isinstance(engine.hints, _AroundCentre)
     starts, options = Starts(engine, tasks), engine.options
-    points = [starts.draw(tasks, 1 if engine.hints.concave else _STARTS, 0)]
+    points = [starts.draw(tasks, 1 if engine.hints.trusts_one_start else _STARTS, 0)]
     independent = points[0].shape[1]
     points += [starts.further_declared(tasks), *starts.suggested(tasks)]
     if warm_starts is not None:

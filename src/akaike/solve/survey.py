@@ -107,7 +107,8 @@ def _mark_plain_limits(
     found: Survey,
     rows: np.ndarray,
 ) -> None:
-    if not len(rows) or engine.size <= _FEW_SLOTS or not shortcuts.allows(Shortcut.PLAIN_LIMITS):
+    is_cheap = engine.size <= _FEW_SLOTS and engine.problem.mixed is None
+    if not len(rows) or is_cheap or not shortcuts.allows(Shortcut.PLAIN_LIMITS):
         return
     step = large_steps(engine, results.point[rows], typical[rows])
     heading = find_plain_limits(engine, tasks[rows], results[rows], found.redundant[rows], step)
