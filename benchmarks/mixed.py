@@ -24,7 +24,7 @@ DATA = Path(__file__).parents[2] / "shared" / "reference" / "data"
 SCRIPT = """
 suppressMessages({{library(lme4); library(glmmTMB); library(nlme)}})
 d <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE)
-seconds <- function() {{ start <- Sys.time(); {call}; as.numeric(Sys.time() - start, units = "secs") }}
+seconds <- function() {{ at <- Sys.time(); {call}; as.numeric(Sys.time() - at, units = "secs") }}
 cat(min(suppressMessages(suppressWarnings(replicate({repeats}, seconds())))))
 """
 NLME = """nlme(conc ~ SSfol(Dose, Time, lKe, lKa, lCl), d, lKe + lKa + lCl ~ 1,
@@ -56,7 +56,7 @@ def against_r(job, model, table, calls, target, repeats=4):
 
 
 @ak.model
-def absorption(conc, Dose, Time, lke=ak.real(), lka=ak.real(), lcl=ak.real(), sd=ak.positive()):  # noqa: N803
+def absorption(conc, Dose, Time, lke=ak.real(), lka=ak.real(), lcl=ak.real(), sd=ak.positive()):
     out, into = jnp.exp(lke), jnp.exp(lka)
     curve = (jnp.exp(-out * Time) - jnp.exp(-into * Time)) / (into - out)
     return norm.logpdf(conc, Dose * jnp.exp(lke + lka - lcl) * curve, sd)

@@ -1,8 +1,8 @@
 """Does a toenail infection clear faster under one drug? A binary mixed model, integrated exactly.
 
 The data say whether the infection was moderate or severe (1) or not (0) at each of seven visits (De
-Backer and others 1998, as in the toenail data of R's lme4). Below, each course of visits is followed
-by the number of patients who had it, and a dot is a visit that was missed.
+Backer and others 1998, as in the toenail data of R's lme4). Below, each course is followed by the
+number of patients who had it, and a dot is a visit that was missed.
 """
 
 from pathlib import Path
