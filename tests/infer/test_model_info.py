@@ -97,11 +97,11 @@ def location_and_scale(mean_design, sd_design, reverse=False):
 
     def formula(quantity):
         terms = Term("1", "1", frozenset(), (0,)), Term("x", "x", frozenset("x"), (1,))
-        return WrittenFormula(quantity, terms[: sizes[quantity]], None, None)
+        return WrittenFormula(quantity, terms[: sizes[quantity]])
 
     predictors = (
-        LinearPredictor("sd", "c", "B", None, "log", np.exp, formula("sd")),
-        LinearPredictor("mean", "b", "A", None, "identity", np.asarray, formula("mean")),
+        LinearPredictor("sd", "c", "B", None, "log", None, formula("sd")),
+        LinearPredictor(None, "b", "A", None, "identity", np.asarray, formula("mean")),
     )
     predictors = predictors[::-1] if reverse else predictors
     info = replace(model.info, predictors=predictors, nesting=Nesting("location and scale"))

@@ -138,7 +138,9 @@ class Sorter:
         density, padding = layout or (layouts.exact, None)
         return self.bucket(members, layouts, density, padding, lengths)
 
-    def arranged(self, layouts: Layouts, longest: Sequence[int]) -> Any:
+    def arranged(
+        self, layouts: Layouts, longest: Sequence[int]
+    ) -> tuple[TracedFunction, Padding] | None:
         """Blocks would part the rows that share random effects."""
         info = self.model.info
         return layouts.arrange(info.unit.rows, longest, in_blocks=info.random is None)

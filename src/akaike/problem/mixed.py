@@ -10,6 +10,7 @@ tiers: one for the grouping with the most effects, and before it one that holds 
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -90,7 +91,8 @@ class Effects(NamedTuple):
         return sum(len(block.predictors) for block in self.blocks if block.grouping == grouping)
 
 
-class Tier(NamedTuple):
+@dataclass(frozen=True)
+class Tier:
     """Room for ``count`` groups, each with ``size`` standard normal numbers.
 
     Attributes:

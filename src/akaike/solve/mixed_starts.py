@@ -88,7 +88,9 @@ class _AroundCentre(SolverHints):
         """
         assert self.problem.mixed is not None
         effects, space, points = self.problem.mixed.effects, self.problem.space, points.copy()
-        for block in (each for each in effects.blocks if each.correlations is not None):
+        for block in effects.blocks:
+            if block.correlations is None:
+                continue
             own = slice(block.first, block.first + len(block.predictors))
             columns = effects.multipliers(self.problem.dataset(dataset))[:, own]
             gram = columns.T @ columns * np.equal.outer(block.predictors, block.predictors)
@@ -98,7 +100,7 @@ class _AroundCentre(SolverHints):
             for point in points:
                 _change_effects(
                     point[self.sds][own], point[space.slots[block.correlations]], change
-                )  # type: ignore[index]
+                )
         return points
 
 

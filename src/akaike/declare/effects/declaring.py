@@ -178,7 +178,8 @@ def _by_block(effects: Sequence[_Effect]) -> list[_Effect]:
 def _with_parameters(model: Model, effects: list[_Effect], groupings: list[Grouping]) -> Model:
     """Declare the sds and the correlations, which the conditional function takes and ignores."""
     info, taken, first_new = model.info, names_in_use(model), len(model.declarations)
-    predictors, number_of = [], {}
+    predictors: list[Predictor] = []
+    number_of = {}
     for each in info.predictors:
         width = len(model.declarations[each.coefficients].levels or ()) // len(each.effects)
         for copy, effect in enumerate(each.effects):
@@ -211,14 +212,16 @@ def _with_parameters(model: Model, effects: list[_Effect], groupings: list[Group
         has_good_start=info.own_predictor is not None and info.by_row is not None,
     )
     ignored, defaults = tuple(declared), {**arguments(model.function), **declared}
-    key = tuple(each.levels for each in declared.values()), record
+    names_and_record = tuple(each.levels for each in declared.values()), record
     info = replace(
         info,
         random=RandomEffects(record, tuple(groupings)),
         is_least_squares=False,
         absent_is_zero=info.absent_is_zero | {ignored[0]},
     )
-    function = derived_function(_conditional, model.function, ignored, (), defaults, key)
+    function = derived_function(
+        _conditional, model.function, ignored, (), defaults, names_and_record
+    )
     return replace(model, function=function, info=info)
 
 

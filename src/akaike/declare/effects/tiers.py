@@ -1,7 +1,7 @@
 """Sort the groups of a bucket's data sets into tiers, and add the integral's arrays."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -34,11 +34,11 @@ class _Sorted(NamedTuple):
 
     Attributes:
         groups: For each tier, the group of each row.
-        places: If the first tier is crossed, where each row's numbers are in its cluster.
+        places: Where each row's numbers of the first tier are in its cluster.
     """
 
     groups: list[np.ndarray]
-    places: np.ndarray | None
+    places: np.ndarray
 
 
 def numbered(levels: np.ndarray) -> np.ndarray:
@@ -162,14 +162,14 @@ def _arrays(
         if number:
             parents = _parents(groups, found.groups[number - 1])
             arrays[parents_column(number)] = padded(parents, tiers[number].count).astype(np.int32)
-    if tiers[0].is_crossed and found.places is not None:
+    if tiers[0].is_crossed:
         arrays[PLACES] = padded(found.places).astype(np.int32)
     return arrays
 
 
 def _rows_of_terms(
     problem: Problem, layouts: Layouts, unit: IndependentUnit, data: Columns, rows: int, name: str
-) -> Mapping[str, np.ndarray]:
+) -> dict[str, np.ndarray]:
     """Find a row for each log-density, unless the function returns just one for each."""
     shapes = problem.density.shapes
     if unit.terms is not None:

@@ -7,7 +7,7 @@ parameter. There are few of those, however many coefficients and effects the mod
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -28,6 +28,7 @@ from akaike.problem.mixed import (
 from akaike.tracing.evaluate import stage
 from akaike.tracing.logarithm import Logarithms
 
+SMALL = 6  # matrices up to this size are plain arithmetic, which XLA fuses
 # Of central differences, where JAX lacks a derivative: about the fourth root of the rounding error.
 _SPACING = 1e-4
 # A fixed correlation can make the matrix impossible. A pivot above this is only rounded below 0.
@@ -143,7 +144,7 @@ class Conditional:
 
     def added(self, slopes: jax.Array, active: jax.Array) -> jax.Array:
         """Return rows x nodes x random channels: what one tier's effects add."""
-        return sum(slopes[:, None, :, at] * active[..., at, None] for at in range(active.shape[-1]))  # type: ignore[return-value]
+        return product(active, slopes.mT)
 
     def values(self, added: jax.Array) -> jax.Array:
         """Return rows x nodes log-densities."""
@@ -212,6 +213,14 @@ class Conditional:
         for number in range(above + 1, tier + 1):
             by_group = by_group[self.parents[number]]
         return by_group
+
+
+def product(first: jax.Array, second: jax.Array) -> jax.Array:
+    """Multiply stacks of matrices."""
+    inner = first.shape[-1]
+    if not 0 < inner <= SMALL:
+        return first @ second
+    return reduce(jnp.add, (first[..., at, None] * second[..., None, at, :] for at in range(inner)))
 
 
 def sum_by(values: jax.Array, groups: Any, count: int) -> jax.Array:

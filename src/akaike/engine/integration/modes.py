@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from akaike.engine.integration.conditional import Conditional, sum_by
+from akaike.engine.integration.conditional import SMALL, Conditional, product, sum_by
 from akaike.problem.mixed import PLACES
 
 # Twice the gain that is left when a mode counts as found. A centre that is so far off changes the
@@ -21,11 +21,11 @@ from akaike.problem.mixed import PLACES
 _DECREMENT = 1e-6
 _MOST_STEPS = 80  # a step covers several sds, so this is far more than any likely effect needs
 _LONGEST_STEP = 4.0  # in sds of the effects. A longer one, as onto an exponential, overshoots
+_SHORTENING = 3  # what the length of a refused step is divided by
 _SHORTEST_LENGTH = 1e-4  # of a step. If so little of it leads no higher, this is a kink
 # The effects' own density has a curvature of 1. Where the data take more than this away, a match
 # would be far wider than that density, and the nodes would be wasted.
 _LEAST_CURVATURE = 0.25
-_SMALL = 6  # matrices up to this size are plain arithmetic, which XLA fuses
 _MOST_OUTER_PRODUCTS = 2_000_000  # numbers, beyond which their sums are taken as matrix products
 
 # Where the integrand may have several peaks, climbs also start so many sds out along each axis.
@@ -60,15 +60,7 @@ class _Climb(NamedTuple):
     value: jax.Array
     decrement: jax.Array
     length: jax.Array
-    count: jax.Array
-
-
-def product(first: jax.Array, second: jax.Array) -> jax.Array:
-    """Multiply stacks of matrices."""
-    inner = first.shape[-1]
-    if not 0 < inner <= _SMALL:
-        return first @ second
-    return sum(first[..., at, None] * second[..., None, at, :] for at in range(inner))  # type: ignore[return-value]
+    trials: jax.Array
 
 
 def _root_of_inverse(matrix: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -86,9 +78,9 @@ def _root_of_inverse(matrix: jax.Array) -> tuple[jax.Array, jax.Array]:
 
     both = jnp.concatenate([matrix, jnp.broadcast_to(np.eye(size), matrix.shape)], -1)
     state = both, jnp.ones(matrix.shape[:-1])
-    if size > _SMALL:
+    if size > SMALL:
         state = lax.fori_loop(0, size, eliminate, state)
-    for at in range(size * (size <= _SMALL)):
+    for at in range(size * (size <= SMALL)):
         state = eliminate(at, state)
     both, pivots = state
     return both[..., size:].mT * lax.rsqrt(pivots)[:, None], -0.5 * jnp.log(pivots).sum(-1)
@@ -118,10 +110,10 @@ class _Newton:
 
     def _passed_up(self, tier: int, first: jax.Array, second: jax.Array) -> jax.Array:
         """Return the sums of first' second, within the groups of the tier before."""
-        parents, count = self.conditional.parents[tier], self.tiers[tier - 1].count
-        if first.shape[0] * first.shape[2] * second.shape[2] <= _MOST_OUTER_PRODUCTS:
-            return sum_by(product(first.mT, second), parents, count)
-        if first.shape[2] <= _SMALL:
+        parents: Any = self.conditional.parents[tier]
+        count = self.tiers[tier - 1].count
+        groups, _, size = first.shape
+        if size <= SMALL or groups * size * size <= _MOST_OUTER_PRODUCTS:
             return sum_by(product(first.mT, second), parents, count)
 
         def of_parent(parent: jax.Array) -> jax.Array:
@@ -132,14 +124,14 @@ class _Newton:
     def at(self, numbers: Sequence[jax.Array]) -> _Climb:
         """Return the value, the match and the Newton step at these numbers."""
         conditional, count = self.conditional, len(self.tiers)
-        added = sum(
+        added: Any = sum(
             conditional.added(self.slopes[tier], conditional.active(tier, numbers[tier][:, None]))
             for tier in range(count)
         )
         values, first, second = (
             each[:, 0] for each in conditional.derivatives(added, conditional.random)
-        )  # type: ignore[arg-type]
-        value, decrement = conditional.of_groups(0, values), 0.0
+        )
+        value, decrement = conditional.of_groups(0, values), jnp.zeros(())
         peaks: list[Peak] = []
         own_steps: list[jax.Array] = []
         passed: Any = None  # from the tier below: the path's matrix, beside its gradient
@@ -179,7 +171,7 @@ class _Newton:
             )
             longest = jnp.maximum(longest, most)
         length = jnp.minimum(1.0, _LONGEST_STEP / longest)
-        return _Climb(peaks, steps, value, decrement, length, jnp.zeros((), int))  # type: ignore[arg-type]
+        return _Climb(peaks, steps, value, decrement, length, jnp.zeros((), int))
 
     def climb(self, start: Sequence[jax.Array]) -> Mode:
         conditional = self.conditional
@@ -189,13 +181,13 @@ class _Newton:
 
         def is_running(state: _Climb) -> jax.Array:
             has_more = (state.decrement > _DECREMENT) & (state.length > _SHORTEST_LENGTH)
-            return has_more.any() & (state.count < _MOST_STEPS)
+            return has_more.any() & (state.trials < _MOST_STEPS)
 
         def advance(state: _Climb) -> _Climb:
             pairs = enumerate(zip(state.peaks, state.steps, strict=True))
             trial = self.at([p.centre + by_group(t, state.length, s) * s for t, (p, s) in pairs])
             is_taken = (trial.value >= state.value) & jnp.isfinite(trial.decrement)
-            is_taken |= state.count == 0
+            is_taken |= state.trials == 0
 
             def chosen(tier: int, new: Any, old: Any) -> Any:
                 return jax.tree.map(
@@ -203,18 +195,17 @@ class _Newton:
                 )
 
             tiers = range(len(self.tiers))
-            return _Climb(
-                [chosen(tier, trial.peaks[tier], state.peaks[tier]) for tier in tiers],
-                [chosen(tier, trial.steps[tier], state.steps[tier]) for tier in tiers],
-                *chosen(0, trial[2:5], (state.value, state.decrement, state.length / 3)),
-                state.count + 1,  # type: ignore[call-arg]
-            )
+            kept = state.value, state.decrement, state.length / _SHORTENING
+            value, decrement, length = chosen(0, (trial.value, trial.decrement, trial.length), kept)
+            peaks = [chosen(tier, trial.peaks[tier], state.peaks[tier]) for tier in tiers]
+            steps = [chosen(tier, trial.steps[tier], state.steps[tier]) for tier in tiers]
+            return _Climb(peaks, steps, value, decrement, length, state.trials + 1)
 
         # The first step is one of zero, so that the function is in the program only once.
         peaks, before, ones = [], 0, jnp.ones(self.tiers[0].count)
         for tier, centre in zip(self.tiers, start, strict=True):
-            matrices = (jnp.zeros((tier.count, tier.size, each)) for each in (before, tier.size))
-            peaks.append(Peak(centre, *matrices, jnp.zeros(tier.count)))  # type: ignore[call-arg]
+            pull, root = (jnp.zeros((tier.count, tier.size, each)) for each in (before, tier.size))
+            peaks.append(Peak(centre, pull, root, jnp.zeros(tier.count)))
             before += tier.size
         first = _Climb(peaks, [0 * each for each in start], ones, ones, ones, jnp.zeros((), int))
         end = lax.while_loop(is_running, advance, first)
@@ -269,7 +260,7 @@ def _distinct(newton: _Newton, modes: Mode) -> Mode:
         return Mode(peaks, take(0, modes.laplace))
 
     mass = jnp.where(jnp.isnan(modes.laplace), -jnp.inf, modes.laplace)
-    distance = 0.0  # modes x other modes x clusters, in the other's sds
+    distance = jnp.zeros(())  # modes x other modes x clusters, in the other's sds
     for tier, peak in enumerate(modes.peaks):
         variances = jnp.square(peak.root).sum(-1)
         squares = (jnp.square(peak.centre[:, None] - peak.centre) / variances).sum(-1)

@@ -17,6 +17,7 @@ from akaike.problem.mixed import ROW_OF_TERM
 RUNG = ERROR + 1  # the place of the rung among what follows a quadratic
 # Far from the maximum, the integral need only be good to this share of what is left to gain.
 _SHARE_OF_GAIN = 0.01
+_FEW_STEPS = 4  # a run of no more steps examines its start, and does not climb
 # With less than this left to gain, the rule never gets coarser. A climb could otherwise go to and
 # fro between the maxima of two rules.
 _SETTLING_GAIN = 0.5
@@ -44,7 +45,9 @@ class IntegralObjective(Objective):
         )
         if not self.weight_columns:
             return Quadrature(conditional), jnp.ones(mixed.tiers[0].count)
-        total, count = self._of_clusters(conditional, jnp.stack([block.weights, is_counted], 1)).T  # type: ignore[list-item]
+        total, count = self._of_clusters(
+            conditional, jnp.stack([block.weights, block.weights > 0], 1)
+        ).T
         return Quadrature(conditional), total / jnp.maximum(count, 1)
 
     def _cluster_of_term(self, conditional: Conditional) -> jax.Array:
@@ -77,8 +80,11 @@ class IntegralObjective(Objective):
         gain = (jnp.square(gradient) / jnp.where(score_squares > 0, score_squares, 1.0)).sum() / 2
         is_settling = (value > -jnp.inf) & (gain < _SETTLING_GAIN)
         lowest = jnp.where(is_settling, previous[-self.extras :][RUNG] - 1, 0)
+        # The start of a climb is as far from its end as any point.
+        is_start = (value == -jnp.inf) & (self.lane["limit"] > _FEW_STEPS)
+        enough = jnp.where(is_start, jnp.inf, _SHARE_OF_GAIN * gain)
         quadrature, weights = self._quadrature(z)
-        integral = quadrature.refined(weights, self.is_precise, lowest, _SHARE_OF_GAIN * gain)
+        integral = quadrature.refined(weights, self.is_precise, lowest, enough)
         found = moments(quadrature, integral, weights)
 
         jacobian = jax.jacfwd(self._coordinates)(z)

@@ -13,8 +13,8 @@ import numpy as np
 from jax import lax
 from jax.scipy.special import logsumexp
 
-from akaike.engine.integration.conditional import Conditional
-from akaike.engine.integration.modes import Mode, Peak, find_modes, product, pulled
+from akaike.engine.integration.conditional import Conditional, product
+from akaike.engine.integration.modes import Mode, Peak, find_modes, pulled
 from akaike.engine.integration.rules import is_random, ladders
 
 # In log-likelihood: how closely two rungs must agree. The finer one is used, and is mostly far
@@ -87,13 +87,13 @@ class Quadrature:
 
         return lax.fori_loop(0, self.peak_count * (end - first), at_chunk, sums)
 
-    def _log_share(self, which: jax.Array, numbers: jax.Array) -> jax.Array:
+    def _log_share(self, which: Any, numbers: jax.Array) -> jax.Array:
         """Return the share of one peak at groups x nodes, among the matches of all."""
 
         def among_several() -> jax.Array:
             peak, mass = self.modes.peaks[0], self.modes.laplace
             rest = numbers - peak.centre[:, :, None]
-            squares = 0.0
+            squares = jnp.zeros(())
             for at in reversed(range(rest.shape[-1])):  # the roots are upper triangular
                 node = rest[..., at] / peak.root[:, :, None, at, at]
                 rest -= node[..., None] * peak.root[:, :, None, :, at]
