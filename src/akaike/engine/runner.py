@@ -138,8 +138,10 @@ def _dealt(array: np.ndarray, hands: int) -> np.ndarray:
 def _cpu_options(schedule: Schedule, likelihood: Likelihood) -> dict[str, Any]:
     options, mode = jax_compat.quick_options(hardware.THREADS), likelihood.mode
     rows_at_once = schedule.width * likelihood.density.pointwise_count
-    if mode.uses_tape and rows_at_once <= _FEW_ROWS:
+    if (mode.uses_tape or likelihood.mixed) and rows_at_once <= _FEW_ROWS:
         options |= jax_compat.unsplit_options()
+    if likelihood.mixed is not None:
+        options |= jax_compat.scatter_options()
     has_kernels = schedule.one_kernel or schedule.loop_kernels
     # Only the tape has no sums along short axes, such as those over a mixture's components.
     if has_kernels or schedule.shares_design or not mode.uses_tape:

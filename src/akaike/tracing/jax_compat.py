@@ -71,6 +71,11 @@ def library_options(matrix_products: bool) -> dict[str, Any]:
     return {"xla_cpu_experimental_ynn_fusion_type": kinds}
 
 
+def scatter_options() -> dict[str, Any]:
+    """Have a scatter be one kernel. Without these emitters it is a loop, dispatched row by row."""
+    return {"xla_cpu_use_fusion_emitters": True} if OLD_XLA else {}
+
+
 def unsplit_options() -> dict[str, Any]:
     """Keep each loop on one core. If XLA renames this pass, it only splits them again."""
     return {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
