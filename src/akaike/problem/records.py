@@ -143,6 +143,15 @@ class SolverHints:
         """Reduce data sets of one length, or one under many weights, for least squares."""
         raise NotImplementedError
 
+    def effects(
+        self, problem: Problem, dataset: int, entries: np.ndarray
+    ) -> list[tuple[np.ndarray, np.ndarray]] | None:
+        """Return the conditional modes and sds of the random effects, if there is a formula.
+
+        Each grouping has a pair of arrays: the levels that occur, in their order, x its effects.
+        """
+        return None
+
     def starts(self, problem: Problem, dataset: int) -> np.ndarray | None:
         """Return good starting points, as many for one data set as for another."""
         return None
