@@ -164,6 +164,10 @@ class SolverHints:
         """Return points to take the place of the search's own. The seed ends in the stage."""
         return None
 
+    def rearranged(self, problem: Problem, dataset: int, entries: np.ndarray) -> np.ndarray | None:
+        """Return starts that may lead higher than a maximum with these entries."""
+        return None
+
     def relabel(self, problem: Problem, tasks: Tasks, solution: Solution) -> None:
         """Choose, in place, among maxima that differ only in their labels."""
 
