@@ -11,13 +11,15 @@ from akaike import criteria, show
 from akaike.api.average import Average
 from akaike.api.display import Displayed, data_frame
 from akaike.api.fit import Fit
-from akaike.api.scores import STATUS_NAMES, in_rows, observations
+from akaike.api.scores import STATUS_NAMES, checked_effects, in_rows, observations
 from akaike.errors import counted, listing, suggestion
 from akaike.fitting.one_fit import OneFit
+from akaike.fitting.run import MOST_ERRORS
 from akaike.infer import predict
 from akaike.infer.intervals import Estimate, prediction
 from akaike.least_squares import Quality
 from akaike.problem import Status
+from akaike.ranking import reversals
 from akaike.ranking.criterion import Criterion
 from akaike.ranking.one_data_set import SMALL_SAMPLE, Ranking
 
@@ -130,8 +132,9 @@ class Comparison(Displayed):
 
         se = sqrt(sum of w (se^2 + (estimate - average)^2)), after Burnham and Anderson (2004).
         Under QAIC, each se^2 is multiplied by c_hat. A coefficient counts as 0 in a regression
-        without it. Any other parameter that some model lacks is left out, and named, and so is
-        one whose scale differs between models, as a slope's does with the link.
+        without it, and so does the sd of a random effect. Any other parameter that some model
+        lacks, such as a correlation, is left out, and named, and so is one whose scale differs
+        between models, as a slope's does with the link.
         """
         return Average(self._record.average_parameters())
 
@@ -139,9 +142,12 @@ class Comparison(Displayed):
         """Average `Fit.derived` over the models, with the standard error of `average`."""
         return self._record.average_of(predict.given(function), data, se=True)
 
-    def predict(self, data: Any = None, interval: float | None = None) -> Any:
-        """Average the models' means. ``interval=0.95`` gives ``(estimate, low, high)``."""
-        return prediction(self._record.average_of(None, data, se=interval is not None), interval)
+    def predict(
+        self, data: Any = None, interval: float | None = None, *, effects: bool = True
+    ) -> Any:
+        """Average each model's `Fit.predict`. ``interval=0.95`` gives ``(estimate, low, high)``."""
+        mean = self._record.average_of(None, data, interval is not None, checked_effects(effects))
+        return prediction(mean, interval)
 
     def to_frame(self, quality: bool = False) -> Any:
         """Return a pandas table, indexed by name. ``quality`` adds the fields of `Fit.quality`."""
@@ -168,10 +174,11 @@ class Comparison(Displayed):
         ]
         footnotes: dict[str, int] = {}
         marks = {}
+        roughness = record.candidates.roughness(record.order[: min(len(names), MOST_ERRORS)])
         for rank in range(len(names)):
-            note = _footnote(record, rank)
-            marks[rank] = [footnotes.setdefault(note, len(footnotes))] if note else []
-        notes = [*footnotes, *record.candidates.notes]
+            own = filter(None, [_footnote(record, rank), *roughness[rank : rank + 1]])
+            marks[rank] = [footnotes.setdefault(note, len(footnotes)) for note in own]
+        notes = [*footnotes, *record.candidates.notes, *reversals.among_models(record, len(names))]
         if (winner := record.small_sample_winner()) is not None:
             notes.append(
                 f"With fewer than {SMALL_SAMPLE} observations for each parameter, AICc is the "

@@ -13,6 +13,7 @@ from akaike.api.fits import Fits, position, tally
 from akaike.api.scores import STATUS_NAMES, observations
 from akaike.errors import counted
 from akaike.fitting.bootstrap import original_fit
+from akaike.ranking import reversals
 from akaike.ranking.candidates import Candidates
 from akaike.ranking.criterion import Criterion
 from akaike.ranking.many_data_sets import Rankings, SummedRanking
@@ -86,6 +87,7 @@ class Comparisons(Displayed):
         marks = {row: [notes.index(note)] for row, note in tallies.items()}
         if undecided := len(self) - decided:
             notes.append(f"No model is ranked on {undecided:,} of the {record.unit}s.")
+        notes += reversals.among_data_sets(record)
         title = f"{counted(len(self.names), 'model')} ranked by {record.description}"
         return show.Table(title, columns, notes, marks, len(self.names) - len(order))
 

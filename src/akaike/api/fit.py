@@ -8,10 +8,11 @@ import numpy as np
 
 from akaike import show
 from akaike.api.display import Displayed, data_frame
-from akaike.api.scores import STATUS_NAMES, Scored, checked_method, in_rows
+from akaike.api.scores import STATUS_NAMES, Scored, checked_effects, checked_method, in_rows
 from akaike.fitting.one_fit import PROFILE_LEVEL, PROFILE_POINTS, Names, OneFit, SolvedFit
 from akaike.fitting.run import Run
 from akaike.infer import density_check, predict
+from akaike.infer.effects import given_effects
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, first
 from akaike.infer.profile import Profile
@@ -104,7 +105,10 @@ class Fit(Scored, Displayed):
 
     @cached_property
     def pointwise(self) -> np.ndarray:
-        """The log-density of each observation at the maximum, as one flat array."""
+        """The log-density of each observation at the maximum, as one flat array.
+
+        Rows that share random effects have only a joint one, and each gets an equal share of it.
+        """
         return self._fitted.pointwise(0)
 
     def confint(
@@ -158,14 +162,42 @@ class Fit(Scored, Displayed):
         """
         return first(predict.derive(predict.given(function), self._fitted, data))
 
-    def predict(self, data: Any = None, interval: float | None = None) -> Any:
+    def predict(
+        self, data: Any = None, interval: float | None = None, *, effects: bool = True
+    ) -> Any:
         """Return the model's mean for new data, or by default for the data of the fit.
 
         With ``interval=0.95``, return ``(estimate, low, high)``: a confidence band for the mean,
         made as in `derived`. For a regression, that is the band of the linear predictor, taken
         through the link.
+
+        In a mixed model, each level that the fit has seen has its `effects`, and a new one has 0.
+        With ``effects=False`` all have 0, and ``data`` need no groupings. That is the mean of a
+        typical group, which under a link is not the mean over all groups. The band covers the
+        uncertainty of the parameters, with the effects held at those values. It covers neither
+        the uncertainty of a level's own effects nor the spread between levels.
         """
-        return self._record.predict(data, interval)
+        return self._record.predict(data, interval, checked_effects(effects))
+
+    @property
+    def loglik_error(self) -> float:
+        """The estimated error of ``loglik``, if that is an integral over random effects, or 0."""
+        return self._record.loglik_error
+
+    @cached_property
+    def effects(self) -> dict[str, Any]:
+        """For each grouping of a mixed model, a pandas table with a row for each of its levels.
+
+        It holds the conditional modes under the names of the effects, and then their conditional
+        sds, as in ``sd(Intercept)``. Both take the parameters as known.
+        """
+        tables = {}
+        for grouping, levels, modes, sds in self._record.effects:
+            names = [*grouping.effects, *(f"sd({name})" for name in grouping.effects)]
+            columns = dict(zip(names, np.hstack([modes, sds]).T, strict=True))
+            table = data_frame(columns, levels, grouping.name)
+            tables[grouping.name] = table.rename_axis(list(grouping.columns))
+        return tables
 
     @property
     def robust_se(self) -> dict[str, Any]:
@@ -192,7 +224,11 @@ class Fit(Scored, Displayed):
 
     @property
     def quality(self) -> Quality:
-        """Least-squares measures of the mean, counting its coefficients but not sigma."""
+        """Least-squares measures of the mean, counting its coefficients but not sigma.
+
+        In a mixed model the mean has the `effects` in it. Those are no whole number of
+        coefficients, so the measures that count coefficients are NaN.
+        """
         return self._record.quality
 
     def check_density(
@@ -202,7 +238,7 @@ class Fit(Scored, Displayed):
 
         The other columns keep the values of one row. Of five rows, or those in ``rows``, the
         total farthest from 1 is returned. Without ``support=(low, high)``, the usual supports
-        that hold the data are tried.
+        that hold the data are tried. In a mixed model, it is the density given the `effects`.
 
         >>> import akaike as ak
         >>> kernel = ak.model(lambda y, mean=ak.real(): -0.5 * (y - mean) ** 2)
@@ -211,7 +247,7 @@ class Fit(Scored, Displayed):
         """
         if not self.converged:
             return np.nan
-        return density_check.total_mass(self._fitted, column, support, rows)
+        return density_check.total_mass(given_effects(self._fitted), column, support, rows)
 
     def to_frame(self) -> Any:
         """Return the estimates and standard errors as a pandas table."""
@@ -222,8 +258,7 @@ class Fit(Scored, Displayed):
         title, notes = f"{self.name}: {self.status}", []
         if self.converged:
             notes.append(self._figures())
-        if self.message:
-            notes.append(self.message)
+        notes += filter(None, [self.message, self._record.roughness])
         if not isinstance(self._record, SolvedFit):
             return show.Table(title, [show.Column("parameter", [])], notes)
         estimate, se = self._record.by_label("entries")[:rows], self._record.by_label("se")[:rows]

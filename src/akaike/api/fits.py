@@ -9,10 +9,11 @@ import numpy as np
 from akaike import show
 from akaike.api.display import Displayed, data_frame
 from akaike.api.fit import Fit
-from akaike.api.scores import STATUS_NAMES, Scored, checked_method
+from akaike.api.scores import STATUS_NAMES, Scored, checked_effects, checked_method
 from akaike.errors import counted
 from akaike.fitting.many_fits import Intervals, ManyFits
 from akaike.fitting.one_fit import Names
+from akaike.fitting.run import MOST_ERRORS
 from akaike.infer import predict
 from akaike.infer.intervals import Estimate, prediction
 from akaike.infer.wald import checked_level
@@ -76,6 +77,15 @@ class Fits(Scored, Displayed):
         return [self._run.message(dataset) for dataset in range(len(self))]
 
     @property
+    def loglik_error(self) -> np.ndarray:
+        return self._run.errors(np.arange(len(self)))
+
+    @cached_property
+    def effects(self) -> list[dict[str, Any]]:
+        """`Fit.effects` for each data set."""
+        return [fit.effects for fit in self]
+
+    @property
     def starts(self) -> np.ndarray:
         return self._run.field("starts", 0)
 
@@ -122,9 +132,12 @@ class Fits(Scored, Displayed):
         """Return `Fit.derived` for each data set, on its own columns or all on ``data``."""
         return self._record.derive(predict.given(function), data, se=True)
 
-    def predict(self, data: Any = None, interval: float | None = None) -> Any:
+    def predict(
+        self, data: Any = None, interval: float | None = None, *, effects: bool = True
+    ) -> Any:
         """Return `Fit.predict` for each data set, on its own columns or all on ``data``."""
-        return prediction(self._record.derive(None, data, se=interval is not None), interval)
+        mean = self._record.derive(None, data, interval is not None, checked_effects(effects))
+        return prediction(mean, interval)
 
     def to_frame(self) -> Any:
         """Return a pandas table with a row for each data set."""
@@ -150,8 +163,16 @@ class Fits(Scored, Displayed):
             first = int(np.argmax(status == trouble))
             example = f"{self.status[first]}, such as data set {self.keys[first]}"
             notes.append(f"{example}: {self._run.message(first)}")
+        notes += self._roughness()
         title = f"{self.name} on {counted(len(self), 'data set')}: the spread of the estimates"
         return show.Table(title, columns, notes, omitted=len(self.labels) - len(labels))
+
+    def _roughness(self) -> list[str]:
+        """Return a footnote on the least exact integral of the first data sets, if it needs one."""
+        errors = self._run.errors(np.arange(min(len(self), MOST_ERRORS)))
+        worst = int(np.argmax(np.nan_to_num(errors)))
+        note = self._run.roughness(worst)
+        return [f"Data set {self.keys[worst]}: {note}"] if note else []
 
 
 def tally(status: np.ndarray, in_doubt: np.ndarray) -> str:

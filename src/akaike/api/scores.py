@@ -31,6 +31,12 @@ def checked_method(method: str, *known: str) -> str:
     return method.lower()
 
 
+def checked_effects(effects: Any) -> bool:
+    if not isinstance(effects, bool | np.bool_):
+        raise ModelError(f"effects= must be True or False, not {effects!r}.")
+    return bool(effects)
+
+
 class Scored:
     """The criteria of anything with a log-likelihood, k and n. They are NaN for a failed fit."""
 

@@ -9,6 +9,7 @@ from akaike.fitting.comparable import check_fits
 from akaike.fitting.one_fit import are_solved, is_nested
 from akaike.infer import hypotheses
 from akaike.infer.hypotheses import Outcome
+from akaike.problem import Status
 
 # How far the likelihood-ratio statistic of nested models may fall below 0. It is this wide because
 # a supremum is known less exactly than a maximum.
@@ -25,6 +26,10 @@ def lr_test(small_fit: Fit, big_fit: Fit) -> Outcome:
     small model lies on a bound of the big one, ``p_value`` is from an equal mixture of chi-squares
     with df - 1 and df degrees of freedom (Self and Liang 1987). Where parameters also lose their
     meaning there, it is NaN. Both give a warning, and say so in ``note``.
+
+    A random effect that the small model lacks is such a bound, and df counts its sd and its
+    correlations (Stram and Lee 1994). If it lacks several, the same mixture is used, and then
+    gives an upper limit of the p-value.
 
     >>> import akaike as ak
     >>> small, big = ak.reported("a", loglik=-50, k=2), ak.reported("b", loglik=-47, k=4)
@@ -48,11 +53,14 @@ def lr_test(small_fit: Fit, big_fit: Fit) -> Outcome:
         raise ModelError(
             f"{small.name} is not nested in {big.name}, as a special case. Use ak.vuong."
         )
-    if statistic < -_STATISTIC_ERROR:
+    blur = 2 * (small.loglik_error + big.loglik_error)
+    if statistic < -_STATISTIC_ERROR - blur:
         raise ModelError(
             f"{small.name} has a higher likelihood than {big.name}. Either it is not nested in "
             f"it, and ak.vuong is the test, or the fit of {big.name} needs more starts=."
         )
+    if big.status == Status.BOUNDARY and statistic < blur:  # two integrals of the same model
+        statistic = 0.0
     on_bounds: list[str] = []
     is_regular = True
     if are_solved(small, big):

@@ -11,6 +11,7 @@ from akaike.fitting.one_fit import SolvedFit
 from akaike.fitting.run import Run
 from akaike.infer import resampling
 from akaike.infer.fitted import Fitted
+from akaike.infer.integration_error import estimated
 from akaike.problem import Solution
 
 
@@ -44,6 +45,11 @@ class Replicates(Run):
     def _make_parts(self) -> list[Fitted]:
         datasets = np.zeros(self.batch.size, int)
         return [replace(self.origin.parts[0], datasets=datasets, solution=self.solutions[0])]
+
+    def _estimated(self, datasets: np.ndarray) -> np.ndarray:
+        solution = self.solutions[0].take(datasets)
+        weighted = resampling.by_group(self.origin.parts[0], self.draws, datasets, solution)
+        return estimated(weighted, np.arange(len(datasets)))
 
     def single(self, dataset: int) -> Fitted:
         solution = self.solutions[0].take([dataset])

@@ -5,10 +5,10 @@ own for each data set, such as a profile, are collected from one `OneFit` after 
 """
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -111,6 +111,16 @@ class ManyFits:
             self._figures[name] = collected.get(name, np.full(len(self), np.nan))
         return self._figures[name]
 
+    def scores_among(self, name: str, models: Sequence["ManyFits"]) -> np.ndarray:
+        """Return `OneFit.score_among` for each data set."""
+        if len(models) < 2 or not any(model.run.model.is_mixed for model in models):
+            return self.figure(name)
+
+        def score(fit: SolvedFit) -> dict[str, float]:
+            return {name: fit.score_among(name, [model.one(fit.dataset) for model in models])}
+
+        return self.collect(score).get(name, np.full(len(self), np.nan))
+
     def quality(self) -> Quality:
         measures = self.collect(lambda fit: vars(fit.quality))
         if not measures:
@@ -147,19 +157,21 @@ class ManyFits:
                 intervals[name] = as_scalar(low), as_scalar(high)
         return intervals
 
-    def derive(self, function: Callable[..., Any] | None, data: Any, se: bool) -> Estimate:
+    def derive(
+        self, function: Callable[..., Any] | None, data: Any, se: bool, effects: bool = True
+    ) -> Estimate:
         """Evaluate a function of parameters and columns, or for None the mean."""
         run = self.run
         places: list[Any] = run.members
-        estimates = None
+        estimates, derive = None, partial(predict.derive, function, effects=effects)
         if self._reads_shared_columns(function) or data is not None:
             # This fails if new data need what was kept from each data set, as a spline's knots.
             with suppress(ModelError):
-                estimates = [predict.derive(function, part, data, se) for part in run.parts]
+                estimates = [derive(part, data, se) for part in run.parts]
         if estimates is None:
             datasets = np.flatnonzero(self.converged).tolist() or [0]
             places = [[dataset] for dataset in datasets]
-            estimates = [predict.derive(function, run.single(i), data, se) for i in datasets]
+            estimates = [derive(run.single(i), data, se) for i in datasets]
 
         def join(arrays: list[np.ndarray]) -> np.ndarray:
             whole = filled(len(self), list(zip(places, arrays, strict=True)))

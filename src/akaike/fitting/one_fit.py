@@ -5,7 +5,7 @@ needs estimates goes through ``fitted``, which the second refuses.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +17,8 @@ from akaike import criteria
 from akaike.errors import ModelError, checked_count, listing, suggestion
 from akaike.fitting.run import Run
 from akaike.infer import leave_one_out, predict, residuals, robust
+from akaike.infer.clusters import has_same_groups
+from akaike.infer.effects import LevelEffects, by_level
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import first, prediction
 from akaike.infer.nesting import nested
@@ -54,6 +56,15 @@ class OneFit(ABC):
     def rows(self) -> float:
         """The number of rows that hold the n observations: fewer if they have frequencies."""
         return self.n
+
+    @property
+    def loglik_error(self) -> float:
+        return 0.0
+
+    @property
+    def roughness(self) -> str:
+        """A footnote, if ``loglik_error`` is larger than it should be."""
+        return ""
 
     def named(self, name: str) -> Self:
         renamed = copy(self)
@@ -105,9 +116,13 @@ class OneFit(ABC):
         points = checked_count("points=", points, 2)
         return profile_curve(self.fitted, entry.item(), given, level, points)
 
-    def predict(self, data: Any, interval: float | None) -> Any:
-        mean = predict.derive(None, self.fitted, data, se=interval is not None)
+    def predict(self, data: Any, interval: float | None, effects: bool = True) -> Any:
+        mean = predict.derive(None, self.fitted, data, se=interval is not None, effects=effects)
         return prediction(first(mean), interval)
+
+    @cached_property
+    def effects(self) -> list[LevelEffects]:
+        return by_level(self.fitted)
 
     @cached_property
     def robust_se(self) -> dict[str, Any]:
@@ -115,12 +130,28 @@ class OneFit(ABC):
 
     @cached_property
     def tic(self) -> float:
-        size = robust.effective_size(self.fitted) if self.converged else np.nan
-        return float(criteria.aic(self.loglik, size))
+        return self.score("tic")
 
     @cached_property
     def loo(self) -> float:
-        return float(-2 * leave_one_out.held_out(self.fitted).sum()) if self.converged else np.nan
+        return self.score("loo")
+
+    def score(self, name: str, beside: Sequence[Fitted] = ()) -> float:
+        """Return "tic" or "loo", for units that are independent in the models ``beside`` it too."""
+        if not self.converged:
+            return np.nan
+        if name == "loo":
+            return float(-2 * leave_one_out.held_out(self.fitted, beside).sum())
+        return float(criteria.aic(self.loglik, robust.effective_size(self.fitted, beside)))
+
+    def score_among(self, name: str, fits: Sequence["OneFit"]) -> float:
+        """Return such a score for a ranking. If that has mixed models, all take their groups."""
+        ranked = [fit for fit in fits if isinstance(fit, SolvedFit) and fit.converged]
+        if self.converged and any(fit.run.model.is_mixed for fit in ranked):
+            beside = [fit.fitted for fit in ranked]
+            if not has_same_groups(self.fitted, beside, name.upper()):
+                return self.score(name, beside)
+        return float(getattr(self, name))
 
     @cached_property
     def c_hat(self) -> float:
@@ -158,6 +189,14 @@ class SolvedFit(OneFit):
     @property
     def rows(self) -> float:
         return self.run.rows(self.dataset)
+
+    @property
+    def loglik_error(self) -> float:
+        return float(self.run.errors(np.array([self.dataset]))[0])
+
+    @property
+    def roughness(self) -> str:
+        return self.run.roughness(self.dataset)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "fitted"}

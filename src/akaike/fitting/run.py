@@ -4,6 +4,7 @@ Binding sorts the data sets into buckets, each of which shares one compiled prog
 one solution for each bucket, and joins their arrays into arrays over all data sets.
 """
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,8 +20,12 @@ from akaike.engine import Options
 from akaike.fitting.messages import describe
 from akaike.fitting.settings import Init
 from akaike.infer.fitted import Fitted
+from akaike.infer.integration_error import estimated, rough
 from akaike.problem import ParameterSpace, Solution, Status, Tasks
 from akaike.solve import solve
+
+# Models, or data sets, whose errors are estimated for one table, at about one step of a fit each.
+MOST_ERRORS = 64
 
 Advance = Callable[[int], None]
 """Tells a progress bar how many more fits are done."""
@@ -71,6 +76,7 @@ class Run:
         n: The number of observations in each data set, or NaN.
         n_from: The columns from which the model computes n, if it does.
         declared_k: The number of free slots, which stands in for k where there is no maximum.
+        known_errors: Those of `errors` that have been asked for, by data set.
     """
 
     model: Model
@@ -85,6 +91,7 @@ class Run:
     n: np.ndarray
     declared_k: int
     n_from: tuple[str, ...] = ()
+    known_errors: dict[int, float] = dataclasses.field(default_factory=dict)
     _parts: list[Fitted] | None = None
 
     @staticmethod
@@ -116,6 +123,8 @@ class Run:
         )
 
     def __getstate__(self) -> dict[str, Any]:
+        if self.model.is_mixed:  # later they would need a compilation
+            self.errors(np.arange(self.batch.size))
         return vars(self) | {"_parts": None}
 
     @property
@@ -193,6 +202,27 @@ class Run:
     @cached_property
     def in_doubt(self) -> np.ndarray:
         return self.field("in_doubt", False)
+
+    def errors(self, datasets: np.ndarray) -> np.ndarray:
+        """Return the error of each integral over random effects, or 0. A failure has NaN."""
+        errors = np.where(self.status[datasets] < Status.FAILED, 0.0, np.nan)
+        if self.model.is_mixed:
+            ranked = datasets[errors == 0].tolist()
+            if new := [dataset for dataset in ranked if dataset not in self.known_errors]:
+                self.known_errors.update(zip(new, self._estimated(np.array(new)), strict=True))
+            errors[errors == 0] = [self.known_errors[dataset] for dataset in ranked]
+        return errors
+
+    def _estimated(self, datasets: np.ndarray) -> np.ndarray:
+        errors, (buckets, rows) = np.empty(len(datasets)), self.places[datasets].T
+        for bucket in np.unique(buckets).tolist():
+            errors[buckets == bucket] = estimated(self.parts[bucket], rows[buckets == bucket])
+        return errors
+
+    def roughness(self, dataset: int) -> str:
+        """Return a footnote if a data set's integral is less exact than it should be."""
+        (error,) = self.errors(np.array([dataset]))
+        return rough(error, self.parts[self._place(dataset)[0]].problem) if error > 0 else ""
 
     def single(self, dataset: int) -> Fitted:
         """Return the part for one data set. One that is unusable has NaN for its estimates."""

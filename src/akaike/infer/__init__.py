@@ -7,5 +7,6 @@ To learn what kind of model it has, it asks `Fitted.info`.
 - Predictions: `predict`, which reads its columns through `new_data`.
 - Methods that need independent observations, all guarded by `observations`: `robust`,
   `leave_one_out`, `resampling` and `density_check`. `clusters` puts groups in the place of rows.
+- Mixed models: `effects`, `integration_error` and `effect_nesting`.
 - Several models: `hypotheses`, `nesting`, `averaging` and `comparability`.
 """

@@ -10,6 +10,7 @@ from akaike.declare.info import LinearPredictor
 from akaike.errors import DataError, ModelError
 from akaike.formulas.terms import Term
 from akaike.infer import predict
+from akaike.infer.effects import structure_of
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, joined
 from akaike.infer.parameter_function import parameters_of
@@ -39,6 +40,8 @@ def terms_of(fitted: Fitted) -> list[str]:
             for term in predictor.formula.terms
             if term.factors and is_present[list(term.columns)].any()
         ]
+    if fitted.info.own_predictor:
+        terms += [name for name in _sds(fitted) if name in fitted.restricted.labels]
     return terms
 
 
@@ -47,6 +50,8 @@ def _stands_for_zero(name: str, models: Sequence[Fitted]) -> bool:
     optional = [_optional_parameters(fitted) for fitted in models]
     # A vector that every model has, at some length, as polynomials do.
     if all(any(p.name == name and not p.spread for p in of_model) for of_model in optional):
+        return True
+    if any(name in _sds(fitted) for fitted in models):
         return True
     # A coefficient, if every model has a formula for the same thing.
     owners = [(p, f) for f in models for p in f.info.predictors if name in _coefficients(f, p)]
@@ -60,6 +65,15 @@ def _stands_for_zero(name: str, models: Sequence[Fitted]) -> bool:
         or (has_intercept and _slot_of_scalar(fitted, quantity) is not None)
         for fitted in models
     )
+
+
+def _sds(fitted: Fitted) -> dict[str, str]:
+    """Return the sd of each random effect, with the coefficients of the predictor it adds to."""
+    if (structure := structure_of(fitted)) is None:
+        return {}
+    space, added_to = fitted.space, (at for block in structure.blocks for at in block.predictors)
+    names = (space.parameters[structure.predictors[at].parameter].name for at in added_to)
+    return dict(zip(space.labels[space.entries[structure.sds]], names, strict=True))
 
 
 def _coefficients(fitted: Fitted, predictor: LinearPredictor) -> list[str]:
@@ -80,6 +94,8 @@ def _optional_parameters(fitted: Fitted) -> list[Parameter]:
 
 def _scale(fitted: Fitted, name: str) -> Hashable | None:
     """Return what gives a parameter its meaning, besides its name, if the model says."""
+    if coefficients := _sds(fitted).get(name):
+        return fitted.info.scales.get(coefficients)
     names = fitted.restricted.names
     own = names.get(name, names.get(name.removesuffix(".Intercept"), np.zeros(0, int)))
     entries = own.ravel()[:1].tolist()
@@ -132,7 +148,11 @@ def _lined_up(name: str, models: Sequence[Fitted]) -> Estimate:
 
 
 def values(
-    function: Callable[..., Any] | None, models: Sequence[Fitted], data: Any, se: bool
+    function: Callable[..., Any] | None,
+    models: Sequence[Fitted],
+    data: Any,
+    se: bool,
+    effects: bool,
 ) -> Estimate:
     """Evaluate a function, or each model's mean, with a leading axis over models."""
     known = [parameters_of(fitted) for fitted in models]
@@ -155,7 +175,7 @@ def values(
                     "default to stand for it, or average over models that all have it."
                 )
             lacking[name] = np.asarray(0.0 if default is REQUIRED else default, float)
-        estimates.append(predict.derive(function, fitted, data, se, lacking))
+        estimates.append(predict.derive(function, fitted, data, se, lacking, effects))
 
     def stacked(arrays: list[np.ndarray]) -> np.ndarray:
         return np.stack(np.broadcast_arrays(*(array[0] for array in arrays)))

@@ -1,19 +1,22 @@
-"""Groups of rows as the independent units, for a model that has `Model.per`.
+"""Groups of rows as the independent units, for a model with `Model.per` or random effects.
 
 A group counts as one observation, whose log-density is the sum of its rows'. A model with no groups
-of its own takes those of the models beside it.
+of its own takes those of the models beside it. Rows that share an effect in any of the models, or
+one group of ``per``, are in one group.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from akaike.declare.effects.tiers import clusters
 from akaike.declare.groups import Groups
 from akaike.declare.trace import is_unchanging
 from akaike.declare.tracer import ModelChanged
-from akaike.errors import DataError, ModelError
+from akaike.errors import DataError, ModelError, listing
+from akaike.infer.effects import groupings_of
 from akaike.infer.fitted import Fitted
 from akaike.infer.observations import (
     by_rows,
@@ -61,31 +64,77 @@ class Clusters(NamedTuple):
         return np.where(self.of_weight >= 0, of_groups[:, self.of_weight], 1.0)
 
 
-def column_of_groups(fitted: Fitted) -> str:
-    assert fitted.info.unit.group is not None
-    return fitted.bound.model.column(fitted.info.unit.group)
+def _arguments_of_groups(fitted: Fitted) -> dict[str, str]:
+    """Return the arguments that tie a model's rows together, with their names for messages."""
+    group = fitted.info.unit.group
+    per = {} if group is None else {group: fitted.bound.model.column(group)}
+    return per | {each.argument: each.name for each in groupings_of(fitted)}
+
+
+def outermost(fits: Sequence[Fitted]) -> tuple[str, Callable[[int], str]]:
+    """Return the name of the grouping with the fewest levels, and what labels a row's level."""
+    every = [(f, argument) for f in fits for argument in _arguments_of_groups(f)]
+    fitted, argument = min(every, key=lambda pair: len(np.unique(pair[0].columns(0)[pair[1]])))
+    groups, levels = Groups.of(fitted.columns(0)[argument]), fitted.bound.batch.levels.get(argument)
+    if levels:  # in a replicate, further copies of a level have higher codes
+        groups = groups._replace(labels=groups.labels % len(levels))
+    return _arguments_of_groups(fitted)[argument], lambda row: groups.label(
+        groups.of_row[row], levels
+    )
+
+
+def has_groups(fits: Sequence[Fitted]) -> bool:
+    return any(map(_arguments_of_groups, fits))
 
 
 def groups_of(fits: Sequence[Fitted], purpose: str) -> Groups | None:
-    """Return the groups of those fits that have any, which must agree, and be two or more."""
-    found = [
-        (fitted, Groups.of(fitted.columns(0)[group]))
-        for fitted in fits
-        if (group := fitted.info.unit.group) is not None
-    ]
-    if not found:
-        return None
-    first, groups = found[0]
-    for other, theirs in found[1:]:
-        if not np.array_equal(groups.of_row, theirs.of_row):
+    """Return the groups of those fits that have any, which must be two or more."""
+    found = _groups_of_per(fits, purpose)
+    mixed = [fitted for fitted in fits if fitted.info.random]
+    if not mixed:
+        if found:
+            check_count(found[0][0], len(found[0][1].sizes), purpose)
+        return found[0][1] if found else None
+    if any(fitted.weights is not None for fitted in mixed):
+        raise ModelError(
+            f"{purpose} is not possible within one replicate of {mixed[0].bound.model.name}, "
+            "which has random effects and runs per group. Use the original fit."
+        )
+    columns = [fitted.columns(0)[g.argument] for fitted in mixed for g in groupings_of(fitted)]
+    columns += [groups.of_row for _, groups in found[:1]]
+    if len(set(map(len, columns))) > 1:
+        raise DataError(f"{purpose} needs the same rows in all models, to find their groups.")
+    groups = Groups.of(clusters(columns))
+    if len(groups.sizes) < 2:
+        names = dict.fromkeys(k for fitted in fits for k in _arguments_of_groups(fitted).values())
+        raise TooFewGroups(
+            f"{purpose} needs independent groups of rows, but the groupings "
+            f"{listing(map(repr, names))} are crossed, and tie all rows together. Use AIC, AICc or "
+            "BIC, lr_test, and Wald or profile intervals, none of which needs such groups."
+        )
+    return groups
+
+
+def has_same_groups(fitted: Fitted, beside: Sequence[Fitted], purpose: str) -> bool:
+    """Say whether a fit's own groups are those that it has among other models."""
+    joint, own = groups_of([fitted, *beside], purpose), groups_of([fitted], purpose)
+    return bool(joint and own and len(joint.sizes) == len(own.sizes))
+
+
+def _groups_of_per(fits: Sequence[Fitted], purpose: str) -> list[tuple[Fitted, Groups]]:
+    """Return the fits that have `Model.per`, with their groups, which must agree."""
+    named = [(fitted, group) for fitted in fits if (group := fitted.info.unit.group) is not None]
+    found = [(fitted, Groups.of(fitted.columns(0)[group])) for fitted, group in named]
+    for (other, group), (_, theirs) in zip(named, found, strict=True):
+        if not np.array_equal(found[0][1].of_row, theirs.of_row):
+            first, model = named[0][0].bound.model, other.bound.model
             raise DataError(
                 f"{purpose} needs the same independent groups in all models, but "
-                f"{first.bound.model.name} runs per {column_of_groups(first)!r} and "
-                f"{other.bound.model.name} per {column_of_groups(other)!r}, which divide the rows "
+                f"{first.name} runs per {first.column(named[0][1])!r} and "
+                f"{model.name} per {model.column(group)!r}, which divide the rows "
                 "differently. Give them the same column."
             )
-    check_count(first, len(groups.sizes), purpose)
-    return groups
+    return found
 
 
 def check_count(fitted: Fitted, count: int, purpose: str) -> None:
@@ -97,10 +146,16 @@ def check_count(fitted: Fitted, count: int, purpose: str) -> None:
         )
 
 
+def within(fitted: Fitted, groups: Groups) -> np.ndarray:
+    """Return which of these groups holds each of a model's own groups of `Model.per`."""
+    own = Groups.of(fitted.columns(0)[str(fitted.info.unit.group)])
+    return groups.of_row[own.rows[own.starts]]
+
+
 def clusters_of(fitted: Fitted, groups: Groups, purpose: str, series: bool = False) -> Clusters:
     """Find each log-density's group. With ``series``, it may be conditional on other groups."""
     if fitted.info.unit.terms is not None:
-        return _of_wrapped(fitted, fitted.info.unit.terms)
+        return _of_wrapped(fitted, fitted.info.unit.terms, groups)
     dependence = pointwise_dependence(fitted, purpose, by_row=True, series=series)
     lengths, rows = fitted.problem.lengths[fitted.datasets[0]], len(groups.of_row)
     observed = observed_row_sets(fitted, dependence)
@@ -128,14 +183,15 @@ def clusters_of(fitted: Fitted, groups: Groups, purpose: str, series: bool = Fal
     )
 
 
-def _of_wrapped(fitted: Fitted, terms: str) -> Clusters:
+def _of_wrapped(fitted: Fitted, terms: str, groups: Groups) -> Clusters:
     """Read what binding recorded. The log-densities are the first row set."""
     assert fitted.bound.plan is not None
     columns, lengths = fitted.columns(0), fitted.problem.lengths[fitted.datasets[0]]
-    (places,), of_term = fitted.engine.unpadded(0), columns[terms]
+    (places,), outer = fitted.engine.unpadded(0), within(fitted, groups)
+    of_term = outer[columns[terms]]
     problem, _ = weightable(fitted, fitted.bucket.layouts.dependence(None))
     of_weight = np.concatenate([of_term, np.full(lengths[1:].sum(), -1)])
-    sizes = columns[fitted.bound.plan.counts]
+    sizes = np.bincount(outer, columns[fitted.bound.plan.counts], len(groups.sizes))
     return Clusters(places, of_term, np.ones(len(places), int), sizes, problem, of_weight)
 
 
@@ -159,10 +215,10 @@ def as_one_group(fitted: Fitted) -> Fitted:
 
 
 def independent_parts(
-    fits: Sequence[Fitted], purpose: str, scores: bool = False
+    fits: Sequence[Fitted], purpose: str, scores: bool = False, beside: Sequence[Fitted] = ()
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Return each fit's `log_densities` and their counts: of groups, if any fit has those."""
-    groups = groups_of(fits, purpose)
+    groups = groups_of([*fits, *beside], purpose)
     if groups is None:
         values, counts = zip(*(log_densities(each, purpose, scores) for each in fits), strict=True)
         if not all(np.array_equal(counts[0], each) for each in counts):
@@ -170,10 +226,10 @@ def independent_parts(
         return list(values), counts[0]
     totals, is_seen = [], np.zeros(len(groups.sizes), bool)
     for fitted in (each.reconditioned for each in fits):
-        clusters = clusters_of(fitted, groups, purpose, series=True)
+        own = clusters_of(fitted, groups, purpose, series=True)
         pointwise = fitted.engine.pointwise(np.zeros(1, int), fitted.solution.point, scores)[0]
-        totals.append(clusters.totals(pointwise))
-        is_seen |= clusters.sizes > 0
+        totals.append(own.totals(pointwise))
+        is_seen |= own.sizes > 0
     check_count(fits[0], int(is_seen.sum()), purpose)
     seen = [each[:, is_seen] if scores else each[0, is_seen] for each in totals]
     return seen, np.ones(is_seen.sum(), int)

@@ -265,4 +265,6 @@ class Fitted:
         padded = self.engine.pointwise(np.array([row]), self.solution.point[[row]], scores)[0]
         places = [each.ravel() for each in self.engine.unpadded(row) if each.ndim]
         values = padded[:, np.concatenate([np.zeros(0, int), *places])]
+        if self.weights is not None:  # a replicate of groups, whose log-densities come first
+            values = values.repeat(self.weights(np.array([row]))[0, : len(values.T)].astype(int), 1)
         return values if scores else values[0]

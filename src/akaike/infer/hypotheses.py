@@ -10,6 +10,7 @@ import numpy as np
 
 from akaike.errors import listing
 from akaike.infer.clusters import independent_parts
+from akaike.infer.effect_nesting import added_effects, entries_of_effects, idle_correlations
 from akaike.infer.fitted import Fitted
 from akaike.infer.nesting import are_siblings
 from akaike.infer.pinning import Pinning
@@ -75,7 +76,10 @@ def chi_square(statistic: float, df: float, bounds: list[str], regular: bool) ->
 
 def bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
     """Return what the small model has on a bound of the big, and whether all else is regular."""
-    return (_pinned_on_bounds if are_siblings(small, big) else _reached_at_bounds)(small, big)
+    if are_siblings(small, big):
+        return _pinned_on_bounds(small, big)
+    labels, regular = _reached_at_bounds(small, big)
+    return labels + added_effects(small, big), regular
 
 
 def _pinned_on_bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
@@ -85,15 +89,17 @@ def _pinned_on_bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
     labels = [label for label, entry in entry_of.items() if pinned[entry] in limits[:, entry]]
     # A parameter that the restriction leaves without effect is flat, or was fixed to hide that.
     regular = _flat_count(small) <= _flat_count(big)
-    if labels and regular and big.solution.k[0] - small.solution.k[0] > 1:
-        entries = np.array([entry_of[label] for label in labels])
+    # An effect that is gone takes its correlations with it, and the mixture allows for that.
+    entries = np.setdiff1d([entry_of[label] for label in labels], entries_of_effects(big))
+    if len(entries) and regular and big.solution.k[0] - small.solution.k[0] > 1:
         on_bound = _solve_on_bounds(Pinning(big), small, entries, pinned[entries])
         regular = not (on_bound.ranked & (on_bound.k < big.solution.k[0] - 1)).any()
     return labels, regular
 
 
 def _flat_count(fitted: Fitted) -> int:
-    return int(fitted.restrictions_of(0).free.sum() - fitted.solution.k[0])
+    flat = int(fitted.restrictions_of(0).free.sum() - fitted.solution.k[0])
+    return max(flat - idle_correlations(fitted), 0)
 
 
 @np.errstate(all="ignore")
@@ -101,6 +107,7 @@ def _reached_at_bounds(small: Fitted, big: Fitted) -> tuple[list[str], bool]:
     """For unrelated functions, see whether the big one turns into the small at a bound."""
     df = big.solution.k[0] - small.solution.k[0]
     extra = {k: i for k, i in big.restricted.labels.items() if k not in small.restricted.labels}
+    extra = {label: at for label, at in extra.items() if at not in entries_of_effects(big)}
     for parameter, where in zip(big.space.parameters, big.space.entries, strict=True):
         has_extra = any(where.start <= entry < where.stop for entry in extra.values())
         # More shares, and more new parameters than the shares alone explain: a larger mixture.

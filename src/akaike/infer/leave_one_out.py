@@ -5,7 +5,7 @@ a model with groups, a whole group is left out.
 """
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +15,8 @@ from akaike.declare.groups import Groups
 from akaike.declare.trace import is_unchanging
 from akaike.engine import Engine
 from akaike.errors import FitWarning, listing
-from akaike.infer.clusters import check_count, clusters_of, groups_of
+from akaike.infer.clusters import check_count, clusters_of, groups_of, outermost
+from akaike.infer.effect_nesting import entries_of_effects
 from akaike.infer.fitted import Fitted
 from akaike.infer.observations import by_rows, counts_of, observed, weightable, with_columns
 from akaike.problem import Problem, Solution, Status, Tasks
@@ -53,33 +54,36 @@ class _Outcome(NamedTuple):
     fall: np.ndarray
 
 
-def held_out(fitted: Fitted) -> np.ndarray:
+def held_out(fitted: Fitted, beside: Sequence[Fitted] = ()) -> np.ndarray:
     """Return each row's log-density under the fit without it, times how often the row counts.
 
-    If the model has groups, return that of each group.
+    If the model or one ``beside`` it has groups, return that of each group.
     """
     fitted = fitted.reconditioned
-    groups, full = groups_of([fitted], _PURPOSE), fitted.solution
+    groups, full = groups_of([fitted, *beside], _PURPOSE), fitted.solution
     numbers, (refits, left_out, fall) = (
         _by_row(fitted) if groups is None else _by_group(fitted, groups)
     )
-    has_lost_se = (refits.no_se & ~full.no_se).any(-1)
+    # An sd of random effects that falls to 0 still predicts the group that was left out.
+    may_matter = ~np.isin(fitted.space.owners, entries_of_effects(fitted))
+    has_lost_se = (refits.no_se & ~full.no_se & may_matter).any(-1)
     is_at_limit = has_lost_se & (refits.status == Status.BOUNDARY)
     left_out[np.isnan(left_out) | (is_at_limit & (fall > _VANISHED))] = -np.inf
     is_unknown = ~refits.ranked | (refits.k < full.k) | (has_lost_se & ~is_at_limit)
     if is_unknown.any():
-        warnings.warn(_no_score(fitted, groups, numbers[is_unknown]), FitWarning, stacklevel=4)
+        message = _no_score([fitted, *beside], groups, numbers[is_unknown])
+        warnings.warn(message, FitWarning, stacklevel=5)
     return np.where(is_unknown, np.nan, left_out)
 
 
-def _no_score(fitted: Fitted, groups: Groups | None, numbers: np.ndarray) -> str:
+def _no_score(fits: Sequence[Fitted], groups: Groups | None, numbers: np.ndarray) -> str:
     what, cure = f"observation {listing(numbers, 5)} (counting from 0)", "only once"
     if groups is not None:
-        levels = fitted.bound.batch.levels.get(str(fitted.info.unit.group))
-        what = f"group {listing([groups.label(number, levels) for number in numbers], 5)}"
+        (_, label), first_rows = outermost(fits), groups.rows[groups.starts[numbers]]
+        what = f"group {listing([label(row) for row in first_rows.tolist()], 5)}"
         cure = "in only one group"
     return (
-        f"{fitted.bound.model.name} has no leave-one-out score: without {what}, there is no "
+        f"{fits[0].bound.model.name} has no leave-one-out score: without {what}, there is no "
         f"maximum that predicts it. Merge levels that occur {cure}, or use another criterion."
     )
 

@@ -6,14 +6,11 @@ from typing import Any
 import numpy as np
 
 from akaike.declare.info import Nesting
+from akaike.infer.effect_nesting import effects_nested, have_same_effects
 from akaike.infer.fitted import Fitted
+from akaike.linear_algebra.span import spans
 from akaike.problem import Restrictions, Solution
 from akaike.solve.restart import is_beaten, restart
-
-# Of a column's length: what is left of it after projection, if it lies in the other design's span.
-# It leaves room for the rounding error of an ill-conditioned design, but not for a real column.
-_IN_SPAN = 1e-7
-_TINY = 1e-300  # added to a length, so that a column of zeros can be divided by it
 
 
 def within(small: Restrictions, big: Restrictions, owners: np.ndarray) -> np.ndarray:
@@ -35,6 +32,7 @@ def are_siblings(a: Fitted, b: Fitted) -> bool:
             np.array_equal(first[k], second.get(k, ()), equal_nan=True)
             for k in a.problem.density.columns
         )
+        and have_same_effects(a, b)
     )
 
 
@@ -52,7 +50,8 @@ def nested(small: Fitted, big: Fitted) -> bool | None:
     has_same_data = all(np.array_equal(first[name], second[name]) for name in inner.arguments)
     if not (has_same_data and inner.order <= outer.order and big.restrictions_of(0).free.all()):
         return None
-    return _predictors_nested(small, big)
+    answers = {_predictors_nested(small, big), effects_nested(small, big)}
+    return False if False in answers else (None if None in answers else True)
 
 
 def _predictors_nested(small: Fitted, big: Fitted) -> bool | None:
@@ -65,7 +64,7 @@ def _predictors_nested(small: Fitted, big: Fitted) -> bool | None:
             return None
         ones = np.ones((max(rows, default=1), 1))
         shift = ones[:, 0] * (offset - other_offset)
-        if not _spans(ones * wider, np.column_stack([ones * design, shift])):
+        if not spans(ones * wider, np.column_stack([ones * design, shift])):
             # A restriction may hold just the coefficients that the wider model lacks.
             return False if small.restrictions_of(0).free.all() else None
     return True
@@ -80,12 +79,6 @@ def _design_of(fitted: Fitted, quantity: str | None) -> tuple[np.ndarray, Any]:
             constant = np.ones((len(design), int(predictor.lacks_intercept)))
             return np.hstack([constant, design]), predictor.offset_in(columns)
     return np.ones((1, 1)), 0.0
-
-
-def _spans(basis: np.ndarray, columns: np.ndarray) -> bool:
-    basis, columns = (each / (np.linalg.norm(each, axis=0) + _TINY) for each in (basis, columns))
-    rest = columns - basis @ np.linalg.lstsq(basis, columns)[0]
-    return bool((np.linalg.norm(rest, axis=0) < _IN_SPAN).all())
 
 
 def restart_from_restrictions(parts: Sequence[Fitted]) -> None:

@@ -105,7 +105,8 @@ class Pinning:
 
     def engine(self, entries: np.ndarray, values: np.ndarray) -> Engine:
         """Return an engine with one task for each entry and value."""
-        tasks = Tasks(self.fitted.datasets.repeat(len(entries)), self.restrictions(entries, values))
+        copies = self.fitted.take(np.zeros(len(entries), int))
+        tasks = Tasks(copies.datasets, self.restrictions(entries, values), copies.weights)
         return Engine(self.problem, tasks, self.fitted.options)
 
     def solve(

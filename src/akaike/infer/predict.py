@@ -13,8 +13,9 @@ import numpy as np
 
 from akaike.data.table_view import TableView
 from akaike.declare.info import Columns, LinearPredictor
-from akaike.errors import ModelError
+from akaike.errors import DataError, ModelError, listing
 from akaike.infer.determined import arbitrary
+from akaike.infer.effects import added, are_felt, effect_columns, new_rows
 from akaike.infer.ellipsoid import Ellipsoid
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, joined
@@ -47,8 +48,12 @@ def derive(
     data: Any,
     se: bool = True,
     constants: Columns | None = None,
+    effects: bool = True,
 ) -> Estimate:
-    """Evaluate a function, or for None the mean, on new data or on the first row's own."""
+    """Evaluate a function, or for None the mean, on new data or on the first row's own.
+
+    Without ``effects``, the mean of a mixed model is that of a group whose effects are 0.
+    """
     if function is None and len(fitted.datasets) == 1:
         fitted = fitted.reconditioned
     elif function is None and fitted.is_ill_conditioned:
@@ -56,14 +61,46 @@ def derive(
         return joined(rows, np.concatenate)
     is_mean, function = function is None, function or mean_of(fitted)
     known = dict(constants or {})
-    columns = _own_columns(fitted) if data is None else columns_for(function, fitted, data, known)
+    designs = effect_columns(fitted, function)
+    if data is None:
+        columns = _own_columns(fitted)
+    else:
+        columns = columns_for(function, fitted, data, known | designs)
+        columns |= {name: np.zeros(len(columns[design])) for name, design in designs.items()}
     if not is_mean:
         return evaluate(function, fitted, columns | known, se)
     if data is not None:
         check_rows_stand_alone(fitted, fitted.columns(0), columns)
-    mean = _without_arbitrary(evaluate(function, fitted, columns | known, se), fitted, columns)
+    if effects and are_felt(fitted, designs):
+        mean = _with_effects(fitted, columns | known, data, se)
+    else:
+        mean = evaluate(function, fitted, columns | known, se)
+    mean = _without_arbitrary(mean, fitted, columns)
     is_one_number = mean.estimate.shape[1:] in ((), (1,))
     return _in_every_row(mean, fitted, columns, data) if is_one_number else mean
+
+
+def _with_effects(fitted: Fitted, columns: Columns, data: Any, se: bool) -> Estimate:
+    """Evaluate the mean of each fit, given its own effects."""
+    function, means = mean_of(fitted), []
+    names = effect_columns(fitted, function)
+    new = None if data is None else new_rows(fitted, data, names)
+    if new is not None:
+        _check_lengths([*new.values(), *(columns[name] for name in names)])
+    for row in range(len(fitted.datasets)):
+        single = fitted.take([row])
+        shifts = added(single, new or single.columns(0), names)
+        shifts = {name: columns[name] + shift for name, shift in shifts.items()}
+        means.append(evaluate(function, single, columns | shifts, se))
+    return joined(means, np.concatenate)
+
+
+def _check_lengths(columns: list[np.ndarray]) -> None:
+    if len(lengths := {len(each) for each in columns if each.ndim} - {1}) > 1:
+        raise DataError(
+            "New data need a level of each grouping in every row, but their columns have "
+            f"{listing(sorted(lengths))} rows."
+        )
 
 
 def _in_every_row(mean: Estimate, fitted: Fitted, columns: Columns, data: Any) -> Estimate:
@@ -140,6 +177,7 @@ def _through_link(
     design = columns[predictor.design]
     coefficients = fitted.space.entries_named(predictor.coefficients)
     values = fitted.entries[:, coefficients] @ design.T + predictor.offset_in(columns)
+    values = values + sum(columns[name] for name in predictor.effects)
     se = np.linalg.norm(design @ np.nan_to_num(fitted.cov_factor[:, coefficients]), axis=-1)
     se = np.where(np.isnan(mean.se), np.nan, se)
     return np.sort(predictor.inverse(Estimate(values, se, mean.df).interval(level)), 0)

@@ -13,7 +13,8 @@ import numpy as np
 
 from akaike.declare.groups import Groups
 from akaike.errors import ModelError
-from akaike.infer.clusters import clusters_of, groups_of
+from akaike.infer.clusters import clusters_of, groups_of, within
+from akaike.infer.effects import groupings_of
 from akaike.infer.fitted import Fitted
 from akaike.infer.nesting import restart_from_restrictions
 from akaike.infer.observations import (
@@ -166,13 +167,29 @@ def alone(fitted: Fitted, draws: Draws, replicate: int, solution: Solution) -> F
     if draws.groups is None:
         return copied(fitted, draws, replicates, solution)
     if plan is not None and plan.density is not None:
-        columns |= plan.repeated(columns, draws.of_groups(replicates)[0])
+        if fitted.info.random:  # copies of a group would read the same rows, and so share effects
+            return by_group(fitted, draws, replicates, solution)
+        columns |= plan.repeated(
+            columns, draws.of_groups(replicates)[0, within(fitted, draws.groups)]
+        )
     else:
         columns |= {k: v[0] for k, v in drawn(fitted, columns, draws, replicates).items()}
+        columns |= _levels_apart(
+            fitted, columns, draws.of_groups(replicates)[0, draws.groups.of_row]
+        )
     return replace(fitted.on(columns, plan), solution=solution)
 
 
-def _by_group(fitted: Fitted, draws: Draws, replicates: np.ndarray, solution: Solution) -> Fitted:
+def _levels_apart(
+    fitted: Fitted, columns: Mapping[str, np.ndarray], times: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Give each further copy of a level a code of its own, for rows repeated so many ``times``."""
+    copy = np.arange(times.sum()) - (times.cumsum() - times).repeat(times)
+    names, levels = (each.argument for each in groupings_of(fitted)), fitted.bound.batch.levels
+    return {name: columns[name] + copy * len(levels[name]) for name in names}
+
+
+def by_group(fitted: Fitted, draws: Draws, replicates: np.ndarray, solution: Solution) -> Fitted:
     """Return replicates as weights on the groups of the one data set."""
     assert draws.groups is not None
     clusters = clusters_of(fitted, draws.groups, _PURPOSE)
@@ -204,7 +221,7 @@ def replicate(
     """Solve restrictions of one model, each fitted to the data, on ``count`` replicates."""
     model, at_once, as_replicates = siblings[0], count, _weighted
     if draws.groups is not None:
-        as_replicates = _by_group
+        as_replicates = by_group
     # Weights would leave a mean over rows as it was, and would not change the frequencies.
     elif independent(model, _PURPOSE).mixing or frequencies(model):
         data_bytes = sum(column.nbytes for column in model.columns(0).values())

@@ -1,5 +1,7 @@
 """What the residuals about a model's mean say: least-squares quality and overdispersion."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from akaike import least_squares
@@ -7,9 +9,13 @@ from akaike.declare.arguments import arguments
 from akaike.errors import ModelError, listing
 from akaike.infer import predict
 from akaike.infer.density_check import moments
+from akaike.infer.effects import are_felt, effect_columns, given_effects
 from akaike.infer.fitted import Fitted
 from akaike.infer.observations import check_ungrouped, counts_of, declared_response, observed
 from akaike.infer.parameter_function import ParameterFunction
+
+# Effects that are shrunk towards 0 are no whole number of coefficients.
+_COUNTING_COEFFICIENTS = "r2_adj", "aic_rss", "aicc_rss", "bic_rss"
 
 
 def response_of(fitted: Fitted) -> str:
@@ -90,10 +96,13 @@ def _coefficient_count(fitted: Fitted, mean: ParameterFunction) -> int:
 
 def quality(fitted: Fitted) -> least_squares.Quality:
     """Measure the mean against the response. A row with a frequency is repeated that often."""
-    y, mean, m = _response_and_mean(fitted.reconditioned)
+    y, mean, m = _response_and_mean(given_effects(fitted.reconditioned))
     counts = counts_of(fitted, len(y)) * ~np.isnan(y)  # a gap has no residual
     mean = mean.repeat(counts) if fitted.solution.ranked[0] else np.full(counts.sum(), np.nan)
-    return least_squares.quality(y.repeat(counts), mean, m)
+    measures = least_squares.quality(y.repeat(counts), mean, m)
+    if are_felt(fitted, effect_columns(fitted, predict.mean_of(fitted))):
+        return replace(measures, **dict.fromkeys(_COUNTING_COEFFICIENTS, np.float64(np.nan)))
+    return measures
 
 
 def pearson(fitted: Fitted) -> np.ndarray:
@@ -115,6 +124,12 @@ def dispersion(fitted: Fitted) -> float:
         raise ModelError(
             f"c_hat is for counts, and {model.name} is not declared as a model of them. Use a "
             "count or binomial regression, or give discrete=True and response= to ak.model."
+        )
+    if model.info.random is not None:
+        raise ModelError(
+            f"c_hat needs independent rows, but those of {model.name} share random effects, which "
+            "take up an unknown part of the residuals. To look for overdispersion, compare it with "
+            "a negative binomial or beta-binomial model, or one with an effect for each row."
         )
     check_ungrouped(fitted, "c_hat")
     _check_uncensored(fitted, "c_hat")

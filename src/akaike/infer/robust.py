@@ -1,9 +1,11 @@
 """What the scores of single observations, or of groups, say, when the model need not be true."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from akaike.errors import ModelError
-from akaike.infer.clusters import TooFewGroups, column_of_groups, independent_parts
+from akaike.infer.clusters import TooFewGroups, has_groups, independent_parts, outermost
 from akaike.infer.fitted import Fitted
 from akaike.problem import Status, reasons
 
@@ -12,14 +14,17 @@ from akaike.problem import Status, reasons
 _FLAT = 1e-8
 
 
-def _whitened(fitted: Fitted, purpose: str) -> tuple[np.ndarray, np.ndarray]:
+def _whitened(
+    fitted: Fitted, purpose: str, beside: Sequence[Fitted] = ()
+) -> tuple[np.ndarray, np.ndarray]:
     """Return a factor F of the inverse information, and the observations' scores times F."""
     solution, reconditioned = fitted.solution, fitted.reconditioned
-    (values,), counts = independent_parts([reconditioned], purpose, scores=True)
-    if fitted.info.unit.group is not None and len(counts) < (k := solution.k[0]):
+    (values,), counts = independent_parts([reconditioned], purpose, True, beside)
+    if has_groups([fitted, *beside]) and len(counts) < (k := solution.k[0]):
+        grouping, _ = outermost([fitted, *beside])
         raise TooFewGroups(
             f"{purpose} needs at least as many groups as parameters, but {fitted.bound.model.name} "
-            f"has {k} parameters and only {len(counts)} groups of {column_of_groups(fitted)!r}. It "
+            f"has {k} parameters and only {len(counts)} groups of {grouping!r}. It "
             "would come out too small. Use fewer parameters, or more groups."
         )
     scores = values[1:] * np.sqrt(counts)
@@ -44,9 +49,9 @@ def _factor_where_curved(fitted: Fitted) -> np.ndarray:
         return np.where(is_curved & fitted.restrictions_of(0).free[:, None], end.cov_factor, 0.0)
 
 
-def effective_size(fitted: Fitted) -> float:
+def effective_size(fitted: Fitted, beside: Sequence[Fitted] = ()) -> float:
     """Return tr(J^-1 K), for the information J and the summed outer products K of the scores."""
-    return float(np.square(_whitened(fitted, "TIC")[1]).sum())
+    return float(np.square(_whitened(fitted, "TIC", beside)[1]).sum())
 
 
 def sandwich_root(fitted: Fitted) -> np.ndarray:

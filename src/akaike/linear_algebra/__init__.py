@@ -9,6 +9,8 @@ A problem goes through three steps, each with a file:
 Choosing among subsets of the columns has two jobs for which solving each subset is too slow.
 `qr_tree` gives the residuals of a million subsets, and `drop_bounds`, with `relaxation`, gives the
 bounds for branch and bound. Neither returns the coefficients of any one subset.
+
+`span` says whether one design lies within another.
 """
 
 from akaike.linear_algebra.factor import ROUNDING, Factor, triangle, upper

@@ -11,7 +11,7 @@ from typing import Any
 from akaike.errors import ModelError, checked_count, listing, suggestion
 from akaike.fitting.many_fits import ManyFits
 from akaike.fitting.one_fit import OneFit
-from akaike.plots import batches, comparison, one_fit
+from akaike.plots import batches, comparison, effects, one_fit
 from akaike.ranking.averages import Averages
 from akaike.ranking.many_data_sets import Rankings
 from akaike.ranking.one_data_set import Ranking
@@ -24,6 +24,7 @@ _KINDS: dict[type, dict[str, Callable[..., Any]]] = {
         "qq": one_fit.qq,
         "profile": one_fit.profile,
         "estimates": one_fit.estimates,
+        "effects": effects.effects,
     },
     Ranking: {
         "weights": comparison.weights,

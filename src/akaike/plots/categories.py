@@ -61,10 +61,8 @@ def draw(fits: Sequence[OneFit], ax: Any, title: str, x: str | None) -> Any:
     levels, (grid, data) = _Levels.of(fits[0]), predictors.along(x)
     if len(fits) > 1:
         title = f"{fits[0].name} (the first of {len(fits)})"
-    if predictors.are_several:
-        title += ", other predictors at typical values"
-    chart = Chart(ax, title, x, "probability, or share of the data")
-    curves, is_factor = fits[0].predict(data, None), x in predictors.levels
+    chart = Chart(ax, title + predictors.held_still, x, "probability, or share of the data")
+    curves, is_factor = fits[0].predict(data, None, effects=False), x in predictors.levels
     for name, curve, seen in zip(levels.names, curves.T, levels.seen.T, strict=True):
         points = levels.binned(predictors.columns[x], seen, apart=is_factor)
         chart.curve_through(grid, curve, points, name)

@@ -55,7 +55,8 @@ def observed_means(fit: OneFit, level: float | None = None) -> np.ndarray:
 
 
 def _mean_and_band(fit: OneFit, data: Any, level: float | None) -> Sequence[np.ndarray]:
-    prediction = fit.predict(data, level)
+    """Data of our own making are those of a typical group."""
+    prediction = fit.predict(data, level, effects=data is None)
     return prediction if level else [prediction]
 
 
@@ -71,6 +72,7 @@ class Predictors:
         self.columns: dict[str, np.ndarray] = {}
         self.levels: dict[str, tuple] = {}
         self.is_series = False
+        self._has_effects = any(fit.fitted.info.random for fit in fits)
         for fit in fits:
             names = _columns_of_mean(fit)
             assert isinstance(fit, SolvedFit)  # a reported fit has no mean, and has raised
@@ -90,6 +92,12 @@ class Predictors:
     def are_several(self) -> bool:
         """Whether a curve along one of them must hold others still."""
         return len(self.varying) > 1 and not self.is_series
+
+    @property
+    def held_still(self) -> str:
+        """What a title must say of a curve along one of them."""
+        others = ", other predictors at typical values" * self.are_several
+        return others + ", random effects at 0" * (self._has_effects and not self.is_series)
 
     def check(self, x: str) -> str:
         if x not in self.varying:
@@ -141,8 +149,7 @@ def draw(fits: Sequence[OneFit], ax: Any, title: str, x: str | None) -> Any:
     level = LEVEL if len(fits) == 1 else None
     curves = [_curve(fit, predictors, x, positions, level) for fit in fits]
     labels = ["mean and 95% band"] if level else [fit.name for fit in fits]
-    if predictors.are_several:
-        title += ", other predictors at typical values"
+    title += predictors.held_still if x is not None else ""
     chart = Chart(ax, title, x or "row", y_name)
     draw_rows(chart, fits[0], positions, y)
     for number, (label, (grid, mean, *band)) in enumerate(zip(labels, curves, strict=True), 1):

@@ -8,6 +8,7 @@ import numpy as np
 
 from akaike.errors import FitError, ModelError
 from akaike.fitting.one_fit import PROFILE_LEVEL, PROFILE_POINTS, OneFit, entries_of
+from akaike.infer.effects import given_effects
 from akaike.infer.fitted_distribution import fitted_shares, sampled_argument
 from akaike.infer.profile import cutoffs_of
 from akaike.infer.residuals import has_levels, is_censored, response_of
@@ -16,13 +17,13 @@ from akaike.plots.common import LEVEL, MOST_CURVES, MOST_ROWS, first_of
 from akaike.show import Chart
 
 
-def _check_converged(fit: OneFit) -> None:
+def check_converged(fit: OneFit) -> None:
     if not fit.converged:
         raise FitError(f"{fit.name} has no maximum to plot. {fit.message}", fit)
 
 
 def _has_mean(fit: OneFit) -> bool:
-    _check_converged(fit)
+    check_converged(fit)
     return fit.fitted.info.mean is not None
 
 
@@ -82,7 +83,9 @@ def qq(fit: OneFit, ax: Any) -> Any:
     if _has_mean(fit) and has_levels(fit.fitted):
         raise ModelError(f"The categories of {fit.name} have no quantiles. Use plot('residuals').")
     if _has_mean(fit) and is_censored(fit.fitted):
-        expected, seen = map(ndtri, samples.midpoints(fitted_shares(fit.fitted), top=1.0))
+        expected, seen = map(
+            ndtri, samples.midpoints(fitted_shares(given_effects(fit.fitted)), top=1.0)
+        )
         chart = Chart(ax, fit.name, "normal quantile", "quantile residual")
     elif _has_mean(fit):
         seen = np.sort(_residuals(fit)[2])
@@ -121,7 +124,7 @@ def profile(fit: OneFit, ax: Any, name: str | None = None) -> Any:
 
 
 def estimates(fit: OneFit, ax: Any) -> Any:
-    _check_converged(fit)
+    check_converged(fit)
     labels = fit.labels[:MOST_ROWS]
     low, high = np.reshape(list(fit.confint(LEVEL, "wald", labels).values()), (-1, 2)).T
     title = first_of(fit.name, len(labels), len(fit.labels))

@@ -48,7 +48,7 @@ class Candidates:
 
     def scores(self, criterion: Criterion) -> np.ndarray:
         if criterion.needs_fits:
-            return np.array([getattr(fit, criterion.name) for fit in self.fits])
+            return np.array([fit.score_among(criterion.name, self.fits) for fit in self.fits])
         return criterion(self.loglik, self.k, self.n)
 
     @property
@@ -60,6 +60,14 @@ class Candidates:
         """Return the message of a fit whose maximum is in doubt, or else nothing."""
         fit = self.fits[row]
         return fit.message if isinstance(fit, SolvedFit) and fit.run.in_doubt[fit.dataset] else ""
+
+    def errors(self, rows: np.ndarray) -> np.ndarray:
+        """Return the ``loglik_error`` of some models."""
+        return np.array([self.fits[row].loglik_error for row in rows.tolist()])
+
+    def roughness(self, rows: np.ndarray) -> list[str]:
+        """Return `OneFit.roughness` for some models."""
+        return [self.fits[row].roughness for row in rows.tolist()]
 
     def check_complete(self, purpose: str) -> None:
         """Raise if these are only some of the models, so that their weights are not the true."""

@@ -106,6 +106,13 @@ class Criterion:
         scores = definition.formula(loglik, k, **{name: known[name] for name in definition.needs})
         return np.where(is_ranked, scores, np.nan)
 
+    def slack(self, loglik: Any, k: Any, n: Any, error: np.ndarray) -> np.ndarray:
+        """Return how far scores would move, if the log-likelihoods were off by these errors."""
+        if self.function is None:
+            return 2 * error / self.dispersion
+        with np.errstate(invalid="ignore"):
+            return np.abs(self(loglik + error, k, n) - self(loglik, k, n))
+
     def _check_n(self, lacks_n: np.ndarray) -> None:
         if lacks_n.any():
             raise ModelError(

@@ -9,6 +9,7 @@ from akaike import criteria
 from akaike.errors import FitError, counted
 from akaike.fitting.many_fits import ManyFits
 from akaike.fitting.one_fit import ReportedFit
+from akaike.fitting.run import MOST_ERRORS, Run
 from akaike.problem import Status
 from akaike.ranking.candidates import Candidates
 from akaike.ranking.criterion import Criterion
@@ -36,7 +37,9 @@ class Rankings:
         self.status = np.column_stack([model.run.status for model in fits])
         self.n = np.fmax.reduce([model.run.n for model in fits])
         if criterion.needs_fits:
-            self.score = np.column_stack([model.figure(criterion.name) for model in fits])
+            self.score = np.column_stack(
+                [model.scores_among(criterion.name, fits) for model in fits]
+            )
         else:
             self.score = criterion(self.loglik, self.k, self.n[:, None])
         self.delta, self.weight = criteria.delta(self.score), criteria.weights(self.score)
@@ -83,6 +86,8 @@ class _Sums(Candidates):
 
     summed_scores: np.ndarray
     summed_rows: float
+    runs: Sequence[Run]
+    datasets: np.ndarray
 
     @property
     def rows(self) -> float:
@@ -90,6 +95,12 @@ class _Sums(Candidates):
 
     def scores(self, criterion: Criterion) -> np.ndarray:
         return self.summed_scores
+
+    def errors(self, rows: np.ndarray) -> np.ndarray:
+        """Add them up, since they may all have one sign. Of many data sets, a sample is taken."""
+        sample = self.datasets[:: -(-len(self.datasets) // MOST_ERRORS)]
+        means = [self.runs[row].errors(sample).mean() for row in rows.tolist()]
+        return len(self.datasets) * np.array(means)
 
 
 def _sums(rankings: Rankings, is_summed: np.ndarray, note: str) -> _Sums:
@@ -110,5 +121,7 @@ def _sums(rankings: Rankings, is_summed: np.ndarray, note: str) -> _Sums:
         n=n,
         notes=(note,),
         summed_scores=rankings.score[is_summed].sum(0),
+        runs=[model.run for model in rankings.fits],
+        datasets=np.flatnonzero(is_summed),
         summed_rows=next((count for count in rows if count != n), n),
     )

@@ -115,8 +115,10 @@ class Ranking:
             params[name], se[name] = mean.estimate, mean.se
         return Averages(params, se, levels_of(models[0]), left_out)
 
-    def average_of(self, function: Callable[..., Any] | None, data: Any, se: bool) -> Estimate:
+    def average_of(
+        self, function: Callable[..., Any] | None, data: Any, se: bool, effects: bool = True
+    ) -> Estimate:
         """Average a function of parameters and columns, or for None the models' means."""
         rows, weight = self.weighted("An average")
-        estimates = averaging.values(function, self.candidates.fitted(rows), data, se)
+        estimates = averaging.values(function, self.candidates.fitted(rows), data, se, effects)
         return averaged(weight, estimates, self.criterion.dispersion)

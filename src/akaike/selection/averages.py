@@ -54,11 +54,13 @@ class SubsetAverager:
         se = as_one_fit.se[0]
         return Estimate(np.where(np.isnan(se), np.nan, as_one_fit.entries[0]), se)
 
-    def of(self, function: Callable[..., Any] | None, data: Any, se: bool) -> Estimate:
+    def of(
+        self, function: Callable[..., Any] | None, data: Any, se: bool, effects: bool
+    ) -> Estimate:
         """Average a function of parameters and columns, or for None the mean."""
 
         def evaluate(fitted: Fitted) -> Estimate:
-            return predict.derive(function, fitted, data, se)
+            return predict.derive(function, fitted, data, se, effects=effects)
 
         # A mean that is linear in the coefficients has its average at theirs.
         is_linear = function is None and self.full_model.fitted.info.is_mean_linear

@@ -11,6 +11,7 @@ from akaike import show
 from akaike.errors import ModelError, listing
 from akaike.fitting.one_fit import OneFit, SolvedFit
 from akaike.infer.fitted import Fitted
+from akaike.infer.integration_error import estimated, is_approximate, rough
 from akaike.ranking.candidates import Candidates
 from akaike.ranking.criterion import Criterion
 from akaike.selection.fitter import SubsetTable
@@ -82,8 +83,19 @@ class _SubsetFits(Sequence[OneFit]):
             # The table's figure stands, where solving again would change the last digit.
             if solution.ranked[0]:
                 solution.loglik[0] = self.table.maxima.loglik[row]
-            self.made[row] = self.full_model.as_own_model(self.table.subsets[row], solution)
+            fit = self.made[row] = self.full_model.as_own_model(self.table.subsets[row], solution)
+            if is_approximate(self.full_model.fitted.problem):  # its own would need a compilation
+                fit.run.known_errors[0] = _errors(self.full_model, self.table, np.array([row]))[0]
         return self.made[row]
+
+
+def _together(full_model: FullModel, table: SubsetTable, rows: np.ndarray) -> Fitted:
+    solution = full_model.fitter.solutions(table, rows)
+    return full_model.term_restrictions.fitted(table.subsets[rows], solution)
+
+
+def _errors(full_model: FullModel, table: SubsetTable, rows: np.ndarray) -> np.ndarray:
+    return estimated(_together(full_model, table, rows), np.arange(len(rows)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -134,6 +146,17 @@ class SubsetCandidates(Candidates):
         """A table of subsets keeps no record of its searches, and to ask a fit would repeat one."""
         return ""
 
+    def errors(self, rows: np.ndarray) -> np.ndarray:
+        if not (
+            self.full_model.run.model.is_mixed and is_approximate(self.full_model.fitted.problem)
+        ):
+            return np.zeros(len(rows))
+        return _errors(self.full_model, self.table, rows)
+
+    def roughness(self, rows: np.ndarray) -> list[str]:
+        errors = self.errors(rows)
+        return [rough(error, self.full_model.fitted.problem) if error else "" for error in errors]
+
     def check_complete(self, purpose: str) -> None:
         if self.top is not None:
             raise ModelError(
@@ -157,8 +180,7 @@ class SubsetCandidates(Candidates):
 
     def fitted_together(self, rows: np.ndarray) -> Fitted:
         """Return one slice of the subsets as a single record, with a row for each."""
-        solution = self.full_model.fitter.solutions(self.table, rows)
-        return self.full_model.term_restrictions.fitted(self.table.subsets[rows], solution)
+        return _together(self.full_model, self.table, rows)
 
     def _one_by_one(self, rows: np.ndarray, purpose: str) -> Iterator[SolvedFit]:
         """Yield fits that share the full model's programs, and keep none of them."""

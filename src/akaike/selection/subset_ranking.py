@@ -61,8 +61,10 @@ class SubsetRanking(Ranking):
 
         return Averages(by_name(mean.estimate), by_name(mean.se), levels_of(full), left_out={})
 
-    def average_of(self, function: Callable[..., Any] | None, data: Any, se: bool) -> Estimate:
-        return self._averager().of(function, data, se)
+    def average_of(
+        self, function: Callable[..., Any] | None, data: Any, se: bool, effects: bool = True
+    ) -> Estimate:
+        return self._averager().of(function, data, se, effects)
 
     def _averager(self) -> SubsetAverager:
         rows, weight = self.weighted("An average")

@@ -95,6 +95,10 @@ class Chart:
         """Draw a horizontal line for reference."""
         self._add_to_legend(self.ax.axhline(y, color=_GREY, linestyle=":", linewidth=1), label)
 
+    def upright(self, x: float) -> None:
+        """Draw a vertical line for reference."""
+        self.ax.axvline(x, color=_GREY, linestyle=":", linewidth=1)
+
     def diagonal(self, through: float) -> None:
         """Draw the line y = x, and keep the point (through, through) in view."""
         self.ax.axline((through, through), slope=1, color=_GREY, linestyle=":", linewidth=1)
@@ -123,6 +127,13 @@ class Chart:
         draw_lines = self.ax.hlines if across else self.ax.vlines
         draw_lines(at, low, high, color=dots.get_color())
         self._add_to_legend(dots, label)
+
+    def ranges(self, at: Any, centre: Any, low: Any, high: Any) -> None:
+        """Draw intervals up the page, faintly enough for their points to show among very many."""
+        many = len(at) > _MANY_POINTS
+        (dots,) = self.ax.plot(at, centre, "o", markersize=3, markeredgewidth=0, rasterized=many)
+        style = {"color": dots.get_color(), "alpha": 0.35, "linewidth": 0.8, "rasterized": many}
+        self.ax.vlines(at, low, high, **style)
 
     def stack(self, shares: np.ndarray, names: Sequence[str]) -> None:
         """Pile up names x positions shares, which sum to at most 1."""

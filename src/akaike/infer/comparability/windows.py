@@ -14,7 +14,8 @@ def indices_of(fitted: Fitted) -> set[str]:
 
 def made_by_us(fitted: Fitted) -> set[str]:
     """Return the arguments that `Model.per` and formulas make, which are never a response."""
-    return indices_of(fitted) | {each.name for each in fitted.info.made_columns}
+    effects = {name for each in fitted.info.predictors for name in each.effects}
+    return indices_of(fitted) | effects | {each.name for each in fitted.info.made_columns}
 
 
 def reads_prepared(fitted: Fitted) -> bool:
