@@ -21,6 +21,8 @@ from akaike.fitting.settings import Settings
 from akaike.infer.clusters import as_one_group
 from akaike.infer.comparability.mismatch import different_at_zero, different_kinds, mismatch
 from akaike.infer.comparability.sampling import ZEROS, Sampling
+from akaike.infer.effects import given_effects
+from akaike.infer.fitted import Fitted
 from akaike.problem import Status
 
 
@@ -156,8 +158,15 @@ def _check_densities(fits: Sequence[SolvedFit]) -> None:
             fit_by_function.setdefault(_function_key(fit), fit)
     if len(fit_by_function) > 1:
         chosen = sorted(fit_by_function.values(), key=fits.index)
-        if cause := mismatch([(f.name, as_one_group(f.run.single(f.dataset))) for f in chosen]):
+        if cause := mismatch([(fit.name, _to_examine(fit)) for fit in chosen]):
             raise DataError(cause)
+
+
+def _to_examine(fit: SolvedFit) -> Fitted:
+    """Without their random effects, rows may lie too far in the tails for a total to be found."""
+    fitted = fit.run.single(fit.dataset)
+    is_ours = is_unchanging(fitted.bound.model.function)
+    return as_one_group(fitted if is_ours else given_effects(fitted))
 
 
 def _function_key(fit: SolvedFit) -> Hashable:

@@ -44,12 +44,13 @@ def groupings_of(fitted: Fitted) -> tuple[Grouping, ...]:
 
 
 def by_level(fitted: Fitted) -> list[LevelEffects]:
-    """Return the effects of a single fit, for each grouping."""
+    """Return the effects of a single fit, for each grouping. One that failed has no levels."""
     found, columns = [], fitted.columns(0)
     for grouping, (modes, sds) in zip(groupings_of(fitted), _solved(fitted), strict=True):
         levels, codes = fitted.bound.batch.levels[grouping.argument], columns[grouping.argument]
         # Higher codes are further copies of a level, in a bootstrap replicate.
         seen = [levels[code] for code in np.unique(codes).tolist() if code < len(levels)]
+        seen = seen if fitted.solution.ranked[0] else []
         found.append(LevelEffects(grouping, seen, modes[: len(seen)], sds[: len(seen)]))
     return found
 

@@ -184,6 +184,7 @@ def _levels_apart(
     fitted: Fitted, columns: Mapping[str, np.ndarray], times: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Give each further copy of a level a code of its own, for rows repeated so many ``times``."""
+    times = times.astype(int)
     copy = np.arange(times.sum()) - (times.cumsum() - times).repeat(times)
     names, levels = (each.argument for each in groupings_of(fitted)), fitted.bound.batch.levels
     return {name: columns[name] + copy * len(levels[name]) for name in names}

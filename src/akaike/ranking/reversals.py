@@ -9,7 +9,13 @@ from akaike.ranking.one_data_set import Ranking
 from akaike.ranking.order import best_first
 
 _MOST_NAMED = 3  # pairs or data sets in a footnote: few enough to read
+# In score. A smaller error is no more than that of any maximum, and leaves two models tied.
+_NEGLIGIBLE = 1e-6
 _CAUSE = "The error of the integrals over random effects (see loglik_error) could"
+
+
+def _could_close(gap: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    return (gap < slack) & (slack > _NEGLIGIBLE)
 
 
 def among_models(ranking: Ranking, shown: int) -> list[str]:
@@ -23,7 +29,8 @@ def among_models(ranking: Ranking, shown: int) -> list[str]:
         return []
     figures = ranking.loglik[:count], ranking.k[:count], ranking.candidates.n
     slack = ranking.criterion.slack(*figures, errors)
-    close = np.flatnonzero(np.diff(ranking.score[:count]) < slack[:-1] + slack[1:]).tolist()
+    is_close = _could_close(np.diff(ranking.score[:count]), slack[:-1] + slack[1:])
+    close = np.flatnonzero(is_close).tolist()
     if not close:
         return []
     names = ranking.best_names(count)
@@ -46,7 +53,7 @@ def among_data_sets(rankings: Rankings) -> list[str]:
     figures = rankings.loglik[closest], rankings.k[closest], rankings.n[closest, None]
     slack = rankings.criterion.slack(*figures, errors)
     is_winner = rankings.winner[closest, None] == np.arange(len(runs))
-    is_close = rankings.delta[closest] < slack + slack[is_winner][:, None]
+    is_close = _could_close(rankings.delta[closest], slack + slack[is_winner][:, None])
     open_ones = closest[(is_close & ~is_winner).any(1)].tolist()
     if not open_ones:
         return []
