@@ -78,14 +78,21 @@ def effects_nested(small: Fitted, big: Fitted) -> bool | None:
     outside = [block for block in _blocks(small) if not any(each.holds(block) for each in wide)]
     if not outside:
         return True
-    # Correlations may be fixed at 0, and (1 | g:f) is a special case of (f | g).
-    is_restricted = not small.restrictions_of(0).free.all()
+    # With its correlations fixed at 0, (x | g) is (x || g).
+    is_restricted = not small.restrictions_of(0).free[_is_correlation(small)].all()
     has_coarser = all(any(_may_imitate(each, block) for each in wide) for block in outside)
     return None if has_coarser or (is_restricted and wide) else False
 
 
+def _is_correlation(fitted: Fitted) -> np.ndarray:
+    """Mark those slots of a mixed model."""
+    structure, space = structure_of(fitted), fitted.space
+    assert structure is not None
+    return np.arange(space.size) >= space.slots[structure.sds].stop
+
+
 def _may_imitate(wide: _Block, narrow: _Block) -> bool:
-    """Say whether several effects of larger groups might stand for those of smaller ones."""
+    """Say whether effects of larger groups might stand for these, as (f | g) for (1 | g:f)."""
     if len(wide.effects) < 2 or len(wide.groups) != len(narrow.groups):
         return False
     cells = np.unique([wide.groups, narrow.groups], axis=1).shape[1]

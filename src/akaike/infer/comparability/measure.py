@@ -23,6 +23,7 @@ from akaike.infer.comparability.ways import is_indicator
 from akaike.infer.comparability.windows import made_by_us
 from akaike.infer.fitted import Fitted
 from akaike.infer.observations import declared_response, frequencies
+from akaike.infer.parameter_function import ParameterFunction
 from akaike.problem import Status
 
 # Rows that are examined in each model: room for one of each kind, at thousands of values each.
@@ -35,6 +36,9 @@ _MOST_COLUMNS = 8  # that are tried as the response. Each compiles a small progr
 _NUDGE = 0.2
 # On a logarithmic scale: where a parameter on its bound is put, so that a nudge has an effect.
 _INSIDE = 3.0
+# In a mixed model, the first of these shares of a step is taken that lowers the mean log-density by
+# less than this, as a shift of two sds does that of a normal.
+_SHARES, _MOST_FALL = 4.0 ** -np.arange(16), 2.0
 
 
 class Response(NamedTuple):
@@ -234,10 +238,27 @@ class Measure:
         direction = restrictions.expand((factor * ~no_se[:, None]).sum(1))
         step = direction * np.sqrt(rows / space.size) / 2  # half a standard error of one row
         step = np.where(space.bounded, _NUDGE, np.where(step == 0, _NUDGE * point, step))
+        if fitted.info.random is not None:
+            step = np.where(space.bounded, step, step * self._reach(point, step * ~space.bounded))
         # The moves are not in line, so that two effects cannot cancel in both.
         moves = step, np.where(space.bounded, -step / 2, -step)
-        unpinned, low, high = np.full(space.entry_count, np.nan), resolved.low, resolved.high
-        return [space.natural(point + move, unpinned, low, high) for move in moves]
+        return [self._entries_at(point + move) for move in moves]
+
+    def _entries_at(self, point: np.ndarray) -> np.ndarray:
+        space, resolved = self.fitted.space, self.fitted.resolved(0)
+        return space.natural(point, np.full(space.entry_count, np.nan), resolved.low, resolved.high)
+
+    def _reach(self, point: np.ndarray, step: np.ndarray) -> float:
+        """Return the share of a step that leaves the rows likely, given their random effects.
+
+        Standard errors grow with the spread between groups, which may dwarf that within one.
+        """
+        traced = ParameterFunction(self.model.function, self.fitted, self.columns)
+        if len(traced.density.shapes) > 1:
+            return 1.0
+        points = np.array([self._entries_at(point + share * step) for share in (0, *_SHARES)])
+        logs = traced.run(points, None)[0].reshape(len(points), -1).mean(1)
+        return float(_SHARES[np.argmax(logs[0] - logs[1:] < _MOST_FALL)])
 
 
 def _weights_of(fitted: Fitted) -> str | None:
