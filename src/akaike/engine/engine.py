@@ -15,6 +15,7 @@ import numpy as np
 
 from akaike import runtime
 from akaike.engine.compiler import Compiler
+from akaike.engine.derivatives import Mode
 from akaike.engine.methods import FirstOrder, Method
 from akaike.engine.newton import newton
 from akaike.engine.objective import Objective, weights_column
@@ -41,12 +42,17 @@ _COPIED_BYTES = 1 << 16  # shared columns smaller than this are cheap to copy in
 
 @dataclass(frozen=True)
 class Options:
-    """The options of a fit that concern the solver."""
+    """The options of a fit that concern the solver.
+
+    ``is_precise`` is the solver's own: it refines an integral over random effects so far that a
+    flat direction can be told from a sloping one.
+    """
 
     starts: int | None = None
     seed: int = 0
     optimizer: Any = None
     max_steps: int = 3000  # generous: the slowest of NIST's problems takes over 1,000
+    is_precise: bool = False
 
 
 class Engine:
@@ -81,6 +87,12 @@ class Engine:
         return Restrictions(
             *(np.broadcast_to(field, (self.count, field.shape[-1])) for field in given)
         )
+
+    @property
+    def starts_by_gradients(self) -> bool:
+        """Whether L-BFGS leads the way. A concave regression needs few steps, of X'WX each."""
+        is_easy = self.hints.concave and self.modes[0] is Mode.LINEAR
+        return self.size >= MANY_SLOTS and not is_easy
 
     def free(self, tasks: np.ndarray) -> np.ndarray:
         return self._free[tasks]
@@ -139,6 +151,7 @@ class Engine:
             "max_loop_trips": max_loop_trips,
             "tolerance": min(_TOLERANCE_PER_ROW * rows, _MAX_TOLERANCE),
             "blocks": blocks,
+            "is_precise": self.options.is_precise,
         }
         steps = min(limit + 1, _TYPICAL_STEPS) * blocks
         results = LaneResults(np.empty((len(tasks), result_packing(self.size).width)), self.size)
@@ -155,7 +168,7 @@ class Engine:
 
     def values(self, tasks: np.ndarray, points: np.ndarray, blocks: int | None) -> np.ndarray:
         """Return the log-likelihoods, by whichever program that is compiled anyway is cheaper."""
-        method: Any = FirstOrder(self.options.optimizer) if self.size >= MANY_SLOTS else newton
+        method: Any = FirstOrder(self.options.optimizer) if self.starts_by_gradients else newton
         return self.run(tasks, points, 0, method=method, blocks=blocks).value
 
     def pointwise(self, tasks: np.ndarray, points: np.ndarray, scores: bool = False) -> np.ndarray:

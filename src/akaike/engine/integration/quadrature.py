@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.scipy.special import logsumexp
 
@@ -19,6 +20,9 @@ from akaike.engine.integration.rules import is_random, ladders
 # In log-likelihood: how closely two rungs must agree. The finer one is used, and is mostly far
 # better. With random nodes it is only about twice as good.
 TOLERANCE, TOLERANCE_OF_DRAWS = 0.003, 0.06
+# To probe a flat direction, rungs must agree this closely, as long as the finer one has no more
+# than so many rows x nodes.
+_PRECISE_TOLERANCE, _PRECISE_WORK = 3e-6, 5e5
 # Matched draws err by at most about this share of the standard error of independent ones.
 _GAIN_OF_MATCHING = 0.5
 
@@ -122,16 +126,21 @@ class Quadrature:
         top, total, squares = self.over_nodes(tier, path, rung, visit, (lowest, zeros, zeros))
         return top + jnp.log(total), squares / jnp.square(total)
 
-    def refined(self, weights: Any, lowest: Any = 0, tolerance: Any = 0.0) -> Integral:
-        """Climb the ladder from above its ``lowest`` rung, until the error is tolerable."""
-        tolerance, draws = (
-            jnp.maximum(tolerance, self.tolerance),
-            jnp.asarray(self.ladders[0].draws),
-        )
+    def refined(
+        self, weights: Any, is_precise: Any, lowest: Any = 0, enough: Any = 0.0
+    ) -> Integral:
+        """Climb the ladder from above its ``lowest`` rung, until the error is tolerable.
+
+        An error below ``enough`` always is.
+        """
+        draws, rungs = jnp.asarray(self.ladders[0].draws), self.ladders[0].rungs
+        nodes = np.prod([np.diff(each.firsts) * each.nodes.shape[1] for each in self.ladders], 0)
+        affordable = int((nodes * float(self.conditional.rows) <= _PRECISE_WORK).sum())
 
         def is_rough(last: Integral) -> jax.Array:
-            is_first = last.rung <= lowest
-            return is_first | ((last.error > tolerance) & (last.rung + 1 < self.ladders[0].rungs))
+            goes_on = is_precise & (last.rung + 1 < affordable)
+            tolerance = jnp.maximum(jnp.where(goes_on, _PRECISE_TOLERANCE, self.tolerance), enough)
+            return (last.rung <= lowest) | ((last.error > tolerance) & (last.rung + 1 < rungs))
 
         def finer(last: Integral) -> Integral:
             values, squares = self.totals(0, Path(), last.rung + 1)
