@@ -20,7 +20,7 @@ from akaike.engine import Options
 from akaike.fitting.messages import describe
 from akaike.fitting.settings import Init
 from akaike.infer.fitted import Fitted
-from akaike.infer.integration_error import estimated, rough
+from akaike.infer.integration_error import PROMISED, estimated, rough
 from akaike.problem import ParameterSpace, Solution, Status, Tasks
 from akaike.solve import solve
 
@@ -222,7 +222,9 @@ class Run:
     def roughness(self, dataset: int) -> str:
         """Return a footnote if a data set's integral is less exact than it should be."""
         (error,) = self.errors(np.array([dataset]))
-        return rough(error, self.parts[self._place(dataset)[0]].problem) if error > 0 else ""
+        if not error > PROMISED:  # so that a pickle's table binds nothing
+            return ""
+        return rough(error, self.parts[self._place(dataset)[0]].problem)
 
     def single(self, dataset: int) -> Fitted:
         """Return the part for one data set. One that is unusable has NaN for its estimates."""

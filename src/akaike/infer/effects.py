@@ -99,8 +99,9 @@ def added(fitted: Fitted, rows: Mapping[str, np.ndarray], names: Collection[str]
 
     A level that the fit has not seen has effects of 0.
     """
-    structure, own, totals = structure_of(fitted), fitted.columns(0), {}
+    structure, own = structure_of(fitted), fitted.columns(0)
     assert structure is not None
+    totals: Columns = {}
     solved = _solved(fitted)
     for effect, grouping, name in _acting_on(structure, names):
         argument, (design, column) = structure.groupings[grouping], structure.designs[effect]

@@ -7,7 +7,7 @@ from akaike.problem import Problem
 
 # In log-likelihood: what is promised of nested groupings with up to so many effects a group, and
 # what is aimed at elsewhere, where the nodes are few or random.
-_PROMISED, _MOST_EFFECTS, _AIMED_AT = 0.005, 3, 0.1
+PROMISED, _MOST_EFFECTS, _AIMED_AT = 0.005, 3, 0.1
 
 
 def is_approximate(problem: Problem) -> bool:
@@ -28,7 +28,7 @@ def rough(error: float, problem: Problem) -> str:
     """Return a footnote if an error is more than such a problem should have, and else nothing."""
     tiers = problem.mixed.tiers if problem.mixed else ()
     is_small = all(not tier.is_crossed and tier.size <= _MOST_EFFECTS for tier in tiers)
-    usual = _PROMISED if is_small else _AIMED_AT
+    usual = PROMISED if is_small else _AIMED_AT
     if not error > usual:
         return ""
     return (

@@ -91,7 +91,7 @@ def _with_effects(fitted: Fitted, columns: Columns, data: Any, se: bool) -> Esti
         single = fitted.take([row])
         shifts = added(single, new or single.columns(0), names)
         shifts = {name: columns[name] + shift for name, shift in shifts.items()}
-        means.append(evaluate(function, single, columns | shifts, se))
+        means.append(evaluate(function, single, {**columns, **shifts}, se))
     return joined(means, np.concatenate)
 
 

@@ -154,8 +154,8 @@ class SubsetCandidates(Candidates):
         return _errors(self.full_model, self.table, rows)
 
     def roughness(self, rows: np.ndarray) -> list[str]:
-        errors = self.errors(rows)
-        return [rough(error, self.full_model.fitted.problem) if error else "" for error in errors]
+        errors, full = self.errors(rows), self.full_model
+        return [rough(error, full.fitted.problem) if error else "" for error in errors]
 
     def check_complete(self, purpose: str) -> None:
         if self.top is not None:

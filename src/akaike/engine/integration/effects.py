@@ -12,13 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from akaike import runtime
+from akaike.engine.hardware import THREADS
 from akaike.engine.integration.conditional import Conditional
 from akaike.engine.integration.modes import Peak, find_modes
-from akaike.engine.runner import quick_jit
 from akaike.problem import Problem, TracedFunction
 from akaike.problem.mixed import PLACES, Mixed, groups_column, parents_column
 from akaike.tracing.evaluate import MAX_LOOP_TRIPS
-from akaike.tracing.jax_compat import NO_DERIVATIVE
+from akaike.tracing.jax_compat import NO_DERIVATIVE, jit_with_options, quick_options
 from akaike.tracing.logarithm import Logarithms
 
 Columns = Mapping[str, np.ndarray]
@@ -76,7 +76,7 @@ def _program(density: TracedFunction, mixed: Mixed, by_differences: bool) -> Cal
         peaks = jax.tree.map(lambda each: each[0], find_modes(conditional).peaks)
         return peaks, [_factor(conditional, tier) for tier in range(len(mixed.tiers))]
 
-    return quick_jit(match)
+    return jit_with_options(match, quick_options(THREADS))
 
 
 def _factor(conditional: Conditional, tier: int) -> jax.Array:
