@@ -129,9 +129,9 @@ class AroundLeastSquares(SolverHints):
         weights = data.get("weights", np.ones(len(data["y"])))
         is_zero, is_other = ((data["y"] == 0) == kind for kind in (True, False))
         is_zero, is_other = is_zero & (weights > 0), is_other & (weights > 0)
-        if self.has_log_link:  # a zero is the more surprising, the higher its mean
+        if self.has_log_link:  # a zero tells more, the higher its mean, less so with dispersion
             eta = data["design"] @ best[: data["design"].shape[1]] + data.get("offset", 0.0)
-            weights = weights * np.logaddexp(0, eta)
+            weights = weights * (np.logaddexp(0, eta) if self.names[:-1] else np.exp(eta - eta.max()))
 
         standard, slopes = zero.design @ zero.tilts.T, zero.design.shape[1] - 1
         count = min(_CORNERS_PER_COLUMN * max(slopes, 1), _MOST_CORNERS)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-# So many directions are tried at once. Each later round varies the best so far, by this share.
-_DIRECTIONS = 256
-_VARIATIONS = (0.3, 0.1)
+# So many directions are tried at once. Each later round varies some of the best, by these shares.
+# The directions of one corner form a narrow cone, which few random ones fall into.
+_DIRECTIONS, _PARENTS = 512, 32
+_VARIATIONS = (0.5, 0.25, 0.12, 0.06, 0.03)
 # A difference between standardised predictors that is no more than rounding.
 _TIED = 1e-9
 
@@ -37,7 +38,7 @@ def best_corners(
     rows = np.concatenate([zeros, others])
     covariance = rows.T @ rows / len(rows)
 
-    def best_of(directions: np.ndarray) -> Corners:
+    def best_of(directions: np.ndarray, count: int) -> Corners:
         variances = ((directions @ covariance) * directions).sum(1, keepdims=True)
         directions = directions / np.sqrt(np.maximum(variances, _TIED))
         edges = (directions @ others.T).max(1, initial=0.0)
@@ -52,10 +53,10 @@ def best_corners(
 
     at_random = random.normal(size=(_DIRECTIONS, rows.shape[1]))
     if np.linalg.matrix_rank(covariance) <= 1:  # the only directions are up and down
-        return best_of(np.array([at_random[0], -at_random[0]]))
-    found = best_of(np.concatenate([at_random, random.permutation(zeros)[:_DIRECTIONS]]))
+        return best_of(np.array([at_random[0], -at_random[0]]), count)
+    found = best_of(np.concatenate([at_random, random.permutation(zeros)[:_DIRECTIONS]]), _PARENTS)
     for share in _VARIATIONS:
         parents = np.resize(found.directions, at_random.shape)
         varied = parents + share * random.normal(size=parents.shape)
-        found = best_of(np.concatenate([found.directions, varied]))
-    return found
+        found = best_of(np.concatenate([found.directions, varied]), _PARENTS)
+    return best_of(found.directions, count)
