@@ -22,7 +22,7 @@ lint: $(VENV)/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.has-bench
+bench: $(VENV)/.has-lifelines
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
 gpu-check:
@@ -37,6 +37,11 @@ $(VENV)/.has-compiler: pyproject.toml | $(BIN)/python
 	$(PIP) install --editable .
 	version=$$($(BIN)/python -c "import jaxlib; print(jaxlib.__version__)"); \
 	$(PIP) install --no-deps jax-cuda13-plugin==$$version jax-cuda13-pjrt==$$version
+	@touch $@
+
+# Without its requirements, which would downgrade pandas. The fit that is timed runs on pandas 3.
+$(VENV)/.has-lifelines: $(VENV)/.has-bench
+	$(PIP) install --no-deps lifelines==0.30.3
 	@touch $@
 
 $(BIN)/python:

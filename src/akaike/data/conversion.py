@@ -142,6 +142,19 @@ def to_column(
     return _from_objects(name, flat.tolist(), shapes, orders, faults)
 
 
+def text_column(name: str, value: Any) -> PackedColumn | None:
+    """Return a column that has pandas' type for text, which pandas codes far sooner. Else None."""
+    if library(value) != "pandas" or type(getattr(value, "dtype", None)).__name__ != "StringDtype":
+        return None
+    try:
+        codes, distinct = value.array.factorize(use_na_sentinel=False)
+    except UnicodeError:
+        return None
+    short = _from_objects(name, np.asarray(distinct, object).tolist(), [distinct.shape], None, {})
+    missing = None if short.missing is None else short.missing[codes]
+    return PackedColumn(short.values[codes], [codes.shape], missing, short.labels)
+
+
 def _from_objects(
     name: str, items: list, shapes: list, orders: Orders | None, faults: Faults
 ) -> PackedColumn:

@@ -53,7 +53,8 @@ def column_at(table: Any, position: int, name: Any) -> Any:
     """Return a column: by position in the libraries that allow a name to occur twice."""
     package = library(table)
     if package == "pandas":
-        return table.iloc[:, position]
+        is_clear = type(name) is str and table.columns.nlevels == 1 and table.columns.is_unique
+        return table[name] if is_clear else table.iloc[:, position]  # by name takes half the time
     return table[position if package == "pyarrow" else name]
 
 

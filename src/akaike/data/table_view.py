@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from akaike.data.advice import absent, not_data
-from akaike.data.conversion import as_integers, to_array, to_column
+from akaike.data.conversion import as_integers, text_column, to_array, to_column
 from akaike.data.packed_column import Faults, Orders, PackedColumn
 from akaike.data.table_libraries import (
     cells,
@@ -34,14 +34,20 @@ class TableView:
 
     def array(self, name: str) -> tuple[np.ndarray, Orders | None]:
         """Return a column as a NumPy array, and its orders if its type is categorical."""
+        return self._as_array(name, self._given(name))
+
+    def _given(self, name: str) -> Any:
         if name not in self.names:
             raise DataError(absent(name, self.names, self.data))
         if not self.is_table:
-            return to_array(name, self.data[name])
+            return self.data[name]
         # Polars renames the second of two columns with one name.
         if self.names.count(name) > 1 or f"{name}_duplicated_0" in self.names:
             raise DataError(f"More than one column is named {name!r}. Rename or drop the others.")
-        array, orders = to_array(name, column_at(self.data, self.names.index(name), name))
+        return column_at(self.data, self.names.index(name), name)
+
+    def _as_array(self, name: str, given: Any) -> tuple[np.ndarray, Orders | None]:
+        array, orders = to_array(name, given)
         if array.dtype.kind == "f" and library(self.data) == "pandas":
             array = self._with_integers_restored(array)
         return array, orders
@@ -58,9 +64,11 @@ class TableView:
 
     def column(self, name: str) -> PackedColumn:
         """Return a copy of a column, as a batch of one."""
-        array, orders = self.array(name)
+        given = self._given(name)
         faults: Faults = {}
-        column = to_column(name, array.copy().ravel(), [array.shape], orders, faults)
+        if (column := text_column(name, given)) is None:
+            array, orders = self._as_array(name, given)
+            column = to_column(name, array.copy().ravel(), [array.shape], orders, faults)
         if faults:
             raise DataError(faults[0])
         column.shared = True

@@ -215,6 +215,9 @@ def pad(arrays: Sequence[np.ndarray] | np.ndarray, length: int, blocks: int) -> 
 
 
 def _deal(arrays: np.ndarray, dealt: np.ndarray) -> None:
+    if arrays.ndim == 3 and arrays.size and arrays.flags.c_contiguous:
+        row = np.dtype((np.void, arrays[0, 0].nbytes))  # NumPy moves one item sooner than several
+        arrays, dealt = arrays.view(row)[..., 0], dealt.view(row)[..., 0]
     rounds, left = divmod(arrays.shape[1], dealt.shape[2])
     whole = arrays.shape[1] - left
     dealt[:, :rounds] = arrays[:, :whole].reshape(dealt[:, :rounds].shape)

@@ -24,6 +24,7 @@ from akaike.problem import Ordered
 # more is all but surely a measurement.
 MOST_LEVELS = 100
 _HALF_A_COUNT = 0.5  # added to each level's count, so that every start is finite
+_NO_EFFECTS = with_signature(lambda: 0.0, ())  # the start of the coefficients
 _TAILS = {"logit": tails.logistic, "probit": tails.normal, "cloglog": tails.smallest_extreme}
 
 
@@ -69,8 +70,7 @@ def categorical_model(
     if asked.family.name == "multinomial":
         density = ready_made(_multinomial, [len(levels)], columns, {"eta": real()})
         mean = ready_made(_multinomial_chances, [len(levels)], ["eta"])
-        start = with_signature(lambda: 0.0, ())
-        return RowModel(density, mean, None, start, tuple(f"{level}." for level in levels[1:]))
+        return RowModel(density, mean, None, _NO_EFFECTS, tuple(f"{level}." for level in levels[1:]))
     assert asked.link is not None
     link, (cut,) = asked.link.name, names
     labels = tuple(f"{lower}|{upper}" for lower, upper in pairwise(levels))
@@ -78,7 +78,7 @@ def categorical_model(
     declared = {"eta": real(), cut: Declaration(Ordered(), init=init, levels=labels)}
     density = ready_made(_ordinal, [link, cut], columns, declared)
     mean = ready_made(_ordinal_chances, [link, cut], ["eta", cut])
-    return RowModel(density, mean, None, with_signature(lambda: 0.0, ()))
+    return RowModel(density, mean, None, _NO_EFFECTS)
 
 
 def _cuts_without_predictors(link: str, count: int, /, **data: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ of ``offset``, ``weights``, ``trials`` and so on.
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,9 @@ from akaike.models.regressions.density import row_model
 from akaike.models.regressions.hints import solver_hints
 from akaike.models.regressions.records import RowModel, Specification
 from akaike.models.regressions.responses import check_response
+
+# A repeated fit then has the same declarations, and all that follows from those is known already.
+_kept_row_model = lru_cache(maxsize=256)(row_model)
 
 
 class _Response(NamedTuple):
@@ -92,7 +95,9 @@ def _response(asked: Specification, reader: Model, source: Batch) -> _Response:
     checked = Checked(reader, source, dict.fromkeys([*formula.responses, *asked.extras.values()]))
     needed = check_response(asked, checked)
     made: Mapping[str, np.ndarray] = {}
-    make: Callable[..., RowModel] = partial(row_model, asked, ["y", *needed])
+    make: Callable[..., RowModel] = partial(
+        row_model if asked.family.function else _kept_row_model, asked, ("y", *needed)
+    )
     if asked.family.form is None:
         levels, codes = response_levels(asked, checked)
         made = level_columns(asked.family.name, len(levels), codes)
