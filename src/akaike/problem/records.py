@@ -132,12 +132,14 @@ class ChosenStarts(NamedTuple):
         few: Points on several sides of the usual maximum.
         ruler: A matrix. Its product with a change of point is as long as that change is large, in
             logarithms or logits, for the parameters that could make a second maximum.
-        more: Takes the best result of those, and returns starts for all other kinds of maximum.
+        more: Takes the best result of those, and returns starts for the other kinds of maximum.
+        is_complete: Whether those leave no maximum out.
     """
 
     few: np.ndarray
     ruler: np.ndarray
     more: Callable[[np.ndarray], np.ndarray] | None
+    is_complete: bool
 
 
 class SolverHints:

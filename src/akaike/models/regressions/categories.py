@@ -70,7 +70,9 @@ def categorical_model(
     if asked.family.name == "multinomial":
         density = ready_made(_multinomial, [len(levels)], columns, {"eta": real()})
         mean = ready_made(_multinomial_chances, [len(levels)], ["eta"])
-        return RowModel(density, mean, None, _NO_EFFECTS, tuple(f"{level}." for level in levels[1:]))
+        return RowModel(
+            density, mean, None, _NO_EFFECTS, tuple(f"{level}." for level in levels[1:])
+        )
     assert asked.link is not None
     link, (cut,) = asked.link.name, names
     labels = tuple(f"{lower}|{upper}" for lower, upper in pairwise(levels))

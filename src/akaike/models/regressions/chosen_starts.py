@@ -47,6 +47,15 @@ class _Own(NamedTuple):
     constant: np.ndarray
     tilts: np.ndarray
 
+    @property
+    def varies(self) -> bool:
+        return bool((self.design != self.design[0]).any())
+
+    @property
+    def is_line(self) -> bool:
+        """Whether one column varies at most, so that the only corners are its two ends."""
+        return bool((self.design != self.design[0]).any(0).sum() <= 1)
+
 
 @dataclass(frozen=True, eq=False)
 class AroundLeastSquares(SolverHints):
@@ -82,22 +91,28 @@ class AroundLeastSquares(SolverHints):
         slopes = sum(each.design.shape[1] - 1 for each in own)
         few = [centre]
         for direction in _directions(tilts, min(max(slopes, 1), _MOST_DIRECTIONS), ruler, random):
-            few += [centre + _LEVELS[0] * level + direction, centre + _LEVELS[1] * level - direction]
+            few += [
+                centre + _LEVELS[0] * level + direction,
+                centre + _LEVELS[1] * level - direction,
+            ]
         if self.without_zeros is not None:
             coefficients = self.without_zeros(data)
             few[1][: len(coefficients)] = coefficients
         more = partial(self._more, data, own, np.array(few[:2]), random)
-        return ChosenStarts(np.array(few), ruler, more if self._is_covered(data, own) else None)
+        is_complete = not self._has_corners(own) or own[-1].is_line
+        return ChosenStarts(
+            np.array(few), ruler, more if self._knows_maxima(data, own) else None, is_complete
+        )
 
-    def _is_covered(self, data: Columns, own: list[_Own]) -> bool:
+    def _knows_maxima(self, data: Columns, own: list[_Own]) -> bool:
         """Say whether `_more` has a start for each kind of maximum."""
         dispersions = own[:-1] if self.has_zero_part else own
-        if not self.is_count or any(map(_varies, dispersions)):
+        if not self.is_count or any(each.varies for each in dispersions):
             return False
         return not self._has_corners(own) or len(data["y"]) <= _MOST_ROWS_FOR_CORNERS
 
     def _has_corners(self, own: list[_Own]) -> bool:
-        return self.without_zeros is not None and _varies(own[-1])
+        return self.without_zeros is not None and own[-1].varies
 
     def _more(
         self,
@@ -131,11 +146,15 @@ class AroundLeastSquares(SolverHints):
         is_zero, is_other = is_zero & (weights > 0), is_other & (weights > 0)
         if self.has_log_link:  # a zero tells more, the higher its mean, less so with dispersion
             eta = data["design"] @ best[: data["design"].shape[1]] + data.get("offset", 0.0)
-            weights = weights * (np.logaddexp(0, eta) if self.names[:-1] else np.exp(eta - eta.max()))
+            weights = weights * (
+                np.logaddexp(0, eta) if self.names[:-1] else np.exp(eta - eta.max())
+            )
 
         standard, slopes = zero.design @ zero.tilts.T, zero.design.shape[1] - 1
         count = min(_CORNERS_PER_COLUMN * max(slopes, 1), _MOST_CORNERS)
-        corners = best_corners(standard[is_zero], standard[is_other], weights[is_zero], count, random)
+        corners = best_corners(
+            standard[is_zero], standard[is_other], weights[is_zero], count, random
+        )
         points = []
         for direction, edge, margin in zip(*corners, strict=True):
             for slope in (_STEP / margin, *_SLOPES):
@@ -152,10 +171,6 @@ def _own(problem: Problem, data: Columns, name: str) -> _Own:
         design = design[sample_of_rows(*design.shape)]
     slots = space.slots[[each.name for each in space.parameters].index(name)]
     return _Own(slots, design, *constant_and_tilts(design))
-
-
-def _varies(own: _Own) -> bool:
-    return bool((own.design != own.design[0]).any())
 
 
 def _directions(

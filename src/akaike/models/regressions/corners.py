@@ -10,8 +10,11 @@ import numpy as np
 
 # So many directions are tried at once. Each later round varies some of the best, by these shares.
 # The directions of one corner form a narrow cone, which few random ones fall into.
-_DIRECTIONS, _PARENTS = 512, 32
+_DIRECTIONS, _PARENTS = 512, 16
 _VARIATIONS = (0.5, 0.25, 0.12, 0.06, 0.03)
+# Directions with a higher correlation lead to one maximum, so only the better is kept. The gains
+# are rough, and the best corner may lie on another side.
+_ALIKE = 0.85
 # A difference between standardised predictors that is no more than rounding.
 _TIED = 1e-9
 
@@ -46,9 +49,13 @@ def best_corners(
         gaps = np.where(beyond > _TIED, beyond, np.inf).min(1, initial=1.0)
         # Planes with no zero beyond them differ too, since a slope towards one may be a maximum.
         totals = (beyond > _TIED) @ gains
-        totals = np.where(totals > 0, totals, -edges.round(6))
-        by_gap = np.argsort(-gaps, kind="stable")  # of the planes for one corner, the clearest
-        best = np.resize(by_gap[np.unique(-totals[by_gap], return_index=True)[1]], count)
+        totals = np.where(totals > 0, totals, -edges)
+        waiting, chosen = np.lexsort((-gaps, -totals)), []  # for one corner, the clearest plane
+        while len(waiting) and len(chosen) < count:
+            chosen.append(waiting[0])
+            rest = waiting[1:]
+            waiting = rest[directions[rest] @ (covariance @ directions[waiting[0]]) < _ALIKE]
+        best = np.resize(chosen, count)
         return Corners(directions[best], edges[best] + gaps[best] / 2, gaps[best] / 2)
 
     at_random = random.normal(size=(_DIRECTIONS, rows.shape[1]))
