@@ -19,6 +19,8 @@ WORDS = {
     reasons.Diverges((1,), grows=False): "as sd collapses",
     reasons.Diverges((1,), grows=True): "as sd grows",
     reasons.AtPole((0,)): "set by mean",
+    reasons.BeforeSpikes((1,)): "rises as sd falls, until",
+    reasons.OnLattice((1,)): "where sd breaks the density",
     reasons.OutOfSteps((1,)): "most along sd",
     reasons.Undefined(): "not finite at any start",
     reasons.InfiniteData(column="x", rows=(3, 4)): "'x' has infinite values, in rows 3, 4",

@@ -50,7 +50,7 @@ def test_a_threshold_beside_the_smallest_value_is_at_a_pole():
 
 def test_a_model_vetoes_only_the_points_that_it_rules_out(monkeypatch):
     class NoNarrowFits(SolverHints):
-        def is_degenerate(self, problem, datasets, entries):
+        def is_degenerate(self, problem, datasets, entries, free):
             return entries[:, 1] < 0.5
 
     engine = engine_of(normal, {"x": SAMPLE})

@@ -100,7 +100,7 @@ class Engine:
         datasets, restrictions = self.tasks.dataset[tasks], self.restrictions.take(tasks)
         bounds = problem.low[datasets], problem.high[datasets]
         entries = problem.space.natural(restrictions.expand(points), restrictions.pinned, *bounds)
-        return marks | self.hints.is_degenerate(problem, datasets, entries)
+        return marks | self.hints.is_degenerate(problem, datasets, entries, self.free(tasks))
 
     def run(
         self,

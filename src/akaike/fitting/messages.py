@@ -15,15 +15,15 @@ def describe(causes: Iterable[reasons.Reason], labels: Sequence[str]) -> str:
 def _words(reason: reasons.Reason, labels: list[str]) -> str:
     names = listing(labels)
     match reason:
-        case reasons.AtLimit(limits=limits):
+        case reasons.AtLimit(limits=limits, model=model):
             moves = (
                 f"{label} goes to {_destination(limit)}"
                 for label, limit in zip(labels, limits, strict=True)
             )
             return (
                 f"The likelihood is highest as {listing(moves)}. The log-likelihood is that "
-                "supremum, and there is no standard error. The simpler model at that limit may "
-                "serve."
+                "supremum, and there is no standard error. The simpler model at that limit"
+                f"{model and f', {model},'} may serve."
             )
         case reasons.AtEdge():
             return (
@@ -55,6 +55,18 @@ def _words(reason: reasons.Reason, labels: list[str]) -> str:
             return (
                 f"The likelihood grows without limit as an end of the support, set by {names}, "
                 "meets an observation. Bound or fix the shape so that the density is finite there."
+            )
+        case reasons.BeforeSpikes():
+            return (
+                f"The likelihood rises as {names} falls, until the density breaks into spikes that "
+                "fit only chance or rounding. The fit stops before them, so there is no standard "
+                f"error for {names}. Fixing it may serve."
+            )
+        case reasons.OnLattice():
+            return (
+                f"The likelihood is highest where {names} breaks the density into spikes on a "
+                "lattice, as it is for counts times a constant. Fit such counts with a discrete "
+                "family, such as 'poisson', or else fix that parameter."
             )
         case reasons.OutOfSteps():
             return (

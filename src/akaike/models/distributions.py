@@ -22,6 +22,7 @@ from akaike.models.building import DECLARE, INDEPENDENT_ROWS, column_names, fami
 from akaike.models.closed_form import Chunk, Columns, regular
 from akaike.models.families import sample_family
 from akaike.models.linear import Linear, factor_design
+from akaike.models.shapes import shape_hints
 from akaike.problem import Problem, Solution, Tasks
 
 _STEPS_TO_NORMAL: dict[str | None, transforms.Steps] = {"identity": (), "log": (("log", 0.0),)}
@@ -155,6 +156,7 @@ def _specialize(
     needed = observing.needed_roles(family, checked, "x", roles, zero_kind, exact)
     observation = replace(model.info.observation, event=(roles | needed).get("event"))
     columns = ["x", *needed]
-    function, hints = _function(family, zero_kind, columns), _hints(family, zero_kind, columns)
+    function = _function(family, zero_kind, columns)
+    hints = shape_hints(family, "x", [*family.parameters]) or _hints(family, zero_kind, columns)
     info = replace(model.info, observation=observation)
     return replace(model, function=function, hints=hints, info=info), checked.finish()

@@ -132,7 +132,9 @@ class _MixtureHints(SolverHints):
     def _split(self, entries: np.ndarray) -> np.ndarray:
         return entries.reshape(len(entries), -1, self.count).swapaxes(0, 1)
 
-    def is_degenerate(self, problem: Problem, datasets: np.ndarray, entries: np.ndarray) -> Any:
+    def is_degenerate(
+        self, problem: Problem, datasets: np.ndarray, entries: np.ndarray, free: np.ndarray
+    ) -> Any:
         width = self.family.width
         if width is None:
             return False

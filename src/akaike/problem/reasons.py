@@ -15,9 +15,11 @@ class AtLimit(Reason):
     """The likelihood is highest as the entries approach their ``limits``, a bound or infinity.
 
     A limit is NaN where it is no single number, as for an entry of a covariance matrix.
+    ``model`` names the simpler model at that limit, if it is known.
     """
 
     limits: tuple[float, ...]
+    model: str = ""
 
 
 class AtEdge(Reason):
@@ -44,6 +46,14 @@ class Diverges(Reason):
 
 class AtPole(Reason):
     """The density is infinite at an end of its support, which the entries set."""
+
+
+class BeforeSpikes(Reason):
+    """The likelihood rises as the entry falls, until the density breaks into spikes."""
+
+
+class OnLattice(Reason):
+    """The only maxima are where the entries break the density into spikes on a lattice."""
 
 
 class OutOfSteps(Reason):

@@ -158,6 +158,11 @@ class SolverHints:
     def relabel(self, problem: Problem, tasks: Tasks, solution: Solution) -> None:
         """Choose, in place, among maxima that differ only in their labels."""
 
-    def is_degenerate(self, problem: Problem, datasets: np.ndarray, entries: np.ndarray) -> Any:
-        """Say which of these rows of entries must not be returned, though they be maxima."""
+    def is_degenerate(
+        self, problem: Problem, datasets: np.ndarray, entries: np.ndarray, free: np.ndarray
+    ) -> Any:
+        """Say which rows of entries must not be returned, though maxima over the ``free`` slots."""
         return False
+
+    def revise(self, engine: Any, solution: Solution) -> None:
+        """Put right, in place, what the engine's search cannot judge, such as a hidden limit."""

@@ -59,6 +59,7 @@ def solve(
             solve_with_pilots(search, unsolved)
         else:
             search.run(unsolved)
+    engine.hints.revise(engine, solution)
     engine.hints.relabel(problem, tasks, solution)
     return solution
 

@@ -40,17 +40,17 @@ _STAGES_ON_ALL_ROWS = (0, FIRST_WIDE_STAGE, FIRST_WIDE_STAGE + 1)
 
 
 def is_long(engine: Engine) -> bool:
-    return engine.blocks > _MIN_SAVING * _sample_blocks(engine)
+    return engine.blocks > _MIN_SAVING * sample_blocks(engine)
 
 
-def _sample_blocks(engine: Engine) -> int:
+def sample_blocks(engine: Engine) -> int:
     return max(_MIN_SAMPLE_BLOCKS, engine.size // _SLOTS_PER_BLOCK)
 
 
 def search_long_data(search: Multistart, warm_starts: np.ndarray | None, stages: int) -> None:
     """Do the work of `Multistart.run`, mostly on a sample."""
     engine, board, rows = search.engine, search.board, np.arange(len(search.tasks))
-    on_sample = Multistart(engine, search.tasks, search.starts, _sample_blocks(engine))
+    on_sample = Multistart(engine, search.tasks, search.starts, sample_blocks(engine))
     on_sample.run(warm_starts, stages)
     sample = on_sample.board
 
@@ -78,7 +78,7 @@ def _climb_on_all_rows(engine: Engine, tasks: np.ndarray, top: LaneResults) -> L
     contending[:, 1:] &= values[:, 1:] < values[:, :1] - _SAME_ON_SAMPLE
     lanes, points = tasks[contending.nonzero()[0]], top.point[contending]
     limit = min(EXPLORING_STEPS, engine.options.max_steps)
-    if engine.blocks > _VERY_LONG * _sample_blocks(engine):
+    if engine.blocks > _VERY_LONG * sample_blocks(engine):
         blocks = engine.blocks // _MIDDLE_SAMPLE_DIVISOR
         nearer = engine.run(lanes, points, limit, damping=WARM, blocks=blocks)
         points = np.where((nearer.stop == Stop.REGULAR)[:, None], nearer.point, points)

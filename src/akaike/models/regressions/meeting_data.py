@@ -24,6 +24,7 @@ from akaike.models.regressions.density import row_model
 from akaike.models.regressions.hints import solver_hints
 from akaike.models.regressions.records import RowModel, Specification
 from akaike.models.regressions.responses import check_response
+from akaike.models.shapes import shape_hints
 
 
 class _Response(NamedTuple):
@@ -76,7 +77,8 @@ def meet_data(asked: Specification, reader: Model, source: Batch) -> tuple[Model
         function=row.density,
         info=info,
         n=(lambda weights: weights.sum()) if "weights" in asked.extras else None,
-        hints=solver_hints(asked, powers, is_mixed),
+        hints=shape_hints(family.ours, "y", names[: len(family.parameters)])
+        or solver_hints(asked, powers, is_mixed),
     )
     copies = None if row.prefixes is None else len(row.prefixes)
     substitution = Substitution(("eta",), "coef", "design", own.offset, copies=copies)
