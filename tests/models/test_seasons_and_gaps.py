@@ -139,10 +139,26 @@ def test_gaps_leave_all_orders_with_the_values_that_were_seen():
     assert fit.quality.ss == pytest.approx(np.nansum((y - fit.predict()) ** 2))
 
 
-def test_a_series_without_gaps_keeps_the_faster_filter():
-    model, batch = ar(1), ak.data.Source.one({"y": [1.0, 2.0]})
-    (read,) = batch.read([model.column_request], "keep")
-    assert model.specialize(model, read)[0].function is model.function
+def test_only_the_series_with_gaps_take_the_slower_filter():
+    model, y = ar(1), np.arange(4.0)
+    (read,) = ak.data.Source.many([{"y": y}, {"y": with_gaps(y, [1])}]).read(
+        [model.column_request], "keep"
+    )
+    model, batch = model.specialize(model, read)
+    given = {"mean": 0.0, "ar": np.zeros(2), "ma": np.zeros(2), "sigma": 1.0}
+    programs = [
+        jax.make_jaxpr(partial(model.function, **batch.dataset(i)))(**given) for i in (0, 1)
+    ]
+    loops = [
+        [each for each in program.eqns if each.primitive.name == "scan"] for program in programs
+    ]
+    assert [max(each.aval.ndim for each in own[-1].outvars) for own in loops] == [1, 2]
+
+
+def test_a_direct_call_takes_nan_for_a_gap():
+    values = ar(1)(y=[1.0, np.nan, 2.0], mean=0, ar=[0.5], sigma=1)
+    first, last = stats.norm.logpdf([1, 2], [0, 0.25], np.sqrt([4 / 3, 1.25]))
+    assert values == pytest.approx([first, 0, last])
 
 
 @pytest.mark.slow
@@ -168,13 +184,14 @@ def test_a_regression_with_arma_errors(gaps):
 
 
 @pytest.mark.slow
-def test_a_long_series_gets_the_maximum_of_a_full_search():
-    y = simulated(5000, ar=[0.6], ma=[0.4], sar=[0.7], sma=[-0.3])
+@pytest.mark.parametrize(("n", "gaps"), [(5000, []), (1000, np.r_[0:1000:23, 500:510])])
+def test_a_long_series_gets_the_maximum_of_a_full_search(n, gaps):
+    y = with_gaps(simulated(n, ar=[0.6], ma=[0.4], sar=[0.7], sma=[-0.3]), gaps)
     model = arma(1, 1, seasonal=(1, 1, 4))
     with shortcuts.watched() as taken:
-        fast = ak.fit(model, {"y": y})
+        fast = ak.fit(model, {"y": y}, missing="keep")
     with shortcuts.turned_off(Shortcut.SURE_START):
-        general = ak.fit(model, {"y": y})
+        general = ak.fit(model, {"y": y}, missing="keep")
     assert Shortcut.SURE_START in taken and general.starts > 1
     assert fast.loglik == pytest.approx(general.loglik, abs=1e-6)
     assert fast.cov == pytest.approx(general.cov, rel=1e-3, abs=1e-8)

@@ -32,7 +32,7 @@ def arma(p: int, q: int, y: str = "y", seasonal: Sequence[int] | None = None) ->
 
     ``seasonal=(P, Q, period)`` multiplies the two polynomials by ones in the lag of a period, whose
     coefficients are ``sar`` and ``sma``. With ``missing="keep"``, a NaN is a gap: the likelihood is
-    that of the values that were seen, and n counts those.
+    that of the values that were seen, and n counts those. So it is in a direct call.
 
     >>> import akaike as ak
     >>> ak.models.arma(2, 1).name
@@ -51,7 +51,7 @@ def arma(p: int, q: int, y: str = "y", seasonal: Sequence[int] | None = None) ->
         **coefficients,
         "sigma": positive(lambda y: Summary(_seen(y)).sd * np.sqrt(1 - _explained(p, y))),
     }
-    kind = Filter(orders.period if orders.is_seasonal else None)
+    kind = Filter(orders.period if orders.is_seasonal else None, allows_gaps=True)
     return Model(
         ready_made(density, [kind], ["y"], declarations),
         name,
@@ -114,17 +114,32 @@ def _mean(kind: Filter, declarations: dict[str, Declaration]) -> Callable[..., A
 
 
 def _meet_data(kind: Filter, model: Model, batch: Batch) -> tuple[Model, Batch]:
-    """Check the series, and take the slower filter where gaps call for it."""
+    """Check the series, and take the faster filter for those that have no gaps."""
     checked = Checked(model, batch, ["y"])
     y = checked.numbers("y")
     checked.require(~np.isinf(y), "y", f"{model.name} needs finite numbers", y)
-    batch, with_gaps = checked.finish(), kind._replace(allows_gaps=True)
-    if batch.keeps_missing:  # new data may have gaps, even if these have none
-        model = replace(model, info=replace(model.info, mean=_mean(with_gaps, model.declarations)))
-    if np.isnan(y).any():
-        function = ready_made(density, [with_gaps], ["y"], model.declarations)
-        model = replace(model, function=function, n=_count)
-    return model, batch
+    batch, unbroken = checked.finish(), kind._replace(allows_gaps=False)
+    if not batch.keeps_missing:  # else new data may have gaps, even if these have none
+        model = replace(model, info=replace(model.info, mean=_mean(unbroken, model.declarations)))
+    if not np.isnan(y).any():
+        function = ready_made(density, [unbroken], ["y"], model.declarations)
+        return replace(model, function=function), batch
+    model = replace(model, n=_count)
+    if "y" not in batch.columns or model.formulas or model.info.unit.group:
+        return model, batch
+    # Data sets whose columns differ in shape get programs of their own.
+    gaps = [
+        each if each.any() else np.zeros((), bool) for each in map(np.isnan, batch.columns["y"])
+    ]
+    function = ready_made(_density_by_gaps, [kind], ["y", "gaps"], model.declarations)
+    return replace(model, function=function), replace(
+        batch, columns={**batch.columns, "gaps": gaps}
+    )
+
+
+def _density_by_gaps(kind: Filter, /, gaps: Any, **values: Any) -> Any:
+    """``gaps`` marks the rows that are NaN, or is one scalar if there are none."""
+    return density(kind._replace(allows_gaps=gaps.ndim > 0), **values)
 
 
 def _seen(y: np.ndarray) -> np.ndarray:

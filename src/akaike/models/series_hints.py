@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from akaike.models.series_starts import Orders, SeasonalProcess, centred, proposals
-from akaike.models.whittle import clear_maximum
+from akaike.models.whittle import clear_maximum, filled
 from akaike.problem import Problem, SolverHints
 
 # The partial autocorrelations of so few coefficients fill a small cube, which the few dozen starts
@@ -14,6 +14,9 @@ _FEW_COEFFICIENTS, _NARROW_STAGES = 3, 2
 # From so many rows, and so many periods, a search of Whittle's approximation costs less than one of
 # the exact likelihood, and the ends of the series, which it gets wrong, count for little.
 _LONG_ROWS, _LONG_PERIODS = 4000, 100
+# With gaps the exact likelihood costs ten times as much, so the approximation pays sooner. Beyond
+# this share of gaps, what fills them would shape its maxima.
+_LONG_ROWS_WITH_GAPS, _LONG_PERIODS_WITH_GAPS, _MOST_GAPS = 500, 50, 0.1
 
 
 class SeriesHints(SolverHints):
@@ -35,12 +38,17 @@ class SeriesHints(SolverHints):
 
     def sure_start(self, problem: Problem, dataset: int, free: int) -> np.ndarray | None:
         orders, columns = self.orders, problem.dataset(dataset)
-        is_long = len(columns["y"]) >= max(_LONG_ROWS, _LONG_PERIODS * orders.period)
+        is_gap = np.isnan(columns["y"])
+        long = max(_LONG_ROWS, _LONG_PERIODS * orders.period)
+        if is_gap.any():
+            long = max(_LONG_ROWS_WITH_GAPS, _LONG_PERIODS_WITH_GAPS * orders.period)
         is_restricted = free < len(problem.space.listed)
-        if not (orders.is_seasonal and is_long) or is_restricted or np.isnan(columns["y"]).any():
+        is_suited = orders.is_seasonal and len(is_gap) >= long and is_gap.mean() <= _MOST_GAPS
+        if is_restricted or not is_suited:
             return None
         residuals = _Residuals(columns)
-        found = clear_maximum(residuals.standard, orders)
+        y = filled(residuals.standard, is_gap, orders) if is_gap.any() else residuals.standard
+        found = clear_maximum(y, orders)
         return None if found is None else residuals.points(problem, dataset, [found])[0]
 
 

@@ -101,9 +101,14 @@ def proposals(y: np.ndarray, orders: Orders) -> list[SeasonalProcess]:
 def _whitened(y: np.ndarray, process: Process, lag: int) -> np.ndarray:
     """Return a process's errors, roughly. Its polynomials are in powers of ``lag``."""
     size = 1 << (2 * len(y)).bit_length()  # room for the end to die away before it wraps around
+    return np.fft.irfft(np.fft.rfft(y, size) * whitening(process, lag, size), size)[: len(y)]
+
+
+def whitening(process: Process, lag: int, size: int) -> np.ndarray:
+    """Return the factors that turn a process's real Fourier transform into that of its errors."""
     waves = np.exp(-2j * np.pi * lag * np.fft.rfftfreq(size))
     ar, ma = (np.polyval(each[::-1], waves) for each in process)
-    return np.fft.irfft(np.fft.rfft(y, size) * ar / ma, size)[: len(y)]
+    return ar / ma
 
 
 class Series:

@@ -6,7 +6,14 @@ has one maximum that stands clear of all others, the exact likelihood has its hi
 
 import numpy as np
 
-from akaike.models.series_starts import Orders, Process, SeasonalProcess, periodogram, proposals
+from akaike.models.series_starts import (
+    Orders,
+    Process,
+    SeasonalProcess,
+    periodogram,
+    proposals,
+    whitening,
+)
 from akaike.models.stationary import Stationary, step_up
 
 # Cells of the periodogram for each lag of a period. They resolve the peaks of a `sar` up to 0.98.
@@ -18,6 +25,32 @@ _SAME, _FAR_BEHIND = 0.01, 30.0
 _TOLERANCE = 1e-4  # as a share of the first: a climb ends with a step that gains less
 # Nearer to a unit root than this partial autocorrelation, the ends of a series matter after all.
 _LARGEST_PARTIAL = 0.99
+# Zeros in the gaps bias the first process that fills them, and the second much less. Conjugate
+# gradients need about as many steps as the longest gap has rows, and may stop short.
+_FILLING_ROUNDS, _FILLING_STEPS = 2, 50
+
+
+def filled(y: np.ndarray, is_gap: np.ndarray, orders: Orders) -> np.ndarray:
+    """Put in each gap about what the rest of the series would lead one to expect there."""
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    size, count = 2 * len(y), int(is_gap.sum())  # room to keep the two ends apart
+
+    def slope_at_gaps(values: np.ndarray) -> np.ndarray:
+        return np.fft.irfft(np.fft.rfft(values, size) * precision, size)[: len(y)][is_gap]
+
+    def in_gaps(values: np.ndarray) -> np.ndarray:
+        series = np.zeros(len(y))
+        series[is_gap] = values
+        return series
+
+    curvature = LinearOperator((count, count), lambda x: slope_at_gaps(in_gaps(x)), dtype=float)
+    for _ in range(_FILLING_ROUNDS):
+        regular, seasonal, _ = proposals(y, orders)[0]
+        gain = whitening(regular, 1, size) * whitening(seasonal, orders.period, size)
+        precision = np.abs(gain) ** 2
+        y = y - in_gaps(cg(curvature, slope_at_gaps(y), maxiter=_FILLING_STEPS)[0])
+    return y
 
 
 def clear_maximum(y: np.ndarray, orders: Orders) -> SeasonalProcess | None:

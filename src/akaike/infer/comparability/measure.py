@@ -35,6 +35,8 @@ _MOST_COLUMNS = 8  # that are tried as the response. Each compiles a small progr
 _NUDGE = 0.2
 # On a logarithmic scale: where a parameter on its bound is put, so that a nudge has an effect.
 _INSIDE = 3.0
+# On a logarithmic scale. It takes an sd of up to 8 below 0.4, where no density passes for a mass.
+_FAR = 3.0
 
 
 class Response(NamedTuple):
@@ -212,16 +214,16 @@ class Measure:
             if density.is_usable and np.isfinite(self.columns[name]).any():
                 # The function may reject values that the data do not have.
                 with suppress(JaxRuntimeError, NotImplementedError):
-                    finding = examine(density, self.fitted.entries[0], self._other_parameters)
+                    finding = examine(density, self.fitted.entries[0], *self._other_parameters)
                     self._examinations[output, name] = finding, density
         return self._examinations[output, name]
 
     @cached_property
-    def _other_parameters(self) -> list[np.ndarray]:
-        """Entries on both sides of the estimates, by about as much as one row could tell."""
+    def _other_parameters(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """Entries on both sides of the estimates, by what one row could tell, and by far more."""
         fitted, space = self.fitted, self.fitted.space
         if not space.size:
-            return []
+            return [], []
         resolved, restrictions = fitted.resolved(0), fitted.restrictions_of(0)
         no_se = fitted.solution.no_se[0]
         point = np.nan_to_num(resolved.locate(fitted.entries[0], strict=False))
@@ -237,7 +239,9 @@ class Measure:
         # The moves are not in line, so that two effects cannot cancel in both.
         moves = step, np.where(space.bounded, -step / 2, -step)
         unpinned, low, high = np.full(space.entry_count, np.nan), resolved.low, resolved.high
-        return [space.natural(point + move, unpinned, low, high) for move in moves]
+        far = _FAR * (space.bounded if space.bounded.any() else np.ones(space.size))
+        entries = [space.natural(point + move, unpinned, low, high) for move in (*moves, -far, far)]
+        return entries[:2], entries[2:]
 
 
 def _weights_of(fitted: Fitted) -> str | None:

@@ -31,11 +31,24 @@ Logs = list[np.ndarray]  # for each grid, rows x values log-densities
 
 
 @np.errstate(all="ignore")
-def examine(density: RowDensity, estimates: np.ndarray, others: Sequence[np.ndarray]) -> Finding:
-    """Say what the rows' log-densities are, at the estimates and, if need be, other parameters."""
+def examine(
+    density: RowDensity,
+    estimates: np.ndarray,
+    others: Sequence[np.ndarray],
+    extremes: Sequence[np.ndarray],
+) -> Finding:
+    """Say what the rows' log-densities are, at the estimates and, if need be, other parameters.
+
+    At one of the ``extremes``, any scale should be far smaller than its estimate.
+    """
     if density.columns[density.name].ndim > 1:
         return examine_vectors(density, estimates, others)
-    return _Totals(density, estimates).finding(others)
+    totals = _Totals(density, estimates)
+    finding = totals.finding(others)
+    may_be_either = finding.discrete is None and finding.is_whole and len(totals.logs) > 1
+    if may_be_either and any(map(totals.only_integrates, extremes)):
+        return finding._replace(discrete=False)
+    return finding
 
 
 class _Totals:
@@ -70,6 +83,22 @@ class _Totals:
         if not others or is_one.all(1).any():
             return self._best_way(self.simple_ways, is_one, np.zeros(is_one.shape))
         return self._with_factors(others, moved_logs, is_one)
+
+    def only_integrates(self, entries: np.ndarray) -> bool:
+        """Say whether some row integrates to 1 at these entries, and is too narrow to sum to 1.
+
+        A density that is wider than 1 also sums to 1 over whole numbers, and so passes for a mass.
+        """
+        logs = self._evaluate(entries)
+        errors = np.abs(self._totals(self.simple_ways, logs))
+        is_sum = np.array([self.ways.grids[way.grid].discrete for way in self.simple_ways])
+        is_integral = ~is_sum & [not way.atoms for way in self.simple_ways]
+        is_narrow = np.fmax.reduce(logs[1], 1) > 0  # higher than any mass can be
+        integrates, sums = (
+            (errors[is_integral] < ERROR).any(0),
+            (errors[is_sum] < _APPROXIMATE).any(0),
+        )
+        return bool((is_narrow & integrates & ~sums).any())
 
     def _with_factors(
         self, others: Sequence[np.ndarray], moved_logs: Logs, is_one: np.ndarray

@@ -2,7 +2,7 @@
 
 - `power_laws`: the generalized gamma, which gains an end to its support as q goes to infinity;
 - `lattices`: the Tweedie, which breaks into spikes as its power goes to 1;
-- `holding`: what the two share.
+- `revising`: what the two share.
 """
 
 from collections.abc import Sequence

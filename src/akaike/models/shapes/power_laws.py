@@ -18,18 +18,22 @@ import numpy as np
 
 from akaike.engine.engine import WARM, Engine
 from akaike.engine.records import LaneResults, Stop
-from akaike.formulas.evaluation import constant_coefficients
-from akaike.models.shapes.holding import (
+from akaike.models.shapes.revising import (
+    CLEAR_GAIN,
+    SEARCH_ERROR,
     declared_starts,
     formula_of,
+    keep_better,
     may_move,
+    scaling_moves,
     slots_of,
-    solve_holding,
+    solve_again,
+    to_beat,
 )
 from akaike.problem import Solution, SolverHints, Status, reasons
 from akaike.solve.finish import EXPLORING_STEPS
 from akaike.solve.long_data import is_long, sample_blocks
-from akaike.solve.regular import regular_solution, store_if_regular
+from akaike.solve.regular import regular_solution
 
 # The last is within about 3e-8 a row of the limit. One more would be beyond the tails' quadrature.
 _RUNGS = 2.0 ** np.arange(1, 15)
@@ -40,9 +44,6 @@ _REMAINDER = 1 / 3
 _ONWARD = np.array([0.28, 0.33, 0.5, 1.0])
 # The first rung starts with so many times the width, which leaves no value far in its short tail.
 _WIDENING = 3.0
-# In log-likelihood. A limit must beat a maximum by the first. A search that was itself on its way
-# to the limit gives way unless it is ahead by the second, since its value is only an estimate.
-_CLEAR_GAIN, _SEARCH_ERROR = 1e-6, 0.01
 _ON_ITS_WAY = 1000.0  # beyond this |q|, a search was on its way there, whatever its status
 # What the end of the support decides has a variance that falls to a quarter with each rung.
 _SHRINKING_VARIANCE = 0.5
@@ -83,24 +84,23 @@ class PowerLawHints(SolverHints):
         ladders = self._ladders(engine, solution, q)
         if is_long(engine):
             ladders = ladders.take(_may_win_on_a_sample(engine, solution, ladders, q))
-        to_beat = _to_beat(solution, q)[ladders.tasks]
-        rungs = _climb(engine, ladders, q, to_beat, engine.blocks)
+        least = to_beat(solution, _least_gain(solution, q))[ladders.tasks]
+        rungs = _climb(engine, ladders, q, least, engine.blocks)
         values = rungs.value
         last_step = values[:, -1] - values[:, -2]
         rows = engine.problem.n[engine.tasks.dataset[ladders.tasks]]
         has_settled = np.abs(last_step) < rows * _most_left(_RUNGS[-2])
         limits = np.where(has_settled, values[:, -1] + _REMAINDER * last_step, -np.inf)
 
-        order = np.argsort(-limits, kind="stable")
-        highest = order[np.unique(ladders.tasks[order], return_index=True)[1]]
-        if len(won := highest[limits[highest] > to_beat[highest]]):
+        highest = _best_of_each(ladders.tasks, limits)
+        if len(won := highest[limits[highest] > least[highest]]):
             self._store(engine, solution, ladders.take(won), rungs[won], limits[won])
         _climb_from_higher_rungs(engine, solution, ladders.tasks, rungs)
 
     def _ladders(self, engine: Engine, solution: Solution, q: int) -> _Ladders:
         """Return one in each direction, for the tasks whose restrictions leave the way open."""
         tasks = np.arange(engine.count)
-        wider = self._wider(engine)
+        wider = scaling_moves(engine, tasks, self.sigma)
         is_open = may_move(engine, tasks, wider) & may_move(engine, tasks, np.eye(engine.size)[q])
         tasks = tasks[is_open & ~np.isnan(solution.loglik)]
         starts, wider = solution.point[tasks], wider[tasks]
@@ -110,19 +110,6 @@ class PowerLawHints(SolverHints):
         both = _Ladders(tasks, starts, wider).take(np.arange(len(tasks)).repeat(2))
         both.starts[:, q] = np.resize([_RUNGS[0], -_RUNGS[0]], len(both.tasks))
         return both
-
-    def _wider(self, engine: Engine) -> np.ndarray:
-        """Return each task's move that multiplies sigma by e in all rows, or NaN if none does."""
-        problem, wider = engine.problem, np.zeros((engine.count, engine.size))
-        slots, formula = slots_of(problem, self.sigma), formula_of(problem, self.sigma)
-        wider[:, slots] = 1.0
-        for dataset in np.unique(engine.tasks.dataset).tolist() if formula else ():
-            assert formula is not None
-            design = problem.dataset(dataset)[formula.design]
-            move = constant_coefficients(design)
-            is_constant = np.allclose(design @ move, 1)
-            wider[engine.tasks.dataset == dataset, slots] = move if is_constant else np.nan
-        return wider
 
     def _store(
         self,
@@ -139,12 +126,11 @@ class PowerLawHints(SolverHints):
         # Whatever else is amiss, such as separation or an exact fit, shows at any q.
         if len(odd := np.flatnonzero(rungs.stop[:, 0] != Stop.REGULAR)):
             first = rungs[odd, 0]
-            held = solve_holding(engine, tasks[odd], q, first.point)
+            held = solve_again(engine, tasks[odd], first.point, held=q)
             found.k[odd], found.no_se[odd] = held.k, held.no_se
             found.reasons.update({int(odd[row]): why for row, why in held.reasons.items()})
-            found.status[odd[~held.ranked | (first.value > held.loglik + _SEARCH_ERROR)]] = (
-                Status.FAILED
-            )
+            collapses = ~held.ranked | (first.value > held.loglik + SEARCH_ERROR)
+            found.status[odd[collapses]] = Status.FAILED
         is_sound, narrows = found.ranked, ~np.isclose(ladders.wider, 0)
         before, variance = np.square(rungs[:, -2:].cov_factor).sum(-1).swapaxes(0, 1)
         found.no_se |= (narrows | ~(variance > _SHRINKING_VARIANCE * before)) & engine.free(tasks)
@@ -163,13 +149,11 @@ class PowerLawHints(SolverHints):
         solution.put(tasks[is_sound], found.take(np.flatnonzero(is_sound)))
 
 
-def _to_beat(solution: Solution, q: int) -> np.ndarray:
-    """Return the value above which a limit takes the place of each task's result."""
+def _least_gain(solution: Solution, q: int) -> np.ndarray:
+    """Return what a limit must gain over each task's fit, which is less than 0 on the way to it."""
     was_on_its_way = np.abs(solution.point[:, q]) > _ON_ITS_WAY
     was_on_its_way |= solution.no_se[:, q] & (solution.status == Status.BOUNDARY)
-    was_on_its_way |= solution.status == Status.FAILED
-    values = solution.loglik + np.where(was_on_its_way, -_SEARCH_ERROR, _CLEAR_GAIN)
-    return np.where(solution.status == Status.UNBOUNDED, -np.inf, values)
+    return np.where(was_on_its_way, -SEARCH_ERROR, CLEAR_GAIN)
 
 
 def _may_win_on_a_sample(
@@ -178,15 +162,15 @@ def _may_win_on_a_sample(
     """Say which ladders are worth all the rows of long data. Fewer rows only favour a limit."""
     may_win = solution.status[ladders.tasks] != Status.OK
     tried, blocks = ladders.take(~may_win), sample_blocks(engine)
-    to_beat = engine.values(tried.tasks, solution.point[tried.tasks], blocks)
-    may_win[~may_win] = np.isfinite(_climb(engine, tried, q, to_beat, blocks).value[:, -1])
+    least = engine.values(tried.tasks, solution.point[tried.tasks], blocks)
+    may_win[~may_win] = np.isfinite(_climb(engine, tried, q, least, blocks).value[:, -1])
     return may_win
 
 
 def _climb(
-    engine: Engine, ladders: _Ladders, q: int, to_beat: np.ndarray, blocks: int
+    engine: Engine, ladders: _Ladders, q: int, least: np.ndarray, blocks: int
 ) -> LaneResults:
-    """Return ladders x rungs results. Those that were not needed have a value of -inf."""
+    """Return ladders x rungs results. A ladder ends, with -inf, if it cannot reach ``least``."""
     tasks, starts, wider = ladders
     rungs = LaneResults.nowhere((len(tasks), len(_RUNGS)), engine.size)
     rows = engine.problem.n[engine.tasks.dataset[tasks]] * (blocks / engine.blocks)
@@ -204,7 +188,7 @@ def _climb(
         results = engine.run(tasks[going], starts, limit, hold=hold, damping=WARM, blocks=blocks)
         rungs[going, rung] = results
         most = results.value + results.decrement + rows[going] * _most_left(height)
-        going = going[np.isfinite(results.value) & ~(most < to_beat[going])]
+        going = going[np.isfinite(results.value) & ~(most < least[going])]
     return rungs
 
 
@@ -224,12 +208,15 @@ def _climb_from_higher_rungs(
 ) -> None:
     """Climb to any maximum at a large q that a ladder has passed, and the search had missed."""
     highest = rungs[np.arange(len(tasks)), rungs.value.argmax(1)]
-    for row in np.argsort(-highest.value).tolist():
-        task = tasks[row : row + 1]
-        least = solution.loglik[task] + _CLEAR_GAIN
-        if solution.ranked[task].item() and highest.value[row] > least.item():
-            start, found = highest.point[row : row + 1], Solution.empty(engine.count, engine.size)
-            results = engine.run(task, start, engine.options.max_steps, damping=WARM)
-            if store_if_regular(engine, task, results, found).item():
-                found.starts[task] += solution.starts[task]
-                solution.put(task, found.take(task))
+    best = _best_of_each(tasks, highest.value)
+    tasks, highest = tasks[best], highest[best]
+    is_higher = solution.ranked[tasks] & (highest.value > solution.loglik[tasks] + CLEAR_GAIN)
+    if is_higher.any():
+        found = solve_again(engine, tasks[is_higher], highest.point[is_higher])
+        keep_better(solution, tasks[is_higher], found, CLEAR_GAIN)
+
+
+def _best_of_each(tasks: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the number of each task's ladder with the highest value."""
+    order = np.argsort(-values, kind="stable")
+    return order[np.unique(tasks[order], return_index=True)[1]]
