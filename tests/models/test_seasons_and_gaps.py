@@ -140,19 +140,17 @@ def test_gaps_leave_all_orders_with_the_values_that_were_seen():
 
 
 def test_only_the_series_with_gaps_take_the_slower_filter():
-    model, y = ar(1), np.arange(4.0)
-    (read,) = ak.data.Source.many([{"y": y}, {"y": with_gaps(y, [1])}]).read(
-        [model.column_request], "keep"
-    )
-    model, batch = model.specialize(model, read)
-    given = {"mean": 0.0, "ar": np.zeros(2), "ma": np.zeros(2), "sigma": 1.0}
-    programs = [
-        jax.make_jaxpr(partial(model.function, **batch.dataset(i)))(**given) for i in (0, 1)
-    ]
-    loops = [
-        [each for each in program.eqns if each.primitive.name == "scan"] for program in programs
-    ]
-    assert [max(each.aval.ndim for each in own[-1].outvars) for own in loops] == [1, 2]
+    def carries_a_matrix(model, columns):
+        given = {"mean": 0.0, "ar": np.zeros(2), "ma": np.zeros(2), "sigma": 1.0}
+        program = jax.make_jaxpr(partial(model.function, **columns))(**given)
+        (loop,) = [each for each in program.eqns if each.primitive.name == "scan"]
+        return any(each.aval.ndim == 2 for each in loop.outvars)
+
+    y = np.arange(4.0)
+    for series, expected in ([y], [False]), ([y, with_gaps(y, [1])], [False, True]):
+        source = ak.data.Source.many([{"y": each} for each in series])
+        model, batch = ar(1).specialize(ar(1), *source.read([ar(1).column_request], "keep"))
+        assert [carries_a_matrix(model, batch.dataset(i)) for i in range(len(series))] == expected
 
 
 def test_a_direct_call_takes_nan_for_a_gap():
@@ -171,6 +169,18 @@ def test_a_batch_with_gaps_in_some_series():
     assert list(fits.n[:2]) == [58, 50]
     for i in range(2):
         assert_is_the_maximum(fits[i], ARIMA(series[i], order=(1, 0, 0)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", [ar(1).vary(mean="x"), ar(1).per("g")], ids=["vary", "per"])
+def test_gaps_in_part_of_a_batch_under_formulas_and_groups(model):
+    y, others = simulated(60, ar=[0.6]), {"x": np.arange(60.0), "g": np.repeat([0, 1], 30)}
+    tables = [{"y": each, **others} for each in (y, with_gaps(y, [3, 40]))]
+    fits = ak.fit_many(model, tables, missing="keep")
+    for fit, table in zip(fits, tables, strict=True):
+        alone = ak.fit(model, table, missing="keep")
+        assert (fit.n, fit.loglik) == (alone.n, pytest.approx(alone.loglik, abs=1e-6))
+        assert fit.predict() == pytest.approx(alone.predict(), abs=1e-4)
 
 
 @pytest.mark.slow

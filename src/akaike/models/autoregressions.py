@@ -125,7 +125,7 @@ def _meet_data(kind: Filter, model: Model, batch: Batch) -> tuple[Model, Batch]:
         function = ready_made(density, [unbroken], ["y"], model.declarations)
         return replace(model, function=function), batch
     model = replace(model, n=_count)
-    if "y" not in batch.columns or model.formulas or model.info.unit.group:
+    if set(batch.columns) != {"y"} or batch.shared:  # one series, or ones to be cut into groups
         return model, batch
     # Data sets whose columns differ in shape get programs of their own.
     gaps = [

@@ -88,12 +88,19 @@ def _maxima(y: np.ndarray, orders: Orders) -> tuple[np.ndarray, np.ndarray, Seas
         parts = np.split(partials, np.cumsum(sizes[:-1]))
         return [np.append(1, -step_up(part, np) if len(part) else []) for part in parts]
 
-    def log_variance(partials: np.ndarray) -> float:
-        ar, ma, sar, sma = (
-            np.einsum("l,lw->w", np.correlate(each, each, "full"), wave)
-            for each, wave in zip(polynomials(partials), waves, strict=True)
-        )
-        return np.log((power * np.abs(ar * sar / (ma * sma))).sum())
+    def log_variance(partials: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the logarithm of the errors' variance, and its slopes."""
+        ends, sums, spectra = np.cumsum(sizes), [], []
+        for size, end, wave in zip(sizes, ends, waves, strict=True):
+            sums.append(_lagged_sums(partials[end - size : end]))
+            spectra.append(np.abs(np.einsum("l,lw->w", sums[-1][0], wave)))
+        ar, ma, sar, sma = spectra
+        errors = power * ar * sar / (ma * sma)
+        slopes = [
+            sign * own[1:] @ np.einsum("lw,w->l", wave, errors / spectrum)
+            for sign, own, wave, spectrum in zip((1, -1, 1, -1), sums, waves, spectra, strict=True)
+        ]
+        return np.log(errors.sum()), np.concatenate(slopes) / errors.sum()
 
     def partials_of(process: SeasonalProcess) -> np.ndarray:
         parts = (each[1:] for each in (*process.regular, *process.seasonal) if len(each) > 1)
@@ -105,9 +112,27 @@ def _maxima(y: np.ndarray, orders: Orders) -> tuple[np.ndarray, np.ndarray, Seas
         random = np.random.default_rng(0).uniform(*ends, (_RANDOM_STARTS, orders.total))
         starts = np.clip([*map(partials_of, proposals(y, orders)), *random], *ends)
         settings = {"bounds": [ends] * orders.total, "tol": _SAME * _TOLERANCE / len(y)}
-        found = np.array([minimize(log_variance, start, **settings).x for start in starts])
-    logs = np.array([log_variance(partials) for partials in found])
+        found = np.array(
+            [minimize(log_variance, start, jac=True, **settings).x for start in starts]
+        )
+    logs = np.array([log_variance(partials)[0] for partials in found])
     best = found[logs.argmin()]
     ar, ma, sar, sma = polynomials(best)
     process = SeasonalProcess(Process(ar, ma), Process(sar, sma), np.exp(logs.min() / 2))
     return -0.5 * len(y) * logs, best, process
+
+
+def _lagged_sums(partials: np.ndarray) -> np.ndarray:
+    """Return a polynomial's correlation with itself, and then its slope in each partial."""
+    size = len(partials)
+    if size == 0:
+        return np.ones((1, 1))
+    if size == 1:  # the commonest, at a tenth of the cost
+        return np.array(
+            [[-partials[0], 1 + partials[0] ** 2, -partials[0]], [-1, 2 * partials[0], -1]]
+        )
+    # It is quadratic in each, so central differences are exact.
+    points = partials + np.vstack([np.zeros(size), np.eye(size), -np.eye(size)])
+    polynomials = np.insert(-step_up(points, np), 0, 1.0, 1)
+    sums = np.array([np.correlate(each, each, "full") for each in polynomials])
+    return np.vstack([sums[0], (sums[1 : size + 1] - sums[size + 1 :]) / 2])

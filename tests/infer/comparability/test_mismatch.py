@@ -426,6 +426,21 @@ def test_every_call_that_compares_checks(call):
         call([KERNEL, LINE])
 
 
+def test_a_density_that_also_sums_to_1_is_no_mass():
+    data = {"y": np.repeat(np.arange(1, 8), [3, 6, 10, 14, 10, 7, 2])}
+    ordinal = regression("y ~ 1", "ordinal")
+    with pytest.raises(ak.DataError, match="is a density"):
+        ak.compare([mine(lambda y, a=R, s=P: norm.logpdf(y, a, s)), ordinal], data)
+    rounded = mine(lambda y, a=R, s=P: jnp.log(norm.cdf(y + 0.5, a, s) - norm.cdf(y - 0.5, a, s)))
+    assert len(ak.compare([rounded, ordinal], data)) == 2
+
+
+def test_a_mass_that_also_integrates_to_1_is_no_density():
+    data = {"y": np.random.default_rng(0).poisson(40, 30)}
+    by_hand = mine(lambda y, m=P: xlogy(y, m) - m - gammaln(y + 1))
+    assert len(ak.compare([by_hand, distribution("poisson", x="y")], data)) == 2
+
+
 def test_a_survival_curve_that_totals_1_is_no_density():
     data = DATA | {"t": DATA["t"] * DATA["died"].sum() / DATA["t"].sum()}  # so the rate is 1
     result = ak.compare([mine(lambda t, died, s=P: weibull(t, died, 1, s)), CENSORED], data)
