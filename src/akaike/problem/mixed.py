@@ -116,12 +116,14 @@ class Mixed(NamedTuple):
     Attributes:
         arrays: The names of those that the problem holds only for the integral.
         too_large: Why the integral cannot be afforded, if that is so.
+        has_one_maximum: Whether that is likely enough for one start to do.
     """
 
     effects: Effects
     tiers: tuple[Tier, ...]
     arrays: tuple[str, ...]
     too_large: str | None
+    has_one_maximum: bool
 
     def check_size(self) -> None:
         if self.too_large is not None:

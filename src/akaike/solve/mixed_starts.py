@@ -6,7 +6,7 @@ that result are climbed with them. A regression knows good starts, and needs no 
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,6 @@ from akaike.solve.starts import Starts
 
 Solve = Callable[[Problem, Tasks, Options], Solution]
 
-# With fewer levels, even a concave model often has two maxima in an sd, one of them at 0.
-_MANY_LEVELS = 30
 _STARTS, _STAGES = 3, 2  # in the first stage, and the most stages. A later one has twice the starts
 # The second start has so many times larger sds, on the scale of their logarithm, and the third as
 # much smaller. Between them they reach a maximum at 0, and one at which the groups differ most.
@@ -57,10 +55,7 @@ class _AroundCentre(SolverHints):
     def __init__(self, problem: Problem, centres: dict[int, _Centres]) -> None:
         assert problem.mixed is not None
         self.problem, self.centres, effects = problem, centres, problem.mixed.effects
-        data = [problem.dataset(dataset) for dataset in centres] if effects.is_concave else []
-        levels = (_levels(each, name) for each in data for name in effects.groupings)
-        self.trusts_one_start = min(levels, default=0) >= _MANY_LEVELS
-        self.stages = 1 if self.trusts_one_start else _STAGES
+        self.stages = 1 if problem.mixed.has_one_maximum else _STAGES
         self.sds, self.bounded = problem.space.slots[effects.sds], problem.space.bounded
         self.rivals = max(len(each.points) for each in centres.values()) - 1
 
@@ -80,6 +75,9 @@ class _AroundCentre(SolverHints):
         points = self.centres[dataset].points
         rivals = np.resize(np.roll(points, -1, 0), (self.rivals, points.shape[1]))
         return self.in_design(dataset, rivals)
+
+    def is_degenerate(self, problem: Problem, datasets: np.ndarray, entries: np.ndarray) -> Any:
+        return (self.problem.hints or SolverHints()).is_degenerate(problem, datasets, entries)
 
     def in_design(self, dataset: int, points: np.ndarray) -> np.ndarray:
         """Take starts to be for effects on orthogonal columns, and return them for the real ones.
@@ -141,9 +139,9 @@ def climb_roughly(
 
     Return the other tasks, which need a search with a precise one, and a start for every task.
     """
-    assert isinstance(engine.hints, _AroundCentre)
+    assert engine.problem.mixed is not None
     starts, options = Starts(engine, tasks), engine.options
-    points = [starts.draw(tasks, 1 if engine.hints.trusts_one_start else _STARTS, 0)]
+    points = [starts.draw(tasks, 1 if engine.problem.mixed.has_one_maximum else _STARTS, 0)]
     independent = points[0].shape[1]
     points += [starts.further_declared(tasks), *starts.suggested(tasks)]
     if warm_starts is not None:

@@ -71,6 +71,8 @@ def _some_tasks(engine: Engine, chosen: np.ndarray) -> Tasks:
 
 def refit(engine: Engine, starts: np.ndarray | None, close: bool = False) -> Solution:
     """Find the highest maxima. Only a concave likelihood is sure to have them near the starts."""
-    if starts is not None and engine.hints.concave and engine.options.optimizer is None:
+    mixed = engine.problem.mixed
+    has_one_maximum = engine.hints.concave and (mixed is None or mixed.has_one_maximum)
+    if starts is not None and has_one_maximum and engine.options.optimizer is None:
         return solve_warm(engine, np.broadcast_to(starts, (engine.count, engine.size)), close)
     return solve(engine.problem, engine.tasks, engine.options, starts)

@@ -27,6 +27,8 @@ from akaike.problem.mixed import (
 # draws for each, and each draw visits all rows. So the first limit bounds a dense matrix, and the
 # second, which is for rows x those effects, keeps a step to about ten seconds.
 MOST_CROSSED_EFFECTS, MOST_CROSSED_WORK = 400, 5_000_000
+# With fewer levels, even a concave model often has two maxima in an sd, one of them at 0.
+_MANY_LEVELS = 30
 
 
 class _Sorted(NamedTuple):
@@ -137,9 +139,10 @@ def with_integral(
         for each, data in zip(found, datasets, strict=True)
     ]
     crossed = [random.groupings[grouping].name for grouping in by_tier[0]]
-    mixed = Mixed(
-        effects, tuple(tiers), tuple(arrays[0]), _too_large(tiers[0], rows, crossed, name)
-    )
+    too_large = _too_large(tiers[0], rows, crossed, name)
+    has_many_levels = min(each.max() + 1 for own in levels for each in own) >= _MANY_LEVELS
+    has_one_maximum = effects.is_concave and bool(has_many_levels)
+    mixed = Mixed(effects, tuple(tiers), tuple(arrays[0]), too_large, has_one_maximum)
     if not (problem.hints and problem.hints.integrates):
         mixed.check_size()
     if is_shared:
