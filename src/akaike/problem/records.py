@@ -131,7 +131,7 @@ class SolverHints:
     concave = False  # any maximum is the maximum, so one start is enough
     is_linear = False  # the maximum is that of linear least squares, and `factor` gives its data
     allows_formulas = False  # the hints still hold when parameters follow formulas
-    integrates = False  # `exact` has the integral over random effects, at any size
+    integrates = False  # `exact` has the integral over random effects, within its own `check_size`
     most_starts: int | None = None  # in the first stage of the search
     stages: int | None = None  # the most stages of search that can be of use
 
@@ -142,6 +142,9 @@ class SolverHints:
     def factor(self, columns: Mapping[str, np.ndarray], weights: np.ndarray) -> Factor:
         """Reduce data sets of one length, or one under many weights, for least squares."""
         raise NotImplementedError
+
+    def check_size(self, mixed: Mixed, name: str) -> None:
+        """If the model ``integrates``, refuse random effects that are too many even for that."""
 
     def effects(
         self, problem: Problem, dataset: int, entries: np.ndarray

@@ -53,7 +53,7 @@ def _parents(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
     return parents
 
 
-def _is_within(inner: np.ndarray, outer: np.ndarray) -> bool:
+def is_within(inner: np.ndarray, outer: np.ndarray) -> bool:
     return bool((_parents(inner, outer)[inner] == outer).all())
 
 
@@ -61,7 +61,7 @@ def clusters(groupings: Sequence[np.ndarray]) -> np.ndarray:
     """Return the cluster of each row: rows that share a level of any grouping are in one."""
     groupings = [numbered(each) for each in groupings]
     coarsest = min(groupings, key=np.max)
-    if all(_is_within(each, coarsest) for each in groupings):
+    if all(is_within(each, coarsest) for each in groupings):
         return coarsest
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
@@ -76,12 +76,12 @@ def clusters(groupings: Sequence[np.ndarray]) -> np.ndarray:
 def _groupings_by_tier(effects: Effects, levels: Sequence[list[np.ndarray]]) -> list[list[int]]:
     """Return the groupings of each tier, from their levels in each data set."""
 
-    def is_within(inner: int, outer: int) -> bool:
-        return all(_is_within(each[inner], each[outer]) for each in levels)
+    def is_always_within(inner: int, outer: int) -> bool:
+        return all(is_within(each[inner], each[outer]) for each in levels)
 
     counts = np.sum([[column.max() + 1 for column in each] for each in levels], 0)
     order = np.argsort(counts, kind="stable").tolist()
-    if all(is_within(inner, outer) for outer, inner in pairwise(order)):
+    if all(is_always_within(inner, outer) for outer, inner in pairwise(order)):
         tiers = [[order[0]]]
         for outer, inner in pairwise(order):
             if counts[inner] == counts[outer]:  # the same groups under another name
@@ -140,7 +140,9 @@ def with_integral(
     mixed = Mixed(
         effects, tuple(tiers), tuple(arrays[0]), _too_large(tiers[0], rows, crossed, name)
     )
-    if not (problem.hints and problem.hints.integrates):
+    if problem.hints and problem.hints.integrates:
+        problem.hints.check_size(mixed, name)
+    else:
         mixed.check_size()
     if is_shared:
         return replace(problem, shared={**problem.shared, **arrays[0]}, mixed=mixed)

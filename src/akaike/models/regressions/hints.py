@@ -16,6 +16,7 @@ from akaike.linear_algebra import project
 from akaike.models import observing
 from akaike.models.conditioning.formulas import FormulaPowers, FormulaPowersHints
 from akaike.models.linear import LinearDesign, factor_design
+from akaike.models.linear_mixed import LinearMixed
 from akaike.models.regressions.records import Specification
 from akaike.problem import SolverHints
 
@@ -30,7 +31,7 @@ class _NoClosedForm(SolverHints):
 
 def solver_hints(asked: Specification, powers: FormulaPowers | None, is_mixed: bool) -> SolverHints:
     if asked.is_normal_linear and is_mixed:
-        return _NoClosedForm(True)
+        return LinearMixed(asked.formula.steps)
     if asked.is_normal_linear:
         return LinearDesign(asked.formula.steps) if powers is None else FormulaPowersHints(powers)
     form, family = asked.family.form, asked.family.ours
