@@ -24,6 +24,10 @@ _MOST_STEPS = 150  # most climbs take under 10, and one towards a sigma of 0 abo
 # As a share of the Hessian's diagonal: a curvature that the error of differences cannot make.
 _SURE_CURVATURE = 1e-4
 _LEAST_CURVATURE = 1e-10  # in deviance; it keeps the steps along a ridge finite
+# In `Deviance.work`. Above it a point costs more than Python's overhead, so one Hessian serves two
+# steps.
+_DEAR = 20_000
+_SHORT_STEP = 0.1  # over which the Hessian changes too little to matter to that
 # Covariances that differ by less, for their size, are on their way to the same maximum.
 _SAME_COVARIANCE = 0.05
 # An sd of so many times its noise, for nested and crossed groupings. No digits are left beyond it.
@@ -101,6 +105,8 @@ def climb(
         if not len(rows := np.flatnonzero((gains > _LEAST_GAIN) & is_usable)):
             break
         moved = here.positions[rows] + (steps[rows, None] @ here.directions[rows])[:, 0]
+        if deviance.work > _DEAR and (np.abs(steps[rows]) < _SHORT_STEP).all():
+            moved = _corrected(deviance, coordinates, here.take(rows), moved)
         there = survey(deviance, coordinates, coordinates.chart(moved))
         is_better = there.deviance < here.deviance[rows]
         longer = np.minimum(2 * radius[rows], _LONGEST_RADIUS)
@@ -122,6 +128,17 @@ def climb(
     ), is_maximum
 
 
+def _corrected(
+    deviance: Deviance, coordinates: Coordinates, here: Local, moved: np.ndarray
+) -> np.ndarray:
+    """Take a second step from where the first has led, with the same Hessian."""
+    values = deviance(coordinates.factors(moved), coordinates.log_sigma(moved))
+    gradient = (here.directions @ coordinates.slopes(moved, values)[..., None])[..., 0]
+    radius = _SHORT_STEP * (values.deviance < here.deviance)
+    steps = _steps(here._replace(gradient=np.nan_to_num(gradient)), radius)[0]
+    return np.asarray(moved + (steps[:, None] @ here.directions)[:, 0])
+
+
 def _steps(here: Local, radius: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return steps within a radius along each axis of the Hessian, and what they should gain.
 
@@ -140,10 +157,15 @@ def _steps(here: Local, radius: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.
     return (axes @ np.copysign(lengths, -slopes)[..., None])[..., 0], gains, left
 
 
-def distinct(coordinates: Coordinates, factors: np.ndarray, deviances: np.ndarray) -> np.ndarray:
+def distinct(
+    coordinates: Coordinates,
+    factors: np.ndarray,
+    deviances: np.ndarray,
+    within: float = _SAME_COVARIANCE,
+) -> np.ndarray:
     """Mark the factors that have no better one beside them."""
     covariances = factors @ factors.mT
     sds = np.sqrt(covariances.diagonal(0, 1, 2) + coordinates.noise(factors))
     gaps = np.abs(covariances[:, None] - covariances) / (sds[:, None] * sds[..., None])
     rank = deviances.argsort().argsort()
-    return np.asarray(~((gaps.max((2, 3)) < _SAME_COVARIANCE) & (rank < rank[:, None])).any(1))
+    return np.asarray(~((gaps.max((2, 3)) < within) & (rank < rank[:, None])).any(1))

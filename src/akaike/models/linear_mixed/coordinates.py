@@ -1,35 +1,20 @@
 """How a restriction lets the factor move.
 
-A *position* holds a whole factor, and then some numbers for the blocks of effects that are
-restricted. A free block moves its part of the factor directly, along its own principal axes, so
-that a singular covariance is an ordinary point. A restricted block is made of the numbers: its sds
-relative to sigma, and the angles of its partial correlations. If an sd is fixed, sigma cannot be
-profiled out, and its logarithm is the last number.
+A *position* holds a whole factor, and then the numbers of any `RestrictedBlocks`. The other blocks
+move their part of the factor directly, along its own principal axes, so that a singular covariance
+is an ordinary point. If an sd is fixed, sigma cannot be profiled out, and its logarithm comes last.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from akaike.linear_algebra import upper
 from akaike.models.linear_mixed.deviance import Values
 from akaike.models.linear_mixed.reduction import Reduced
+from akaike.models.linear_mixed.restricted import Layout, RestrictedBlocks, correlation_slots, lower
 from akaike.problem import Restrictions
-from akaike.problem.correlation import pairs
 
 _COMPLEX_STEP = 1e-30  # the imaginary part of a function so far off the real line gives its slope
-# No angle starts further out than this sine. At 1 it would have no slope.
-_STEEPEST_START = 1 - 1e-9
-_LEAST_PIVOT = -1e-9  # a fixed correlation that leaves less than this makes the matrix impossible
-_NO_ENTRY = 1e-14  # as a share of its row: what rounding leaves of a 0 in a factor
-
-
-class Layout(NamedTuple):
-    """The slots of sigma, of the sds, and of each block's correlations."""
-
-    sigma: int
-    sds: slice
-    correlations: list[slice]
 
 
 class Chart(NamedTuple):
@@ -45,17 +30,22 @@ class Chart(NamedTuple):
     at_limit: np.ndarray
 
 
-class _Restricted(NamedTuple):
-    """A restricted block.
+class _Direct(NamedTuple):
+    """A block that is free, or has one fixed ``sd``, as in a profile.
 
-    Attributes:
-        effects: Those whose sd is not fixed at 0. Fixed correlations come as early as they can,
-            since in the first column they are partial correlations too.
-        correlations: The slot of each pair of those.
+    That sd is then the multiple of ``anchor`` in the block's first column, and all else moves along
+    the axes of ``frame``, which leave it alone.
     """
 
-    effects: list[int]
-    correlations: list[int]
+    block: slice
+    frame: np.ndarray
+    anchor: np.ndarray | None = None
+    sd: float = 0.0
+
+    @property
+    def columns(self) -> slice:
+        """The columns of the factor that the fixed effect has no part in."""
+        return slice(self.block.stop - self.frame.shape[1], self.block.stop)
 
 
 class Coordinates:
@@ -63,100 +53,71 @@ class Coordinates:
 
     Attributes:
         absent: The free slots of correlations with an effect whose sd is fixed at 0.
+        size: How many numbers follow the factor.
     """
 
     def __init__(self, reduced: Reduced, layout: Layout, held: Restrictions) -> None:
-        self._reduced, self._layout, self._held = reduced, layout, held
-        self._count = len(reduced.noise)
-        source, pinned = held.source.tolist(), held.pinned
-        self._free: list[slice] = []
-        self._restricted: list[_Restricted] = []
-        self._number: dict[int, int] = {}  # of each free slot in a restricted block
-        self._units: dict[int, float] = {}  # of those that are sds
-        self._squared: set[int] = set()  # sds whose sign no free correlation can make up for
+        self._reduced, self._count = reduced, len(reduced.noise)
+        self._fixed_sigma, sds = held.pinned[layout.sigma], held.pinned[layout.sds]
+        self._direct: list[_Direct] = []
+        self._restricted = RestrictedBlocks(reduced, layout, held)
         self.absent: list[int] = []
+        source = held.source.tolist()
         for block, own in zip(reduced.blocks, layout.correlations, strict=True):
-            slots = [*range(len(source))[layout.sds][block], *range(own.start, own.stop)]
-            if all(source[slot] == slot and source.count(slot) == 1 for slot in slots):
-                self._free.append(block)
+            slot_of = correlation_slots(block, own)
+            self.absent += [s for at, s in slot_of.items() if source[s] == s and 0 in sds[[*at]]]
+            slots = [*range(len(source))[layout.sds][block], *slot_of.values()]
+            others = [at for at, slot in enumerate(slots) if source.count(slot) != 1]
+            size = block.stop - block.start
+            if not others:
+                self._direct.append(_Direct(block, np.eye(size)))
+            elif len(others) == 1 and others[0] < size and source[slots[others[0]]] < 0:
+                row = reduced.from_standard[block, block][others[0]]
+                frame = np.linalg.qr(row[:, None], "complete")[0][:, 1:]
+                self._direct.append(_Direct(block, frame, row / (row @ row), sds[block][others[0]]))
             else:
-                self._restrict(block, own)
-        self._moves_sigma = source[layout.sigma] >= 0 and bool((pinned[layout.sds] > 0).any())
-        self.size = len(self._number) + self._moves_sigma
-        self.is_restricted = bool(self._restricted)
-
-    def _restrict(self, block: slice, own: slice) -> None:
-        (source, pinned), first = self._held, self._layout.sds.start
-        slot_of = {}
-        for slot, (row, column) in zip(range(own.start, own.stop), pairs(own.stop - own.start)):  # noqa: B905
-            a, b = block.start + row, block.start + column
-            if pinned[first + a] != 0 and pinned[first + b] != 0:
-                slot_of[a, b] = slot_of[b, a] = slot
-            elif source[slot] == slot:
-                self.absent.append(slot)
-        effects = [each for each in range(block.start, block.stop) if pinned[first + each] != 0]
-        effects.sort(key=lambda e: -sum(source[s] < 0 for (a, _), s in slot_of.items() if a == e))
-        slots = [slot_of[a, b] for at, a in enumerate(effects) for b in effects[:at]]
-        self._restricted.append(_Restricted(effects, slots))
-        for slot in source[[*(first + each for each in effects), *slots]].tolist():
-            if slot > self._layout.sigma:
-                self._number.setdefault(slot, len(self._number))
-        for effect in effects:
-            if (slot := int(source[first + effect])) in self._number:
-                length = np.linalg.norm(self._reduced.to_standard[:, effect])
-                self._units[slot] = np.sqrt(self._reduced.noise[effect, 0]) / length
-                if any(np.count_nonzero(source == each) != 1 for each in slots):
-                    self._squared.add(slot)
+                self._restricted.add(block, own)
+        self.is_restricted, self._has_fixed_sds = bool(self._restricted.blocks), (sds > 0).any()
+        self._moves_sigma = bool(source[layout.sigma] >= 0 and self._has_fixed_sds)
+        self._numbers = slice(self._count**2, self._count**2 + len(self._restricted.number))
+        self.size = len(self._restricted.number) + self._moves_sigma
 
     def log_sigma(self, positions: np.ndarray) -> np.ndarray | None:
         """Return ln sigma, or None if it is profiled out."""
         if self._moves_sigma:
             return positions[..., -1]
-        fixed = self._held.pinned[self._layout.sigma]
+        fixed = self._fixed_sigma
         return None if np.isnan(fixed) else np.full(positions.shape[:-1], np.log(fixed))
 
-    def _direct(self, positions: np.ndarray) -> np.ndarray:
-        return positions[..., : self._count**2].reshape(*positions.shape[:-1], self._count, -1)
+    def _square(self, positions: np.ndarray) -> np.ndarray:
+        shape = *positions.shape[:-1], self._count, self._count
+        return positions[..., : self._count**2].reshape(shape)
+
+    def _of_direct(self, positions: np.ndarray) -> np.ndarray:
+        if not self._has_fixed_sds:
+            return self._square(positions)
+        factors, log_sigma = self._square(positions).copy(), self.log_sigma(positions)
+        assert log_sigma is not None
+        for block, _, anchor, sd in self._direct:
+            if anchor is not None:
+                factors[..., block, block.start] += sd * np.exp(-log_sigma)[..., None] * anchor
+        return factors
+
+    def _of_restricted(self, positions: np.ndarray) -> np.ndarray:
+        factors = np.zeros_like(self._square(positions))
+        self._restricted.fill(factors, positions[..., self._numbers], self.log_sigma(positions))
+        return factors
 
     def factors(self, positions: np.ndarray) -> np.ndarray:
-        if not self._restricted:
-            return self._direct(positions)
-        return self._direct(positions) + self._reduced.to_standard @ self._made(positions)
+        factors = self._of_direct(positions)
+        if self.is_restricted:
+            return factors + self._reduced.to_standard @ self._of_restricted(positions)
+        return factors
 
     def of_model(self, positions: np.ndarray) -> np.ndarray:
         """Return the factors for the model's own design."""
-        direct = self._reduced.from_standard @ self._direct(positions)
-        return direct + self._made(positions) if self._restricted else direct
-
-    def _made(self, positions: np.ndarray) -> np.ndarray:
-        """Return the restricted blocks of `of_model`. Positions may be complex."""
-        (source, pinned), numbers = self._held, positions[..., self._count**2 :]
-        made, log_sigma = np.zeros_like(self._direct(positions)), self.log_sigma(positions)
-        for effects, correlations in self._restricted:
-            slots, columns = iter(correlations), sorted(effects)
-            for at, effect in enumerate(effects):
-                row, left = made[..., effect, :], np.ones_like(positions[..., 0])
-                for other, column in zip(effects[:at], columns, strict=False):
-                    if source[slot := next(slots)] >= 0:
-                        angle = numbers[..., self._number[source[slot]]]
-                        row[..., column], left = left * np.sin(angle), left * np.cos(angle)
-                    else:
-                        rest = pinned[slot] - (row * made[..., other, :]).sum(-1)
-                        row[..., column] = np.where(rest == 0, 0, rest / made[..., other, column])
-                        square = left**2 - row[..., column] ** 2
-                        left = np.sqrt(np.where(square.real > 0, square, 0))
-                        left = np.where(square.real > _LEAST_PIVOT, left, np.nan)
-                row[..., columns[at]] = left
-            for effect in effects:
-                if (slot := source[self._layout.sds.start + effect]) in self._number:
-                    power = 2 if slot in self._squared else 1
-                    sd = self._units[slot] * numbers[..., self._number[slot]] ** power
-                    made[..., effect, :] *= sd[..., None]
-                elif slot < 0:  # or else it is tied to sigma
-                    assert log_sigma is not None
-                    sd = pinned[self._layout.sds.start + effect] * np.exp(-log_sigma)
-                    made[..., effect, :] *= sd[..., None]
-        return made
+        factors = self._reduced.from_standard @ self._of_direct(positions)
+        return factors + self._of_restricted(positions) if self.is_restricted else factors
 
     def slopes(self, positions: np.ndarray, values: Values) -> np.ndarray:
         """Return the gradient of the deviance along all that a position holds."""
@@ -174,21 +135,15 @@ class Coordinates:
     def locate(self, factors: np.ndarray, log_sigma: np.ndarray) -> np.ndarray:
         """Return positions that are like these factors, as far as the restriction allows."""
         positions = np.zeros((len(factors), self._count**2 + self.size))
-        numbers, source = positions[:, self._count**2 :], self._held.source
-        for block in self._free:
-            self._direct(positions)[:, block, block] = factors[:, block, block]
-        for effects, correlations in self._restricted:
-            rows = (self._reduced.from_standard @ factors)[:, effects]
-            for effect, sd in zip(effects, np.linalg.norm(rows, axis=2).T, strict=True):
-                if (slot := source[self._layout.sds.start + effect]) in self._number:
-                    power = 0.5 if slot in self._squared else 1
-                    numbers[:, self._number[slot]] = (sd / self._units[slot]) ** power
-            for slot, tangent in zip(source[correlations], tangents(rows).T, strict=True):
-                if slot >= 0:
-                    sine = np.sin(np.arctan(np.nan_to_num(tangent)))
-                    numbers[:, self._number[slot]] = np.arcsin(_STEEPEST_START * sine)
+        for block, frame, anchor, sd in self._direct:
+            own = factors[:, block, block]
+            if anchor is not None:
+                own = frame @ lower(np.column_stack([anchor, frame]).T @ own)[:, 1:]
+                own[..., 0] *= sd > 0
+            self._square(positions)[:, block, block] = own
+        positions[:, self._numbers] = self._restricted.locate(factors)
         if self._moves_sigma:
-            numbers[:, -1] = log_sigma
+            positions[:, -1] = log_sigma
         return positions
 
     def noise(self, factors: np.ndarray) -> np.ndarray:
@@ -199,52 +154,32 @@ class Coordinates:
     def chart(self, positions: np.ndarray, near: float = 0.0) -> Chart:
         """Return directions, after putting on a boundary what is nearer to it than ``near``."""
         positions, count = positions.copy(), len(positions)
-        noise, direct = self.noise(self.factors(positions)), self._direct(positions)
-        total = self.size + sum(
-            (b.stop - b.start) * (b.stop - b.start + 1) // 2 for b in self._free
-        )
+        noise, square = self.noise(self.factors(positions)), self._square(positions)
+        sizes = [(each.frame.shape[1], each.sd > 0) for each in self._direct]
+        total = self.size + sum(size * (size + 1) // 2 + size * more for size, more in sizes)
         directions = np.zeros((count, total, positions.shape[1]))
-        at_limit, moves, at = np.zeros((count, total), bool), self._direct(directions), self.size
-        for block in self._free:
-            if block.stop - block.start > 1:
-                axes, sds, _ = np.linalg.svd(direct[:, block, block])
+        at_limit, moves, at = np.zeros((count, total), bool), self._square(directions), self.size
+        for each in self._direct:
+            block, columns, size = each.block, each.columns, each.frame.shape[1]
+            own = each.frame.T @ square[:, block, columns]
+            if size > 1:
+                axes, sds, _ = np.linalg.svd(own)
             else:
-                axes, sds = np.ones((count, 1, 1)), np.abs(direct[:, block, block.start])
-            is_zero = sds < near * np.sqrt(noise[:, block])
+                axes, sds = np.ones(own.shape), np.abs(own.diagonal(0, 1, 2))
+            axes, is_zero = each.frame @ axes, sds < near * np.sqrt(noise[:, columns])
             sds[is_zero] = 0.0
-            direct[:, block, block] = axes * sds[:, None]
-            steps = axes * np.sqrt(sds**2 + noise[:, block])[:, None]
-            for column in range(sds.shape[1]):
-                own = slice(at, at := at + sds.shape[1] - column)
-                moves[:, own, block, block.start + column] = steps[:, :, column:].mT
-                at_limit[:, own] = is_zero[:, column, None]
-        for slot, number in self._number.items():
-            values, length = positions[:, self._count**2 + number], 1.0
-            if slot in self._units:
-                at_limit[:, number] = np.abs(values) ** (1 + (slot in self._squared)) < near
-                values[at_limit[:, number]], length = 0.0, np.hypot(1, values)
-            else:
-                at_limit[:, number] = np.abs(np.cos(values)) < near
-                values[:] = np.where(
-                    at_limit[:, number], np.sign(np.sin(values)) * np.pi / 2, values
-                )
-            directions[:, number, self._count**2 + number] = length
-        if self._moves_sigma:
-            directions[:, self.size - 1, -1] = 1.0
+            square[:, block, columns] = axes * sds[:, None]
+            steps = axes.mT * np.sqrt(sds**2 + noise[:, columns])[..., None]
+            for column in range(size):
+                these = slice(at, at := at + size - column)
+                moves[:, these, block, columns.start + column] = steps[:, column:]
+                at_limit[:, these] = is_zero[:, column, None]
+            if each.sd > 0:
+                moves[:, at : (at := at + size), block, block.start] = steps
+        if self.size:
+            is_settled, scales = self._restricted.settle(positions[:, self._numbers], near)
+            numbers = scales.shape[1]
+            directions[:, : self.size, -self.size :] = np.eye(self.size)
+            directions[:, :numbers] *= scales[..., None]
+            at_limit[:, :numbers] = is_settled
         return Chart(positions, directions, at_limit)
-
-
-def tangents(rows: np.ndarray) -> np.ndarray:
-    """Return p / sqrt(1 - p^2) for the partial correlations p of effects with these factors.
-
-    Unlike p, it keeps its digits near 1. It is NaN where an earlier p of 1 leaves no meaning to it.
-    """
-    size = rows.shape[1]
-    if size < 2:
-        return np.zeros((len(rows), 0))
-    root = upper(rows.mT).mT
-    root = root * np.where(root.diagonal(0, 1, 2) < 0, -1.0, 1.0)[:, None]
-    root[np.abs(root) < _NO_ENTRY * np.abs(root).max(2, keepdims=True)] = 0.0
-    beyond = np.sqrt(np.cumsum(np.square(root[..., ::-1]), 2))[..., ::-1]
-    below, columns = np.transpose(pairs(size * (size - 1) // 2))
-    return np.asarray(root[:, below, columns] / beyond[:, below, columns + 1])

@@ -8,9 +8,10 @@ import numpy as np
 from akaike.errors import ModelError
 from akaike.formulas.transforms import Steps
 from akaike.linear_algebra import project
-from akaike.models.linear_mixed.coordinates import Coordinates, Layout
+from akaike.models.linear_mixed.coordinates import Coordinates
 from akaike.models.linear_mixed.deviance import Deviance, with_origin
 from akaike.models.linear_mixed.reduction import Reduced, reduce
+from akaike.models.linear_mixed.restricted import Layout
 from akaike.models.linear_mixed.search import search
 from akaike.models.linear_mixed.solution import residual_freedom, solution_at, unbounded
 from akaike.problem import Problem, Restrictions, Solution, SolverHints, Tasks

@@ -51,6 +51,11 @@ class Reduced(NamedTuple):
     from_standard: np.ndarray
     noise: np.ndarray
 
+    @property
+    def noise_of_sds(self) -> np.ndarray:
+        """The sd of each of the model's effects, over sigma, that matches a level's residuals."""
+        return np.asarray(np.sqrt(self.noise[:, 0]) / np.linalg.norm(self.to_standard, axis=0))
+
 
 def reduce(effects: Effects, steps: Steps, data: Columns, repeats: np.ndarray | None) -> Reduced:
     """``repeats`` are a task's row weights, which repeat whole clusters."""
@@ -107,7 +112,7 @@ def reduce(effects: Effects, steps: Steps, data: Columns, repeats: np.ndarray | 
 
 
 def _standardising(multipliers: np.ndarray, weights: np.ndarray, blocks: list[slice]) -> np.ndarray:
-    """Return R, with a triangle for each block, such that the design is the standard one times R."""
+    """Return R, with a triangle for each block. The design is the standard one times R."""
     whole = np.zeros((multipliers.shape[1],) * 2)
     for at in blocks:
         whole[at, at] = triangle(multipliers[None, :, at], weights[None] / len(weights))[0]

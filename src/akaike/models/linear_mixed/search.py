@@ -17,7 +17,8 @@ from akaike.solve.thresholds import LAST_DIGITS
 _FIRST_RATIOS = np.array([30.0, 1.0])  # of the sds at the first starts, to the noise of a level
 # Updates by moments are far cheaper than Newton's steps, and go any distance at once. They end when
 # no variance changes by more than this share, or after so many, since they only creep towards 0.
-_SETTLED, _MOST_UPDATES = 0.05, 6
+_SETTLED, _MOST_UPDATES = 0.1, 6
+_MET = 0.25  # starts from either side whose variances come so close have one maximum between them
 _LEAST_SHRINKAGE = 1e-3  # of a variance in one update, so that none lands on 0
 _NO_LEVELS = 1e-9  # added to counts of levels, which are 0 for an effect that no row has
 # If each effect shows in so many levels, the likelihood is near enough to a quadratic to need no
@@ -94,6 +95,7 @@ def _by_moments(
     n, identity = deviance.reduced.n, np.eye(len(same_block))
     for _ in range(_MOST_UPDATES):
         values = deviance(factors, None)
+        log_sigma = values.profiled[:, -1]
         expected, observed = (
             factors.mT @ each * same_block + _NO_LEVELS * identity
             for each in (values.expected, values.observed)
@@ -109,12 +111,13 @@ def _by_moments(
             factors = factors @ np.linalg.cholesky(change)
         except np.linalg.LinAlgError:  # rounding has spoilt the moments
             break
-        if np.abs(change - identity).max() < _SETTLED:
+        is_settled = np.abs(change - identity).max() < _SETTLED
+        if len(factors) > 1:
+            kept = distinct(coordinates, factors, values.deviance, _MET)
+            factors, log_sigma = factors[kept], log_sigma[kept]
+        if is_settled:
             break
-        if len(factors) > 1 and not (kept := distinct(coordinates, factors, values.deviance)).all():
-            factors, values = factors[kept], values._replace(profiled=values.profiled[kept])
-    kept = distinct(coordinates, factors, np.arange(len(factors)))
-    return factors[kept], np.nan_to_num(values.profiled[kept, -1], neginf=0.0)
+    return factors, np.nan_to_num(log_sigma, neginf=0.0)
 
 
 def _scattered(count: int, same_block: np.ndarray) -> np.ndarray:

@@ -5,9 +5,10 @@ import numpy as np
 from akaike.linear_algebra import Projection
 from akaike.linear_algebra.normal import log_sigma_se
 from akaike.models.linear_mixed.climbing import Local
-from akaike.models.linear_mixed.coordinates import Coordinates, Layout, tangents
+from akaike.models.linear_mixed.coordinates import Coordinates
 from akaike.models.linear_mixed.deviance import Deviance
 from akaike.models.linear_mixed.reduction import Reduced
+from akaike.models.linear_mixed.restricted import Layout, tangents
 from akaike.problem import Restrictions, Solution, Status, reasons
 from akaike.problem.correlation import pairs
 from akaike.solve.boundary import status_of
@@ -105,15 +106,18 @@ def unbounded(layout: Layout, held: Restrictions, fit: Projection) -> Solution:
 def _slots(
     reduced: Reduced, layout: Layout, held: Restrictions, factors: np.ndarray
 ) -> tuple[np.ndarray, dict[int, float], np.ndarray]:
-    """Return the slots of the sds and correlations at each of the model's factors, for a sigma of 1.
+    """Return the slots of the sds and correlations at some factors of the model, for sigma = 1.
 
     For the first factor, also return the limit of each entry that is at one, and which slots have
     no meaning because an sd is 0.
     """
     slots, is_idle = np.zeros((len(factors), len(held.source))), np.zeros(len(held.source), bool)
-    noise = np.sqrt(reduced.noise[:, 0]) / np.linalg.norm(reduced.to_standard, axis=0)
-    sds = np.linalg.norm(factors, axis=2)
-    is_zero = (sds[0] < _NO_SD * noise) & ~(held.pinned[layout.sds] > 0)
+    noise, sds, fixed = (
+        reduced.noise_of_sds,
+        np.linalg.norm(factors, axis=2),
+        held.pinned[layout.sds],
+    )
+    is_zero = np.where(np.isnan(fixed), sds[0] < _NO_SD * noise, fixed == 0)
     slots[:, layout.sds] = np.log(np.where(is_zero, _SD_AT_LIMIT * noise, sds))
     limits = dict.fromkeys((layout.sds.start + np.flatnonzero(is_zero)).tolist(), 0.0)
     for block, own in zip(reduced.blocks, layout.correlations, strict=True):
