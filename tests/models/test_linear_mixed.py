@@ -23,7 +23,7 @@ STRUCTURES = [
 ]
 
 
-def simulated(seed=0, n=90, levels=9, sds=(1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5)):
+def simulated(seed=1, n=90, levels=9, sds=(4, 3, 4, 1, 2, 1.5, 1)):
     random = np.random.default_rng(seed)
     a, b, c = (random.integers(count, size=n) for count in (levels, 6, 3))
     x, z, error = random.normal(size=(3, n))
@@ -198,7 +198,7 @@ def test_effects_far_larger_than_the_residual(terms, size):
     assert large.se[name] == pytest.approx(large.params[name] / np.sqrt(18), rel=0.01)
 
 
-@pytest.mark.parametrize("between", [2.0, 40.0])
+@pytest.mark.parametrize("between", [10.0, 100.0])
 def test_the_higher_of_two_maxima(between):
     """Within groups y rises with x, and between them it falls. Either can have the last word."""
     random, a = np.random.default_rng(0), np.repeat(np.arange(40), 5)
@@ -259,6 +259,19 @@ def test_what_the_data_cannot_determine_lowers_k(formula, unknown):
     assert fit.se["sigma"] == pytest.approx(simple.se["sigma"], rel=1e-3)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_effects_that_cannot_be_told_from_the_residual(seed):
+    """With a row for each time and an effect for each, the rows of a group have any covariance."""
+    y = np.random.default_rng(seed).normal(size=(12, 3)) @ np.tri(3) ** seed
+    y += np.random.default_rng(9).normal(size=y.shape)
+    data = {"y": y.ravel(), "a": np.repeat(range(12), 3), "t": np.tile(list("uvw"), 12)}
+    fit = closed(regression("y ~ t + (t | a)"), data)
+    assert (fit.status, fit.k) == ("unidentified", 9)
+    free = stats.multivariate_normal(y.mean(0), np.cov(y.T, bias=True))
+    assert fit.loglik == pytest.approx(free.logpdf(y).sum(), abs=1e-6)
+    assert fit.se["Intercept"] == pytest.approx(y[:, 0].std() / np.sqrt(12), rel=1e-3)
+
+
 @pytest.mark.parametrize(
     ("terms", "response"),
     [
@@ -270,9 +283,8 @@ def test_what_the_data_cannot_determine_lowers_k(formula, unknown):
     ],
 )
 def test_an_exact_fit_is_unbounded(terms, response):
-    fit = closed(regression(f"y ~ x + {terms}"), simulated().eval(f"y = {response}"))
-    assert fit.status == "unbounded"
-    assert "sigma collapses" in fit.message
+    with pytest.raises(ak.FitError, match=r"\(unbounded\).* sigma collapses"):
+        ak.fit(regression(f"y ~ x + {terms}"), simulated().eval(f"y = {response}"))
 
 
 def test_batches_and_subsets_match_single_fits():
@@ -288,7 +300,7 @@ def test_batches_and_subsets_match_single_fits():
 def test_too_many_crossed_effects_are_refused():
     rows = np.arange(14_000)
     data = {"y": np.sin(rows), "a": rows // 2, "b": (rows + 1) // 2}
-    with pytest.raises(ak.ModelError, match="7,000 are linked .* limit is 6,000"):
+    with pytest.raises(ak.ModelError, match=r"7,000 are linked .* limit is 6,000"):
         ak.fit(regression("y ~ 1 + (1 | a) + (1 | b)"), data)
 
 

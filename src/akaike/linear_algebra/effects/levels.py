@@ -5,6 +5,7 @@ of the factors. With the long axes last, each operation is a few long loops and 
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from akaike.linear_algebra.factor import triangle
 # As a share of its length within a level. A column that adds less to the earlier ones adds nothing.
 # At the root of the rounding error, dropping it costs as little as keeping it would.
 _LEAST_NEW = 1e-8
+# As a share of a column's squared length. With no smaller pivot, cross-products lose two digits.
+_LEAST_PIVOT = 0.01
 
 
 class Grouping(NamedTuple):
@@ -162,4 +165,10 @@ class Levels:
 
 def square_root(rows: np.ndarray) -> np.ndarray:
     """Return the triangle at each point of a columns x points x rows array."""
-    return triangle(rows.transpose(1, 2, 0), np.ones(rows.shape[1:]))
+    matrices = rows.swapaxes(0, 1)
+    products = matrices @ matrices.mT
+    with suppress(np.linalg.LinAlgError):
+        root = np.linalg.cholesky(products, upper=True)
+        if (root.diagonal(0, 1, 2) ** 2 > _LEAST_PIVOT * products.diagonal(0, 1, 2)).all():
+            return root
+    return triangle(matrices.mT, np.ones(rows.shape[1:]))

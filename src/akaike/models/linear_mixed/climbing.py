@@ -24,10 +24,7 @@ _MOST_STEPS = 150  # most climbs take under 10, and one towards a sigma of 0 abo
 # As a share of the Hessian's diagonal: a curvature that the error of differences cannot make.
 _SURE_CURVATURE = 1e-4
 _LEAST_CURVATURE = 1e-10  # in deviance; it keeps the steps along a ridge finite
-# In `Deviance.work`. Above it a point costs more than Python's overhead, so one Hessian serves two
-# steps.
-_DEAR = 20_000
-_SHORT_STEP = 0.1  # over which the Hessian changes too little to matter to that
+_SHORT_STEP = 0.1  # the Hessian changes so little over it that a dear one can serve twice
 # Covariances that differ by less, for their size, are on their way to the same maximum.
 _SAME_COVARIANCE = 0.05
 # An sd of so many times its noise, for nested and crossed groupings. No digits are left beyond it.
@@ -105,7 +102,7 @@ def climb(
         if not len(rows := np.flatnonzero((gains > _LEAST_GAIN) & is_usable)):
             break
         moved = here.positions[rows] + (steps[rows, None] @ here.directions[rows])[:, 0]
-        if deviance.work > _DEAR and (np.abs(steps[rows]) < _SHORT_STEP).all():
+        if deviance.is_dear and (np.abs(steps[rows]) < _SHORT_STEP).all():
             moved = _corrected(deviance, coordinates, here.take(rows), moved)
         there = survey(deviance, coordinates, coordinates.chart(moved))
         is_better = there.deviance < here.deviance[rows]

@@ -14,7 +14,7 @@ from akaike.models.linear_mixed.reduction import Reduced
 from akaike.models.linear_mixed.restricted import Layout, RestrictedBlocks, correlation_slots, lower
 from akaike.problem import Restrictions
 
-_COMPLEX_STEP = 1e-30  # the imaginary part of a function so far off the real line gives its slope
+COMPLEX_STEP = 1e-30  # the imaginary part of a function so far off the real line gives its slope
 
 
 class Chart(NamedTuple):
@@ -125,8 +125,8 @@ class Coordinates:
         slopes = along_factor.reshape(len(positions), -1)
         if not self.size:
             return slopes
-        steps = 1j * _COMPLEX_STEP * np.eye(positions.shape[1])[-self.size :]
-        changes = self.factors(positions[:, None] + steps).imag / _COMPLEX_STEP
+        steps = 1j * COMPLEX_STEP * np.eye(positions.shape[1])[-self.size :]
+        changes = self.factors(positions[:, None] + steps).imag / COMPLEX_STEP
         along_numbers = np.einsum("pnij,pij->pn", changes, along_factor)
         if self._moves_sigma:
             along_numbers[:, -1] += values.sigma_slope

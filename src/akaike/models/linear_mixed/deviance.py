@@ -8,6 +8,7 @@ from akaike.linear_algebra import Projection, upper
 from akaike.models.linear_mixed.reduction import Reduced
 
 _WORK_AT_ONCE = 1 << 17  # numbers: enough to spread Python's overhead, and few enough for the cache
+_DEAR = 20_000  # numbers for one point, beyond which they cost more than that overhead
 # As a share of what least squares leaves. Cross-products cannot tell a smaller residual from none.
 _CROSSED_ROUNDING = 1e-7
 
@@ -55,7 +56,7 @@ class Deviance:
             each.columns.combined(with_origin(reduced, matrix)) for each in reduced.pieces
         ]
         self.work = sum(each.work for each in self._pieces)
-        self.loses_digits = self._pieces[0].loses_digits
+        self.is_dear, self.loses_digits = self.work > _DEAR, self._pieces[0].loses_digits
 
     def __call__(self, factors: np.ndarray, log_sigma: np.ndarray | None) -> Values:
         """Take points x effects x effects factors. Without ``log_sigma``, sigma is at its best."""

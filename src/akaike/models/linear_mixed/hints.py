@@ -13,7 +13,7 @@ from akaike.models.linear_mixed.deviance import Deviance, with_origin
 from akaike.models.linear_mixed.reduction import Reduced, reduce
 from akaike.models.linear_mixed.restricted import Layout
 from akaike.models.linear_mixed.search import search
-from akaike.models.linear_mixed.solution import residual_freedom, solution_at, unbounded
+from akaike.models.linear_mixed.solution import Task, residual_freedom, solution_at, unbounded
 from akaike.problem import Problem, Restrictions, Solution, SolverHints, Tasks
 from akaike.problem.correlation import pairs
 from akaike.problem.mixed import Mixed
@@ -109,7 +109,9 @@ def _maximum(reduced: Reduced, layout: Layout, held: Restrictions) -> Solution:
     may_collapse &= best.ratio[0] > _SUSPECT_RATIO
     if may_collapse and residual_freedom(reduced, best) > _SOME_FREEDOM and deviance.fits_exactly():
         return unbounded(layout, held, fit)
-    return solution_at(deviance, coordinates, layout, held, fit, best) if is_maximum else failure
+    return (
+        solution_at(Task(deviance, coordinates, layout, held, fit), best) if is_maximum else failure
+    )
 
 
 def _factor(reduced: Reduced, layout: Layout, entries: np.ndarray) -> np.ndarray:

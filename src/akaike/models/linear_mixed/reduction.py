@@ -33,7 +33,8 @@ class Reduced(NamedTuple):
         pieces: Their columns are 1, and then [X y] less its first row, which is ``origin``. So
             columns that are far from 0 lose no digits.
         groupings, order: The groupings as the pieces have them, and their numbers in the model.
-        blocks: The effects that are correlated with each other.
+        blocks, same_block: The effects that are correlated with each other, and a mark for each
+            pair of those.
         to_standard, from_standard: Take the model's effects to those of the standard design, and
             back.
         noise: Effects x (1 + effects). It takes 1 and the variances of the effects to about the
@@ -47,6 +48,7 @@ class Reduced(NamedTuple):
     groupings: list[Grouping]
     order: list[int]
     blocks: list[slice]
+    same_block: np.ndarray
     to_standard: np.ndarray
     from_standard: np.ndarray
     noise: np.ndarray
@@ -107,8 +109,9 @@ def reduce(effects: Effects, steps: Steps, data: Columns, repeats: np.ndarray | 
             pieces.append(
                 Piece(Crossed(own, standard[:, rows], columns[:, rows], repeats[rows]), rows)
             )
-    bases = to_standard, from_standard
-    return Reduced(plain, pieces, origin, counts.sum(), groupings, order, blocks, *bases, noise)
+    block_of = np.repeat(range(len(blocks)), [each.stop - each.start for each in blocks])
+    of_effects = blocks, block_of[:, None] == block_of, to_standard, from_standard, noise
+    return Reduced(plain, pieces, origin, counts.sum(), groupings, order, *of_effects)
 
 
 def _standardising(multipliers: np.ndarray, weights: np.ndarray, blocks: list[slice]) -> np.ndarray:

@@ -18,6 +18,7 @@ _FIRST_RATIOS = np.array([30.0, 1.0])  # of the sds at the first starts, to the 
 # Updates by moments are far cheaper than Newton's steps, and go any distance at once. They end when
 # no variance changes by more than this share, or after so many, since they only creep towards 0.
 _SETTLED, _MOST_UPDATES = 0.1, 6
+_WITHIN_REACH = 0.5  # where a Hessian is cheap, Newton's method takes over from here
 _MET = 0.25  # starts from either side whose variances come so close have one maximum between them
 _LEAST_SHRINKAGE = 1e-3  # of a variance in one update, so that none lands on 0
 _NO_LEVELS = 1e-9  # added to counts of levels, which are 0 for an effect that no row has
@@ -41,20 +42,17 @@ class Found(NamedTuple):
 
 
 def search(deviance: Deviance, coordinates: Coordinates) -> Found:
-    noise = np.diag(np.sqrt(deviance.reduced.noise[:, 0]))
-    same_block = np.zeros(noise.shape, bool)
-    for block in deviance.reduced.blocks:
-        same_block[block, block] = True
-    factors, log_sigma = _by_moments(
-        deviance, coordinates, _FIRST_RATIOS[:, None, None] * noise, same_block
-    )
+    noise, same_block = np.diag(np.sqrt(deviance.reduced.noise[:, 0])), deviance.reduced.same_block
+    factors, log_sigma = _by_moments(deviance, coordinates, _FIRST_RATIOS[:, None, None] * noise)
     ends, is_maximum = climb(deviance, coordinates, coordinates.locate(factors, log_sigma))
 
+    has_one_maximum = len(is_maximum) == 1 and is_maximum[0]
+    if has_one_maximum and np.linalg.eigvalsh(ends.shown[0] * same_block)[0] >= _MANY_LEVELS:
+        return Found(ends, True)
+
     size = ends.gradient.shape[1]
-    count = min(
-        _STARTS_PER_DIRECTION * size, _MOST_STARTS, _MOST_WORK // (deviance.work * (size + 1))
-    )
-    if count and not (len(is_maximum) == 1 and is_maximum[0] and _is_well_shown(ends, same_block)):
+    affordable = _MOST_WORK // (deviance.work * (size + 1))
+    if count := min(_STARTS_PER_DIRECTION * size, _MOST_STARTS, affordable):
         best = ends.take([int(ends.deviance.argmin())])
         spread = np.sqrt(coordinates.noise(factors[0]))[:, None] * _scattered(count, same_block)
         starts = coordinates.locate(spread, best.profiled[:, -1])
@@ -62,16 +60,23 @@ def search(deviance: Deviance, coordinates: Coordinates) -> Found:
         ends = Local(*map(np.concatenate, zip(ends, more, strict=True)))
         is_maximum = np.append(is_maximum, are_maxima)
     at = int((ends.deviance - _BOUNDARY_COST * is_maximum).argmin())
-    best = ends if len(is_maximum) == 1 else ends.take([at])
-    if not is_maximum[at]:
-        return Found(best, False)
+    best = ends.take([at])
+    return (
+        Found(_on_boundary(deviance, coordinates, best), True)
+        if is_maximum[at]
+        else Found(best, False)
+    )
+
+
+def _on_boundary(deviance: Deviance, coordinates: Coordinates, best: Local) -> Local:
+    """Put a maximum exactly on the boundary that it has approached, if there is one."""
     for near in _NEAR_BOUNDARY:
         if not (chart := coordinates.chart(best.positions, near)).at_limit.any():
             break
         limit = survey(deviance, coordinates, chart)
         if limit.deviance[0] < best.deviance[0] + _BOUNDARY_COST + _rounding(deviance, best):
-            return Found(limit, True)
-    return Found(best, True)
+            return limit
+    return best
 
 
 def _rounding(deviance: Deviance, best: Local) -> float:
@@ -80,19 +85,16 @@ def _rounding(deviance: Deviance, best: Local) -> float:
     return float(LAST_DIGITS * (abs(best.deviance[0]) + deviance.reduced.n * lost))
 
 
-def _is_well_shown(ends: Local, same_block: np.ndarray) -> bool:
-    return bool(np.linalg.eigvalsh(ends.shown[0] * same_block)[0] >= _MANY_LEVELS)
-
-
 def _by_moments(
-    deviance: Deviance, coordinates: Coordinates, factors: np.ndarray, same_block: np.ndarray
+    deviance: Deviance, coordinates: Coordinates, factors: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return better factors and their ln sigma, whatever the restriction of the effects.
 
     Each update scales a covariance so that its modes would vary as much as is expected of them,
     and the same for sigma (the update of Fellner and Schall).
     """
-    n, identity = deviance.reduced.n, np.eye(len(same_block))
+    n, same_block = deviance.reduced.n, deviance.reduced.same_block
+    identity = np.eye(len(same_block))
     for _ in range(_MOST_UPDATES):
         values = deviance(factors, None)
         log_sigma = values.profiled[:, -1]
@@ -111,11 +113,12 @@ def _by_moments(
             factors = factors @ np.linalg.cholesky(change)
         except np.linalg.LinAlgError:  # rounding has spoilt the moments
             break
-        is_settled = np.abs(change - identity).max() < _SETTLED
+        largest = np.abs(change - identity).max()
         if len(factors) > 1:
             kept = distinct(coordinates, factors, values.deviance, _MET)
             factors, log_sigma = factors[kept], log_sigma[kept]
-        if is_settled:
+        is_enough = len(factors) == 1 and not deviance.is_dear and largest < _WITHIN_REACH
+        if largest < _SETTLED or is_enough:
             break
     return factors, np.nan_to_num(log_sigma, neginf=0.0)
 

@@ -1,5 +1,7 @@
 """Put a maximum into the problem's slots, with its covariance, status and reasons."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from akaike.linear_algebra import Projection
@@ -9,6 +11,7 @@ from akaike.models.linear_mixed.coordinates import Coordinates
 from akaike.models.linear_mixed.deviance import Deviance
 from akaike.models.linear_mixed.reduction import Reduced
 from akaike.models.linear_mixed.restricted import Layout, tangents
+from akaike.models.linear_mixed.ridges import find_ridges
 from akaike.problem import Restrictions, Solution, Status, reasons
 from akaike.problem.correlation import pairs
 from akaike.solve.boundary import status_of
@@ -18,64 +21,88 @@ from akaike.solve.boundary import status_of
 _SD_AT_LIMIT, _CORRELATION_AT_LIMIT = 1e-9, 35.0
 _NO_SD = 1e-7  # as a share of its noise: an sd that is 0 but for the error of the climb
 _SPACING = 1e-6  # of the central differences that give the slopes of the slots
-# An eigenvalue of the Hessian, scaled to a diagonal of 1, that is only the error of a ridge's. A
-# diagonal counts as at least the second number, in deviance, since it may be such an error itself.
-_FLAT, _LEAST_DIAGONAL = 2e-5, 1e-3
+# An eigenvalue of the Hessian, scaled to a diagonal of 1, that may be only the error of a ridge's.
+# A diagonal counts as at least the second number, in deviance, since it may be such an error too.
+_FLAT, _LEAST_DIAGONAL = 1e-4, 1e-3
+_LEAST_CURVATURE = (
+    1e-10  # on that scale; it keeps the covariance finite in a valley without a floor
+)
 # A slot has a part in a ridge if it changes by this share of the largest change along it.
-_LEAST_PART = 1e-3
+_LEAST_PART = 1e-4
 # If the effects leave the residual fewer degrees of freedom, sigma is on its way to 0.
-NO_FREEDOM = 1e-3
+_NO_FREEDOM = 1e-3
+
+
+class Task(NamedTuple):
+    """What is maximised. ``fit`` is the least squares from which the deviance starts."""
+
+    deviance: Deviance
+    coordinates: Coordinates
+    layout: Layout
+    held: Restrictions
+    fit: Projection
+
+
+class _Slots(NamedTuple):
+    """The slots of the sds and correlations at a position, for a sigma of 1.
+
+    Attributes:
+        slopes: Slots x directions.
+        limits: The limit of each entry that is at one.
+        is_idle: The correlations that have no meaning, because an sd is 0.
+    """
+
+    point: np.ndarray
+    slopes: np.ndarray
+    limits: dict[int, float]
+    is_idle: np.ndarray
 
 
 def residual_freedom(reduced: Reduced, best: Local) -> float:
     return float(reduced.n - best.shown[0].trace())
 
 
-def solution_at(
-    deviance: Deviance,
-    coordinates: Coordinates,
-    layout: Layout,
-    held: Restrictions,
-    fit: Projection,
-    best: Local,
-) -> Solution:
-    """``fit`` is the least squares from which the deviance starts."""
+def solution_at(task: Task, best: Local) -> Solution:
+    deviance, coordinates, layout, held, fit = task
     reduced, free, sigma = deviance.reduced, held.free, layout.sigma
-    directions, changes = (each[0, ~best.at_limit[0]] for each in (best.directions, best.changes))
-    hessian = best.hessian[0][np.ix_(*[~best.at_limit[0]] * 2)]
-    count, log_sigma = len(directions), best.profiled[0, -1]
-    around = best.positions + _SPACING * np.vstack([0 * best.positions, directions, -directions])
-    slots, limits, is_idle = _slots(reduced, layout, held, coordinates.of_model(around))
-    point, slopes = slots[0], (slots[1 : count + 1] - slots[count + 1 :]).T / (2 * _SPACING)
+    inside, log_sigma, scaled = (
+        ~best.at_limit[0],
+        best.profiled[0, -1],
+        slice(sigma, layout.sds.stop),
+    )
+    point, slopes, limits, is_idle = _slots(task, best.positions[0], best.directions[0, inside])
     point[:sigma] = fit.coef[0] + deviance.basis @ best.profiled[0, :-1]
-    point[sigma : layout.sds.stop] += log_sigma
-    slopes[:sigma] = deviance.basis @ changes[:, :-1].T
-    slopes[sigma : layout.sds.stop] += changes[:, -1]
-    if free[sigma] and residual_freedom(reduced, best) < NO_FREEDOM:
+    point[scaled] += log_sigma
+    slopes[:sigma] = deviance.basis @ best.changes[0, inside, :-1].T
+    slopes[scaled] += best.changes[0, inside, -1]
+    if residual_freedom(reduced, best) < _NO_FREEDOM:
         limits[sigma] = 0.0
-    at_limit = free & (np.arange(len(free))[:, None] == list(limits)).any(1)
+    at_limit, is_flat = np.zeros(len(free), bool), free & is_idle
+    at_limit[list(limits)] = free[list(limits)]
     slopes[~free | at_limit | is_idle] = 0.0
+    is_flat[:sigma], redundant = fit.no_se[0], int(fit.redundant[0]) + len(coordinates.absent)
 
-    scales = np.sqrt(np.maximum(hessian.diagonal(), _LEAST_DIAGONAL))
-    curvatures, axes = np.linalg.eigh(hessian / scales / scales[:, None])
-    moves, is_ridge = slopes @ (axes / scales[:, None]), curvatures < _FLAT
-    is_flat, redundant = free & is_idle, int(fit.redundant[0]) + len(coordinates.absent)
-    is_flat[:sigma] = fit.no_se[0]
-    # The numbers of a restricted block do not all have a meaning on a boundary.
-    if (ridges := is_ridge.sum() - at_limit[sigma]) > 0 and not (
-        coordinates.is_restricted and at_limit.any()
-    ):
-        parts = np.abs(moves[sigma:, is_ridge]).max(1)
-        is_flat[sigma:] |= parts > _LEAST_PART * parts.max()
-        redundant += int(ridges)
+    curvatures, axes = _principal(best.hessian[0, inside][:, inside])
+    is_level = curvatures < _FLAT
+    # Such a limit leaves directions that no longer move any slot that has a standard error.
+    has_idle_directions = at_limit[sigma] or (coordinates.is_restricted and at_limit.any())
+    if at_limit.any() or is_level.any():
+        on_ridge, ridges = _on_ridges(task, log_sigma)
+        is_flat, redundant = is_flat | on_ridge, redundant + ridges
+        # A limit that the likelihood is level at is only the end of a ridge.
+        ends = (_principal(best.hessian[0])[0] < _FLAT).sum() - is_level.sum() if ridges else 0
+        if ends > 0 or (at_limit & on_ridge)[sigma]:
+            at_limit &= ~on_ridge
+        if not has_idle_directions:  # any others are narrow valleys
+            is_level[max(ridges - ends, 0) :] = False
 
     solution = Solution.empty(1, len(free))
     factor, rank = solution.cov_factor[0], deviance.basis.shape[1]
     factor[:sigma, :rank] = np.exp(log_sigma) * deviance.basis @ best.roots[0]
     if coordinates.log_sigma(best.positions) is None:  # every sd is a multiple of sigma
-        factor[sigma : layout.sds.stop, sigma] = log_sigma_se(reduced.n)
-    spread = moves[:, ~is_ridge] * np.sqrt(2 / curvatures[~is_ridge])
-    factor[:, len(free) - spread.shape[1] :] = spread
+        factor[scaled, sigma] = log_sigma_se(reduced.n)
+    spread = axes * np.sqrt(2 / np.maximum(curvatures, _LEAST_CURVATURE))
+    factor[:, len(free) - len(axes) :] += slopes @ (spread * ~is_level)
     factor[~free | at_limit | is_idle] = 0.0
     solution.point[0] = np.where(free, point, 0.0)
     solution.loglik[0] = reduced.plain.constant[0] - best.deviance[0] / 2
@@ -91,6 +118,24 @@ def solution_at(
     return solution
 
 
+def _principal(hessian: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the curvatures of a Hessian that is scaled to a diagonal of 1, and their axes."""
+    scales = np.sqrt(np.maximum(hessian.diagonal(), _LEAST_DIAGONAL))
+    curvatures, axes = np.linalg.eigh(hessian / scales / scales[:, None])
+    return curvatures, axes / scales[:, None]
+
+
+def _on_ridges(task: Task, log_sigma: float) -> tuple[np.ndarray, int]:
+    """Return which slots move along ridges of the covariance, and how many ridges there are."""
+    position, moves, sigma_moves = find_ridges(task.deviance, task.coordinates, log_sigma)
+    if not len(moves):
+        return np.zeros(len(task.held.source), bool), 0
+    slopes = _slots(task, position, moves).slopes
+    slopes[task.layout.sigma : task.layout.sds.stop] += sigma_moves
+    parts = np.abs(slopes).max(1) * task.held.free
+    return parts > _LEAST_PART * parts.max(), len(moves)
+
+
 def unbounded(layout: Layout, held: Restrictions, fit: Projection) -> Solution:
     """Return the solution for data that the model fits exactly."""
     solution = Solution.empty(1, len(held.source))
@@ -103,14 +148,10 @@ def unbounded(layout: Layout, held: Restrictions, fit: Projection) -> Solution:
     return solution
 
 
-def _slots(
-    reduced: Reduced, layout: Layout, held: Restrictions, factors: np.ndarray
-) -> tuple[np.ndarray, dict[int, float], np.ndarray]:
-    """Return the slots of the sds and correlations at some factors of the model, for sigma = 1.
-
-    For the first factor, also return the limit of each entry that is at one, and which slots have
-    no meaning because an sd is 0.
-    """
+def _slots(task: Task, position: np.ndarray, directions: np.ndarray) -> _Slots:
+    reduced, layout, held = task.deviance.reduced, task.layout, task.held
+    around = position + _SPACING * np.vstack([0 * position, directions, -directions])
+    factors = task.coordinates.of_model(around)
     slots, is_idle = np.zeros((len(factors), len(held.source))), np.zeros(len(held.source), bool)
     noise, sds, fixed = (
         reduced.noise_of_sds,
@@ -137,4 +178,5 @@ def _slots(
             found = np.tan(np.arcsin(np.clip(correlations, -1, 1)))
         found = 2 * np.arcsinh(np.where(np.isnan(found), 0.0, found))
         slots[:, own] = np.where(np.isinf(found), np.sign(found) * _CORRELATION_AT_LIMIT, found)
-    return slots, limits, is_idle
+    up, down = slots[1 : len(directions) + 1], slots[len(directions) + 1 :]
+    return _Slots(slots[0], (up - down).T / (2 * _SPACING), limits, is_idle)
