@@ -27,6 +27,10 @@ class IntegralObjective(Objective):
 
     extras = 2
 
+    @property
+    def is_precise(self) -> jax.Array:
+        return self.lane["is_precise"] > 0
+
     def _quadrature(self, z: jax.Array, jitter: Any = None) -> tuple[Quadrature, jax.Array]:
         """Return the integral at a point, and the weight of each cluster."""
         block, mixed = self.only_block, self.likelihood.mixed
@@ -56,11 +60,11 @@ class IntegralObjective(Objective):
 
     def value(self, z: jax.Array, jitter: Any = None) -> jax.Array:
         quadrature, weights = self._quadrature(z, jitter)
-        return _total(weights, quadrature.refined(weights).values)
+        return _total(weights, quadrature.refined(weights, self.is_precise).values)
 
     def value_and_gradient(self, z: jax.Array) -> tuple[jax.Array, jax.Array]:
         quadrature, weights = self._quadrature(z)
-        integral = quadrature.refined(weights)
+        integral = quadrature.refined(weights, self.is_precise)
         scores = _along(
             moments(quadrature, integral, weights).scores, jax.jacfwd(self._coordinates)(z)
         )
@@ -74,7 +78,7 @@ class IntegralObjective(Objective):
         is_settling = (value > -jnp.inf) & (gain < _SETTLING_GAIN)
         lowest = jnp.where(is_settling, previous[-self.extras :][RUNG] - 1, 0)
         quadrature, weights = self._quadrature(z)
-        integral = quadrature.refined(weights, lowest, _SHARE_OF_GAIN * gain)
+        integral = quadrature.refined(weights, self.is_precise, lowest, _SHARE_OF_GAIN * gain)
         found = moments(quadrature, integral, weights)
 
         jacobian = jax.jacfwd(self._coordinates)(z)
@@ -94,7 +98,7 @@ class IntegralObjective(Objective):
         assert self.only_block is not None
         quadrature, weights = self._quadrature(z)
         weights = jnp.ones_like(weights)
-        integral = quadrature.refined(weights)
+        integral = quadrature.refined(weights, self.is_precise)
         by_cluster = integral.values[:, None]
         if scores:
             found = moments(quadrature, integral, weights).scores

@@ -1,10 +1,11 @@
 """What a normal linear mixed model tells the solver."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from akaike.engine.blas import one_thread
 from akaike.errors import ModelError
 from akaike.formulas.transforms import Steps
 from akaike.linear_algebra import project
@@ -20,6 +21,8 @@ from akaike.problem.mixed import Mixed
 
 # The columns of a dense block. At this size it needs about 2 GB, and a fit takes a minute or two.
 MOST_CROSSED_EFFECTS = 6000
+# With fewer columns, BLAS's threads gain little on an idle machine and lose much on a busy one.
+_WORTH_THREADS = 2000
 # Where an sd is so many times the noise of a level, the climb may be heading for an exact fit.
 _SUSPECT_RATIO = 1e4
 # An exact fit has no upper limit if the effects leave at least one degree of freedom, or about so.
@@ -48,7 +51,9 @@ class LinearMixed(SolverHints):
         count, size, layout = len(tasks.dataset), problem.space.size, _layout(problem)
         every = Restrictions(*(np.broadcast_to(each, (count, size)) for each in tasks.restrictions))
         solution, reduced, last = Solution.empty(count, size), None, -1
-        with np.errstate(all="ignore"):
+        first = problem.mixed.tiers[0]
+        has_small_block = first.is_crossed and first.size < _WORTH_THREADS
+        with np.errstate(all="ignore"), one_thread() if has_small_block else nullcontext():
             for task in np.argsort(tasks.dataset, kind="stable")[:, None]:
                 dataset, repeats = int(tasks.dataset[task[0]]), None
                 if tasks.weights is not None:
