@@ -1,8 +1,9 @@
 """Find the highest maximum of a task.
 
 Even with much data there can be two: one with large effects, and one with small effects at which
-the coefficients explain how the levels differ. So there is always a start on either side. With few
-levels there can be more, and those are sought from many starts.
+the coefficients explain how the levels differ. So there is always a start on either side, and one
+without each block of effects. With few levels there can be more, and those are sought from many
+starts.
 """
 
 from typing import NamedTuple
@@ -23,7 +24,7 @@ _MET = 0.25  # starts from either side whose variances come so close have one ma
 _LEAST_SHRINKAGE = 1e-3  # of a variance in one update, so that none lands on 0
 _NO_LEVELS = 1e-9  # added to counts of levels, which are 0 for an effect that no row has
 # If each effect shows in so many levels, the likelihood is near enough to a quadratic to need no
-# more starts.
+# scattered starts.
 _MANY_LEVELS = 10
 # Further starts: so many for each direction and at most, as far as the work allows. That is in
 # `Deviance.work` for one Newton step of all, and comes to about a second for the whole search.
@@ -47,15 +48,18 @@ def search(deviance: Deviance, coordinates: Coordinates) -> Found:
     ends, is_maximum = climb(deviance, coordinates, coordinates.locate(factors, log_sigma))
 
     has_one_maximum = len(is_maximum) == 1 and is_maximum[0]
-    if has_one_maximum and np.linalg.eigvalsh(ends.shown[0] * same_block)[0] >= _MANY_LEVELS:
+    is_clear = has_one_maximum and np.linalg.eigvalsh(ends.shown[0] * same_block)[0] >= _MANY_LEVELS
+    if is_clear and len(deviance.reduced.blocks) == 1:
         return Found(ends, True)
 
-    size = ends.gradient.shape[1]
-    affordable = _MOST_WORK // (deviance.work * (size + 1))
-    if count := min(_STARTS_PER_DIRECTION * size, _MOST_STARTS, affordable):
-        best = ends.take([int(ends.deviance.argmin())])
-        spread = np.sqrt(coordinates.noise(factors[0]))[:, None] * _scattered(count, same_block)
-        starts = coordinates.locate(spread, best.profiled[:, -1])
+    size, best = ends.gradient.shape[1], ends.take([int(ends.deviance.argmin())])
+    if affordable := size and _MOST_WORK // (deviance.work * (size + 1)):
+        others = _each_block_shrunk(deviance, coordinates.factors(best.positions[0]))
+        if not is_clear:
+            count = min(_STARTS_PER_DIRECTION * size, _MOST_STARTS, affordable)
+            scales = np.sqrt(coordinates.noise(factors[0]))[:, None]
+            others = np.vstack([others, scales * _scattered(count, same_block)])
+        starts = coordinates.locate(others[:affordable], best.profiled[:, -1])
         more, are_maxima = climb(deviance, coordinates, starts)
         ends = Local(*map(np.concatenate, zip(ends, more, strict=True)))
         is_maximum = np.append(is_maximum, are_maxima)
@@ -121,6 +125,15 @@ def _by_moments(
         if largest < _SETTLED or is_enough:
             break
     return factors, np.nan_to_num(log_sigma, neginf=0.0)
+
+
+def _each_block_shrunk(deviance: Deviance, factor: np.ndarray) -> np.ndarray:
+    """Return the factor with one block at a time near 0, so that others may take its part."""
+    blocks, noise = deviance.reduced.blocks, np.diag(np.sqrt(deviance.reduced.noise[:, 0]))
+    factors = factor[None].repeat(len(blocks), 0)
+    for own, at in zip(factors, blocks, strict=True):
+        own[at, at] = _START_RATIOS[0] * noise[at, at]
+    return factors
 
 
 def _scattered(count: int, same_block: np.ndarray) -> np.ndarray:
