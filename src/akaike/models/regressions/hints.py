@@ -17,6 +17,7 @@ from akaike.linear_algebra import project
 from akaike.models import observing
 from akaike.models.conditioning.formulas import FormulaPowers, FormulaPowersHints
 from akaike.models.linear import LinearDesign, factor_design
+from akaike.models.linear_mixed import LinearMixed
 from akaike.models.regressions.chosen_starts import AroundLeastSquares
 from akaike.models.regressions.records import Specification
 from akaike.problem import SolverHints
@@ -42,7 +43,7 @@ def solver_hints(
 ) -> SolverHints:
     """``names`` are those of the parameters besides the coefficients."""
     if asked.is_normal_linear and is_mixed:
-        return _Concave()
+        return LinearMixed(asked.formula.steps)
     if asked.is_normal_linear:
         return LinearDesign(asked.formula.steps) if powers is None else FormulaPowersHints(powers)
     form, family, link = asked.family.form, asked.family.ours, asked.link
