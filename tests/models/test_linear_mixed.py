@@ -9,7 +9,7 @@ import akaike as ak
 from akaike import shortcuts
 from akaike.linear_algebra.effects import crossed
 from akaike.models import regression
-from akaike.models.linear_mixed import reduction
+from akaike.models.linear_mixed import deviance, reduction
 from akaike.problem import Tasks
 from akaike.shortcuts import Shortcut
 
@@ -164,7 +164,9 @@ def test_row_weights_repeat_clusters(terms, block_columns, monkeypatch):
 
 
 @pytest.mark.parametrize("dense_share", [0.0, 1.0])
-def test_crossed_designs_with_too_many_links_to_list(dense_share, monkeypatch):
+def test_the_ways_of_large_crossed_designs(dense_share, monkeypatch):
+    monkeypatch.setattr(deviance, "_DEAR", 0)
+    monkeypatch.setattr(deviance, "_WORK_AT_ONCE", 1)
     monkeypatch.setattr(crossed, "_MOST_PAIRS", 0)
     monkeypatch.setattr(crossed, "_CHUNK_ELEMENTS", 60)
     monkeypatch.setattr(crossed, "_DENSE_SHARE", dense_share)
@@ -314,7 +316,7 @@ def test_no_other_optimiser_gets_higher_on_small_designs(seed):
     parts = [(own[:, None] == own, z, c != 0) for own, z, c in effect_covariances(fit.params, data)]
     design, y = np.c_[np.ones(50), data.x], data.y.to_numpy()
 
-    def deviance(numbers):
+    def profiled(numbers):
         covariance = np.eye(50)
         for (same, z, is_free), root in zip(parts, numbers.reshape(-1, 3, 3), strict=True):
             rows = z @ (root[: len(is_free), : len(is_free)] * is_free)
@@ -324,7 +326,7 @@ def test_no_other_optimiser_gets_higher_on_small_designs(seed):
         return 50 * (1 + np.log(2 * np.pi * squares / 50)) - 2 * np.log(whitener.diagonal()).sum()
 
     for scale in (0.2, 2.0):
-        found = optimize.minimize(deviance, scale * random.normal(size=9 * len(parts)))
+        found = optimize.minimize(profiled, scale * random.normal(size=9 * len(parts)))
         assert fit.loglik >= -found.fun / 2 - 1e-7
 
 

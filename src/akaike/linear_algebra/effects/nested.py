@@ -94,7 +94,8 @@ class Nested:
 
     def eliminate(self, factors: np.ndarray) -> Elimination:
         """Take points x effects x effects factors."""
-        count, steps, passed = len(factors), [], []
+        count, steps = len(factors), []
+        passed: list[np.ndarray] = []
         for tier in self._tiers:
             top, size = tier.top, len(tier.top)
             if tier.rows is not None:
