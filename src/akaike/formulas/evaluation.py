@@ -142,7 +142,7 @@ def constant_coefficients(design: np.ndarray) -> np.ndarray:
     """Return the coefficients whose predictor is closest to 1 in every row."""
     for column in np.flatnonzero((design[:1] == 1).all(0)):
         if (design[:, column] == 1).all():
-            return np.eye(1, design.shape[1], column)[0]
+            return np.eye(1, design.shape[1], int(column))[0]
     basis = whitening(design)
     return basis @ (design.mean(0) @ basis)
 

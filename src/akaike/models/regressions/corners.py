@@ -50,7 +50,8 @@ def best_corners(
         # Planes with no zero beyond them differ too, since a slope towards one may be a maximum.
         totals = (beyond > _TIED) @ gains
         totals = np.where(totals > 0, totals, -edges)
-        waiting, chosen = np.lexsort((-gaps, -totals)), []  # for one corner, the clearest plane
+        chosen: list[int] = []
+        waiting = np.lexsort((-gaps, -totals))  # for one corner, the clearest plane
         while len(waiting) and len(chosen) < count:
             chosen.append(waiting[0])
             rest = waiting[1:]
