@@ -32,7 +32,7 @@ MANY_SLOTS = (
 # overshoots, and near one any damping only adds steps.
 COLD, WARM = 0.1, 1e-4
 _MAX_BOUNDED_STEP = 3.0  # a step changes a positive parameter by at most e^3
-_FAINT_CURVATURE = 1e-4  # at this, a factor of e^100 in a bounded parameter makes little difference
+FAINT_CURVATURE = 1e-4  # at this, a factor of e^100 in a bounded parameter makes little difference
 # The decrement at which a regular maximum is reached: so much for each log-density, up to a limit.
 # The last step is applied unseen, and this keeps the curvature before it good to five digits.
 _TOLERANCE_PER_ROW, _MAX_TOLERANCE = 4e-10, 1e-3
@@ -42,12 +42,17 @@ _COPIED_BYTES = 1 << 16  # shared columns smaller than this are cheap to copy in
 
 @dataclass(frozen=True)
 class Options:
-    """The options of a fit that concern the solver."""
+    """The options of a fit that concern the solver.
+
+    ``is_precise`` is the solver's own: it refines an integral over random effects so far that a
+    flat direction can be told from a sloping one.
+    """
 
     starts: int | None = None
     seed: int = 0
     optimizer: Any = None
     max_steps: int = 3000  # generous: the slowest of NIST's problems takes over 1,000
+    is_precise: bool = False
 
 
 class Engine:
@@ -146,6 +151,7 @@ class Engine:
             "max_loop_trips": max_loop_trips,
             "tolerance": min(_TOLERANCE_PER_ROW * rows, _MAX_TOLERANCE),
             "blocks": blocks,
+            "is_precise": self.options.is_precise,
         }
         steps = min(limit + 1, _TYPICAL_STEPS) * blocks
         results = LaneResults(np.empty((len(tasks), result_packing(self.size).width)), self.size)
@@ -201,7 +207,7 @@ class Engine:
         """
         if basis is None:
             results.point[:] = np.where(moving, results.point, starts)
-            is_faint = self.problem.space.bounded & (results.pivots < _FAINT_CURVATURE)
+            is_faint = self.problem.space.bounded & (results.pivots < FAINT_CURVATURE)
             has_idle_slot = (moving & ((results.score_squares == 0) | is_faint)).any(-1)
         else:
             with np.errstate(all="ignore"):

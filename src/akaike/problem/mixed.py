@@ -10,6 +10,7 @@ tiers: one for the grouping with the most effects, and before it one that holds 
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +71,7 @@ class Effects(NamedTuple):
         designs: For each effect, the argument and its column that the effect is multiplied by.
         groupings: For each grouping, the argument that holds the level of each row.
         is_concave: Whether the conditional likelihood has one maximum in the effects.
+        has_good_start: Whether the declared start is as good as a fit without the effects.
     """
 
     predictors: tuple[Predictor, ...]
@@ -78,6 +80,7 @@ class Effects(NamedTuple):
     designs: tuple[tuple[str, int], ...]
     groupings: tuple[str, ...]
     is_concave: bool
+    has_good_start: bool
 
     def multipliers(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
         """Return `EFFECTS` for the rows of a data set."""
@@ -88,7 +91,8 @@ class Effects(NamedTuple):
         return sum(len(block.predictors) for block in self.blocks if block.grouping == grouping)
 
 
-class Tier(NamedTuple):
+@dataclass(frozen=True)
+class Tier:
     """Room for ``count`` groups, each with ``size`` standard normal numbers.
 
     Attributes:

@@ -164,6 +164,15 @@ class SolverHints:
         """Reduce data sets of one length, or one under many weights, for least squares."""
         raise NotImplementedError
 
+    def effects(
+        self, problem: Problem, dataset: int, entries: np.ndarray
+    ) -> list[tuple[np.ndarray, np.ndarray]] | None:
+        """Return the conditional modes and sds of the random effects, if there is a formula.
+
+        Each grouping has a pair of arrays: the levels that occur, in their order, x its effects.
+        """
+        return None
+
     def starts(self, problem: Problem, dataset: int) -> np.ndarray | None:
         """Return good starting points, as many for one data set as for another."""
         return None
@@ -180,6 +189,10 @@ class SolverHints:
 
     def random_starts(self, dataset: int, count: int, seed: list[int]) -> np.ndarray | None:
         """Return points to take the place of the search's own. The seed ends in the stage."""
+        return None
+
+    def rearranged(self, problem: Problem, dataset: int, entries: np.ndarray) -> np.ndarray | None:
+        """Return starts that may lead higher than a maximum with these entries."""
         return None
 
     def relabel(self, problem: Problem, tasks: Tasks, solution: Solution) -> None:

@@ -1,5 +1,7 @@
 """Solve any number of tasks: by a closed form, by a full search of each, or with pilots."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from akaike import shortcuts
@@ -8,7 +10,7 @@ from akaike.problem import Problem, Solution, Status, Tasks, reasons
 from akaike.shortcuts import Shortcut
 from akaike.solve.cell_starts import needs_cells, starts_from_cells
 from akaike.solve.full_search import Advance, FullSearch
-from akaike.solve.mixed_starts import with_mixed_starts
+from akaike.solve.mixed_starts import climb_roughly, with_mixed_starts
 from akaike.solve.pilots import solve_with_pilots
 from akaike.solve.scans import is_scanned
 from akaike.solve.sure_starts import climb_from_sure_starts
@@ -38,6 +40,10 @@ def solve(
     if problem.mixed is not None and len(unsolved):
         with np.errstate(all="ignore"):
             problem = with_mixed_starts(problem, tasks, options, solve)
+            first, count = Engine(problem, tasks, options), len(unsolved)
+            unsolved, warm_starts = climb_roughly(first, unsolved, warm_starts, solution)
+        advance(count - len(unsolved))
+        options = replace(options, is_precise=True)
     engine = Engine(problem, tasks, options)
     engine.heartbeat = lambda: advance(0)
 

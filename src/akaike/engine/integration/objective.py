@@ -17,6 +17,7 @@ from akaike.problem.mixed import ROW_OF_TERM
 RUNG = ERROR + 1  # the place of the rung among what follows a quadratic
 # Far from the maximum, the integral need only be good to this share of what is left to gain.
 _SHARE_OF_GAIN = 0.01
+_FEW_STEPS = 4  # a run of no more steps examines its start, and does not climb
 # With less than this left to gain, the rule never gets coarser. A climb could otherwise go to and
 # fro between the maxima of two rules.
 _SETTLING_GAIN = 0.5
@@ -26,6 +27,10 @@ class IntegralObjective(Objective):
     """Its log-densities are the conditional function's in number, and share their cluster's."""
 
     extras = 2
+
+    @property
+    def is_precise(self) -> jax.Array:
+        return self.lane["is_precise"] > 0
 
     def _quadrature(self, z: jax.Array, jitter: Any = None) -> tuple[Quadrature, jax.Array]:
         """Return the integral at a point, and the weight of each cluster."""
@@ -40,7 +45,9 @@ class IntegralObjective(Objective):
         )
         if not self.weight_columns:
             return Quadrature(conditional), jnp.ones(mixed.tiers[0].count)
-        total, count = self._of_clusters(conditional, jnp.stack([block.weights, is_counted], 1)).T  # type: ignore[list-item]
+        total, count = self._of_clusters(
+            conditional, jnp.stack([block.weights, block.weights > 0], 1)
+        ).T
         return Quadrature(conditional), total / jnp.maximum(count, 1)
 
     def _cluster_of_term(self, conditional: Conditional) -> jax.Array:
@@ -56,11 +63,11 @@ class IntegralObjective(Objective):
 
     def value(self, z: jax.Array, jitter: Any = None) -> jax.Array:
         quadrature, weights = self._quadrature(z, jitter)
-        return _total(weights, quadrature.refined(weights).values)
+        return _total(weights, quadrature.refined(weights, self.is_precise).values)
 
     def value_and_gradient(self, z: jax.Array) -> tuple[jax.Array, jax.Array]:
         quadrature, weights = self._quadrature(z)
-        integral = quadrature.refined(weights)
+        integral = quadrature.refined(weights, self.is_precise)
         scores = _along(
             moments(quadrature, integral, weights).scores, jax.jacfwd(self._coordinates)(z)
         )
@@ -73,8 +80,11 @@ class IntegralObjective(Objective):
         gain = (jnp.square(gradient) / jnp.where(score_squares > 0, score_squares, 1.0)).sum() / 2
         is_settling = (value > -jnp.inf) & (gain < _SETTLING_GAIN)
         lowest = jnp.where(is_settling, previous[-self.extras :][RUNG] - 1, 0)
+        # The start of a climb is as far from its end as any point.
+        is_start = (value == -jnp.inf) & (self.lane["limit"] > _FEW_STEPS)
+        enough = jnp.where(is_start, jnp.inf, _SHARE_OF_GAIN * gain)
         quadrature, weights = self._quadrature(z)
-        integral = quadrature.refined(weights, lowest, _SHARE_OF_GAIN * gain)
+        integral = quadrature.refined(weights, self.is_precise, lowest, enough)
         found = moments(quadrature, integral, weights)
 
         jacobian = jax.jacfwd(self._coordinates)(z)
@@ -94,7 +104,7 @@ class IntegralObjective(Objective):
         assert self.only_block is not None
         quadrature, weights = self._quadrature(z)
         weights = jnp.ones_like(weights)
-        integral = quadrature.refined(weights)
+        integral = quadrature.refined(weights, self.is_precise)
         by_cluster = integral.values[:, None]
         if scores:
             found = moments(quadrature, integral, weights).scores

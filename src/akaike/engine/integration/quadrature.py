@@ -9,16 +9,22 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.scipy.special import logsumexp
 
-from akaike.engine.integration.conditional import Conditional
-from akaike.engine.integration.modes import Mode, Peak, find_modes, product, pulled
+from akaike.engine.integration.conditional import Conditional, product
+from akaike.engine.integration.modes import Mode, Peak, find_modes, pulled
 from akaike.engine.integration.rules import is_random, ladders
 
 # In log-likelihood: how closely two rungs must agree. The finer one is used, and is mostly far
-# better. Random nodes gain only a factor of 1.4 a rung, and their standard error must be as small.
-TOLERANCE, TOLERANCE_OF_DRAWS = 0.003, 0.04
+# better. With random nodes it is only about twice as good.
+TOLERANCE, TOLERANCE_OF_DRAWS = 0.003, 0.06
+# To probe a flat direction, rungs must agree this closely, as long as the finer one has no more
+# than so many rows x nodes.
+_PRECISE_TOLERANCE, _PRECISE_WORK = 3e-6, 5e5
+# Matched draws err by at most about this share of the standard error of independent ones.
+_GAIN_OF_MATCHING = 0.5
 
 
 class Integral(NamedTuple):
@@ -81,13 +87,13 @@ class Quadrature:
 
         return lax.fori_loop(0, self.peak_count * (end - first), at_chunk, sums)
 
-    def _log_share(self, which: jax.Array, numbers: jax.Array) -> jax.Array:
+    def _log_share(self, which: Any, numbers: jax.Array) -> jax.Array:
         """Return the share of one peak at groups x nodes, among the matches of all."""
 
         def among_several() -> jax.Array:
             peak, mass = self.modes.peaks[0], self.modes.laplace
             rest = numbers - peak.centre[:, :, None]
-            squares = 0.0
+            squares = jnp.zeros(())
             for at in reversed(range(rest.shape[-1])):  # the roots are upper triangular
                 node = rest[..., at] / peak.root[:, :, None, at, at]
                 rest -= node[..., None] * peak.root[:, :, None, :, at]
@@ -120,16 +126,21 @@ class Quadrature:
         top, total, squares = self.over_nodes(tier, path, rung, visit, (lowest, zeros, zeros))
         return top + jnp.log(total), squares / jnp.square(total)
 
-    def refined(self, weights: Any, lowest: Any = 0, tolerance: Any = 0.0) -> Integral:
-        """Climb the ladder from above its ``lowest`` rung, until the error is tolerable."""
-        tolerance, draws = (
-            jnp.maximum(tolerance, self.tolerance),
-            jnp.asarray(self.ladders[0].draws),
-        )
+    def refined(
+        self, weights: Any, is_precise: Any, lowest: Any = 0, enough: Any = 0.0
+    ) -> Integral:
+        """Climb the ladder from above its ``lowest`` rung, until the error is tolerable.
+
+        An error below ``enough`` always is.
+        """
+        draws, rungs = jnp.asarray(self.ladders[0].draws), self.ladders[0].rungs
+        nodes = np.prod([np.diff(each.firsts) * each.nodes.shape[1] for each in self.ladders], 0)
+        affordable = int((nodes * float(self.conditional.rows) <= _PRECISE_WORK).sum())
 
         def is_rough(last: Integral) -> jax.Array:
-            is_first = last.rung <= lowest
-            return is_first | ((last.error > tolerance) & (last.rung + 1 < self.ladders[0].rungs))
+            goes_on = is_precise & (last.rung + 1 < affordable)
+            tolerance = jnp.maximum(jnp.where(goes_on, _PRECISE_TOLERANCE, self.tolerance), enough)
+            return (last.rung <= lowest) | ((last.error > tolerance) & (last.rung + 1 < rungs))
 
         def finer(last: Integral) -> Integral:
             values, squares = self.totals(0, Path(), last.rung + 1)
@@ -138,7 +149,7 @@ class Quadrature:
             error = jnp.maximum(jnp.abs(changes.sum()), jnp.linalg.norm(changes))
             if is_random(self.tiers[0]):
                 variances = jnp.maximum(squares - 1 / draws[last.rung + 1], 0.0)
-                error = jnp.maximum(error / 2, jnp.sqrt((weights * variances).sum()))
+                error = jnp.maximum(error, _GAIN_OF_MATCHING * jnp.sqrt(weights @ variances))
             return Integral(values, error, last.rung + 1)
 
         lowest = jnp.asarray(lowest, int)
