@@ -95,7 +95,9 @@ def proposals(y: np.ndarray, orders: Orders) -> list[SeasonalProcess]:
         y = _whitened(y, seasonal[0], period)
     series = Series(y, p + q)
     found = [SeasonalProcess(x, seasonal[0], series.error_sd(x)) for x in series.proposals(p, q)]
-    return found + [found[0]._replace(seasonal=other) for other in seasonal[1:]]
+    # The highest maximum may have spare roots in both, which neither's own starts lead to.
+    partners = [found[0], *sorted(found[1:], key=lambda each: each.error_sd)[:1]]
+    return found + [each._replace(seasonal=other) for each in partners for other in seasonal[1:]]
 
 
 def _whitened(y: np.ndarray, process: Process, lag: int) -> np.ndarray:

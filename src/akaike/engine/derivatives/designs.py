@@ -72,8 +72,8 @@ class Sums:
         self._parts.append(lax.reshape(sums, (sums.size,)))
         for (a, b), own in zip(keys, numbers, strict=True):
             rows, columns = self._places[a], self._places[b]
-            self._index[np.ix_(rows, columns)] = own.reshape(len(rows), -1)
-            self._index[np.ix_(columns, rows)] = own.reshape(len(rows), -1).T
+            self._index[np.ix_(rows, columns)] = own.reshape(len(rows), len(columns))
+            self._index[np.ix_(columns, rows)] = own.reshape(len(rows), len(columns)).T
 
     def packed(self) -> jax.Array:
         """Return the value, and then the table, in one vector."""
