@@ -234,7 +234,7 @@ def test_the_record_describes_the_design_and_the_variance(table):
         (["y ~ x^2"], r"I\(x\*\*2\)"),
         (["y ~ x**2"], r"I\(x\*\*2\)"),
         (["y ~ I(x^2)"], r"I\(x\*\*2\)"),
-        (["y ~ x + (1 | group)"], "fixed effects"),
+        (["y ~ x * (1 | group)"], "a term of its own"),
         (["y ~ x + offset(z)"], "offset="),
         (["y ~ ."], "Join them"),
         (["x + z"], "one response"),
