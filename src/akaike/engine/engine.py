@@ -36,6 +36,7 @@ FAINT_CURVATURE = 1e-4  # at this, a factor of e^100 in a bounded parameter make
 # The decrement at which a regular maximum is reached: so much for each log-density, up to a limit.
 # The last step is applied unseen, and this keeps the curvature before it good to five digits.
 _TOLERANCE_PER_ROW, _MAX_TOLERANCE = 4e-10, 1e-3
+_ROUGH_TOLERANCE = 1e-4  # an integral that serves a ranking has no more digits than this keeps
 _TYPICAL_STEPS = 15  # of one climb. It serves only to guess how long a call will take
 _COPIED_BYTES = 1 << 16  # shared columns smaller than this are cheap to copy in every call
 
@@ -145,11 +146,13 @@ class Engine:
             basis = np.where(moving[:, :, None] & moving[:, None, :], basis, 0.0)
         blocks = blocks or self.blocks
         rows = self.problem.density.pointwise_count * blocks
+        is_rough = self.problem.mixed is not None and not self.options.is_precise
+        least_tolerance = _ROUGH_TOLERANCE if is_rough else 0.0
         settings = {
             "limit": limit,
             "damping": damping,
             "max_loop_trips": max_loop_trips,
-            "tolerance": min(_TOLERANCE_PER_ROW * rows, _MAX_TOLERANCE),
+            "tolerance": min(max(_TOLERANCE_PER_ROW * rows, least_tolerance), _MAX_TOLERANCE),
             "blocks": blocks,
             "is_precise": self.options.is_precise,
         }

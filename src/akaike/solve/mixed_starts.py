@@ -76,8 +76,10 @@ class _AroundCentre(SolverHints):
         rivals = np.resize(np.roll(points, -1, 0), (self.rivals, points.shape[1]))
         return self.in_design(dataset, rivals)
 
-    def is_degenerate(self, problem: Problem, datasets: np.ndarray, entries: np.ndarray) -> Any:
-        return (self.problem.hints or SolverHints()).is_degenerate(problem, datasets, entries)
+    def is_degenerate(
+        self, problem: Problem, datasets: np.ndarray, entries: np.ndarray, free: np.ndarray
+    ) -> Any:
+        return (self.problem.hints or SolverHints()).is_degenerate(problem, datasets, entries, free)
 
     def in_design(self, dataset: int, points: np.ndarray) -> np.ndarray:
         """Take starts to be for effects on orthogonal columns, and return them for the real ones.
