@@ -25,6 +25,7 @@ WORDS = {
     reasons.Undefined(): "not finite at any start",
     reasons.InfiniteData(column="x", rows=(3, 4)): "'x' has infinite values, in rows 3, 4",
     reasons.ImpossibleRows(rows=((), (2,))): "in row 2 of returned array 1 ",
+    reasons.KeptMissing(column="y"): "passes the NaN in column 'y'",
     reasons.BelowRestriction(): "its own restrictions",
     reasons.MayBeHigher(): "there may be a higher one",
 }

@@ -17,4 +17,4 @@ def shape_hints(family: Family | None, response: str, names: Sequence[str]) -> S
     """Return the hints of such a family. ``names`` end with its parameters, besides any zero."""
     if family is generalized_gamma:
         return PowerLawHints(*names[-2:])
-    return LatticeHints(response, *names[-2:]) if family is tweedie else None
+    return LatticeHints(response, names[-2], names[-1]) if family is tweedie else None
