@@ -90,7 +90,9 @@ def parse(text: str, transformable: bool) -> Formula:
     if not responses:
         raise ModelError(f"The response in {text!r} must be a column, or a function of columns.")
     response, steps, outcome = _response(left[0].factors[0], reader, transformable)
-    if outcome is None and response in predictors:
+    terms = _random_terms(random)
+    in_random = [name for term in terms for name in term.effects.predictors + term.grouping]
+    if outcome is None and response in (*predictors, *in_random):
         raise ModelError(f"In {text!r}, the response {response!r} cannot also be a predictor.")
     if outcome is not None:  # A response that is computed needs numbers to compute with.
         reader.categorical -= set(responses) - set(predictors)
@@ -105,7 +107,7 @@ def parse(text: str, transformable: bool) -> Formula:
         categorical=frozenset(reader.categorical),
         bare=frozenset(reader.bare),
         rowwise=reader.rowwise,
-        random=_random_terms(random),
+        random=terms,
     )
 
 
@@ -256,7 +258,8 @@ def _check_operators(text: str) -> None:
         if is_operator and "|" in word:
             raise ModelError(
                 f"The formula {text!r} cannot have a | there. Each parameter gets a formula of its "
-                "own from vary, and a condition is written as I(a | b)."
+                "own from vary, a random effect has brackets, as in x + (1 | g), and a condition "
+                "is written as I(a | b)."
             )
         if word == "." or (is_operator and "." in word):
             raise ModelError("A formula cannot use '.' for the other columns. Join them with +.")

@@ -77,6 +77,22 @@ def test_effects_with_two_modes():
     )
 
 
+@pytest.mark.slow
+def test_a_narrow_peak_on_a_wide_shoulder():
+    @ak.model
+    def outliers(y, share=ak.unit()):
+        return jnp.log((1 - share) * norm.pdf(y) + share * norm.pdf(y, 0, 1.6))
+
+    random, group = np.random.default_rng(9), np.arange(12).repeat(400)
+    shares = special.expit(random.normal(-4, 4, 12))
+    y = random.normal(0, np.where(random.random(len(group)) < shares[group], 1.6, 1))
+    held = {"share.Intercept": -4, "sd(share.Intercept | g)": 8}
+    fit = ak.fit(outliers.vary(share="(1 | g)").fix(**held), {"y": y, "g": group})
+    share, y = special.expit(-4 + 8 * GRID), y[:, None]
+    by_row = np.log((1 - share) * stats.norm.pdf(y) + share * stats.norm.pdf(y, 0, 1.6))
+    assert fit.loglik == pytest.approx(on_grid(by_row, group), abs=PROMISED)
+
+
 def test_a_learner_for_each_subject():
     def chances(outcome, rate, scan):
         return scan(lambda now, seen: (now + rate * (seen - now), now), 0.5 + 0 * rate, outcome)[1]

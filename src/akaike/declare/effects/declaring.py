@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from akaike.data import Batch
 from akaike.data.checks import Checked
 from akaike.declare.arguments import arguments
+from akaike.declare.effects.tiers import is_within
 from akaike.declare.info import Columns, Grouping, LinearPredictor, RandomEffects
 from akaike.declare.model import Model
 from akaike.declare.parameters import Declaration
@@ -88,6 +90,7 @@ def with_random_effects(
         batch = _with_levels(table, model, batch, columns, argument)
         batch = _checked_levels(model, batch, argument, name, own)
         groupings.append(Grouping(name, argument, columns, _labels(own, name)))
+    batch = _without_twins(model, batch, groupings)
     return _with_parameters(model, _by_block(effects), groupings), batch
 
 
@@ -151,6 +154,24 @@ def _checked_levels(
                     i,
                     f"{name!r} changes within a group of {model.column(group)!r}, whose rows "
                     f"depend on each other in {model.name}. A grouping must hold whole groups.",
+                )
+    return checked.finish()
+
+
+def _without_twins(model: Model, batch: Batch, groupings: Sequence[Grouping]) -> Batch:
+    """Set aside the data sets in which two groupings with the same effect are really one."""
+    checked = Checked(model, batch, [groupings[0].argument])
+    for first, second in combinations(groupings, 2):
+        if set(first.effects).isdisjoint(second.effects):
+            continue
+        for i in sorted(set(range(batch.size)) - batch.unusable.keys()):
+            a, b = (batch.dataset(i)[each.argument] for each in (first, second))
+            if is_within(a, b) and is_within(b, a):
+                checked.reject(
+                    i,
+                    f"{first.name!r} and {second.name!r} divide the rows alike, so in {model.name} "
+                    "their effects cannot be told apart. Leave one out. In (1 | a/b), a is the "
+                    "outer grouping.",
                 )
     return checked.finish()
 
@@ -233,7 +254,8 @@ def _correlations(effects: Sequence[_Effect], grouping: str) -> Declaration:
     if len(effects) > _MOST_CORRELATED:
         raise DataError(
             f"Each level of {grouping!r} would have {counted(len(effects), 'correlated effect')}, "
-            f"and {_MOST_CORRELATED} is the most. For a factor f, write (1 | {grouping}:f)."
+            f"and {_MOST_CORRELATED} is the most. The grouping goes after the bar, as in "
+            f"(x | subject). For the levels of a factor f, write (1 | {grouping}:f)."
         )
     places = pairs(len(effects) * (len(effects) - 1) // 2)
     labels = tuple(f"corr({effects[a].name}, {effects[b].name} | {grouping})" for b, a in places)

@@ -29,6 +29,8 @@ from akaike.problem.mixed import (
 MOST_CROSSED_EFFECTS, MOST_CROSSED_WORK = 400, 5_000_000
 # With fewer levels, even a concave model often has two maxima in an sd, one of them at 0.
 _MANY_LEVELS = 30
+# That comes from groups whose own estimates are vague, so fewer will do with many rows in each.
+_SEVERAL_LEVELS, _MANY_ROWS = 10, 100
 
 
 class _Sorted(NamedTuple):
@@ -140,8 +142,7 @@ def with_integral(
     ]
     crossed = [random.groupings[grouping].name for grouping in by_tier[0]]
     too_large = _too_large(tiers[0], rows, crossed, name)
-    has_many_levels = min(each.max() + 1 for own in levels for each in own) >= _MANY_LEVELS
-    has_one_maximum = effects.is_concave and bool(has_many_levels)
+    has_one_maximum = effects.is_concave and all(_is_ample(each) for own in levels for each in own)
     mixed = Mixed(effects, tuple(tiers), tuple(arrays[0]), too_large, has_one_maximum)
     if problem.hints and problem.hints.integrates:
         problem.hints.check_size(mixed, name)
@@ -151,6 +152,11 @@ def with_integral(
         return replace(problem, shared={**problem.shared, **arrays[0]}, mixed=mixed)
     stacked = {key: np.stack([each[key] for each in arrays]) for key in arrays[0]}
     return replace(problem, columns={**problem.columns, **stacked}, mixed=mixed)
+
+
+def _is_ample(levels: np.ndarray) -> bool:
+    count = int(levels.max()) + 1
+    return count >= _MANY_LEVELS or (count >= _SEVERAL_LEVELS and len(levels) >= _MANY_ROWS * count)
 
 
 def _arrays(

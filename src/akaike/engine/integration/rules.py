@@ -11,7 +11,7 @@ import numpy as np
 
 from akaike.problem.mixed import Tier
 
-# Gauss-Hermite nodes along each axis, by the size of a tier. Each rung has about half as many
+# Nodes along each axis, by the size of a tier. Each rung has about half as many
 # nodes again, or more, so that two rungs agree only where the error is falling.
 _AXIS_NODES = {
     1: (4, 8, 12, 20, 32, 48, 72, 112, 176),
@@ -19,7 +19,11 @@ _AXIS_NODES = {
     3: (3, 4, 6, 8, 11, 15, 20, 26, 32),
     4: (2, 3, 4, 5, 7, 9, 11, 13, 15),
 }
-# Beyond that the nodes are random: so many on the first rung, or this many for each axis, and then
+# Gauss and Hermite's rules stay near the peak. Where they have not settled, the peak may stand on a
+# wide shoulder, as that of a share which could also be 0 does. So rules of this many nodes reach as
+# many of the peak's sds out, and are evenly spaced only within the last number of them.
+_STRETCHED_FROM, _EVEN_WITHIN = {1: 48, 2: 24, 3: 20, 4: 20}, 3.0
+# In larger tiers the nodes are random: so many on the first rung, or this many for each axis, and then
 # twice as many on each.
 _FIRST_DRAWS, _DRAWS_AN_AXIS = 32, 2
 # Beside random nodes, which set the accuracy, a tier of single effects climbs more slowly.
@@ -90,7 +94,7 @@ def _orders(tier: Tier, has_draws: bool) -> tuple[int, ...]:
 def _ladder(size: int, orders: tuple[int, ...], width: int) -> Ladder:
     nodes, log_weights = [], []
     for order in orders:
-        points, logs = _gauss_hermite(size, order) if size in _AXIS_NODES else _drawn(size, order)
+        points, logs = _on_axes(size, order) if size in _AXIS_NODES else _drawn(size, order)
         spare = -len(points) % width
         nodes.append(np.pad(points, [(0, spare), (0, 0)]).reshape(-1, width, size))
         logs = logs + 0.5 * np.square(points).sum(1)
@@ -100,10 +104,19 @@ def _ladder(size: int, orders: tuple[int, ...], width: int) -> Ladder:
     return Ladder(np.concatenate(nodes), np.concatenate(log_weights), firsts, draws)
 
 
-def _gauss_hermite(size: int, order: int) -> tuple[np.ndarray, np.ndarray]:
-    points, weights = np.polynomial.hermite_e.hermegauss(order)
+def _on_axes(size: int, order: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the product of one rule along each axis."""
+    if order < _STRETCHED_FROM[size]:
+        points, weights = np.polynomial.hermite_e.hermegauss(order)
+        logs = np.log(weights / weights.sum())
+    else:  # the trapezoid rule, on a scale that is even near the peak and logarithmic far from it
+        even, step = np.linspace(-1, 1, order, retstep=True)
+        reach = np.arcsinh(order / _EVEN_WITHIN)
+        points = _EVEN_WITHIN * np.sinh(reach * even)
+        widths = _EVEN_WITHIN * np.cosh(reach * even) * reach * step
+        logs = np.log(widths / math.sqrt(2 * math.pi)) - 0.5 * points**2
     index = np.array(list(itertools.product(range(order), repeat=size)))
-    return points[index], np.log(weights / weights.sum())[index].sum(1)
+    return points[index], logs[index].sum(1)
 
 
 def _drawn(size: int, count: int) -> tuple[np.ndarray, np.ndarray]:

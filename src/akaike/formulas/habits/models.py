@@ -123,7 +123,8 @@ def _right_side(right: str, advice: _Regression) -> str:
             advice.varied["zero"] = advice.code(zero)
         advice.notes.append(
             'For a hurdle model write zero="hurdle". If the terms after | are for another '
-            "parameter, such as a precision, leave out zero= and name that parameter in vary."
+            "parameter, such as a precision, leave out zero= and name that parameter in vary. A "
+            "random effect has brackets of its own, as in y ~ x + (1 | g)."
         )
     terms = split(right, "+-")
     kept = [term for term in terms if not _is_taken_out(term, advice)]
