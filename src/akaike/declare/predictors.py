@@ -12,7 +12,6 @@ from functools import partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from akaike.data import Batch
@@ -22,6 +21,7 @@ from akaike.declare.info import Columns, LinearPredictor, MadeColumn
 from akaike.declare.model import Model
 from akaike.declare.parameters import Declaration
 from akaike.declare.signatures import derived_function, unused
+from akaike.densities.special import exp
 from akaike.errors import ModelError
 from akaike.formulas.evaluation import MATRIX, Evaluated
 from akaike.formulas.terms import Term, terms_of
@@ -69,8 +69,8 @@ class Substitution(NamedTuple):
         (eta,) = etas
         low, high = (values[a] if isinstance(a, str) else a for a in (self.low, self.high))
         if low is None:
-            return eta if high is None else high - jnp.exp(eta)
-        size = jnp.exp(eta) if high is None else (high - low) * jax.nn.sigmoid(eta)
+            return eta if high is None else high - exp(eta)
+        size = exp(eta) if high is None else (high - low) * jax.nn.sigmoid(eta)
         return size if self.low == 0 else low + size
 
 

@@ -22,7 +22,6 @@ from akaike.densities.special import (
     deviance,
     exp,
     exp_excess,
-    finite,
     log,
     log1p,
     reciprocal,
@@ -34,6 +33,18 @@ from akaike.densities.tails import Tails
 # A negative binomial starts with a variance at least this share above the Poisson's. At the
 # Poisson's own, its size would be infinite.
 _LEAST_EXCESS = 0.1
+# Beyond these sizes a mass has reached its limit, but its derivatives would leave the range of
+# floats. The least holds only for a count of 0, since any other becomes impossible.
+_LEAST_SIZE, _MOST_SIZE = 1e-250, 1e100
+
+
+def _at_least(value: Array, least: Any) -> Array:
+    """Unlike `jnp.maximum`, this does not multiply a derivative that may be infinite by 0."""
+    return jnp.where(value < least, least, value)
+
+
+def _within_floats(x: Array, size: Array) -> Array:
+    return jnp.where(size > _MOST_SIZE, _MOST_SIZE, _at_least(size, (x == 0) * _LEAST_SIZE))
 
 
 def _beyond_poisson(x: Array, mean: Array, size: Array) -> tuple[Array, Array]:
@@ -47,7 +58,7 @@ def _beyond_poisson(x: Array, mean: Array, size: Array) -> tuple[Array, Array]:
 
 def _negative_binomial_mass(x: Array, mean: Array, size: Array) -> Array:
     # A Poisson mass at mean (size + x) / (size + mean), times terms that each vanish with 1 / size.
-    size = finite(size)
+    size = _within_floats(x, size)
     excess = (mean - x) * reciprocal(1 + mean * reciprocal(size))
     log_ratio, gammas = _beyond_poisson(x, mean, size)
     correction = gammas - deviance(size, -excess, log_ratio)
@@ -55,7 +66,7 @@ def _negative_binomial_mass(x: Array, mean: Array, size: Array) -> Array:
 
 
 def _negative_binomial_tails(x: Array, mean: Array, size: Array) -> Tails:
-    size = finite(size)
+    size = _within_floats(x, size)
     r = reciprocal(size)
     p = reciprocal(1 + mean * r)
     log_kernel = _negative_binomial_mass(x, mean, size) + log(mean * p) + log1p(x * r)
@@ -77,7 +88,7 @@ _shrunk.defjvps(
 
 def _negative_binomial_regression(link: Link, y: Any, trials: Any, eta: Any, size: Any) -> Array:
     """The negative binomial log-mass with mean e^eta, which is cheaper to differentiate."""
-    x, size = 1.0 * y, finite(size)
+    x, size = 1.0 * y, _within_floats(y, size)
 
     def mass(x: Array) -> Array:
         log_ratio, gammas = _beyond_poisson(x, exp(eta), size)
@@ -95,7 +106,7 @@ def _negative_binomial_start(sample: Summary) -> tuple[float, float]:
 
 def _size(mean: Array, dispersion: Array) -> Array:
     """The size at which the variance is mean (1 + dispersion). At a mean of 0, any would do."""
-    return jnp.where(mean == 0, 1.0, mean) * reciprocal(dispersion)
+    return jnp.where(mean == 0, 1.0, mean) * reciprocal(_at_least(dispersion, 1 / _MOST_SIZE))
 
 
 def _proportional_mass(x: Array, mean: Array, dispersion: Array) -> Array:

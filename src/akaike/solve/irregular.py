@@ -21,6 +21,7 @@ from akaike.solve.nonsmooth import find_edges, keep_better
 from akaike.solve.probes import typical_points
 from akaike.solve.ranking import ranking_value
 from akaike.solve.regular import regular_solution
+from akaike.solve.separation import find_separation
 from akaike.solve.survey import Survey
 from akaike.solve.thresholds import NOTICEABLE_ROUNDING_ERROR, POLISHING_STEPS, TINY
 from akaike.solve.verdicts import examine
@@ -49,6 +50,9 @@ def irregular_solution(search: Multistart, rows: np.ndarray, found: Survey) -> S
     engine, board, tasks = search.engine, search.board, search.tasks[rows]
     results, flat, is_flat = board.best[rows], found.flat, found.flat.either_way | found.on_ridge
     at_limit, redundant = find_limits(engine, search.starts, tasks, results, found)
+    separated = find_separation(engine, tasks, results, at_limit, redundant)
+    is_flat, at_limit = is_flat | separated.is_flat, at_limit | (separated.heading != 0)
+    redundant &= ~separated.is_flat
     at_kink = _find_kinks(engine, tasks, results, is_flat)
     has_no_score = engine.free(tasks) & ~redundant & (results.score_squares == 0)
     # With nothing else to explain it, a result is irregular because its valley is narrow.
@@ -59,6 +63,7 @@ def irregular_solution(search: Multistart, rows: np.ndarray, found: Survey) -> S
     # A slot that is level both ways is taken to head on, away from its typical values.
     is_high = results.point > np.median(typical_points(search.starts, tasks), 1)
     upward = np.where(flat.above == flat.below, is_high, flat.above)
+    upward = np.where(separated.heading == 0, upward, separated.heading > 0)
     findings = _Findings(is_flat, at_limit, upward, redundant, on_edge, at_kink)
     _reject_false_limits(search, rows, findings)
 

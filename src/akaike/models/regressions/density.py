@@ -16,6 +16,10 @@ from akaike.models import observing
 from akaike.models.regressions.hints import coefficient_start, declared_parameters, residual_scale
 from akaike.models.regressions.records import CENSORING, RowModel, Specification
 
+# For the links that allow any predictor, one that gives a mean of about 1e-200. That leaves room
+# for a family's other parameters above the least chance that a hurdle can divide by.
+_MINUTE_MEAN = {"log": -460.0, "logit": -460.0, "cloglog": -460.0, "probit": -30.0}
+
 
 class _Recipe(NamedTuple):
     """All that the functions of a ready-made family depend on.
@@ -90,6 +94,8 @@ def _log_densities(recipe: _Recipe, /, **values: Any) -> Any:
         is_exact = (values["y"] == values.get("upper", values["y"])) & (values.get("event", 1) == 1)
         y, jacobian = _limit(recipe.steps, values["y"]), jnp.where(is_exact, jacobian, 0.0)
         censoring |= {k: _limit(recipe.steps, censoring[k]) for k in censoring if k != "event"}
+    if recipe.zero_kind == "hurdle" and not censoring:
+        values["eta"] = _within_floats(recipe, y, values["eta"])
 
     def exact(y: Any) -> Any:
         assert recipe.form.density is not None
@@ -106,6 +112,19 @@ def _log_densities(recipe: _Recipe, /, **values: Any) -> Any:
         **censoring,
     )
     return with_frequencies(pointwise + jacobian if recipe.steps else pointwise, values)
+
+
+def _within_floats(recipe: _Recipe, y: Any, eta: Any) -> Any:
+    """Return an ``eta`` that gives a hurdle the same likelihood, and no overflow or underflow.
+
+    A zero does not depend on it, and a count of 1 no longer does once the mean is minute. So in
+    separation it runs far out at just those rows.
+    """
+    if (least := _MINUTE_MEAN.get(recipe.link.name)) is None:
+        return eta
+    if recipe.family.discrete:
+        eta = jnp.where((y == 1) & (eta < least), least, eta)
+    return jnp.where(y == 0, 0.0, eta)
 
 
 def _limit(steps: transforms.Steps, end: Any) -> Any:
