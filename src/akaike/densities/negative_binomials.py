@@ -35,7 +35,7 @@ from akaike.densities.tails import Tails
 _LEAST_EXCESS = 0.1
 # Beyond these sizes a mass has reached its limit, but its derivatives would leave the range of
 # floats. The least holds only for a count of 0, since any other becomes impossible.
-_LEAST_SIZE, _MOST_SIZE = 1e-250, 1e100
+_LEAST_SIZE, _MOST_SIZE = 1e-80, 1e80
 
 
 def _at_least(value: Array, least: Any) -> Array:

@@ -16,9 +16,9 @@ from akaike.models import observing
 from akaike.models.regressions.hints import coefficient_start, declared_parameters, residual_scale
 from akaike.models.regressions.records import CENSORING, RowModel, Specification
 
-# For the links that allow any predictor, one that gives a mean of about 1e-200. That leaves room
+# For the links that allow any predictor, one that gives a mean of about 1e-50. That leaves room
 # for a family's other parameters above the least chance that a hurdle can divide by.
-_MINUTE_MEAN = {"log": -460.0, "logit": -460.0, "cloglog": -460.0, "probit": -30.0}
+_MINUTE_MEAN = {"log": -120.0, "logit": -120.0, "cloglog": -120.0, "probit": -15.0}
 
 
 class _Recipe(NamedTuple):
