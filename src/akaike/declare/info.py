@@ -236,6 +236,7 @@ class ModelInfo:
         by_row: The scalar parameters for which the function and the mean also take an array with
             a value for each row. None means that this is not known, as for a user's function.
         by_group: Those of them whose value must be the same in all rows of a group.
+        takes_logit: Those of them that the function also takes as a `Logit`.
         may_lack: The arguments in which the functions take NaN, under ``missing="keep"``. None
             means all that they name, as for a user's function.
         prepare_remembers_fit: Whether ``prepare`` itself keeps the fit's knots and centres for
@@ -259,6 +260,7 @@ class ModelInfo:
     residual_scale: Callable[..., float] | None = None
     by_row: frozenset[str] | None = None
     by_group: frozenset[str] = frozenset()
+    takes_logit: frozenset[str] = frozenset()
     prepare_remembers_fit: bool = False
     may_lack: frozenset[str] | None = frozenset()
 

@@ -33,6 +33,12 @@ T = TypeVar("T")
 _SAME_IN_A_GROUP = 1e-12
 
 
+class Logit(NamedTuple):
+    """A probability as its log-odds. The probability itself rounds to 1 once those pass 37."""
+
+    eta: Any
+
+
 class Substitution(NamedTuple):
     """How a function's arguments are made from a predictor. Text is the name of an argument.
 
@@ -41,6 +47,7 @@ class Substitution(NamedTuple):
         low, high: Their bounds, which choose the link. None stands for no bound.
         copies: If set, there are so many predictors on one design, and the target gets a tuple.
         effects: In a mixed model, what random effects add to each.
+        as_logit: Whether the targets get a `Logit`.
     """
 
     targets: tuple[str, ...]
@@ -51,6 +58,7 @@ class Substitution(NamedTuple):
     high: Side = None
     copies: int | None = None
     effects: tuple[str, ...] = ()
+    as_logit: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -67,6 +75,8 @@ class Substitution(NamedTuple):
         if self.copies is not None:
             return tuple(etas)
         (eta,) = etas
+        if self.as_logit:
+            return Logit(eta)
         low, high = (values[a] if isinstance(a, str) else a for a in (self.low, self.high))
         if low is None:
             return eta if high is None else high - exp(eta)
@@ -187,7 +197,9 @@ def with_predictor(
         variance=change(info.variance),
         absent_is_zero=info.absent_is_zero | {substitution.coefficients},
     )
-    return replace(model, function=change(model.function), info=info)
+    as_logit = info.takes_logit.issuperset(substitution.targets)
+    function = change(model.function, substitution=substitution._replace(as_logit=as_logit))
+    return replace(model, function=function, info=info)
 
 
 def with_zero_effects(model: Model, batch: Batch) -> Batch:

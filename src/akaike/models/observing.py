@@ -9,6 +9,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -16,7 +17,8 @@ from akaike.criteria import float_arrays
 from akaike.data.checks import Checked
 from akaike.declare.info import Observation
 from akaike.declare.info import typical as typical
-from akaike.densities import Family, Support
+from akaike.declare.predictors import Logit
+from akaike.densities import Family, Support, tails
 from akaike.densities.family import on_support
 from akaike.densities.special import log, log1mexp
 from akaike.errors import ModelError
@@ -26,6 +28,8 @@ ZERO_KINDS = ("inflated", "hurdle")
 # A hurdle divides by the family's chance of missing 0. Where that underflows it is taken to be
 # this, so that the likelihood falls there, and does not become infinite.
 _LEAST_CHANCE = 1e-300
+# At this logit a zero is certain to 40 digits, and the chance of any other value still a float.
+_CERTAIN_LOGIT = 100.0
 
 
 def checked_options(
@@ -99,6 +103,7 @@ def log_likelihood(
     Args:
         arguments: The family's, with the known ones first. Each is a scalar, or has a row's value.
         exact: Replaces the family's log-density. It gets only values in the support.
+        zero: A probability, or its `Logit`.
     """
     is_plain = zero_kind is None and event is None and upper is None
 
@@ -127,7 +132,7 @@ def log_likelihood(
     value = density(y)
     if zero_kind == "hurdle":
         value = value if log_nonzero is None else value - log_nonzero
-        value = log(jnp.where(y == 0, zero, 1 - zero)) + jnp.where(y == 0, 0.0, value)
+        value = _log_of_side(zero, y == 0) + jnp.where(y == 0, 0.0, value)
     else:
         value = with_zero_part(value, y == 0)
     if upper is not None:
@@ -141,19 +146,37 @@ def log_likelihood(
     return value if entry is None else value - beyond(entry)
 
 
+def _log_of_side(zero: Any, is_zero: Any) -> Any:
+    """ln(zero) or ln(1 - zero), for each row's side of a hurdle."""
+    if isinstance(zero, Logit):
+        return tails.logistic(jnp.where(is_zero, zero.eta, -zero.eta))[0]
+    return log(jnp.where(is_zero, zero, 1 - zero))
+
+
 def _mix(zero: Any, holds_zero: Any, log_chance: Any) -> Any:
     """ln((1 - zero) e^log_chance), with ``zero`` added inside where the event holds 0."""
+    if isinstance(zero, Logit):
+        eta = jnp.where(zero.eta > _CERTAIN_LOGIT, _CERTAIN_LOGIT, zero.eta)
+        log_chance = log_chance - (zero.eta - eta)
+        is_likely = eta > 0
+        less = jax.nn.sigmoid(jnp.where(is_likely, -eta, eta))
+        zero, rest = jnp.where(is_likely, 1 - less, less), jnp.where(is_likely, less, 1 - less)
+    else:
+        rest = 1 - zero
     # Without a zero part, a chance too small for a float must keep its logarithm.
     adds = holds_zero & (zero > 0)
     chance = jnp.exp(jnp.where(adds, log_chance, 0.0))
-    return log(jnp.where(adds, zero, 0.0) + (1 - zero) * chance) + jnp.where(adds, 0.0, log_chance)
+    return log(jnp.where(adds, zero, 0.0) + rest * chance) + jnp.where(adds, 0.0, log_chance)
 
 
 def _certain_without_trials(family: Family, arguments: tuple[Any, ...], zero: Any) -> Any:
     """Return the chance of a zero under a hurdle, which a row with no trials cannot pass."""
     if "trials" not in family.known:
         return zero
-    xp, trials, zero = float_arrays(arguments[family.known.index("trials")], zero)
+    trials = arguments[family.known.index("trials")]
+    if isinstance(zero, Logit):
+        return Logit(jnp.where(trials == 0, _CERTAIN_LOGIT, zero.eta))
+    xp, trials, zero = float_arrays(trials, zero)
     return xp.where(trials == 0, 1.0, zero)
 
 

@@ -107,7 +107,7 @@ def _wrapped(model: Model, plan: Plan, fitted: Batch, has_own_prepare: bool) -> 
     return replace(
         model,
         function=on_each_group(model.function, model, plan, plan.density),
-        info=replace(info, unit=unit, by_row=scalars, by_group=by_group),
+        info=replace(info, unit=unit, by_row=scalars, by_group=by_group, takes_logit=frozenset()),
         n=total if model.n is None or callable(model.n) else model.n,
         hints=model.hints and _GroupAfterGroup(model.hints, plan.group),
     )

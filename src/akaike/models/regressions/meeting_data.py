@@ -72,6 +72,7 @@ def meet_data(asked: Specification, reader: Model, source: Batch) -> tuple[Model
         conditioning=powers,
         residual_scale=row.residual_scale,
         by_row=None if family.function else frozenset(names),
+        takes_logit=frozenset(names[-1:] if asked.zero else ()),
     )
     if "event" in batch.names:  # it may have been made from the upper ends
         info = replace(info, observation=replace(info.observation, event="event"))
