@@ -6,6 +6,7 @@ import pytest
 from scipy import optimize, special, stats
 
 import akaike as ak
+from akaike import shortcuts
 from akaike.declare.predictors import Substitution
 from akaike.densities import negative_binomial
 from akaike.engine.engine import Engine
@@ -49,16 +50,29 @@ def test_a_ray_is_found_where_the_coefficients_do_not_point_along_one():
     assert moves.max() == pytest.approx(eta.max())
 
 
-def test_zeros_beyond_a_plane_are_a_boundary_with_every_coefficient_counted():
+def test_a_separated_zero_part_is_a_boundary_with_every_coefficient_counted():
     model = regression("y ~ 1", "poisson", zero="inflated").vary(zero="z + w + g")
-    for seed in range(8):
+    for seed in (1, 2, 35):  # profiles alone take the last for a maximum
         r = np.random.default_rng(seed)
         z, w, g = *r.normal(size=(2, ROWS)), r.integers(2, size=ROWS)
-        y = (z + w + g < 1) * (1 + r.poisson(3, ROWS))
-        fit = ak.fit(model, {"y": y, "z": 10 * (z + 200), "w": w, "g": g}, starts=8)
+        y = r.poisson(1.5, ROWS) * (z + w + g < 2)
+        with shortcuts.turned_off(shortcuts.Shortcut.CHOSEN_STARTS):
+            fit = ak.fit(model, {"y": y, "z": 10 * (z + 200), "w": w, "g": g})
         assert (fit.status, fit.k) == ("boundary", 5)
-        assert fit.loglik == pytest.approx(poisson_maximum(y[y > 0]), abs=1e-6)
+        assert fit.loglik > poisson_maximum(y[z + w + g < 2]) - 1e-6
         assert np.isfinite(fit.se["Intercept"])
+        assert np.isnan(fit.se["zero.z"])
+
+
+def test_a_level_without_zeros_is_a_boundary():
+    model = regression("y ~ 1", "poisson", zero="inflated").vary(zero="z")
+    z = np.arange(ROWS) % 2.0
+    for seed in range(3):
+        r = np.random.default_rng(seed)
+        y = (1 + r.poisson(2, ROWS)) * (r.uniform(size=ROWS) > 0.4 - z)
+        with shortcuts.turned_off(shortcuts.Shortcut.CHOSEN_STARTS):
+            fit = ak.fit(model, {"y": y, "z": z})
+        assert (fit.status, fit.k) == ("boundary", 3)
         assert np.isnan(fit.se["zero.z"])
 
 

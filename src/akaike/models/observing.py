@@ -156,8 +156,9 @@ def _log_of_side(zero: Any, is_zero: Any) -> Any:
 def _mix(zero: Any, holds_zero: Any, log_chance: Any) -> Any:
     """ln((1 - zero) e^log_chance), with ``zero`` added inside where the event holds 0."""
     if isinstance(zero, Logit):
-        eta = jnp.where(zero.eta > _CERTAIN_LOGIT, _CERTAIN_LOGIT, zero.eta)
-        log_chance = log_chance - (zero.eta - eta)
+        is_certain = zero.eta > _CERTAIN_LOGIT
+        eta = jnp.where(is_certain, _CERTAIN_LOGIT, zero.eta)
+        log_chance = log_chance - jnp.where(is_certain, zero.eta - _CERTAIN_LOGIT, 0.0)
         is_likely = eta > 0
         less = jax.nn.sigmoid(jnp.where(is_likely, -eta, eta))
         zero, rest = jnp.where(is_likely, 1 - less, less), jnp.where(is_likely, less, 1 - less)

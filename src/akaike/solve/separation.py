@@ -19,7 +19,7 @@ from akaike.solve.boundary import lowest_level
 _SATURATED = 10.0
 # As a share of the largest of its kind: a singular value or a move that is only rounding error.
 _NEGLIGIBLE = 1e-7
-# In multiples of the largest linear predictor, moves along the ray: further out, and to the opposite side.
+# In multiples of the largest linear predictor, moves along the ray: outward, and far back.
 _RAY_MOVES = np.array([[1.0], [-2.0]])
 
 
