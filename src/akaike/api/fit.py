@@ -122,6 +122,9 @@ class Fit(Scored, Displayed):
         a bound, or at infinity, where the profile never falls that far. For the coefficients of a
         ready-made least-squares model, both use Student's t in place of z.
 
+        "robust" is "wald" with `robust_se`. Where that is clustered, as under `Model.per`, it uses
+        t with one degree of freedom fewer than there are groups.
+
         Raises:
             FitError: The profile found a higher maximum than the fit.
 
@@ -131,7 +134,8 @@ class Fit(Scored, Displayed):
         >>> np.round(fit.confint(method="profile")["rate"], 3)
         array([0.155, 1.162])
         """
-        return self._record.confint(level, checked_method(method, "wald", "profile"), names)
+        method = checked_method(method, "wald", "profile", "robust")
+        return self._record.confint(level, method, names)
 
     def profile(
         self,
@@ -151,8 +155,13 @@ class Fit(Scored, Displayed):
         """Return the ``estimate`` and ``se`` of a function of parameters and columns, by name.
 
         se = sqrt(g' cov g) for the gradient g: the delta method. ``confint()`` on the result is
-        the range of the function over the Wald ellipsoid of the parameters. Columns come from
+        the range of the function over the Wald ellipsoid of the parameters, or where the likelihood
+        has a curved valley, the delta method's within the function's limits. Columns come from
         ``data``, or by default from the data of the fit.
+
+        A parameter that follows a formula comes as its value in each row, on its own scale, with
+        any random effects at 0. An argument called ``params`` gets the dict `all_params`, which
+        has the coefficients: ``lambda params: params["sex[T.M]"]``.
 
         >>> import akaike as ak, jax.numpy as jnp
         >>> waiting = ak.model(lambda x, rate=ak.positive(): jnp.log(rate) - rate * x)
@@ -267,6 +276,10 @@ class Fit(Scored, Displayed):
             show.Column("estimate", estimate, f".{_digits(estimate, se)}g"),
             show.Column("se", se, f".{_SE_DIGITS}g"),
         ]
+        clustered, note = self._record.clustered()
+        if clustered is not None:
+            columns.append(show.Column("clustered se", clustered[:rows], f".{_SE_DIGITS}g"))
+        notes += filter(None, [note])
         return show.Table(title, columns, notes, omitted=len(self.labels) - len(se))
 
     def _figures(self) -> str:

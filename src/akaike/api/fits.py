@@ -123,6 +123,7 @@ class Fits(Scored, Displayed):
         methods = {
             "wald": self._record.wald_intervals,
             "profile": self._record.profile_intervals,
+            "robust": self._record.robust_intervals,
             "percentile": self._record.percentile_intervals,
         }
         level, intervals = checked_level(level), methods[checked_method(method, *methods)]

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 
 from akaike.api.fit import Fit
 from akaike.errors import FitError, FitWarning, ModelError
@@ -9,6 +10,7 @@ from akaike.fitting.comparable import check_fits
 from akaike.fitting.one_fit import are_solved, is_nested
 from akaike.infer import hypotheses
 from akaike.infer.hypotheses import Outcome
+from akaike.infer.special_cases import is_special_case
 from akaike.problem import Status
 
 # How far the likelihood-ratio statistic of nested models may fall below 0. It is this wide because
@@ -17,6 +19,10 @@ _STATISTIC_ERROR = 1e-4
 # In log-likelihood: a difference with no larger a standard error is the error of the two maxima,
 # and Vuong's statistic would divide by that.
 _LEAST_SE = 1e-5
+_UNCHECKED = (
+    "It could not be checked that the smaller model is a special case of the larger. If it is not, "
+    "the p-value means nothing, and ak.vuong is the test."
+)
 
 
 def lr_test(small_fit: Fit, big_fit: Fit) -> Outcome:
@@ -26,6 +32,8 @@ def lr_test(small_fit: Fit, big_fit: Fit) -> Outcome:
     small model lies on a bound of the big one, ``p_value`` is from an equal mixture of chi-squares
     with df - 1 and df degrees of freedom (Self and Liang 1987). Where parameters also lose their
     meaning there, it is NaN. Both give a warning, and say so in ``note``.
+
+    Models that are known not to be nested are refused, also across families, links and zero parts.
 
     A random effect that the small model lacks is such a bound, and df counts its sd and its
     correlations (Stram and Lee 1994). If it lacks several, the same mixture is used, and then
@@ -49,7 +57,9 @@ def lr_test(small_fit: Fit, big_fit: Fit) -> Outcome:
             f"lr_test takes the smaller model first, but {small.name} has k = {small.k} and "
             f"{big.name} has k = {big.k}. For models that are not nested, use ak.vuong."
         )
-    if is_nested(small, big) is False:
+    is_solved = are_solved(small, big)
+    nested = is_special_case(small.fitted, big.fitted) if is_solved else None
+    if nested is False:
         raise ModelError(
             f"{small.name} is not nested in {big.name}, as a special case. Use ak.vuong."
         )
@@ -63,10 +73,15 @@ def lr_test(small_fit: Fit, big_fit: Fit) -> Outcome:
         statistic = 0.0
     on_bounds: list[str] = []
     is_regular = True
-    if are_solved(small, big):
+    if is_solved:
         on_bounds, is_regular = hypotheses.bounds(small.fitted, big.fitted)
     test = hypotheses.chi_square(max(statistic, 0.0), df, on_bounds, is_regular)
-    if test.note:
+    is_unusual = bool(test.note)
+    # The author of two functions knows how they are related. Their user may not.
+    is_ready_made = is_solved and all(f.fitted.info.observation.is_complete for f in (small, big))
+    if nested is None and (is_unusual or is_ready_made) and is_regular:
+        test = replace(test, note=f"{_UNCHECKED} {test.note}".strip())
+    if is_unusual:
         warnings.warn(test.note, FitWarning, stacklevel=2)
     return test
 

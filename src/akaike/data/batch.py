@@ -29,6 +29,7 @@ class ColumnRequest:
         to_fit: Whether the rows are the observations of a fit, and not new data. If so, a row of
             totals is refused, and Series whose labels differ are only noted, as they may be two
             samples.
+        is_for_prediction: Whether the rows are read by a call that has no ``missing=``.
         may_lack: The columns in which the model takes NaN, under ``missing="keep"``.
         group: The column of groups, if only rows lost from the middle of one of those are gaps.
     """
@@ -41,6 +42,7 @@ class ColumnRequest:
     to_fit: bool = False
     may_lack: frozenset[str] = frozenset()
     group: str | None = None
+    is_for_prediction: bool = False
 
 
 class Mismatch(NamedTuple):

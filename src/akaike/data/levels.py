@@ -32,6 +32,8 @@ def check_levels(name: str, column: PackedColumn, levels: tuple, faults: Faults)
     labels, index = _distinct(column)
     known = set(levels)
     unseen = np.array([label not in known for label in labels], dtype=bool)[index]
+    if column.missing is not None:  # those are a fault of their own
+        unseen &= ~column.missing
     for i, code, row in replace(column, values=index).first_flagged(unseen):
         faults.setdefault(
             i,

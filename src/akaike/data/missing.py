@@ -20,6 +20,11 @@ InteriorGaps = dict[int, str]
 UnrelatedPairs = dict[frozenset[str], list[int]]
 """For a pair of columns, the data sets in which their rows have nothing to do with each other."""
 
+REGRESSION_WITH_GAPS = (
+    "To compare a regression with a series that has gaps, write it as "
+    "arma(0, 0, y=...).vary(mean=...), which allows for them."
+)
+
 _MOST_ROWS_NAMED = 5  # enough to find the place in a file, while the message stays short
 
 

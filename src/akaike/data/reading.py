@@ -15,6 +15,7 @@ from akaike.data.batch import Batch, ColumnRequest
 from akaike.data.group_gaps import gaps_in_groups
 from akaike.data.levels import check_levels, encode
 from akaike.data.missing import (
+    REGRESSION_WITH_GAPS,
     InteriorGaps,
     drop_empty,
     drop_incomplete,
@@ -123,12 +124,18 @@ class _Reading:
             cure = "A scalar has no row to drop: give it a value."
         else:
             cure = "Fill them in, or pass missing='drop' to use only the complete rows."
+            if any(request.is_for_prediction for request in requests):
+                cure = "Fill them in, or leave those rows out of the new data."
             may_stay = self._may_stay(requests)
             if self.keeps:
                 self.columns |= keep_as_nan(may_stay, self.size, self.faults)
                 cure = f"{_NOT_KEPT} {cure}"
             elif any(column.missing is not None for column in may_stay.values()):
                 cure += " If they are gaps in a series, pass missing='keep'."
+            gappy = {key[0] for key, column in self.columns.items() if column.missing is not None}
+            allowed = {name for request in requests for name in request.may_lack}
+            if (gappy & allowed) - {name for name, _ in may_stay} and len(requests) > 1:
+                cure += f" {REGRESSION_WITH_GAPS}"
         note_incomplete(self.columns, self.size, cure, self.faults)
 
     def refuse_unseen_levels(self, request: ColumnRequest) -> None:

@@ -205,6 +205,37 @@ class Nesting(NamedTuple):
     arguments: tuple[str, ...] = ()
 
 
+class Law(NamedTuple):
+    """The distribution of a ready-made model's rows, to tell what it is a special case of.
+
+    Attributes:
+        link: That of a regression's own formula.
+        zero: The kind of zero part, if there is one.
+        options: All else that changes it, such as a transform of the response.
+        within: The other families that have this one as a special case, or as a limit.
+        within_if_free: Those that may, if each kind of row can have parameters of its own.
+    """
+
+    family: str
+    link: str | None
+    zero: str | None
+    options: Hashable
+    within: tuple[str, ...]
+    within_if_free: tuple[str, ...]
+
+
+class SeriesLaw(NamedTuple):
+    """The same for an ARMA model: p, q and their seasonal twins, and the period, or else 1."""
+
+    orders: tuple[int, int, int, int]
+    period: int
+
+    @property
+    def highest_lags(self) -> tuple[int, int]:
+        p, q, seasonal_p, seasonal_q = self.orders
+        return p + seasonal_p * self.period, q + seasonal_q * self.period
+
+
 class Conditioning(Protocol):
     """For a model whose coefficients may cancel, as those of powers of calendar years do."""
 
@@ -222,7 +253,10 @@ class ModelInfo:
     Attributes:
         mean: A function of columns and parameters, by name, for ``predict``.
         is_mean_linear: Whether the mean is linear in the parameters.
+        has_symmetric_band: Whether the mean has no bounds, and its band is the delta method's.
         variance: For counts: that of the response, as a function like the mean.
+        survival: Makes such a function, for ln P(Y > y) given any entry. Few fits ever need it.
+        error_sd: If the errors are normal and there is no ``survival``, the argument of their sd.
         is_least_squares: Whether the errors are normal, with the last slot as their constant sd.
             Standard errors then divide by n - m, and intervals use Student's t.
         absent_is_zero: The parameters whose entries count as 0 in a model that lacks them.
@@ -233,6 +267,7 @@ class ModelInfo:
             only one trial, so that a random intercept for each row would add nothing.
         residual_scale: A function of columns that says roughly how far rows scatter around the
             regression's own linear predictor.
+        not_to_vary: What to tell a user who gives a formula to a name that is no parameter here.
         by_row: The scalar parameters for which the function and the mean also take an array with
             a value for each row. None means that this is not known, as for a user's function.
         by_group: Those of them whose value must be the same in all rows of a group.
@@ -248,15 +283,20 @@ class ModelInfo:
     made_columns: tuple[MadeColumn, ...] = ()
     mean: Callable[..., Any] | None = None
     is_mean_linear: bool = False
+    has_symmetric_band: bool = False
     variance: Callable[..., Any] | None = None
+    survival: Callable[[], Callable[..., Any]] | None = None
+    error_sd: str | None = None
     is_least_squares: bool = False
     nesting: Nesting | None = None
+    law: Law | SeriesLaw | None = None
     absent_is_zero: frozenset[str] = frozenset()
     scales: Mapping[str, Hashable] = field(default_factory=dict)
     conditioning: Conditioning | None = None
     random: RandomEffects | None = None
     has_residual: bool = False
     residual_scale: Callable[..., float] | None = None
+    not_to_vary: Mapping[str, str] = field(default_factory=dict)
     by_row: frozenset[str] | None = None
     by_group: frozenset[str] = frozenset()
     prepare_remembers_fit: bool = False

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from jax import errors
 
+from akaike.data.missing import REGRESSION_WITH_GAPS
 from akaike.errors import DataError, FitWarning, ModelError
 from akaike.problem import TracedFunction
 from akaike.tracing.graph import Graph
@@ -70,8 +71,8 @@ def splicing(name: str, rows: str) -> DataError:
     return DataError(
         f"Leaving out {rows} would splice the series, as the log-densities of {name} depend on "
         "other rows. Fill the gaps, or fit an unbroken part, or pass missing='keep' if the model "
-        "allows for gaps, as arma does. If rows are independent after all, declare "
-        "rows='independent'."
+        f"allows for gaps, as arma does. {REGRESSION_WITH_GAPS} If rows are independent after all, "
+        "declare rows='independent'."
     )
 
 

@@ -229,6 +229,8 @@ class Model:
         if self.info.own_predictor and (means_the_mean or formula.name == "coef"):
             raise ModelError(f"The mean of {self.name} has its own formula. Add the terms there.")
         for name in formula.tied or [formula.name]:
+            if name not in self.declarations and (advice := self.info.not_to_vary.get(name)):
+                raise ModelError(f"{self.name} takes no formula for {name!r}. {advice}")
             scalar_named(self.name, name, self.declarations)
 
     def per(self, group: str) -> "Model":

@@ -185,9 +185,14 @@ def with_predictor(
         predictors=(*others, predictor),
         mean=change(info.mean),
         variance=change(info.variance),
+        survival=info.survival and partial(_changed_later, change, info.survival),
         absent_is_zero=info.absent_is_zero | {substitution.coefficients},
     )
     return replace(model, function=change(model.function), info=info)
+
+
+def _changed_later(change: Callable[[Any], Any], make: Callable[[], Any]) -> Any:
+    return change(make())
 
 
 def with_zero_effects(model: Model, batch: Batch) -> Batch:

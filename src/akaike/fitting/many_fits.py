@@ -23,6 +23,7 @@ from akaike.infer.clusters import TooFewGroups
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, joined
 from akaike.infer.parameter_function import parameters_of
+from akaike.infer.quantities import of_estimates
 from akaike.infer.wald import as_scalar
 from akaike.least_squares import Quality
 from akaike.problem import Status
@@ -143,9 +144,17 @@ class ManyFits:
         return {name: (lows[name], highs[name]) for name in lows}
 
     def profile_intervals(self, level: float, names: Names) -> Intervals:
+        return self._one_by_one(lambda fit: _profiled(fit, level, names), level, names)
+
+    def robust_intervals(self, level: float, names: Names) -> Intervals:
+        return self._one_by_one(lambda fit: fit.confint(level, "robust", names), level, names)
+
+    def _one_by_one(
+        self, of_one: Callable[[SolvedFit], dict[str, Any]], level: float, names: Names
+    ) -> Intervals:
         # These give the names and the shapes, all NaN, even where no data set has a maximum.
         intervals = self.wald_intervals(level, names)
-        for name, ends in self.collect(lambda fit: _profiled(fit, level, names)).items():
+        for name, ends in self.collect(of_one).items():
             intervals[name] = ends[:, 0], ends[:, 1]
         return intervals
 
@@ -182,7 +191,7 @@ class ManyFits:
 
     def _reads_shared_columns(self, function: Callable[..., Any] | None) -> bool:
         first = self.run.parts[0]
-        function = function or predict.mean_of(first)
+        function = predict.mean_of(first) if function is None else of_estimates(function, first)
         parameters = parameters_of(first, function)
         return self.run.shares([name for name in arguments(function) if name not in parameters])
 

@@ -14,10 +14,10 @@ from typing import Any, Self
 import numpy as np
 
 from akaike import criteria
-from akaike.errors import ModelError, checked_count, listing, suggestion
+from akaike.errors import DataError, ModelError, checked_count, listing, suggestion
 from akaike.fitting.run import Run
 from akaike.infer import leave_one_out, predict, residuals, robust
-from akaike.infer.clusters import has_same_groups
+from akaike.infer.clusters import has_same_groups, outermost
 from akaike.infer.effects import LevelEffects, by_level
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import first, prediction
@@ -95,6 +95,8 @@ class OneFit(ABC):
         wanted = entries_of(self.fitted, names)
         if method == "wald":
             ends = self.fitted.wald(level)[:, 0]
+        elif method == "robust":
+            ends = self.sandwich.intervals(self.fitted, level)
         else:
             entries = np.concatenate([np.zeros(0, int), *map(np.ravel, wanted.values())])
             ends = profile_intervals(self.fitted, entries, level)
@@ -125,8 +127,26 @@ class OneFit(ABC):
         return by_level(self.fitted)
 
     @cached_property
+    def sandwich(self) -> robust.Sandwich:
+        return robust.sandwich(self.fitted)
+
+    @cached_property
     def robust_se(self) -> dict[str, Any]:
-        return self._split(np.linalg.norm(robust.sandwich_root(self.fitted), axis=1))
+        return self._split(self.sandwich.se)
+
+    def clustered(self) -> tuple[np.ndarray | None, str]:
+        """Under `Model.per`, return any clustered errors in the order of labels, and a footnote."""
+        fitted = self.fitted
+        if fitted.info.unit.group is None or not self.converged:
+            return None, ""
+        try:
+            se, groups = self.sandwich
+        except (DataError, ModelError) as error:
+            return None, f"se is the model's own, and is not clustered. {error}"
+        return se[list(fitted.restricted.labels.values())], (
+            f"se is the model's own. The clustered se is robust_se, over {groups:,} groups of "
+            f"{outermost([fitted])[0]!r}. For its intervals, use confint(method='robust')."
+        )
 
     @cached_property
     def tic(self) -> float:

@@ -4,7 +4,8 @@ formulaic splits a formula into terms and codes their factors. The rest is ours:
 
 - `parse` finds the response and the columns that a formula reads, before there are any data,
   with the `reader` of Python expressions. `transforms` takes an invertible function, such as
-  log(y + 1), off the response. `habits` shows our way to write what only R can read.
+  log(y + 1), off the response. `level_order` reads C(y, levels=...). `habits` shows our way to
+  write what only R can read.
 - `design` makes the matrix for a batch, through formulaic's `materializer`. `size` refuses one
   that would be too large.
 - `expressions` evaluates the Python inside a term, and remembers summaries such as x.mean().

@@ -6,11 +6,14 @@ give a wrong fit without any error, such as ``x^2`` for a square, are refused he
 """
 
 import ast
+import keyword
+import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from akaike.errors import ModelError
 from akaike.formulas import habits
+from akaike.formulas.level_order import LevelOrder, level_order
 from akaike.formulas.random_terms import sides_of, without_random_terms
 from akaike.formulas.reader import Reader
 from akaike.formulas.transforms import Steps, peel
@@ -19,7 +22,8 @@ from akaike.formulas.transforms import Steps, peel
 _SMOOTH = {"I", "Q", "poly", "power", "square", "sqrt", "cbrt", "exp"}
 _SMOOTH |= {"log", "log2", "log10", "log1p"}
 _ROUGH = ast.Compare | ast.Mod | ast.FloorDiv | ast.Subscript
-_BACKTICKS = "Put a column name that has spaces or signs between backticks."
+_BACKTICKS = "Put a column name that has spaces or signs, or is a keyword, between backticks."
+_QUOTED_KEYWORD = re.compile(f"`({'|'.join(keyword.kwlist)})`")
 _FORMULAS_KEPT = 1024  # enough for the formulas of a large comparison; the cap bounds the memory
 
 
@@ -48,6 +52,7 @@ class Formula(NamedTuple):
         categorical, bare: The columns that occur as ``C(column)``, and in any other way.
         rowwise: Whether each row of the design depends on that row of the data alone.
         random: The random terms, which no other field takes into account.
+        order: What the left side says of the order of the response's levels.
     """
 
     left: str
@@ -61,6 +66,7 @@ class Formula(NamedTuple):
     bare: frozenset[str]
     rowwise: bool
     random: tuple[RandomTerm, ...] = ()
+    order: LevelOrder | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -89,7 +95,7 @@ def parse(text: str, transformable: bool) -> Formula:
     responses, predictors = reader.read(left), reader.read(right)
     if not responses:
         raise ModelError(f"The response in {text!r} must be a column, or a function of columns.")
-    response, steps, outcome = _response(left[0].factors[0], reader, transformable)
+    response, steps, outcome, order = _response(left[0].factors[0], reader, transformable)
     if outcome is None and response in predictors:
         raise ModelError(f"In {text!r}, the response {response!r} cannot also be a predictor.")
     if outcome is not None:  # A response that is computed needs numbers to compute with.
@@ -106,6 +112,7 @@ def parse(text: str, transformable: bool) -> Formula:
         bare=frozenset(reader.bare),
         rowwise=reader.rowwise,
         random=_random_terms(random),
+        order=order,
     )
 
 
@@ -179,7 +186,7 @@ def _terms(text: str) -> Any:
 
     try:
         _check_operators(text)
-        return formulaic.Formula(text)
+        return formulaic.Formula(_with_keywords_quoted(text))
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
         reason = str(error).splitlines()[0]
         raise ModelError(f"Cannot read the formula {text!r}: {reason} {_BACKTICKS}") from None
@@ -189,7 +196,17 @@ def _one_number(expression: str) -> Any:
     """Return formulaic's formula for the one numeric column that a Python expression gives."""
     import formulaic
 
-    return formulaic.Formula(f"0 + I(1.0 * ({expression}))")
+    return formulaic.Formula(_with_keywords_quoted(f"0 + I(1.0 * ({expression}))"))
+
+
+def _with_keywords_quoted(text: str) -> str:
+    """Write a column such as `lambda` as Q('lambda') within Python, where formulaic unquotes it."""
+    from formulaic.parser.algos.tokenize import tokenize
+
+    for token in tokenize(text) if _QUOTED_KEYWORD.search(text) else ():
+        if token.kind is not None and token.kind.value == "python":
+            text = text.replace(token.token, _QUOTED_KEYWORD.sub(r"Q('\1')", token.token))
+    return text
 
 
 def _sides(text: str) -> tuple[Any, Any]:
@@ -201,19 +218,23 @@ def _sides(text: str) -> tuple[Any, Any]:
     return left, sides.rhs
 
 
-def _response(factor: Any, reader: Reader, transformable: bool) -> tuple[str, Steps, Any]:
-    """Return a `Formula`'s ``response``, ``steps`` and ``outcome``, from its left side's factor."""
+def _response(factor: Any, reader: Reader, transformable: bool) -> tuple[str, Steps, Any, Any]:
+    """Return a `Formula`'s ``response``, ``steps``, ``outcome`` and ``order``, from its left."""
     if factor.eval_method.value != "python":
-        return factor.expr, (), None
+        return factor.expr, (), None, None
     tree = reader.tree(factor.expr)
     core, steps = peel(tree) if transformable else (tree, ())
     match core:
         case ast.Call(ast.Name("C" | "I"), [only], []) if reader.column(only):
             core = only
+        case ast.Call(ast.Name("C"), [first, *_]):
+            if (column := reader.column(first)) is None:
+                raise ModelError(f"For a response such as {factor.expr}, first make it a column.")
+            return column, steps, None, level_order(core, factor.expr)
     if column := reader.column(core):
-        return column, steps, None
+        return column, steps, None, None
     expression = reader.text(core)
-    return expression, steps, _one_number(expression)
+    return expression, steps, _one_number(expression), None
 
 
 def _tilde(text: str) -> Any:

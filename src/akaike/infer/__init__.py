@@ -3,10 +3,11 @@
 Every function here starts from a `fitted.Fitted` and returns arrays, which ``api/`` then names.
 To learn what kind of model it has, it asks `Fitted.info`.
 
-- Intervals: `wald`, `profile`, and `ellipsoid` for functions of the parameters.
-- Predictions: `predict`, which reads its columns through `new_data`.
+- Intervals: `wald`, `profile`, and `ellipsoid` and `valleys` for functions of the parameters.
+- Predictions: `predict`, which reads its columns through `new_data`, and gets the values of
+  parameters from `quantities`. `residuals` and `quantile_residuals` compare them with the data.
 - Methods that need independent observations, all guarded by `observations`: `robust`,
   `leave_one_out`, `resampling` and `density_check`. `clusters` puts groups in the place of rows.
 - Mixed models: `effects`, `integration_error` and `effect_nesting`.
-- Several models: `hypotheses`, `nesting`, `averaging` and `comparability`.
+- Several models: `hypotheses`, `nesting`, `special_cases`, `averaging` and `comparability`.
 """

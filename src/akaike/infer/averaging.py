@@ -14,7 +14,7 @@ from akaike.infer.effects import structure_of
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, joined
 from akaike.infer.parameter_function import parameters_of
-from akaike.problem import Parameter
+from akaike.infer.quantities import takes_dict, varied_parameters
 
 LACKING = "not all models have them"
 _RESCALED = "their scale or meaning differs between models"
@@ -47,9 +47,7 @@ def terms_of(fitted: Fitted) -> list[str]:
 
 def _stands_for_zero(name: str, models: Sequence[Fitted]) -> bool:
     """Say whether lacking this parameter, or its last entries, means having 0 there."""
-    optional = [_optional_parameters(fitted) for fitted in models]
-    # A vector that every model has, at some length, as polynomials do.
-    if all(any(p.name == name and not p.spread for p in of_model) for of_model in optional):
+    if all(name in _optional_vectors(fitted) for fitted in models):
         return True
     if any(name in _sds(fitted) for fitted in models):
         return True
@@ -88,8 +86,9 @@ def _slot_of_scalar(fitted: Fitted, name: str | None) -> int | None:
     return int(np.flatnonzero(fitted.space.owners == fitted.restricted.leader[where])[0])
 
 
-def _optional_parameters(fitted: Fitted) -> list[Parameter]:
-    return [each for each in fitted.space.parameters if each.name in fitted.info.absent_is_zero]
+def _optional_vectors(fitted: Fitted) -> frozenset[str]:
+    """Return those that models of this kind have at any length, or not at all, as ARMA's are."""
+    return fitted.info.absent_is_zero - {p.name for p in fitted.space.parameters if p.spread}
 
 
 def _scale(fitted: Fitted, name: str) -> Hashable | None:
@@ -113,7 +112,8 @@ def parameters(models: Sequence[Fitted]) -> tuple[dict[str, Estimate], dict[str,
             left_out[name] = reason
         else:
             estimates[name] = _lined_up(name, models)
-    return estimates, left_out
+    # A number that follows a formula in other models was averaged as the intercept of that.
+    return estimates, {k: why for k, why in left_out.items() if f"{k}.Intercept" not in estimates}
 
 
 def _why_not_averaged(name: str, models: Sequence[Fitted]) -> str | None:
@@ -155,27 +155,24 @@ def values(
     effects: bool,
 ) -> Estimate:
     """Evaluate a function, or each model's mean, with a leading axis over models."""
-    known = [parameters_of(fitted) for fitted in models]
+    known = [parameters_of(fitted).keys() | varied_parameters(fitted) for fitted in models]
     wanted = [name for name in arguments(function) if any(name in names for names in known)]
-    for name in wanted:
-        has_formula = {any(p.coefficients == name for p in f.info.predictors) for f in models}
-        if len(has_formula) > 1:
-            raise ModelError(
-                f"{name!r} is a number in some of these models, and follows a formula in others, "
-                "so a function of it has no average. Give all of them a formula, if only '1'."
-            )
+    needs_all = any(takes_dict(function, fitted) for fitted in models)
+    zeros = _zeros(sorted(set().union(*known)) if needs_all else wanted, models)
     estimates = []
     for fitted, names in zip(models, known, strict=True):
         lacking = {}
         for name in (name for name in wanted if name not in names):
             default = arguments(function)[name]
-            if default is REQUIRED and not _stands_for_zero(name, models):
+            if default is REQUIRED and name not in zeros:
                 raise ModelError(
                     f"{fitted.bound.model.name} has no parameter {name!r}. Give that argument a "
                     "default to stand for it, or average over models that all have it."
                 )
-            lacking[name] = np.asarray(0.0 if default is REQUIRED else default, float)
-        estimates.append(predict.derive(function, fitted, data, se, lacking, effects))
+            lacking[name] = zeros[name] if default is REQUIRED else np.asarray(default, float)
+        # Where a parameter is a number, the intercept of its formula is not 0.
+        absent = {k: zero for k, zero in zeros.items() if k.removesuffix(".Intercept") not in names}
+        estimates.append(predict.derive(function, fitted, data, se, lacking, effects, absent))
 
     def stacked(arrays: list[np.ndarray]) -> np.ndarray:
         return np.stack(np.broadcast_arrays(*(array[0] for array in arrays)))
@@ -184,3 +181,13 @@ def values(
         return joined(estimates, stacked)
     except ValueError:
         raise DataError("The models give results of different shapes, with no average.") from None
+
+
+def _zeros(names: Sequence[str], models: Sequence[Fitted]) -> dict[str, np.ndarray]:
+    """Return what stands for each of these parameters in a model that lacks it, if that is 0."""
+    zeros = {}
+    for name in names:
+        shapes = [f.restricted.names[name].shape for f in models if name in f.restricted.names]
+        if 0 < len(shapes) < len(models) and _stands_for_zero(name, models):
+            zeros[name] = np.zeros(max(shapes))
+    return zeros

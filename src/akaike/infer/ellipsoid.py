@@ -4,6 +4,9 @@ The ellipsoid is that of the unconstrained parameters, with the radius of one pa
 For a linear function this is the usual interval. For any other it holds only values that the
 function takes, and the interval of g(f) is g of that of f, for any monotone g.
 
+Where the likelihood has a curved valley (`valleys`), the range is far too wide on one side. The
+delta method is then much closer to the profile interval, and is used within the function's limits.
+
 Each end of each result is one lane of a compiled climb, over the ellipsoid mapped to a unit ball.
 """
 
@@ -21,6 +24,7 @@ from akaike.engine.runner import quick_jit
 from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, within
 from akaike.infer.parameter_function import ParameterFunction, as_one_array, slope_along
+from akaike.infer.valleys import is_curved
 from akaike.infer.wald import critical
 from akaike.problem import ParameterSpace, TracedFunction
 from akaike.tracing.rows import Mixing
@@ -45,6 +49,10 @@ _CROSSING_SHARE = 0.01
 # standard errors, it moves by less than `_SETTLED` of its distance from the estimate. Beyond
 # `_HUGE` it has only stopped at an overflow.
 _FAR, _FARTHER, _SETTLED, _HUGE = 1e3, 4e3, 0.01, 1e100
+
+# In a curved valley, ends are kept within the range over an ellipsoid so many times as wide. The
+# delta method on a log scale could go anywhere in the far tail of a peak, and this stops it.
+_WIDEST = 2
 
 # Climbs in one call, which caps its memory. Fewer are padded to a power of 8, so that few sizes
 # are ever compiled.
@@ -77,9 +85,24 @@ class Ellipsoid:
         quantity = self.quantity
         if self._row_by_row is None and self.count > _MOST_LINKED:
             return within(quantity, self._sampled_limits(), level)
-        every = np.arange(self.count)
+        every, shape = np.arange(self.count), (2, *quantity.estimate.shape)
         ends = self._limits(every) if level == 1 else self._range(self._radius(level), every)
-        return np.where(np.isnan(quantity.se), np.nan, ends.reshape(2, *quantity.estimate.shape))
+        if level < 1 and self._is_curved.any():
+            widest = self._range(_WIDEST * self._radius(level), every)
+            by_slope = within(quantity, self._limits_in_valley, level).reshape(ends.shape)
+            is_kept = ~self._is_curved[:, None] | np.isinf(ends)  # as it is beside a pole
+            ends = np.where(is_kept, ends, np.clip(by_slope, *widest))
+        return np.where(np.isnan(quantity.se), np.nan, ends.reshape(shape))
+
+    @cached_property
+    def _is_curved(self) -> np.ndarray:
+        return is_curved(self.fitted)
+
+    @cached_property
+    def _limits_in_valley(self) -> Any:
+        if self.count > _MOST_LINKED:
+            return self._sampled_limits()
+        return self._limits(np.arange(self.count)).reshape(2, *self.quantity.estimate.shape)
 
     def _radius(self, level: float) -> np.ndarray:
         return np.asarray(critical(level, self.fitted.df(self.fitted.space.size)))[..., None]

@@ -50,15 +50,15 @@ def nested(small: Fitted, big: Fitted) -> bool | None:
     has_same_data = all(np.array_equal(first[name], second[name]) for name in inner.arguments)
     if not (has_same_data and inner.order <= outer.order and big.restrictions_of(0).free.all()):
         return None
-    answers = {_predictors_nested(small, big), effects_nested(small, big)}
+    answers = {predictors_nested(small, big), effects_nested(small, big)}
     return False if False in answers else (None if None in answers else True)
 
 
-def _predictors_nested(small: Fitted, big: Fitted) -> bool | None:
+def predictors_nested(small: Fitted, big: Fitted) -> bool | None:
     """Say whether each linear predictor of ``big`` can take all the values of its counterpart."""
     quantities = {each.quantity for fitted in (small, big) for each in fitted.info.predictors}
     for quantity in quantities:
-        (design, offset), (wider, other_offset) = (_design_of(f, quantity) for f in (small, big))
+        (design, offset), (wider, other_offset) = (design_of(f, quantity) for f in (small, big))
         rows = {len(design), len(wider)} - {1}
         if len(rows) > 1:
             return None
@@ -70,7 +70,7 @@ def _predictors_nested(small: Fitted, big: Fitted) -> bool | None:
     return True
 
 
-def _design_of(fitted: Fitted, quantity: str | None) -> tuple[np.ndarray, Any]:
+def design_of(fitted: Fitted, quantity: str | None) -> tuple[np.ndarray, Any]:
     """Return the design and the offset of a quantity. One without a formula is a constant."""
     columns = fitted.columns(0)
     for predictor in fitted.info.predictors:

@@ -72,6 +72,7 @@ def _read(bound: BoundModel, data: Any, is_required: Mapping[str, bool]) -> Batc
         frozenset(levels),
         levels,
         may_lack=model.column_request.may_lack if bound.read.keeps_missing else frozenset(),
+        is_for_prediction=True,
     )
     missing = "keep" if request.may_lack else "raise"
     read = by_argument(model, Source.one(data).read([request], missing)[0], is_required)

@@ -83,9 +83,11 @@ def _row_dependence(fitted: Fitted, purpose: str, by_row: bool, series: bool) ->
             "depend on other rows. If they are independent after all, declare rows='independent'."
         )
     elif mixing:
+        has_tic = declared != "joint" and (mixing == Mixing.EARLIER or declared == "sequential")
+        criteria = "AIC, AICc, BIC or tic" if has_tic else "AIC, AICc or BIC"
         raise ModelError(
             f"{purpose} needs independent observations, but the log-densities of {name} depend on "
-            "other rows or on their order, as in a series. Use AIC, AICc or BIC instead, or per() "
+            f"other rows or on their order, as in a series. Use {criteria} instead, or per() "
             "if there are several independent series."
         )
     return dependence

@@ -15,7 +15,7 @@ import numpy as np
 from akaike import runtime
 from akaike.declare.arguments import arguments
 from akaike.declare.padding import Layouts, number_row_sets
-from akaike.declare.trace import data_names
+from akaike.declare.trace import data_names, is_unchanging
 from akaike.declare.tracer import Tracer
 from akaike.errors import ModelError
 from akaike.infer.fitted import Fitted
@@ -30,6 +30,9 @@ _SPACING = 1e-4
 # that is what shows that a result ignores a parameter with no standard error.
 _ROUNDING = 1e-15
 
+EVERY_ENTRY = "_every_entry"
+"""The argument by which a function of ours takes all entries, as one flat array."""
+
 
 def parameters_of(fitted: Fitted, function: Any = None) -> dict[str, np.ndarray]:
     """Return the entries behind every name that a function may take."""
@@ -39,12 +42,15 @@ def parameters_of(fitted: Fitted, function: Any = None) -> dict[str, np.ndarray]
         parameter.name: np.arange(where.start, where.stop).reshape(parameter.shape)
         for parameter, where in pairs
     }
+    if EVERY_ENTRY in arguments(function):
+        declared[EVERY_ENTRY] = np.arange(space.entry_count)
     # A coefficient may be named like a column of the model's own functions.
     is_the_models = function is not None and function in (
         model.function,
         model.info.mean,
         model.info.variance,
     )
+    is_the_models |= is_unchanging(function)
     return declared if is_the_models else declared | fitted.restricted.names
 
 

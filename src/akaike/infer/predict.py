@@ -21,6 +21,7 @@ from akaike.infer.fitted import Fitted
 from akaike.infer.intervals import Estimate, joined
 from akaike.infer.new_data import check_rows_stand_alone, columns_for
 from akaike.infer.parameter_function import ParameterFunction
+from akaike.infer.quantities import of_estimates
 
 
 def _own_columns(fitted: Fitted) -> dict[str, np.ndarray]:
@@ -49,18 +50,20 @@ def derive(
     se: bool = True,
     constants: Columns | None = None,
     effects: bool = True,
+    zeros: Columns | None = None,
 ) -> Estimate:
     """Evaluate a function, or for None the mean, on new data or on the first row's own.
 
     Without ``effects``, the mean of a mixed model is that of a group whose effects are 0.
+    ``constants`` stand for arguments that this model lacks, and ``zeros`` for items of ``params``.
     """
     if function is None and len(fitted.datasets) == 1:
         fitted = fitted.reconditioned
     elif function is None and fitted.is_ill_conditioned:
         rows = [derive(None, fitted.take([row]), data, se) for row in range(len(fitted.datasets))]
         return joined(rows, np.concatenate)
-    is_mean, function = function is None, function or mean_of(fitted)
-    known = dict(constants or {})
+    is_mean, known = function is None, dict(constants or {})
+    function = mean_of(fitted) if function is None else of_estimates(function, fitted, zeros)
     designs = effect_columns(fitted, function)
     if data is None:
         columns = _own_columns(fitted)
@@ -164,7 +167,7 @@ def evaluate(
     if function is info.mean and info.mean_predictor:
         ends = partial(_through_link, info.mean_predictor, fitted, columns, quantity)
         return replace(quantity, ends=ends)
-    if function is info.mean and info.is_mean_linear:
+    if function is info.mean and (info.is_mean_linear or info.has_symmetric_band):
         return quantity
     return replace(quantity, ends=Ellipsoid(traced, fitted, quantity))
 

@@ -1,12 +1,14 @@
 """What the scores of single observations, or of groups, say, when the model need not be true."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from akaike.errors import ModelError
 from akaike.infer.clusters import TooFewGroups, has_groups, independent_parts, outermost
 from akaike.infer.fitted import Fitted
+from akaike.infer.wald import Scale, critical, wald
 from akaike.problem import Status, reasons
 
 # A direction whose curvature is below this share of its squared scores is flat, and is left out.
@@ -54,8 +56,20 @@ def effective_size(fitted: Fitted, beside: Sequence[Fitted] = ()) -> float:
     return float(np.square(_whitened(fitted, "TIC", beside)[1]).sum())
 
 
-def sandwich_root(fitted: Fitted) -> np.ndarray:
-    """Return entries x any: a factor of the covariance J^-1 K J^-1, on the natural scale."""
+class Sandwich(NamedTuple):
+    """The standard error of each entry, from J^-1 K J^-1, and the number of any groups."""
+
+    se: np.ndarray
+    groups: int | None
+
+    def intervals(self, fitted: Fitted, level: float) -> np.ndarray:
+        """Return 2 x entries: Wald intervals, with groups - 1 degrees of freedom if grouped."""
+        df = fitted.df(len(self.se))[0] if self.groups is None else self.groups - 1.0
+        return wald(fitted.entries[0], self.se, Scale(*fitted.limits[:, 0]), critical(level, df))
+
+
+def sandwich(fitted: Fitted) -> Sandwich:
     factor, scores = _whitened(fitted, "The sandwich estimate")
-    sandwich = fitted.jacobian[0] @ factor @ np.transpose(np.linalg.qr(scores, mode="r"))
-    return np.where(fitted.undetermined[0, :, None], np.nan, sandwich)
+    root = fitted.jacobian[0] @ factor @ np.transpose(np.linalg.qr(scores, mode="r"))
+    se = np.where(fitted.undetermined[0], np.nan, np.linalg.norm(root, axis=1))
+    return Sandwich(se, len(scores) if has_groups([fitted]) else None)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from akaike.data import Batch
 from akaike.data.checks import Checked
 from akaike.declare import Declaration, Model, positive, real
-from akaike.declare.info import IndependentUnit, ModelInfo, Observation
+from akaike.declare.info import IndependentUnit, ModelInfo, Observation, SeriesLaw
 from akaike.declare.signatures import ready_made, with_signature
 from akaike.densities.summary import Summary
 from akaike.errors import ModelError, checked_count
@@ -22,6 +23,9 @@ from akaike.models.stationary import Stationary
 
 _LOW_ORDER = 2  # the commonest orders get a program that is twice as fast
 _ORDERS_A_PROGRAM = 3  # higher orders share programs by threes, so that a comparison compiles few
+_NO_DIFFERENCING = (
+    "There is no order of differencing: difference the series first, alike for all models."
+)
 
 
 def arma(p: int, q: int, y: str = "y", seasonal: Sequence[int] | None = None) -> Model:
@@ -41,6 +45,10 @@ def arma(p: int, q: int, y: str = "y", seasonal: Sequence[int] | None = None) ->
     'arma(0,1)(0,1)[12]'
     """
     p, q = checked_count("The order p", p), checked_count("The order q", q)
+    if isinstance(y, Integral):
+        raise ModelError(
+            f"arma takes two orders, p and q, and then the name of the series. {_NO_DIFFERENCING}"
+        )
     orders, name = Orders(p, q), f"arma({p},{q})"
     if seasonal is not None:
         orders = Orders(p, q, *_checked_seasonal(seasonal))
@@ -59,7 +67,10 @@ def arma(p: int, q: int, y: str = "y", seasonal: Sequence[int] | None = None) ->
             Observation("y", discrete=False, is_complete=True),
             IndependentUnit("sequential"),
             mean=_mean(kind, declarations),
-            absent_is_zero=frozenset(coefficients),
+            has_symmetric_band=True,
+            error_sd="sigma",
+            law=SeriesLaw(orders[:4], orders.period if orders.is_seasonal else 1),
+            absent_is_zero=frozenset({"ar", "ma", "sar", "sma"}),
             scales=dict.fromkeys(coefficients.keys() & {"sar", "sma"}, orders.period),
             by_row=frozenset({"mean"}),
             may_lack=frozenset({"y"}),
@@ -83,8 +94,8 @@ def ar(p: int, y: str = "y") -> Model:
 def _checked_seasonal(seasonal: Any) -> tuple[int, int, int]:
     if not isinstance(seasonal, tuple | list | np.ndarray) or len(seasonal) != 3:
         raise ModelError(
-            f"seasonal= must be (P, Q, period), such as (1, 1, 12), not {seasonal!r}. There is no "
-            "order of differencing: difference the series first, alike for all models."
+            f"seasonal= must be (P, Q, period), such as (1, 1, 12), not {seasonal!r}. "
+            f"{_NO_DIFFERENCING}"
         )
     return (
         checked_count("The seasonal order P", seasonal[0]),

@@ -25,9 +25,13 @@ def family_scales(family: Family, names: Iterable[str]) -> dict[str, Hashable]:
     return {name: (family.name, ()) for name in names if name != "mean"}
 
 
-def choose(what: str, name: Any, known: Mapping[str, T]) -> T:
-    """Look up an option by its name."""
+def choose(
+    what: str, name: Any, known: Mapping[str, T], advice: Mapping[str, str] | None = None
+) -> T:
+    """Look up an option by its name. ``advice`` is for names from elsewhere, in lower case."""
     if not isinstance(name, str) or name not in known:
+        if told := (advice or {}).get(str(name).lower()):
+            raise ModelError(f"There is no {what} {name!r}. {told}")
         raise ModelError(
             f"There is no {what} {name!r}. Choose from {listing(known, len(known))}."
             f"{suggestion(name, known)}"

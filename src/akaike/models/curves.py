@@ -40,6 +40,7 @@ def polynomial(degree: int, x: str = "x", y: str = "y") -> Model:
         mean=ready_made(_horner, [size], ["x", "coef"]),
         is_mean_linear=True,
         is_least_squares=True,
+        error_sd="sigma",
         nesting=Nesting("polynomial", order=degree, arguments=("x",)),
         absent_is_zero=frozenset({"coef"}),
         scales={"coef": renames.get("x", "x")},
@@ -110,7 +111,11 @@ def curve(f: Callable[..., Any], y: str = "y", sigma: str | None = None) -> Mode
         inner,
         function=with_signature(density, list(columns), of_mean | estimated),
         info=ModelInfo(
-            observation, inner.info.unit, mean=inner.function, is_least_squares=sigma is None
+            observation,
+            inner.info.unit,
+            mean=inner.function,
+            error_sd=spread,
+            is_least_squares=sigma is None,
         ),
         renames={**inner.renames, **columns},
         specialize=specialize,

@@ -21,6 +21,7 @@ from akaike.models import observing
 from akaike.models.building import DECLARE, INDEPENDENT_ROWS, column_names, family_scales
 from akaike.models.closed_form import Chunk, Columns, regular
 from akaike.models.families import sample_family
+from akaike.models.laws import law_of, not_to_vary
 from akaike.models.linear import Linear, factor_design
 from akaike.problem import Problem, Solution, Tasks
 
@@ -66,7 +67,13 @@ def distribution(
         family
         if zero is None
         else f"{family} ({'hurdle' if zero == 'hurdle' else 'zero-inflated'})",
-        ModelInfo(observation, INDEPENDENT_ROWS, scales=scales),
+        ModelInfo(
+            observation,
+            INDEPENDENT_ROWS,
+            law=law_of(family, zero),
+            scales=scales,
+            not_to_vary=not_to_vary(found),
+        ),
         n=None if weights is None else lambda weights: weights.sum(),
         renames=renames,
         reads=ColumnRequest((), complete=frozenset({"upper"} & renames.keys())),

@@ -17,6 +17,39 @@ from akaike.models.building import choose
 # The families of responses that are categories, and the links of each.
 _CATEGORICAL = {"ordinal": PROBABILITY_LINKS, "multinomial": ("logit",)}
 
+# What R's packages call our families, by their names there in lower case.
+_IN_R = {
+    "beta": ("beta_family", "betar"),
+    "beta_binomial": ("betabinomial",),
+    "binomial": ("bernoulli", "binom"),
+    "exponential": ("exp",),
+    "generalized_gamma": ("gengamma",),
+    "inverse_gaussian": ("inverse.gaussian", "invgauss"),
+    "loglogistic": ("llogis",),
+    "lognormal": ("lnorm", "loggaussian"),
+    "multinomial": ("categorical", "multinom"),
+    "negative_binomial": ("nb", "negative.binomial", "negbin", "negbinomial", "nbinom", "nbinom2"),
+    "negative_binomial_1": ("nbinom1",),
+    "normal": ("gaussian", "norm"),
+    "ordinal": ("clm", "cumulative", "polr"),
+    "poisson": ("pois",),
+    "student_t": ("scat", "student", "t", "t_family"),
+    "tweedie": ("tw",),
+    "weibull": ("weibullph",),
+}
+_QUASI = "It has no likelihood. Use {!r} with criterion='qaic', or {!r}."
+_WITH_ZEROS = "For a model with a zero part, use {!r} with zero={!r}."
+_ADVICE = {name: f"Here it is {ours!r}." for ours, names in _IN_R.items() for name in names} | {
+    "quasipoisson": _QUASI.format("poisson", "negative_binomial_1"),
+    "quasibinomial": _QUASI.format("binomial", "beta_binomial"),
+    "cox": "A partial likelihood compares with no other. 'weibull' has proportional hazards too.",
+    "zip": _WITH_ZEROS.format("poisson", "inflated"),
+    "zinb": _WITH_ZEROS.format("negative_binomial", "inflated"),
+    "truncated_poisson": _WITH_ZEROS.format("poisson", "hurdle"),
+    "truncated_nbinom1": _WITH_ZEROS.format("negative_binomial_1", "hurdle"),
+    "truncated_nbinom2": _WITH_ZEROS.format("negative_binomial", "hurdle"),
+}
+
 
 class RegressionFamily(NamedTuple):
     """The family of a regression: one of `akaike.densities`, a user's function, or categories.
@@ -48,7 +81,8 @@ class RegressionFamily(NamedTuple):
 
 def sample_family(name: str) -> Family:
     """Look up a family that can be fitted to a sample, alone or in a mixture."""
-    return choose("family", name, {key: each for key, each in FAMILIES.items() if each.start})
+    known = {key: each for key, each in FAMILIES.items() if each.start}
+    return choose("family", name, known, _ADVICE)
 
 
 def regression_family(family: Any, link: str | None) -> tuple[RegressionFamily, Link | None]:
@@ -56,7 +90,7 @@ def regression_family(family: Any, link: str | None) -> tuple[RegressionFamily, 
     if callable(family):
         return _users_family(family), None if link is None else choose("link", link, LINKS)
     links = {name: each.regression.links for name, each in FAMILIES.items() if each.regression}
-    allowed = choose("regression family", family, links | _CATEGORICAL)
+    allowed = choose("regression family", family, links | _CATEGORICAL, _ADVICE)
     known = {name: LINKS[name] for name in allowed}
     chosen = choose(f"{family} link", allowed[0] if link is None else link, known)
     if family in _CATEGORICAL:

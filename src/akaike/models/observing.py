@@ -26,6 +26,11 @@ ZERO_KINDS = ("inflated", "hurdle")
 # A hurdle divides by the family's chance of missing 0. Where that underflows it is taken to be
 # this, so that the likelihood falls there, and does not become infinite.
 _LEAST_CHANCE = 1e-300
+_ZERO_PART = "To give zeros a probability of their own, use zero='hurdle'"
+_SHORT_TIMES = (
+    "A time of 0 is mostly one that was too short to record: give it half the unit of "
+    "measurement, or with upper= the interval from 0 to that unit"
+)
 
 
 def checked_options(
@@ -196,7 +201,8 @@ def check(
         checked.require(ends, roles["upper"], gives, upper)
     possible = support.contains(x) | (begins & ~exact)
     if not possible.all() and (x[~possible] == 0).all():
-        gives += ". To give zeros a probability of their own, use zero='hurdle'"
+        are_times = roles.keys() - {"weights"} and not family.discrete
+        gives += f". {_SHORT_TIMES}" if are_times else f". {_ZERO_PART}"
     checked.require(possible, response, gives, x)
     if (entry := data.get("entry")) is not None:
         least = np.maximum(x, support.low)

@@ -61,7 +61,7 @@ def draw(fits: Sequence[OneFit], ax: Any, title: str, x: str | None) -> Any:
     levels, (grid, data) = _Levels.of(fits[0]), predictors.along(x)
     if len(fits) > 1:
         title = f"{fits[0].name} (the first of {len(fits)})"
-    chart = Chart(ax, title + predictors.held_still, x, "probability, or share of the data")
+    chart = Chart(ax, title + predictors.held_still(), x, "probability, or share of the data")
     curves, is_factor = fits[0].predict(data, None, effects=False), x in predictors.levels
     for name, curve, seen in zip(levels.names, curves.T, levels.seen.T, strict=True):
         points = levels.binned(predictors.columns[x], seen, apart=is_factor)

@@ -1,6 +1,6 @@
 """The data with the fitted means of one model or several."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,8 @@ from akaike.declare.info import typical
 from akaike.errors import DataError, ModelError, listing, suggestion
 from akaike.fitting.one_fit import OneFit, SolvedFit
 from akaike.infer.predict import mean_of
-from akaike.infer.residuals import response_of
-from akaike.plots.common import LEVEL
+from akaike.infer.residuals import is_censored, response_of
+from akaike.plots.common import LEVEL, MOST_CURVES
 from akaike.show import Chart
 
 # Points along a curve: enough for it to look smooth.
@@ -94,10 +94,33 @@ class Predictors:
         return len(self.varying) > 1 and not self.is_series
 
     @property
-    def held_still(self) -> str:
-        """What a title must say of a curve along one of them."""
-        others = ", other predictors at typical values" * self.are_several
+    def default(self) -> str | None:
+        """The one to plot against. For a series, that must be its time, and None is the row."""
+        rising = (name for name in self.varying if (np.diff(self.columns[name]) > 0).all())
+        return next(rising if self.is_series else iter(self.varying), None)
+
+    def held_still(self, drawn: Collection[str] = ()) -> str:
+        """Return what a title must say of curves along one of them, for each level of ``drawn``."""
+        are_others = self.are_several and len(self.varying) > 1 + len(drawn)
+        others = ", other predictors at typical values" * are_others
         return others + ", random effects at 0" * (self._has_effects and not self.is_series)
+
+    def cells(self, x: str | None) -> list[dict[str, int]]:
+        """Return the levels of factors that each get a curve along x, with the commonest first.
+
+        Factors are taken in turn, unless their combinations would be too many to tell apart.
+        """
+        cells: list[dict[str, int]] = [{}]
+        if x is None or x in self.levels or self.is_series:
+            return cells
+        for name in (name for name in self.varying if name in self.levels):
+            names = [*cells[0], name]
+            codes = np.column_stack([self.columns[each] for each in names])
+            seen, counts = np.unique(codes, axis=0, return_counts=True)
+            if len(seen) <= MOST_CURVES:
+                ordered = seen[np.argsort(-counts, kind="stable")].tolist()
+                cells = [dict(zip(names, row, strict=True)) for row in ordered]
+        return cells
 
     def check(self, x: str) -> str:
         if x not in self.varying:
@@ -107,8 +130,10 @@ class Predictors:
             )
         return x
 
-    def along(self, x: str) -> tuple[np.ndarray, dict[str, Any]]:
-        """Return a grid of one predictor, and data that hold the others at typical values."""
+    def along(
+        self, x: str, cell: Mapping[str, int] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Return a grid of one predictor, and data with the rest as in ``cell``, or typical."""
         seen = self.columns[x]
         if x in self.levels:
             grid = np.unique(seen)
@@ -116,7 +141,8 @@ class Predictors:
             grid = np.linspace(seen.min(), seen.max(), _CURVE_POINTS)
         data: dict[str, Any] = dict(self.columns)
         for name in self.varying:
-            data[name] = grid if name == x else np.full(len(grid), self._typical(name))
+            held = cell[name] if cell and name in cell else self._typical(name)
+            data[name] = grid if name == x else np.full(len(grid), held)
             if name in self.levels:
                 data[name] = [self.levels[name][code] for code in data[name]]
         return grid, data
@@ -143,22 +169,42 @@ def draw(fits: Sequence[OneFit], ax: Any, title: str, x: str | None) -> Any:
     predictors = Predictors(fits)
     if x is None and predictors.are_several:
         return _against_fitted_mean(fits, ax, title)
-    x = next(iter(predictors.varying), None) if x is None else predictors.check(x)
+    x = predictors.default if x is None else predictors.check(x)
     y_name, y = response(fits[0])
     positions = np.arange(len(y)) if x is None else predictors.columns[x]
-    level = LEVEL if len(fits) == 1 else None
-    curves = [_curve(fit, predictors, x, positions, level) for fit in fits]
+    level, cells = LEVEL if len(fits) == 1 else None, predictors.cells(x)
+    curves = [[_curve(fit, predictors, x, positions, level, c) for c in cells] for fit in fits]
     labels = ["mean and 95% band"] if level else [fit.name for fit in fits]
-    title += predictors.held_still if x is not None else ""
+    title += predictors.held_still(cells[0]) if x is not None else ""
     chart = Chart(ax, title, x or "row", y_name)
+    if level and len(cells) > 1:
+        return _by_cell(chart, fits[0], predictors, positions, zip(cells, curves[0], strict=True))
     draw_rows(chart, fits[0], positions, y)
-    for number, (label, (grid, mean, *band)) in enumerate(zip(labels, curves, strict=True), 1):
+    for number, (label, parts) in enumerate(zip(labels, curves, strict=True), 1):
+        # One model's curves are one line, which NaN breaks.
+        gap = np.full((len(parts[0]), 1), np.nan)
+        grid, mean, *band = np.hstack([each for part in parts for each in (gap, part)][1:])
         if x in predictors.levels:
             low, high = band or (mean, mean)
             chart.intervals(grid + _SHIFT_PER_MODEL * number, mean, low, high, False, label)
             chart.columns(predictors.levels[x])
         else:
             chart.curve(grid, mean, label, band or None)
+    return chart.finish()
+
+
+def _by_cell(
+    chart: Chart, fit: OneFit, predictors: Predictors, positions: np.ndarray, curves: Iterable[Any]
+) -> Any:
+    """Draw each cell's curve and band, and unless some are censored, its rows in that colour."""
+    y, are_exact = response(fit)[1], not is_censored(fit.fitted)
+    if not are_exact:
+        draw_rows(chart, fit, positions, y)
+    for cell, (grid, mean, *band) in curves:
+        label = ", ".join(f"{k} = {predictors.levels[k][code]}" for k, code in cell.items())
+        rows = np.all([predictors.columns[k] == code for k, code in cell.items()], 0)
+        colour = chart.coloured_points(positions[rows], y[rows]) if are_exact else None
+        chart.curve(grid, mean, label, band, colour=colour)
     return chart.finish()
 
 
@@ -176,11 +222,16 @@ def _against_fitted_mean(fits: Sequence[OneFit], ax: Any, title: str) -> Any:
 
 
 def _curve(
-    fit: OneFit, predictors: Predictors, x: str | None, positions: np.ndarray, level: float | None
+    fit: OneFit,
+    predictors: Predictors,
+    x: str | None,
+    positions: np.ndarray,
+    level: float | None,
+    cell: Mapping[str, int],
 ) -> Sequence[np.ndarray]:
     """Return positions and means, then the ends of the band if there is one."""
     if x is not None and not predictors.is_series:
-        grid, data = predictors.along(x)
+        grid, data = predictors.along(x, cell)
         try:
             curves = _mean_and_band(fit, data, level)
             return [grid, *(curve * np.ones(len(grid)) for curve in curves)]

@@ -8,6 +8,7 @@ import numpy as np
 
 from akaike.errors import FitError, ModelError
 from akaike.fitting.one_fit import PROFILE_LEVEL, PROFILE_POINTS, OneFit, entries_of
+from akaike.infer import quantile_residuals
 from akaike.infer.effects import given_effects
 from akaike.infer.fitted_distribution import fitted_shares, sampled_argument
 from akaike.infer.profile import cutoffs_of
@@ -76,6 +77,16 @@ def residuals(fit: OneFit, ax: Any, x: str | None = None) -> Any:
     return chart.finish()
 
 
+def _quantile_residuals(fit: OneFit) -> np.ndarray | None:
+    """Return None where plain residuals serve as well, or the model says too little."""
+    info = fit.fitted.info
+    is_plain = info.is_least_squares and info.is_mean_linear and info.has_residual
+    if info.survival is not None and not is_plain:
+        return quantile_residuals.from_tails(given_effects(fit.fitted))
+    sds = quantile_residuals.error_sds(fit.fitted)
+    return None if sds is None else _residuals(fit)[2] / sds
+
+
 def qq(fit: OneFit, ax: Any) -> Any:
     """Residuals against normal quantiles or, without a mean, the sample against the model's."""
     from scipy.special import ndtri  # slow to import
@@ -88,9 +99,13 @@ def qq(fit: OneFit, ax: Any) -> Any:
         )
         chart = Chart(ax, fit.name, "normal quantile", "quantile residual")
     elif _has_mean(fit):
-        seen = np.sort(_residuals(fit)[2])
-        expected = seen.std() * ndtri((np.arange(len(seen)) + 0.5) / len(seen))
-        chart = Chart(ax, fit.name, "normal quantile", "residual")
+        scaled = _quantile_residuals(fit)
+        seen = _residuals(fit)[2] if scaled is None else scaled
+        seen = np.sort(seen[~np.isnan(seen)])  # a gap has no residual
+        expected = ndtri((np.arange(len(seen)) + 0.5) / len(seen))
+        expected *= seen.std() if scaled is None else 1
+        label = "residual" if scaled is None else "quantile residual"
+        chart = Chart(ax, fit.name, "normal quantile", label)
     else:
         column, expected, seen = samples.quantiles(fit)
         chart = Chart(ax, fit.name, "fitted quantile", column)

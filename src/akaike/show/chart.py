@@ -66,19 +66,31 @@ class Chart:
 
     def points(self, x: Any, y: Any, label: str | None = None) -> None:
         """Draw observations: in grey, or with a label in a colour of their own."""
+        self._add_to_legend(self._dots(x, y, _GREY if label is None else None), label)
+
+    def coloured_points(self, x: Any, y: Any) -> Any:
+        """Draw observations in a colour of their own, and return that for their curve."""
+        return self._dots(x, y, None).get_color()
+
+    def _dots(self, x: Any, y: Any, colour: Any) -> Any:
         many = len(x) > _MANY_POINTS
         style = {"markersize": 2 if many else 4, "alpha": 0.3 if many else 0.8, "rasterized": many}
-        colour = _GREY if label is None else None
-        self._add_to_legend(
-            self.ax.plot(x, y, "o", color=colour, markeredgewidth=0, **style)[0], label
-        )
+        return self.ax.plot(x, y, "o", color=colour, markeredgewidth=0, **style)[0]
 
     def curve(
-        self, x: Any, y: Any, label: str | None = None, band: Any = None, marked: bool = False
+        self,
+        x: Any,
+        y: Any,
+        label: str | None = None,
+        band: Any = None,
+        marked: bool = False,
+        colour: Any = None,
     ) -> None:
         """Draw a line below those drawn before it, and perhaps a (low, high) band around it."""
         depth = _LINE_DEPTH + 1 / (2 + len(self._legend))
-        (line,) = self.ax.plot(x, y, marker="o" if marked else "", markersize=4, zorder=depth)
+        (line,) = self.ax.plot(
+            x, y, marker="o" if marked else "", markersize=4, zorder=depth, color=colour
+        )
         if band is not None:
             self.ax.fill_between(x, *band, color=line.get_color(), alpha=0.2, linewidth=0)
         self._add_to_legend(line, label)

@@ -69,7 +69,8 @@ def _refusal(text: str, ours: str, advice: Translation) -> ModelError:
 
 
 def _response(left: str, advice: _Regression) -> str:
-    left = in_terms(left, advice)
+    if (translated := in_terms(left, advice)) != left:  # a response has no contrasts
+        left = translated.replace(", contr.poly", "")
     call = Call.of(left)
     if not call or call.name not in ("Surv", "cbind"):
         return left

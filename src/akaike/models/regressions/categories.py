@@ -45,8 +45,8 @@ def response_levels(asked: Specification, checked: Checked) -> tuple[tuple[Any, 
     if family == "ordinal" and is_text and len(levels) > 2 and name not in batch.orders:
         raise DataError(
             f"Column {column!r} holds text ({listing(map(repr, levels))}), which does not say in "
-            "what order the levels come. Give it a type that does, such as pd.Categorical(values, "
-            "categories=[...]) or pl.Enum([...]), or recode it as numbers."
+            f"what order the levels come. Write C({name}, levels=[...]) in the formula, or give it "
+            "a type that does, such as pd.Categorical(values, categories=[...]) or pl.Enum([...])."
         )
     return levels, codes
 

@@ -67,12 +67,14 @@ def row_model(asked: Specification, columns: Sequence[str], names: tuple[str, ..
     # A share of successes depends on the trials only where a hurdle leaves out its zeros.
     of_mean = ["eta", *names, *(trials if asked.zero == "hurdle" else [])]
     variance = ready_made(_variance, [recipe], ["eta", *names, *trials])
+    of_tail = [name for name in columns if name not in ("weights", "event", "upper")]
     return RowModel(
         ready_made(_log_densities, [recipe], columns, declared),
         mean or ready_made(_mean, [recipe], of_mean),
         variance if family.ours.discrete else None,
         start,
         residual_scale=residual_scale(asked, columns),
+        survival=partial(ready_made, _log_survival, [recipe], [*of_tail, "eta", *names]),
     )
 
 
@@ -106,6 +108,11 @@ def _log_densities(recipe: _Recipe, /, **values: Any) -> Any:
         **censoring,
     )
     return with_frequencies(pointwise + jacobian if recipe.steps else pointwise, values)
+
+
+def _log_survival(recipe: _Recipe, /, **values: Any) -> Any:
+    """Return ln P(Y > y), or for a transform that reverses the order, that of the transform."""
+    return _log_densities(recipe, **values, event=0)
 
 
 def _limit(steps: transforms.Steps, end: Any) -> Any:

@@ -11,6 +11,7 @@ from akaike.densities.family import REAL
 from akaike.formulas.terms import terms_before_data
 from akaike.models import observing
 from akaike.models.building import INDEPENDENT_ROWS
+from akaike.models.laws import law_of, not_to_vary
 from akaike.models.regressions.density import inverse_link
 from akaike.models.regressions.records import CENSORING, Specification
 
@@ -35,6 +36,8 @@ def info_before_data(asked: Specification, rewrite: Callable[[Model, str], Model
     # Slopes under one link are alike, unless a zero part or the family gives them another sense.
     sense = None if asked.predicts_mean else (family.name, asked.zero)
     others = tuple(role for role in asked.extras if role == "var_weights" or role in family.roles)
+    weighted_by = asked.extras.get("var_weights")
+    options = (formula.steps, weighted_by) if formula.steps or weighted_by else None
     return ModelInfo(
         _observation(asked),
         INDEPENDENT_ROWS,
@@ -43,6 +46,8 @@ def info_before_data(asked: Specification, rewrite: Callable[[Model, str], Model
         is_least_squares=asked.is_least_squares,
         has_residual=(asked.is_normal_linear and not others) or asked.is_binary or not family.form,
         nesting=Nesting((*form, others), arguments=others),
+        law=None if family.function else law_of(family.name, asked.zero, link, options),
+        not_to_vary=not_to_vary(family.ours, family.parameters) if family.ours else {},
         scales={"coef": (link or family.name, formula.steps, sense)},
     )
 

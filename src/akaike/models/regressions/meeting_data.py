@@ -19,11 +19,12 @@ from akaike.declare.signatures import unused
 from akaike.errors import DataError, ModelError, listing
 from akaike.formulas.evaluation import Evaluated, coded, evaluate
 from akaike.models.conditioning.formulas import FormulaPowers
+from akaike.models.laws import law_of
 from akaike.models.regressions.categories import categorical_model, level_columns, response_levels
 from akaike.models.regressions.density import row_model
 from akaike.models.regressions.hints import solver_hints
 from akaike.models.regressions.records import RowModel, Specification
-from akaike.models.regressions.responses import check_response
+from akaike.models.regressions.responses import check_response, in_written_order
 
 
 class _Response(NamedTuple):
@@ -64,11 +65,14 @@ def meet_data(asked: Specification, reader: Model, source: Batch) -> tuple[Model
         model.info,
         mean=row.mean,
         variance=row.variance,
+        survival=row.survival,
         scales={**model.info.scales, **scales},
         conditioning=powers,
         residual_scale=row.residual_scale,
         by_row=None if family.function else frozenset(names),
     )
+    if family.form is None and len(np.unique(batch.dataset(0)["level"])) == 2:
+        info = replace(info, law=law_of("binomial", None, own.link))  # which it then is
     if "event" in batch.names:  # it may have been made from the upper ends
         info = replace(info, observation=replace(info.observation, event="event"))
     model = replace(
@@ -89,6 +93,7 @@ def _response(asked: Specification, reader: Model, source: Batch) -> _Response:
     formula, name = asked.formula, asked.formula.response
     if asked.is_binary or asked.family.form is None:
         source = coded(source, [each for each in formula.responses if each in source.factors])
+        source = in_written_order(formula, reader, source)
     checked = Checked(reader, source, dict.fromkeys([*formula.responses, *asked.extras.values()]))
     needed = check_response(asked, checked)
     made: Mapping[str, np.ndarray] = {}

@@ -96,3 +96,4 @@ class RowModel(NamedTuple):
     start: Callable[..., Any] | None
     prefixes: tuple[str, ...] | None = None
     residual_scale: Callable[..., float] | None = None
+    survival: Callable[[], Callable[..., Any]] | None = None

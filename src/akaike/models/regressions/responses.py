@@ -1,16 +1,43 @@
 """Check that a regression's response is one that its family can give."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from akaike.data.checks import Checked
+from akaike.data import Batch
+from akaike.data.checks import Checked, Reader
 from akaike.declare.signatures import unused
 from akaike.densities import normal
 from akaike.densities.family import POSITIVE, REAL
 from akaike.errors import DataError, ModelError, listing
 from akaike.formulas import transforms
 from akaike.formulas.design import Encoder, build
+from akaike.formulas.parse import Formula
 from akaike.models import observing
 from akaike.models.regressions.records import CENSORING, Specification
+
+
+def in_written_order(formula: Formula, reader: Reader, batch: Batch) -> Batch:
+    """Code a response of categories as ``C(y, levels=[...])`` or a base level asks."""
+    name, order = formula.response, formula.order
+    if order is None or name not in batch.levels:
+        return batch
+    found = batch.levels[name]
+    if order.levels is not None:
+        checked = Checked(reader, batch, [name])
+        is_listed = np.array([level in order.levels for level in found])
+        rule = f"levels= lists only {listing(map(repr, order.levels))}"
+        checked.require(is_listed[checked[name]], name, rule, checked[name])
+        batch = replace(checked.finish(), orders=batch.orders | {name: (order.levels,)})
+    if order.base is not None and order.base not in found:
+        raise DataError(
+            f"base={order.base!r} is no level of {reader.column(name)!r}, which has "
+            f"{listing(map(repr, found))}."
+        )
+    ranks = [order.base, *(order.levels or ()), *found]
+    levels = tuple(sorted(found, key=ranks.index))
+    batch = batch.mapped(name, np.array([levels.index(level) for level in found]).take)
+    return replace(batch, levels=batch.levels | {name: levels})
 
 
 def check_response(asked: Specification, checked: Checked) -> dict[str, str]:
