@@ -25,7 +25,15 @@ def is_special_case(small: Fitted, big: Fitted) -> Answer:
     elif isinstance(inner, SeriesLaw) and isinstance(outer, SeriesLaw):
         answer = _among_series(small, big, inner, outer)
     # A restriction may take from the larger model what it needs, or from the smaller its excess.
-    return answer if (big if answer else small).restrictions_of(0).free.all() else None
+    return None if _is_restricted(big if answer else small) else answer
+
+
+def _is_restricted(fitted: Fitted) -> bool:
+    """Leave aside the slots that a low order holds at 0, to share a higher one's program."""
+    law, held = fitted.info.law, ~fitted.restrictions_of(0).free
+    if isinstance(law, SeriesLaw) and fitted.own_restrictions is None:
+        return bool(fitted.bound.model.restrictions)
+    return bool(held.any())
 
 
 def _all(*answers: Answer) -> Answer:
