@@ -81,7 +81,8 @@ def evaluate(
     checked = Checked(_Naming(reader.name, reader, shown), inputs, [*formula.predictors, _ROWS])
     encoder = Encoder(formula, inputs.levels, frozenset(inputs.orders))
     matrix, specs = build(encoder, formula.right, formula.predictors, checked)
-    for column in np.flatnonzero(~np.isfinite(matrix).all(0)):
+    is_finite = np.isfinite(matrix)  # NumPy reduces a whole array ten times as fast as its columns
+    for column in () if is_finite.all() else np.flatnonzero(~is_finite.all(0)):
         values = np.resize(matrix[:, column], checked.lengths.sum())
         name = specs[0].column_names[column]
         checked.require(np.isfinite(values), name, "a term must be finite", values)
@@ -141,7 +142,7 @@ def constant_coefficients(design: np.ndarray) -> np.ndarray:
     """Return the coefficients whose predictor is closest to 1 in every row."""
     for column in np.flatnonzero((design[:1] == 1).all(0)):
         if (design[:, column] == 1).all():
-            return np.eye(1, design.shape[1], column)[0]
+            return np.eye(1, design.shape[1], int(column))[0]
     basis = whitening(design)
     return basis @ (design.mean(0) @ basis)
 

@@ -225,7 +225,9 @@ def _response(factor: Any, reader: Reader, transformable: bool) -> tuple[str, St
     tree = reader.tree(factor.expr)
     core, steps = peel(tree) if transformable else (tree, ())
     match core:
-        case ast.Call(ast.Name("C" | "I"), [only], []) if reader.column(only):
+        case ast.Call(ast.Name("I"), [only], []) if reader.column(only):
+            core = only
+        case ast.Call(ast.Name("C"), [only], []):
             core = only
         case ast.Call(ast.Name("C"), [first, *_]):
             if (column := reader.column(first)) is None:

@@ -95,15 +95,22 @@ def proposals(y: np.ndarray, orders: Orders) -> list[SeasonalProcess]:
         y = _whitened(y, seasonal[0], period)
     series = Series(y, p + q)
     found = [SeasonalProcess(x, seasonal[0], series.error_sd(x)) for x in series.proposals(p, q)]
-    return found + [found[0]._replace(seasonal=other) for other in seasonal[1:]]
+    # The highest maximum may have spare roots in both, which neither's own starts lead to.
+    partners = [found[0], *sorted(found[1:], key=lambda each: each.error_sd)[:1]]
+    return found + [each._replace(seasonal=other) for each in partners for other in seasonal[1:]]
 
 
 def _whitened(y: np.ndarray, process: Process, lag: int) -> np.ndarray:
     """Return a process's errors, roughly. Its polynomials are in powers of ``lag``."""
     size = 1 << (2 * len(y)).bit_length()  # room for the end to die away before it wraps around
+    return np.fft.irfft(np.fft.rfft(y, size) * whitening(process, lag, size), size)[: len(y)]
+
+
+def whitening(process: Process, lag: int, size: int) -> np.ndarray:
+    """Return the factors that turn a process's real Fourier transform into that of its errors."""
     waves = np.exp(-2j * np.pi * lag * np.fft.rfftfreq(size))
     ar, ma = (np.polyval(each[::-1], waves) for each in process)
-    return np.fft.irfft(np.fft.rfft(y, size) * ar / ma, size)[: len(y)]
+    return ar / ma
 
 
 class Series:

@@ -10,6 +10,7 @@ tiers: one for the grouping with the most effects, and before it one that holds 
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -90,7 +91,8 @@ class Effects(NamedTuple):
         return sum(len(block.predictors) for block in self.blocks if block.grouping == grouping)
 
 
-class Tier(NamedTuple):
+@dataclass(frozen=True)
+class Tier:
     """Room for ``count`` groups, each with ``size`` standard normal numbers.
 
     Attributes:
@@ -114,12 +116,14 @@ class Mixed(NamedTuple):
     Attributes:
         arrays: The names of those that the problem holds only for the integral.
         too_large: Why the integral cannot be afforded, if that is so.
+        has_one_maximum: Whether that is likely enough for one start to do.
     """
 
     effects: Effects
     tiers: tuple[Tier, ...]
     arrays: tuple[str, ...]
     too_large: str | None
+    has_one_maximum: bool
 
     def check_size(self) -> None:
         if self.too_large is not None:

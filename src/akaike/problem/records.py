@@ -132,12 +132,14 @@ class ChosenStarts(NamedTuple):
         few: Points on several sides of the usual maximum.
         ruler: A matrix. Its product with a change of point is as long as that change is large, in
             logarithms or logits, for the parameters that could make a second maximum.
-        more: Takes the best result of those, and returns starts for all other kinds of maximum.
+        more: Takes the best result of those, and returns starts for the other kinds of maximum.
+        is_complete: Whether those leave no maximum out.
     """
 
     few: np.ndarray
     ruler: np.ndarray
     more: Callable[[np.ndarray], np.ndarray] | None
+    is_complete: bool
 
 
 class SolverHints:
@@ -146,7 +148,7 @@ class SolverHints:
     concave = False  # any maximum is the maximum, so one start is enough
     is_linear = False  # the maximum is that of linear least squares, and `factor` gives its data
     allows_formulas = False  # the hints still hold when parameters follow formulas
-    integrates = False  # `exact` has the integral over random effects, at any size
+    integrates = False  # `exact` has the integral over random effects, within its own `check_size`
     most_starts: int | None = None  # in the first stage of the search
     stages: int | None = None  # the most stages of search that can be of use
 
@@ -161,6 +163,9 @@ class SolverHints:
     def factor(self, columns: Mapping[str, np.ndarray], weights: np.ndarray) -> Factor:
         """Reduce data sets of one length, or one under many weights, for least squares."""
         raise NotImplementedError
+
+    def check_size(self, mixed: Mixed, name: str) -> None:
+        """If the model ``integrates``, refuse random effects that are too many even for that."""
 
     def effects(
         self, problem: Problem, dataset: int, entries: np.ndarray
@@ -196,6 +201,11 @@ class SolverHints:
     def relabel(self, problem: Problem, tasks: Tasks, solution: Solution) -> None:
         """Choose, in place, among maxima that differ only in their labels."""
 
-    def is_degenerate(self, problem: Problem, datasets: np.ndarray, entries: np.ndarray) -> Any:
-        """Say which of these rows of entries must not be returned, though they be maxima."""
+    def is_degenerate(
+        self, problem: Problem, datasets: np.ndarray, entries: np.ndarray, free: np.ndarray
+    ) -> Any:
+        """Say which rows of entries must not be returned, though maxima over the ``free`` slots."""
         return False
+
+    def revise(self, engine: Any, solution: Solution) -> None:
+        """Put right, in place, what the engine's search cannot judge, such as a hidden limit."""

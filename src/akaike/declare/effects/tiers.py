@@ -1,7 +1,7 @@
 """Sort the groups of a bucket's data sets into tiers, and add the integral's arrays."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -27,6 +27,8 @@ from akaike.problem.mixed import (
 # draws for each, and each draw visits all rows. So the first limit bounds a dense matrix, and the
 # second, which is for rows x those effects, keeps a step to about ten seconds.
 MOST_CROSSED_EFFECTS, MOST_CROSSED_WORK = 400, 5_000_000
+# With fewer levels, even a concave model often has two maxima in an sd, one of them at 0.
+_MANY_LEVELS = 30
 
 
 class _Sorted(NamedTuple):
@@ -34,11 +36,11 @@ class _Sorted(NamedTuple):
 
     Attributes:
         groups: For each tier, the group of each row.
-        places: If the first tier is crossed, where each row's numbers are in its cluster.
+        places: Where each row's numbers of the first tier are in its cluster.
     """
 
     groups: list[np.ndarray]
-    places: np.ndarray | None
+    places: np.ndarray
 
 
 def numbered(levels: np.ndarray) -> np.ndarray:
@@ -53,7 +55,7 @@ def _parents(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
     return parents
 
 
-def _is_within(inner: np.ndarray, outer: np.ndarray) -> bool:
+def is_within(inner: np.ndarray, outer: np.ndarray) -> bool:
     return bool((_parents(inner, outer)[inner] == outer).all())
 
 
@@ -61,7 +63,7 @@ def clusters(groupings: Sequence[np.ndarray]) -> np.ndarray:
     """Return the cluster of each row: rows that share a level of any grouping are in one."""
     groupings = [numbered(each) for each in groupings]
     coarsest = min(groupings, key=np.max)
-    if all(_is_within(each, coarsest) for each in groupings):
+    if all(is_within(each, coarsest) for each in groupings):
         return coarsest
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
@@ -76,12 +78,12 @@ def clusters(groupings: Sequence[np.ndarray]) -> np.ndarray:
 def _groupings_by_tier(effects: Effects, levels: Sequence[list[np.ndarray]]) -> list[list[int]]:
     """Return the groupings of each tier, from their levels in each data set."""
 
-    def is_within(inner: int, outer: int) -> bool:
-        return all(_is_within(each[inner], each[outer]) for each in levels)
+    def is_always_within(inner: int, outer: int) -> bool:
+        return all(is_within(each[inner], each[outer]) for each in levels)
 
     counts = np.sum([[column.max() + 1 for column in each] for each in levels], 0)
     order = np.argsort(counts, kind="stable").tolist()
-    if all(is_within(inner, outer) for outer, inner in pairwise(order)):
+    if all(is_always_within(inner, outer) for outer, inner in pairwise(order)):
         tiers = [[order[0]]]
         for outer, inner in pairwise(order):
             if counts[inner] == counts[outer]:  # the same groups under another name
@@ -137,10 +139,13 @@ def with_integral(
         for each, data in zip(found, datasets, strict=True)
     ]
     crossed = [random.groupings[grouping].name for grouping in by_tier[0]]
-    mixed = Mixed(
-        effects, tuple(tiers), tuple(arrays[0]), _too_large(tiers[0], rows, crossed, name)
-    )
-    if not (problem.hints and problem.hints.integrates):
+    too_large = _too_large(tiers[0], rows, crossed, name)
+    has_many_levels = min(each.max() + 1 for own in levels for each in own) >= _MANY_LEVELS
+    has_one_maximum = effects.is_concave and bool(has_many_levels)
+    mixed = Mixed(effects, tuple(tiers), tuple(arrays[0]), too_large, has_one_maximum)
+    if problem.hints and problem.hints.integrates:
+        problem.hints.check_size(mixed, name)
+    else:
         mixed.check_size()
     if is_shared:
         return replace(problem, shared={**problem.shared, **arrays[0]}, mixed=mixed)
@@ -162,14 +167,14 @@ def _arrays(
         if number:
             parents = _parents(groups, found.groups[number - 1])
             arrays[parents_column(number)] = padded(parents, tiers[number].count).astype(np.int32)
-    if tiers[0].is_crossed and found.places is not None:
+    if tiers[0].is_crossed:
         arrays[PLACES] = padded(found.places).astype(np.int32)
     return arrays
 
 
 def _rows_of_terms(
     problem: Problem, layouts: Layouts, unit: IndependentUnit, data: Columns, rows: int, name: str
-) -> Mapping[str, np.ndarray]:
+) -> dict[str, np.ndarray]:
     """Find a row for each log-density, unless the function returns just one for each."""
     shapes = problem.density.shapes
     if unit.terms is not None:

@@ -39,6 +39,8 @@ _INSIDE = 3.0
 # In a mixed model, the first of these shares of a step is taken that lowers the mean log-density by
 # less than this, as a shift of two sds does that of a normal.
 _SHARES, _MOST_FALL = 4.0 ** -np.arange(16), 2.0
+# On a logarithmic scale. It takes an sd of up to 8 below 0.4, where no density passes for a mass.
+_FAR = 3.0
 
 
 class Response(NamedTuple):
@@ -216,16 +218,16 @@ class Measure:
             if density.is_usable and np.isfinite(self.columns[name]).any():
                 # The function may reject values that the data do not have.
                 with suppress(JaxRuntimeError, NotImplementedError):
-                    finding = examine(density, self.fitted.entries[0], self._other_parameters)
+                    finding = examine(density, self.fitted.entries[0], *self._other_parameters)
                     self._examinations[output, name] = finding, density
         return self._examinations[output, name]
 
     @cached_property
-    def _other_parameters(self) -> list[np.ndarray]:
-        """Entries on both sides of the estimates, by about as much as one row could tell."""
+    def _other_parameters(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """Entries on both sides of the estimates, by what one row could tell, and by far more."""
         fitted, space = self.fitted, self.fitted.space
         if not space.size:
-            return []
+            return [], []
         resolved, restrictions = fitted.resolved(0), fitted.restrictions_of(0)
         no_se = fitted.solution.no_se[0]
         point = np.nan_to_num(resolved.locate(fitted.entries[0], strict=False))
@@ -242,7 +244,9 @@ class Measure:
             step = np.where(space.bounded, step, step * self._reach(point, step * ~space.bounded))
         # The moves are not in line, so that two effects cannot cancel in both.
         moves = step, np.where(space.bounded, -step / 2, -step)
-        return [self._entries_at(point + move) for move in moves]
+        far = _FAR * (space.bounded if space.bounded.any() else np.ones(space.size))
+        entries = [self._entries_at(point + move) for move in (*moves, -far, far)]
+        return entries[:2], entries[2:]
 
     def _entries_at(self, point: np.ndarray) -> np.ndarray:
         space, resolved = self.fitted.space, self.fitted.resolved(0)

@@ -6,7 +6,7 @@ of ``offset``, ``weights``, ``trials`` and so on.
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,10 @@ from akaike.models.regressions.density import row_model
 from akaike.models.regressions.hints import solver_hints
 from akaike.models.regressions.records import RowModel, Specification
 from akaike.models.regressions.responses import check_response, in_written_order
+from akaike.models.shapes import shape_hints
+
+# A repeated fit then has the same declarations, and all that follows from those is known already.
+_kept_row_model = lru_cache(maxsize=256)(row_model)
 
 
 class _Response(NamedTuple):
@@ -33,11 +37,13 @@ class _Response(NamedTuple):
     Attributes:
         renames: The name in the data of each role.
         row_model: Takes the names of the parameters besides ``eta``.
+        levels: Those of an ordinal or multinomial response.
     """
 
     arrays: Batch
     renames: dict[str, str]
     row_model: Callable[[tuple[str, ...]], RowModel]
+    levels: tuple[Any, ...]
 
 
 def meet_data(asked: Specification, reader: Model, source: Batch) -> tuple[Model, Batch]:
@@ -71,7 +77,7 @@ def meet_data(asked: Specification, reader: Model, source: Batch) -> tuple[Model
         residual_scale=row.residual_scale,
         by_row=None if family.function else frozenset(names),
     )
-    if family.form is None and len(np.unique(batch.dataset(0)["level"])) == 2:
+    if len(response.levels) == 2:
         info = replace(info, law=law_of("binomial", None, own.link))  # which it then is
     if "event" in batch.names:  # it may have been made from the upper ends
         info = replace(info, observation=replace(info.observation, event="event"))
@@ -80,7 +86,8 @@ def meet_data(asked: Specification, reader: Model, source: Batch) -> tuple[Model
         function=row.density,
         info=info,
         n=(lambda weights: weights.sum()) if "weights" in asked.extras else None,
-        hints=solver_hints(asked, powers, is_mixed, names),
+        hints=shape_hints(family.ours, "y", names[: len(family.parameters)])
+        or solver_hints(asked, powers, is_mixed, names),
     )
     copies = None if row.prefixes is None else len(row.prefixes)
     substitution = Substitution(("eta",), "coef", "design", own.offset, copies=copies)
@@ -97,7 +104,10 @@ def _response(asked: Specification, reader: Model, source: Batch) -> _Response:
     checked = Checked(reader, source, dict.fromkeys([*formula.responses, *asked.extras.values()]))
     needed = check_response(asked, checked)
     made: Mapping[str, np.ndarray] = {}
-    make: Callable[..., RowModel] = partial(row_model, asked, ["y", *needed])
+    levels: tuple[Any, ...] = ()
+    make: Callable[..., RowModel] = partial(
+        row_model if asked.family.function else _kept_row_model, asked, ("y", *needed)
+    )
     if asked.family.form is None:
         levels, codes = response_levels(asked, checked)
         made = level_columns(asked.family.name, len(levels), codes)
@@ -112,7 +122,7 @@ def _response(asked: Specification, reader: Model, source: Batch) -> _Response:
         checked.made[roles[role]] = values
     # A share of the trials is shown under the name of the response.
     renames |= {"share": renames["y"]} if "share" in made else {}
-    return _Response(checked.finish().only(roles), renames, make)
+    return _Response(checked.finish().only(roles), renames, make, levels)
 
 
 def _with_offset(
