@@ -39,3 +39,17 @@ def test_the_band_of_a_curve_that_has_not_levelled_off():
     assert (np.abs(band[:, :3] - expected) < 0.05 * np.diff(expected, axis=0)).all()
     assert 0 < band[0, 3] < band[1, 3]
     assert fit.derived(lambda top: top).confint() == pytest.approx(fit.confint()["top"])
+
+
+def test_a_plateau_far_away_is_not_taken_for_a_limit():
+    def share(x, top=ak.unit(), middle=ak.real(), slope=ak.positive()):
+        return top / (1 + jnp.exp(slope * (middle - x)))
+
+    x = np.linspace(0.1, 2, 80)
+    y = (
+        0.574 / (1 + np.exp(2.718 * (1.5 - x)))
+        + np.random.default_rng(0).normal(0, 0.05, 240)[160:]
+    )
+    fit = ak.fit(ak.models.curve(share), {"x": x, "y": y})
+    _, low, high = fit.predict({"x": [4.0]}, 0.95)  # where the curve is all but at its top
+    assert (low[0], high[0]) == pytest.approx(fit.confint()["top"], abs=0.003)

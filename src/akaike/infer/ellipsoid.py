@@ -49,6 +49,9 @@ _CROSSING_SHARE = 0.01
 # standard errors, it moves by less than `_SETTLED` of its distance from the estimate. Beyond
 # `_HUGE` it has only stopped at an overflow.
 _FAR, _FARTHER, _SETTLED, _HUGE = 1e3, 4e3, 0.01, 1e100
+# So far out, a climb may stick on a plateau, as at half the height of a logistic curve with no
+# slope. One within this radius still follows the function, and a limit is never short of its end.
+_MIDWAY = 30
 
 # In a curved valley, ends are kept within the range over an ellipsoid so many times as wide. The
 # delta method on a log scale could go anywhere in the far tail of a peak, and this stops it.
@@ -114,6 +117,8 @@ class Ellipsoid:
         with np.errstate(invalid="ignore"):
             has_settled = np.abs(farther - far) <= _SETTLED * np.abs(farther - estimate)
             is_limit = has_settled & (np.abs(farther) < _HUGE)
+        midway = self._range(_MIDWAY, results)
+        farther = np.stack([np.fmin(farther[0], midway[0]), np.fmax(farther[1], midway[1])])
         return np.where(is_limit, farther, np.array([-np.inf, np.inf])[:, None, None])
 
     def _sampled_limits(self) -> tuple[np.ndarray, np.ndarray]:

@@ -42,7 +42,8 @@ class _Parameters(dict):
 
 def varied_parameters(fitted: Fitted) -> dict[str, Substitution]:
     """Return the formula behind each name that has one. A tie's name counts too."""
-    form, found = fitted.bound.model.scalar_form, {}
+    form = fitted.bound.model.scalar_form
+    found: dict[str, Substitution] = {}
     names = {each.coefficients: each.quantity for each in fitted.info.predictors}
     for targets, coefficients, design, low, high in form.varied if form else ():
         named = {*targets, str(names[coefficients])} - fitted.restricted.names.keys()

@@ -42,7 +42,7 @@ def _all(*answers: Answer) -> Answer:
 
 def _among_series(small: Fitted, big: Fitted, inner: SeriesLaw, outer: SeriesLaw) -> Answer:
     groups = [each.columns(0).get(each.info.unit.group or "", ()) for each in (small, big)]
-    if not np.array_equal(*groups):
+    if not np.array_equal(groups[0], groups[1]):
         return None
     # Every lag up to the highest is free in a model without seasons.
     can_reach = all(a <= b for a, b in zip(inner.highest_lags, outer.highest_lags, strict=True))
