@@ -54,6 +54,7 @@ def test_a_parameter_called_params_keeps_its_name():
     assert fit.derived(lambda params: 2 * params).estimate == approx(2 * Y.mean())
 
 
+@pytest.mark.slow
 def test_each_data_set_of_a_batch_has_its_own_rows():
     fits = ak.fit_many(VARIED, [DATA, {"y": Y, "g": GROUP[::-1]}])
     expected = np.array([SDS[::-1].repeat(20)] * 2)

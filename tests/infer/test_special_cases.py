@@ -21,12 +21,19 @@ DATA = {
 POISSON, INFLATED = (regression("count ~ x", "poisson", zero=zero) for zero in (None, "inflated"))
 
 
-def test_lr_test_refuses_another_family_and_keeps_a_wider_one():
+@pytest.mark.slow
+def test_a_zero_part_nests_only_with_the_same_terms():
     small = ak.fit(POISSON, DATA)
     with pytest.warns(ak.FitWarning, match="^The smaller model has zero on a bound"):
         assert ak.lr_test(small, ak.fit(INFLATED, DATA)).df == 1
     with pytest.raises(ak.ModelError, match="not nested"):
         ak.lr_test(small, ak.fit(regression("count ~ z", "poisson", zero="inflated"), DATA))
+
+
+def test_lr_test_refuses_another_family():
+    small = ak.fit(distribution("exponential", "time"), DATA)
+    with pytest.raises(ak.ModelError, match="not nested"):
+        ak.lr_test(small, ak.fit(distribution("lognormal", "time"), DATA))
 
 
 def test_what_cannot_be_checked_is_said():

@@ -41,6 +41,7 @@ def test_the_band_of_a_curve_that_has_not_levelled_off():
     assert fit.derived(lambda top: top).confint() == pytest.approx(fit.confint()["top"])
 
 
+@pytest.mark.slow
 def test_a_plateau_far_away_is_not_taken_for_a_limit():
     def share(x, top=ak.unit(), middle=ak.real(), slope=ak.positive()):
         return top / (1 + jnp.exp(slope * (middle - x)))

@@ -23,6 +23,7 @@ def proportional(x, slope=ak.real()):
     return slope * x
 
 
+@pytest.mark.slow
 def test_each_level_has_its_curve_and_its_sd():
     fit = ak.fit(curve(proportional).vary(slope="g", sigma="g"), DATA)
     ax, scaled = drawn(fit, "fit", x="x"), []
