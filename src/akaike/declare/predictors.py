@@ -195,11 +195,16 @@ def with_predictor(
         predictors=(*others, predictor),
         mean=change(info.mean),
         variance=change(info.variance),
+        survival=info.survival and partial(_changed_later, change, info.survival),
         absent_is_zero=info.absent_is_zero | {substitution.coefficients},
     )
     as_logit = info.takes_logit.issuperset(substitution.targets)
     function = change(model.function, substitution=substitution._replace(as_logit=as_logit))
     return replace(model, function=function, info=info)
+
+
+def _changed_later(change: Callable[[Any], Any], make: Callable[[], Any]) -> Any:
+    return change(make())
 
 
 def with_zero_effects(model: Model, batch: Batch) -> Batch:

@@ -1,9 +1,7 @@
-"""The derivatives of the integral, as means over its nodes.
+"""The derivatives of the integral along the coordinates of `features`, as means over its nodes.
 
-They are taken along *linear coordinates*: the entries of the parameters, with those of the Cholesky
-factors in place of sds and correlations. Each moves one channel. In a row it does so by a number
-from the data, times either 1 or one of the row's standard normal numbers. A channel with such a
-multiplier is a *feature*, and second derivatives are averaged by row for pairs of features alone.
+Second derivatives are averaged by row for pairs of features alone, and only then multiplied by the
+designs. Until the end, coordinates are in the order of their features.
 """
 
 from typing import Any, NamedTuple
@@ -12,21 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from akaike.engine.integration.conditional import Conditional, cholesky_entries
+from akaike.engine.integration.conditional import product
+from akaike.engine.integration.features import Feature, features_of, mode_slopes
 from akaike.engine.integration.quadrature import Integral, Path, Quadrature, possible
-from akaike.problem.mixed import EFFECTS, Mixed
-
-
-class _Feature(NamedTuple):
-    """A channel, the tier and place of a multiplier if it has one, and the coordinates it serves.
-
-    ``by_row`` is rows x those coordinates, or None for a single one that is 1 in all rows.
-    """
-
-    channel: int
-    number: tuple[int, int] | None
-    by_row: jax.Array | None
-    coordinates: list[int]
 
 
 class Moments(NamedTuple):
@@ -36,96 +22,135 @@ class Moments(NamedTuple):
     hessian: jax.Array
 
 
-def coordinates(mixed: Mixed, parameters: list[jax.Array]) -> jax.Array:
-    """Return the linear coordinates of some parameters."""
-    entries = [each.ravel() for each in parameters[: mixed.effects.sds]]
-    return jnp.concatenate([*entries, cholesky_entries(mixed, parameters)])
+class _Sums(NamedTuple):
+    """What is added up over all nodes, with their posterior weights.
 
+    Attributes:
+        curvatures: For each pair of features, each row's second derivative.
+        slopes: Where nodes move, each row's first derivative along each random channel.
+        variance: That of the scores.
+    """
 
-def _features(conditional: Conditional) -> list[_Feature]:
-    effects, features = conditional.mixed.effects, []
-    firsts = np.cumsum([0, *(each.size for each in conditional.parameters[: effects.sds])]).tolist()
-    for channel, each in enumerate(effects.predictors):
-        design, first = conditional.columns[each.design], firsts[each.parameter] + each.first
-        if design.shape[1]:
-            features.append(
-                _Feature(channel, None, design, [*range(first, first + design.shape[1])])
-            )
-    entries = [entry for at in conditional.others for entry in range(firsts[at], firsts[at + 1])]
-    for channel, entry in enumerate(entries, len(effects.predictors)):
-        features.append(_Feature(channel, None, None, [entry]))
-    shared: dict[tuple[int, int, int], list[int]] = {}
-    for at, loading in enumerate(conditional.loadings):
-        shared.setdefault((loading.predictor, loading.tier, loading.active), []).append(at)
-    for (channel, tier, active), own in shared.items():
-        columns = [conditional.columns[EFFECTS][:, conditional.loadings[at].effect] for at in own]
-        places = [firsts[-1] + at for at in own]
-        features.append(_Feature(channel, (tier, active), jnp.stack(columns, 1), places))
-    return features
+    curvatures: list[jax.Array]
+    slopes: list[jax.Array]
+    variance: jax.Array
 
 
 def moments(quadrature: Quadrature, integral: Integral, weights: jax.Array) -> Moments:
     """Return the derivatives on the integral's rung, with a weight for each cluster."""
-    conditional, rung = quadrature.conditional, integral.rung
-    features, last = _features(conditional), len(quadrature.tiers) - 1
-    size = sum(len(each.coordinates) for each in features)
-    pairs = [(a, b) for a in range(len(features)) for b in range(a + 1)]
+    averager = _Averager(quadrature, integral.rung)
+    zeros, size = jnp.zeros(quadrature.conditional.rows), averager.size
+    nothing = _Sums(
+        [zeros] * len(averager.pairs), [zeros] * len(averager.moved), jnp.zeros((size, size))
+    )
+    scores, sums = averager.mean_scores(0, Path(), integral.values, weights, nothing)
+    hessian = sums.variance + averager.mean_hessian(sums, weights)
+    order = np.argsort([at for each in averager.own for at in each.coordinates])
+    return Moments(scores[:, order], hessian[order][:, order])
 
-    def of_rows(path: Path, log_weights: jax.Array, totals: jax.Array, above: jax.Array) -> Any:
-        """Return the last tier's shares and scores by node, and what the curvatures gain."""
-        values, first, second = conditional.derivatives(path.added, range(conditional.channels))
-        logs = possible(conditional.of_groups(last, values) + log_weights)
-        shares = jnp.where(above[:, None] > 0, jnp.exp(logs - totals[:, None]), 0.0)
-        weight = (shares * above[:, None])[conditional.groups[last]]
-        times = [
-            1.0 if f.number is None else path.active[f.number[0]][..., f.number[1]]
-            for f in features
-        ]
-        slopes = []
-        for feature, multiplier in zip(features, times, strict=True):
-            slope = (first[..., feature.channel] * multiplier)[..., None]
-            slopes.append(slope if feature.by_row is None else slope * feature.by_row[:, None])
-        scores = conditional.of_groups(last, jnp.concatenate(slopes, -1))
-        curvatures = []
-        for a, b in pairs:
-            by_node = second[..., features[a].channel, features[b].channel] * times[a] * times[b]
-            curvatures.append(jnp.where(weight > 0, weight * by_node, 0.0).sum(1))
-        return shares, jnp.where(shares[..., None] > 0, scores, 0.0), curvatures
 
-    def mean_scores(tier: int, path: Path, totals: jax.Array, above: jax.Array, sums: Any) -> Any:
-        """``above`` is the weight of each group's path. ``sums`` are curvatures and variance."""
+class _Averager:
+    """Averages over the nodes of one rung.
+
+    Attributes:
+        own: The features of the coordinates.
+        moved: If the nodes move with the coordinates, a feature of all for each random channel.
+    """
+
+    def __init__(self, quadrature: Quadrature, rung: jax.Array) -> None:
+        self.quadrature, self.conditional, self.rung = quadrature, quadrature.conditional, rung
+        self.own, self.moved = features_of(self.conditional), []
+        self.size = sum(len(each.coordinates) for each in self.own)
+        self.following = mode_slopes(quadrature, self.own)
+        if self.following is not None:
+            self.row_moves = self.conditional.active(0, self.following.mT).mT
+            moves = product(quadrature.slopes[0], self.row_moves)
+            channels = enumerate(self.conditional.random)
+            self.moved = [Feature(channel, None, moves[:, at], []) for at, channel in channels]
+        self.features = self.own + self.moved
+        self.pairs = [(a, b) for a in range(len(self.features)) for b in range(a + 1)]
+
+    def _together(self, parts: list[jax.Array]) -> jax.Array:
+        """Join arrays, one for each feature, whose last axes run over its coordinates."""
+        return sum(parts[len(self.own) :], jnp.concatenate(parts[: len(self.own)], -1))
+
+    def mean_scores(
+        self, tier: int, path: Path, totals: jax.Array, above: jax.Array, sums: _Sums
+    ) -> tuple[jax.Array, _Sums]:
+        """Return the scores of a tier's groups. ``above`` is the weight of each one's path."""
+        is_last = tier + 1 == len(self.quadrature.tiers)
+
+        def shares_of(logs: jax.Array) -> jax.Array:
+            return jnp.where(above[:, None] > 0, jnp.exp(possible(logs) - totals[:, None]), 0.0)
 
         def visit(path: Path, log_weights: jax.Array, state: Any) -> Any:
-            mean, (curvatures, variance) = state
-            if tier == last:
-                shares, scores, gained = of_rows(path, log_weights, totals, above)
-                curvatures = [old + new for old, new in zip(curvatures, gained, strict=True)]
-            else:
-                below = quadrature.totals(tier + 1, path, rung)[0]
-                logs = possible(conditional.of_parents(tier + 1, below)[:, None] + log_weights)
-                shares = jnp.where(above[:, None] > 0, jnp.exp(logs - totals[:, None]), 0.0)
-                weight = conditional.from_above(tier + 1, tier, above * shares[:, 0])
-                scores, (curvatures, variance) = mean_scores(
-                    tier + 1, path, below, weight, (curvatures, variance)
-                )
-                scores = conditional.of_parents(tier + 1, scores)[:, None]
-            weighted = shares[..., None] * scores
-            squares = (above[:, None, None] * weighted).reshape(-1, size).T @ scores.reshape(
-                -1, size
+            mean, sums = state
+            at_nodes = self._of_rows if is_last else self._of_groups
+            shares, scores, sums = at_nodes(
+                tier, path, lambda v: shares_of(v + log_weights), above, sums
             )
-            return mean + weighted.sum(1), (curvatures, variance + squares)
+            if tier == 0 and self.following is not None:  # the effects' own density moves too
+                scores -= product(path.numbers, self.following)
+            weighted = shares[..., None] * scores
+            flat = (above[:, None, None] * weighted).reshape(-1, self.size)
+            variance = sums.variance + flat.T @ scores.reshape(-1, self.size)
+            return mean + weighted.sum(1), sums._replace(variance=variance)
 
-        start = jnp.zeros((quadrature.tiers[tier].count, size)), sums
-        mean, (curvatures, variance) = quadrature.over_nodes(tier, path, rung, visit, start)
-        return mean, (curvatures, variance - (above[:, None] * mean).T @ mean)
+        start = jnp.zeros((self.quadrature.tiers[tier].count, self.size)), sums
+        mean, sums = self.quadrature.over_nodes(tier, path, self.rung, visit, start)
+        return mean, sums._replace(variance=sums.variance - (above[:, None] * mean).T @ mean)
 
-    nothing = [jnp.zeros(conditional.rows)] * len(pairs), jnp.zeros((size, size))
-    scores, (curvatures, variance) = mean_scores(0, Path(), integral.values, weights, nothing)
-    by_pair = dict(zip(pairs, curvatures, strict=True))
-    designs = [jnp.ones((conditional.rows, 1)) if f.by_row is None else f.by_row for f in features]
-    rows = []
-    for a, design in enumerate(designs):
-        parts = [by_pair[max(a, b), min(a, b)][:, None] * other for b, other in enumerate(designs)]
-        rows.append(design.T @ jnp.concatenate(parts, 1))
-    order = np.argsort([at for each in features for at in each.coordinates])
-    return Moments(scores[:, order], (variance + jnp.concatenate(rows))[order][:, order])
+    def _of_groups(self, tier: int, path: Path, shares_of: Any, above: Any, sums: _Sums) -> Any:
+        """Return the shares and the scores at a tier's nodes, from the tier below."""
+        conditional, below = self.conditional, self.quadrature.totals(tier + 1, path, self.rung)[0]
+        shares = shares_of(conditional.of_parents(tier + 1, below)[:, None])
+        weight = conditional.from_above(tier + 1, tier, above * shares[:, 0])
+        scores, sums = self.mean_scores(tier + 1, path, below, weight, sums)
+        return shares, conditional.of_parents(tier + 1, scores)[:, None], sums
+
+    def _of_rows(self, tier: int, path: Path, shares_of: Any, above: Any, sums: _Sums) -> Any:
+        """Return the same for the last tier, from the function's own derivatives."""
+        conditional, features = self.conditional, self.features
+        values, first, second = conditional.derivatives(path.added, range(conditional.channels))
+        shares = shares_of(conditional.of_groups(tier, values))
+        weight = (shares * above[:, None])[conditional.groups[tier]]
+        times = [each.multiplier(path.active) for each in features]
+        slopes = [
+            (first[..., each.channel] * multiplier)[..., None] * each.by_row[:, None]
+            for each, multiplier in zip(features, times, strict=True)
+        ]
+        scores = conditional.of_groups(tier, self._together(slopes))
+
+        def mean(by_node: jax.Array) -> jax.Array:
+            return jnp.where(weight > 0, weight * by_node, 0.0).sum(1)
+
+        curvatures = [
+            mean(second[..., features[a].channel, features[b].channel] * times[a] * times[b])
+            for a, b in self.pairs
+        ]
+        gained = _Sums(curvatures, [mean(first[..., each.channel]) for each in self.moved], 0.0)  # type: ignore[arg-type]
+        sums = jax.tree.map(jnp.add, sums, gained)
+        return shares, jnp.where(shares[..., None] > 0, scores, 0.0), sums
+
+    def mean_hessian(self, sums: _Sums, weights: jax.Array) -> jax.Array:
+        by_pair, columns = dict(zip(self.pairs, sums.curvatures, strict=True)), []
+        for a, feature in enumerate(self.features):
+            others = enumerate(self.features)
+            parts = [by_pair[max(a, b), min(a, b)][:, None] * other.by_row for b, other in others]
+            columns.append(self._together(parts).T @ feature.by_row)
+        hessian = self._together(columns)
+        if self.following is None:
+            return hessian
+        # A moving number is multiplied by an entry of a factor, which moves too.
+        products = []
+        for each in self.own:
+            if each.number is None or each.number[0]:
+                products.append(jnp.zeros((len(each.coordinates), self.size)))
+            else:
+                slopes = sums.slopes[self.conditional.random.index(each.channel)]
+                products.append(
+                    (slopes[:, None] * each.by_row).T @ self.row_moves[:, each.number[1]]
+                )
+        crossed = jnp.concatenate(products)
+        own_density = jnp.einsum("c,cij,cik->jk", weights, self.following, self.following)
+        return hessian + crossed + crossed.T - own_density

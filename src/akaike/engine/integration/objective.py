@@ -9,7 +9,8 @@ from jax import lax
 
 from akaike.engine.derivatives import Mode, split_quadratic
 from akaike.engine.integration.conditional import Conditional, sum_by
-from akaike.engine.integration.moments import coordinates, moments
+from akaike.engine.integration.features import coordinates
+from akaike.engine.integration.moments import moments
 from akaike.engine.integration.quadrature import Quadrature
 from akaike.engine.objective import ERROR, Objective
 from akaike.problem.mixed import ROW_OF_TERM

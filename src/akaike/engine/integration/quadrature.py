@@ -42,11 +42,13 @@ class Path(NamedTuple):
         shifts: For each tier, groups x its size: how far that is from the centres.
         active: For each tier, rows x nodes x the active numbers.
         added: Rows x nodes x random channels.
+        numbers: Groups x nodes x the size of the latest tier.
     """
 
     shifts: tuple[jax.Array, ...] = ()
     active: tuple[jax.Array, ...] = ()
     added: Any = 0.0
+    numbers: Any = None
 
 
 class Quadrature:
@@ -82,7 +84,7 @@ class Quadrature:
                 log_weights += self._log_share(which, numbers)
             active = conditional.active(tier, numbers)
             added = path.added + conditional.added(self.slopes[tier], active)
-            further = Path((*path.shifts, shift[:, 0]), (*path.active, active), added)
+            further = Path((*path.shifts, shift[:, 0]), (*path.active, active), added, numbers)
             return visit(further, log_weights, sums)
 
         return lax.fori_loop(0, self.peak_count * (end - first), at_chunk, sums)

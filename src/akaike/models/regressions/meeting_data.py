@@ -19,11 +19,12 @@ from akaike.declare.signatures import unused
 from akaike.errors import DataError, ModelError, listing
 from akaike.formulas.evaluation import Evaluated, coded, evaluate
 from akaike.models.conditioning.formulas import FormulaPowers
+from akaike.models.laws import law_of
 from akaike.models.regressions.categories import categorical_model, level_columns, response_levels
 from akaike.models.regressions.density import row_model
 from akaike.models.regressions.hints import solver_hints
 from akaike.models.regressions.records import RowModel, Specification
-from akaike.models.regressions.responses import check_response
+from akaike.models.regressions.responses import check_response, in_written_order
 from akaike.models.shapes import shape_hints
 
 # A repeated fit then has the same declarations, and all that follows from those is known already.
@@ -36,11 +37,13 @@ class _Response(NamedTuple):
     Attributes:
         renames: The name in the data of each role.
         row_model: Takes the names of the parameters besides ``eta``.
+        levels: Those of an ordinal or multinomial response.
     """
 
     arrays: Batch
     renames: dict[str, str]
     row_model: Callable[[tuple[str, ...]], RowModel]
+    levels: tuple[Any, ...]
 
 
 def meet_data(asked: Specification, reader: Model, source: Batch) -> tuple[Model, Batch]:
@@ -68,12 +71,15 @@ def meet_data(asked: Specification, reader: Model, source: Batch) -> tuple[Model
         model.info,
         mean=row.mean,
         variance=row.variance,
+        survival=row.survival,
         scales={**model.info.scales, **scales},
         conditioning=powers,
         residual_scale=row.residual_scale,
         by_row=None if family.function else frozenset(names),
         takes_logit=frozenset(names[-1:] if asked.zero else ()),
     )
+    if len(response.levels) == 2:
+        info = replace(info, law=law_of("binomial", None, own.link))  # which it then is
     if "event" in batch.names:  # it may have been made from the upper ends
         info = replace(info, observation=replace(info.observation, event="event"))
     model = replace(
@@ -95,9 +101,11 @@ def _response(asked: Specification, reader: Model, source: Batch) -> _Response:
     formula, name = asked.formula, asked.formula.response
     if asked.is_binary or asked.family.form is None:
         source = coded(source, [each for each in formula.responses if each in source.factors])
+        source = in_written_order(formula, reader, source)
     checked = Checked(reader, source, dict.fromkeys([*formula.responses, *asked.extras.values()]))
     needed = check_response(asked, checked)
     made: Mapping[str, np.ndarray] = {}
+    levels: tuple[Any, ...] = ()
     make: Callable[..., RowModel] = partial(
         row_model if asked.family.function else _kept_row_model, asked, ("y", *needed)
     )
@@ -115,7 +123,7 @@ def _response(asked: Specification, reader: Model, source: Batch) -> _Response:
         checked.made[roles[role]] = values
     # A share of the trials is shown under the name of the response.
     renames |= {"share": renames["y"]} if "share" in made else {}
-    return _Response(checked.finish().only(roles), renames, make)
+    return _Response(checked.finish().only(roles), renames, make, levels)
 
 
 def _with_offset(
