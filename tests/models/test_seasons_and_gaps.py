@@ -78,6 +78,7 @@ def test_a_pattern_that_hardly_changes_keeps_its_digits():
     assert np.asarray(lags) == pytest.approx(expected, abs=1e-11)
 
 
+@pytest.mark.slow
 def test_seasonal_orders_reach_their_maxima_with_one_program():
     y = 20 + simulated(100, ar=[0.5], sar=[0.7], sma=[0.3])
     orders = [(1, 0, 1, 1), (0, 1, 0, 1), (2, 0, 1, 0)]

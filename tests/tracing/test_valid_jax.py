@@ -215,6 +215,7 @@ def test_differential_equations_in_a_batch(solve):
     assert fit.predict({"t": [0.0, 2.0]})[1] == pytest.approx(np.exp(-2 * fit.params["k"]), 1e-5)
 
 
+@pytest.mark.slow
 def test_a_comparison_never_solves_an_equation_up_to_wild_times():
     def counts(day, seen, k=P):
         return poisson.logpmf(seen, 50 * by_odeint(day, k))

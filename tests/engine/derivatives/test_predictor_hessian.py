@@ -126,6 +126,7 @@ def test_an_ordered_vector_in_two_predictors():
     assert_equals_the_general_path(ordinal.fix(cut={0: -1.0}), weighted=True)
 
 
+@pytest.mark.slow
 def test_too_many_inputs_for_the_tape(monkeypatch):
     monkeypatch.setattr(predictor_hessian, "_TAPE_INPUTS", 0)
     monkeypatch.setattr(predictor_hessian, "by_tape", None)

@@ -62,6 +62,7 @@ def test_a_ragged_batch_of_skewed_integrals():
         assert_is_maximum(fits[i], binary_loglik(tables[i]))
 
 
+@pytest.mark.slow
 def test_effects_with_two_modes():
     @ak.model
     def square(y, root=ak.real(), sd=ak.positive()):
@@ -209,6 +210,21 @@ def test_three_correlated_effects(is_singular):
         fit = ak.fit(regression("y ~ 1 + (u + v | g)"), data)
     assert (fit.status, fit.k) == ("boundary" if is_singular else "ok", 8)
     assert fit.loglik == pytest.approx(-best.fun, abs=1e-4)
+
+
+@pytest.mark.slow
+def test_the_errors_beside_large_crossed_groups_are_those_of_the_profile():
+    random = np.random.default_rng(10)
+    person, item = np.divmod(np.arange(150 * 10), 10)
+    eta = item % 2 + 1.3 * random.normal(size=150)[person] + 0.7 * random.normal(size=10)[item]
+    data = {"y": random.logistic(size=1500) < eta, "x": item % 2, "person": person, "item": item}
+    model = regression("y ~ x + (1 | person) + (1 | item)", "binomial")
+    fit = ak.fit(model, data)
+    # Nearly all of that error is in the mean of five items against that of the other five.
+    between = fit.params["sd(Intercept | item)"] * np.sqrt(2 / 5)
+    assert fit.status == "ok" and between < fit.se["x"] < np.hypot(between, 0.15)
+    moved = ak.fit(model.fix(x=fit.params["x"] + fit.se["x"]), data)
+    assert fit.loglik - moved.loglik == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.mark.slow

@@ -23,8 +23,8 @@ _AXIS_NODES = {
 # wide shoulder, as that of a share which could also be 0 does. So rules of this many nodes reach as
 # many of the peak's sds out, and are evenly spaced only within the last number of them.
 _STRETCHED_FROM, _EVEN_WITHIN = {1: 48, 2: 24, 3: 20, 4: 20}, 3.0
-# In larger tiers the nodes are random: so many on the first rung, or this many for each axis, and then
-# twice as many on each.
+# In larger tiers the nodes are random: so many on the first rung, or this many for each axis, and
+# then twice as many on each.
 _FIRST_DRAWS, _DRAWS_AN_AXIS = 32, 2
 # Beside random nodes, which set the accuracy, a tier of single effects climbs more slowly.
 _NODES_BESIDE_DRAWS = (4, 6, 8, 12, 16, 20, 24, 32, 40)
