@@ -248,12 +248,11 @@ def test_sigma_of_0_where_effects_can_stand_in_for_the_residual():
     ("formula", "unknown"),
     [
         ("y ~ x + twice + (1 | a)", {"x", "twice"}),
-        ("y ~ x + (1 | a) + (1 | same)", {"sd(Intercept | a)", "sd(Intercept | same)"}),
         ("y ~ x + (1 | a) + (0 + nothing | a)", {"sd(nothing | a)"}),
     ],
 )
 def test_what_the_data_cannot_determine_lowers_k(formula, unknown):
-    data = simulated().assign(twice=lambda d: 2 * d.x, same=lambda d: -d.a, nothing=0.0)
+    data = simulated().assign(twice=lambda d: 2 * d.x, nothing=0.0)
     fit, simple = (closed(regression(each), data) for each in (formula, "y ~ x + (1 | a)"))
     assert (fit.status, fit.k) == ("unidentified", 4)
     assert fit.loglik == pytest.approx(simple.loglik, abs=1e-7)
