@@ -65,6 +65,9 @@ def work():
     yield "a maximum at a kink"
     ak.fit(ak.models.arma(1, 1, "x"), {"x": x[0]})
     yield "arma(1,1)"
+    groups = {"x": x[0], "a": np.arange(len(x[0])) // 20, "b": np.arange(len(x[0])) // 5}
+    ak.fit(ak.models.regression("x ~ (1 | a/b)", "weibull"), groups)
+    yield "nested random effects"
 
 
 def for_h100(program, device):

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from akaike.declare import real as real
     from akaike.declare import simplex as simplex
     from akaike.declare import unit as unit
-    from akaike.declare.model import model as model
+    from akaike.declare.decorator import model as model
     from akaike.errors import DataError as DataError
     from akaike.errors import FitError as FitError
     from akaike.errors import FitWarning as FitWarning

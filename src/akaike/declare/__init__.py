@@ -2,7 +2,8 @@
 
 from akaike.declare.bind import BoundModel, bind
 from akaike.declare.buckets import Bucket
-from akaike.declare.model import Model, model
+from akaike.declare.decorator import model
+from akaike.declare.model import Model
 from akaike.declare.parameters import (
     Declaration,
     covariance,

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
 from akaike.data import Batch, ColumnRequest
 from akaike.declare.arguments import REQUIRED, arguments
 from akaike.declare.calling import call_ready_made
-from akaike.declare.info import IndependentUnit, ModelInfo, Observation
+from akaike.declare.info import ModelInfo
 from akaike.declare.parameter_formulas import (
     ParameterFormula,
     describe_formulas,
@@ -24,8 +24,6 @@ from akaike.declare.signatures import unused
 from akaike.declare.trace import is_unchanging
 from akaike.errors import ModelError, listing, suggestion
 from akaike.problem import ScalarForm, SolverHints
-
-_ROWS = (None, "independent", "sequential", "joint")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -201,7 +199,7 @@ class Model:
         >>> counts.name, round(fit.params["mean.wet"], 4)
         ('poisson; mean ~ wet', 1.0986)
         """
-        if not isinstance(formulas, Mapping | None) or not (formulas or named):
+        if not isinstance(formulas, Mapping | None) or not (formulas or named or correlated):
             raise ModelError("vary takes a formula for each parameter, as in vary(rate='group').")
         if not isinstance(correlated, bool):
             raise ModelError("correlated= is True or False. Give a formula of that name in a dict.")
@@ -296,65 +294,3 @@ def _load(state: bytes) -> Model:
 
 def _snapshot(value: Any) -> Any:
     return dict(value) if isinstance(value, Mapping) else np.array(value).tolist()
-
-
-@overload
-def model(function: Callable[..., Any], /, **options: Any) -> Model: ...
-@overload
-def model(**options: Any) -> Callable[[Callable[..., Any]], Model]: ...
-def model(
-    function: Callable[..., Any] | None = None,
-    /,
-    *,
-    name: str | None = None,
-    n: Any = None,
-    mean: Callable[..., Any] | None = None,
-    response: str | None = None,
-    discrete: bool | None = None,
-    prepare: Callable[..., Mapping[str, Any]] | None = None,
-    rows: str | None = None,
-    normalised: bool = False,
-    **unknown: Any,
-) -> Any:
-    """Declare a model: a function that returns one log-density for each observation.
-
-    An argument whose default is a declaration is a parameter. Any other is a column of the data.
-
-    Args:
-        name: The name in tables. By default, the function's.
-        n: The number of observations, or a function of columns. By default, the number of
-            log-densities.
-        mean: A function of columns and parameters, for ``predict``.
-        response: The column that the density is of. ``compare`` checks that models agree on it.
-        discrete: Whether the density is a probability mass. ``compare`` checks this too.
-        prepare: A NumPy function from columns to a dict of more arrays, run once per data set.
-        rows: "independent", "sequential" or "joint". By default, this is read from the function.
-        normalised: Vouches that the function is a whole log-density, with every constant.
-            ``compare`` then takes that on trust, and does not integrate it.
-
-    >>> import akaike as ak
-    >>> import jax.numpy as jnp
-    >>> @ak.model
-    ... def exponential(x, rate=ak.positive()):
-    ...     return jnp.log(rate) - rate * x
-    >>> exponential.fix(rate=1.0).name
-    'exponential[rate=1]'
-    """
-    options = ("name", "n", "mean", "response", "discrete", "prepare", "rows", "normalised")
-    for option in unknown:
-        raise ModelError(f"ak.model has no option {option!r}.{suggestion(option, options)}")
-    if rows not in _ROWS:
-        raise ModelError(f"rows= must be one of {listing(_ROWS[1:])}, not {rows!r}.")
-
-    def declare(function: Callable[..., Any]) -> Model:
-        if not callable(function):
-            raise ModelError(f"ak.model takes a function, not {function!r}. Pass options by name.")
-        for argument, default in arguments(function).items():
-            if getattr(default, "__module__", None) == Declaration.__module__ and callable(default):
-                raise ModelError(f"Write {argument}=ak.{default.__name__}(), with the parentheses.")
-        title = getattr(function, "__name__", "model") if name is None else str(name)
-        observation = Observation(response, discrete, bool(normalised))
-        info = ModelInfo(observation, IndependentUnit(rows), mean=mean, may_lack=None)
-        return Model(function, title, info, n, prepare)
-
-    return declare if function is None else declare(function)

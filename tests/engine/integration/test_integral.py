@@ -10,6 +10,7 @@ from jax.scipy.stats import bernoulli, norm
 from scipy import optimize, special, stats
 from statsmodels.tools.numdiff import approx_hess
 
+import accelerator
 import akaike as ak
 from akaike import shortcuts
 from akaike.models import regression
@@ -51,6 +52,16 @@ def binary_loglik(table):
         return on_grid(table.y.to_numpy()[:, None] * eta - np.logaddexp(0, eta), table.g)
 
     return loglik
+
+
+@pytest.mark.slow
+def test_lanes_side_by_side_as_on_an_accelerator():
+    table = binary_table(0)
+    with accelerator.recorded() as programs:
+        fit = ak.fit(regression("y ~ x + (1 | g)", "binomial"), table)
+    assert programs[0].schedule.width > 1
+    assert accelerator.false_reductions(programs[0].function, *programs[0].arguments) == []
+    assert_is_maximum(fit, binary_loglik(table))
 
 
 def test_a_ragged_batch_of_skewed_integrals():
