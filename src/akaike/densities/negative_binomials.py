@@ -22,6 +22,7 @@ from akaike.densities.special import (
     deviance,
     exp,
     exp_excess,
+    finite,
     log,
     log1p,
     reciprocal,
@@ -33,8 +34,8 @@ from akaike.densities.tails import Tails
 # A negative binomial starts with a variance at least this share above the Poisson's. At the
 # Poisson's own, its size would be infinite.
 _LEAST_EXCESS = 0.1
-# Beyond these sizes a mass has reached its limit, but its derivatives would leave the range of
-# floats. The least holds only for a count of 0, since any other becomes impossible.
+# Beyond these sizes a regression has reached its limit, but its derivatives would leave the range
+# of floats. The least holds only for a count of 0, since any other becomes impossible.
 _LEAST_SIZE, _MOST_SIZE = 1e-80, 1e80
 
 
@@ -58,7 +59,7 @@ def _beyond_poisson(x: Array, mean: Array, size: Array) -> tuple[Array, Array]:
 
 def _negative_binomial_mass(x: Array, mean: Array, size: Array) -> Array:
     # A Poisson mass at mean (size + x) / (size + mean), times terms that each vanish with 1 / size.
-    size = _within_floats(x, size)
+    size = finite(size)
     excess = (mean - x) * reciprocal(1 + mean * reciprocal(size))
     log_ratio, gammas = _beyond_poisson(x, mean, size)
     correction = gammas - deviance(size, -excess, log_ratio)
@@ -66,7 +67,7 @@ def _negative_binomial_mass(x: Array, mean: Array, size: Array) -> Array:
 
 
 def _negative_binomial_tails(x: Array, mean: Array, size: Array) -> Tails:
-    size = _within_floats(x, size)
+    size = finite(size)
     r = reciprocal(size)
     p = reciprocal(1 + mean * r)
     log_kernel = _negative_binomial_mass(x, mean, size) + log(mean * p) + log1p(x * r)
