@@ -314,6 +314,8 @@ def test_a_wrong_rewrite_is_caught_by_the_function_itself(monkeypatch):
     assert result[model.name].params["p"] == pytest.approx(1.5)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_ratios_beside_a_beta_density_are_left_alone():
     def shares(x, u, k=P, precision=P):
         h = x / k

@@ -95,6 +95,8 @@ def runners(monkeypatch):
     return seen
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("name", HAND_WRITTEN)
 def test_a_hand_written_model_takes_its_fast_paths(name):
     model, data, expected = HAND_WRITTEN[name]
@@ -104,6 +106,8 @@ def test_a_hand_written_model_takes_its_fast_paths(name):
     assert watched_fit(model, data)[1] == expected  # now from the cache
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("family", RESPONSES)
 def test_a_ready_made_regression_builds_its_hessian_from_xwx(family):
     model, data = ak.models.regression("y ~ x", family), {"x": X, "y": RESPONSES[family]}

@@ -17,6 +17,8 @@ def normal():
     return ak.model(lambda x, mean=ak.real(), sd=ak.positive(): norm.logpdf(x, mean, sd))
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_the_two_schedules_agree(monkeypatch):
     @ak.model
     def inflated(y, zero=ak.unit(), mean=ak.positive()):

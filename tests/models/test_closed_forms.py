@@ -48,6 +48,8 @@ def test_a_closed_form_equals_the_search(model, data):
     np.testing.assert_allclose(exact.cov, searched.cov, rtol=1e-4, atol=1e-6)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("length", [12, 17])
 def test_two_samples_are_resampled_and_batched_as_in_the_search(length):
     data = {"x": SAMPLES["x"], "y": SAMPLES["y"][:length]}
@@ -65,6 +67,8 @@ def test_two_samples_are_resampled_and_batched_as_in_the_search(length):
         np.testing.assert_allclose(exact, logliks(), rtol=1e-9)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_bounds_are_left_to_the_search():
     assert ak.fit(two_proportions()[0], COUNTS | {"successes": [0, 12]}).status == "boundary"
     assert ak.fit(distribution("poisson"), {"x": [0, 0, 0]}).status == "boundary"

@@ -108,6 +108,8 @@ IS_KEPT = RANDOM.random(150) > 0.3
 COUNTS, SIZES = RANDOM.poisson(2.5, 150) * IS_KEPT, RANDOM.exponential(2, 150) * IS_KEPT
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("kind", ["inflated", "hurdle"])
 def test_a_poisson_with_a_zero_part_matches_the_zeros_and_the_mean_of_the_rest(kind):
     rest, zeros = COUNTS[COUNTS > 0].mean(), np.mean(COUNTS == 0)
@@ -124,6 +126,8 @@ def test_a_zero_part_that_is_not_needed_is_a_boundary():
     assert fit.loglik == pytest.approx(stats.poisson.logpmf(x, x.mean()).sum(), abs=1e-7)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_at_least_zero_says_nothing_where_zero_has_a_mass():
     model = distribution("exponential", upper="upper", zero="hurdle")
     fit = ak.fit(model, {"x": np.r_[SIZES, 0], "upper": np.r_[SIZES, INF]})

@@ -113,6 +113,8 @@ def test_components_may_share_an_sd():
     assert fit.params["mean"][0] < fit.params["mean"][1]
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_series_are_stationary_and_invertible_and_share_a_program():
     noise = np.random.default_rng(0).normal(size=61)
     models = [arma(0, 0), ar(1), arma(0, 1), arma(2, 1), arma(1, 2)]

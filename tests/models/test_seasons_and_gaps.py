@@ -127,6 +127,8 @@ def test_the_approximation_is_trusted_only_without_spare_roots():
     assert clear_maximum(y, Orders(2, 1, 1, 1, 4)) is None
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_gaps_leave_all_orders_with_the_values_that_were_seen():
     y = with_gaps(3 + simulated(60, ar=[0.6], ma=[0.4]), [0, 1, 20, 30, 31, 59])
     result = ak.compare([ar(1), arma(1, 1)], {"y": y}, missing="keep")

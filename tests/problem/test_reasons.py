@@ -41,6 +41,8 @@ def test_no_reason_is_without_words():
     assert {type(each) for each in WORDS} == set(reasons.Reason.__subclasses__())
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_reason_follows_its_component_when_a_mixture_is_put_in_order():
     counts = np.r_[np.zeros(30), stats.poisson(9).rvs(30, random_state=0)]
     start = {"mean": [9.0, 0.01]}

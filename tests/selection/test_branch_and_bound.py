@@ -105,6 +105,8 @@ def test_a_partial_table_searches_again_and_refuses_averages():
             call()
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("kind", ["plain", "collinear"])
 def test_top_visits_few_of_the_subsets(kind, visited):
     assert_top_is_the_head(*problem(kind, 0, 17), 10, "bic")

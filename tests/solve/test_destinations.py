@@ -13,6 +13,8 @@ from statuses import expect, shifted_weibull
 SKEWED_LEFT = 25 - np.random.default_rng(0).gamma(2, 2, 40)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("shift", [0, 100, 1000, -1000])
 def test_a_shifted_weibull_at_its_gumbel_limit(shift):
     fit = ak.fit(shifted_weibull, {"x": SKEWED_LEFT + shift})
@@ -22,6 +24,8 @@ def test_a_shifted_weibull_at_its_gumbel_limit(shift):
     assert words in fit.message
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_logarithm_that_is_dragged_along_goes_to_infinity_too():
     @ak.model
     def shifted_lognormal(x, mu=ak.real(), sd=ak.positive(), start=ak.real()):
@@ -45,6 +49,8 @@ TIMES = np.random.default_rng(1).uniform(1, 10, 60)
 CONVEX = 5 + 3 * TIMES + 0.1 * TIMES**2 + np.random.default_rng(2).normal(size=60)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize(("declare", "shift"), [(ak.real, 0), (ak.real, 1000), (ak.positive, 0)])
 def test_a_logarithmic_curve_at_its_linear_limit(declare, shift):
     fit = ak.fit(logarithmic(declare), {"t": TIMES + shift, "y": CONVEX})

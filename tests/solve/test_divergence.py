@@ -17,6 +17,8 @@ from statuses import line, normal, refusal, shifted_weibull
 R, P = ak.real(), ak.positive()
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("x", [[3.0] * 5, [0.0] * 5, [1.7]])
 def test_a_collapsing_variance_is_unbounded(x):
     fit = refusal(normal, {"x": x})
@@ -24,6 +26,8 @@ def test_a_collapsing_variance_is_unbounded(x):
     assert "sd collapses" in fit.message
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_exact_fits_are_unbounded():
     @ak.model
     def decay(x, y, a=ak.real(), rate=ak.real(), log_sd=ak.real()):
@@ -35,6 +39,8 @@ def test_exact_fits_are_unbounded():
     assert refusal(normal.fix(mean=2.0), {"x": [2.0, 2.0]}).status == "unbounded"
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_singular_covariance_is_unbounded():
     @ak.model
     def bivariate(x, mean=ak.real(shape=2), cov=ak.covariance(2)):
@@ -75,6 +81,8 @@ def test_a_finite_maximum_beside_a_pole_stands():
     assert fit.loglik == reference.loglik(-found.fun)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_t_regression_that_collapses_onto_a_few_rows_is_not_ranked():
     @ak.model
     def spread(design, y, b=ak.real(shape=8), scale=ak.positive(), df=ak.positive(), h=ak.real()):

@@ -16,6 +16,8 @@ from statuses import expect, negative_binomial
 R, P = ak.real(), ak.positive()
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize(("size", "seed"), [*product([12, 300, 3000], range(3)), (20_000, 2)])
 def test_negative_binomial_at_its_poisson_limit(size, seed):
     y = np.random.default_rng(seed).binomial(30 * 3**seed, 0.7, size)
@@ -41,6 +43,8 @@ def decay(t, y, drop=P, k=P, floor=R, sd=P):
     return norm.logpdf(-y, floor + drop * jnp.exp(-k * t), sd)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize(
     ("model", "seeds"),
     [(bertalanffy, [9, 19]), (bertalanffy_of_any_sign, [1, 9, 11]), (decay, [1, 18, 41])],

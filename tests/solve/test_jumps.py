@@ -37,6 +37,8 @@ def best_sawtooth(t, y, period):
     return best_line(np.outer(frequencies, t) % 1, y)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize(("seed", "first", "unit"), [(0, 0, 1), (1, 0, 1e-5), (2, 2000, 1e4)])
 def test_a_sawtooth(seed, first, unit):
     t, y, period = simulate(lambda turns: turns % 1, seed, first, unit)

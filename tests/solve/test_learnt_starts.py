@@ -59,6 +59,8 @@ def test_a_large_batch_takes_fewer_steps_to_the_same_maxima(with_and_without):
     np.testing.assert_allclose(fast.loglik, general.loglik, 0, 1e-9)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_many_subsets_take_fewer_steps_to_the_same_maxima(with_and_without):
     random = np.random.default_rng(0)
     columns = random.normal(size=(11, 200))

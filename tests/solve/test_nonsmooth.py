@@ -17,6 +17,8 @@ def laplace_line(x, y, a=ak.real(), b=ak.real(), scale=ak.positive()):
     return jstats.laplace.logpdf(y, a + b * x, scale)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("size", [4, 7, 100, 101])
 def test_laplace_kink(size):
     x = np.random.default_rng(size).laplace(50, 2, size)
@@ -26,6 +28,8 @@ def test_laplace_kink(size):
     assert fit.se["a"] == pytest.approx(scale / np.sqrt(size), rel=0.3)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("shift", [0, 1990])
 def test_least_absolute_deviations(shift):
     random = np.random.default_rng(shift)
@@ -35,6 +39,8 @@ def test_least_absolute_deviations(shift):
     expect(ak.fit(laplace_line, {"x": x, "y": y}), "ok", -60 * (np.log(-2 * dual.fun / 60) + 1), 3)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_maxima_at_the_edge_of_the_support():
     @ak.model
     def shifted(x, start=ak.real(), scale=ak.positive()):

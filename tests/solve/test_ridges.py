@@ -28,6 +28,8 @@ def factors(x, loadings=ak.real(shape=(7, 3)), unique=ak.positive(shape=7)):
 LOADINGS = np.random.default_rng(1).normal(size=(7, 3))
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize(("count", "rotations"), [(2, 1), (3, 3)])
 @pytest.mark.parametrize("unit", [1, 1e3])
 def test_the_rotation_of_factors(count, rotations, unit):
@@ -66,6 +68,8 @@ def seen_again(seen, trials, first=ak.unit(), survive=ak.unit(), capture=ak.unit
     return jstats.binom.logpmf(seen, trials, jnp.stack([first, survive * capture])).sum()
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("init", [None, {"survive": 1 - 1e-9}], ids=["anywhere", "at its end"])
 @pytest.mark.parametrize("seen", [10, 53, 97])
 def test_a_ridge_that_ends_at_a_bound_in_a_model_of_one_sum(seen, init):

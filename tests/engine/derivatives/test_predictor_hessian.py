@@ -113,6 +113,8 @@ def assert_equals_the_general_path(model, n=SHORT, weighted=False, has_ties=Fals
         np.testing.assert_allclose(getattr(fast, field), getattr(general, field), 1e-9, 1e-10)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_two_designs_in_weighted_blocks(monkeypatch):
     monkeypatch.setattr(compiler, "_MANY_BLOCKS", 2)  # so that ln y! is vectorised too
     assert_equals_the_general_path(inflated.fix(coef={1: 0.2}), LONG, weighted=True)
