@@ -92,7 +92,7 @@ def _cells(design: np.ndarray, slots: int) -> list[np.ndarray]:
             nearest = (np.square(centres).sum(1) - 2 * white @ centres.T).argmin(1)
             centres = np.array([white[nearest == k].mean(0) for k in np.unique(nearest)])
         cell = nearest[cell]
-    cells = [np.flatnonzero(cell == k) for k in np.unique(cell)]
+    cells = [np.flatnonzero(cell.ravel() == k) for k in np.unique(cell)]
     return sorted((rows for rows in cells if len(rows) >= least), key=len, reverse=True)
 
 

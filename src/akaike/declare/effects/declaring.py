@@ -115,7 +115,8 @@ def _with_levels(
     if len(columns) == 1:
         levels, checked.made[argument] = source.levels[columns[0]], codes[0]
     else:
-        distinct, checked.made[argument] = np.unique(codes, axis=1, return_inverse=True)
+        distinct, of_row = np.unique(codes, axis=1, return_inverse=True)
+        checked.made[argument] = of_row.ravel()
         by_column = zip(columns, distinct.tolist(), strict=True)
         levels = tuple(
             zip(*([source.levels[k][i] for i in at] for k, at in by_column), strict=True)
